@@ -1,0 +1,1 @@
+"""Runs the code in a PyTorch bug report across torch builds and bisects the failure."""

@@ -1,0 +1,115 @@
+"""The Finding: all that is known about one report, and the format in which it is stored."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints
+
+from torch_repro.options import Device, Options, PythonName
+from torch_repro.values import Value
+
+Outcome = Literal["same_failure", "other_failure", "passes", "inconclusive", "cannot_run"]
+Verdict = Literal[
+    "reproduced", "fixed", "changed", "not_reproduced", "inconclusive", "cannot_run", "no_repro"
+]
+Symptom = Literal["exception", "crash", "hang", "warning", "graph_break", "wrong_output"]
+ObstacleKind = Literal[
+    "hardware", "package", "network", "missing_file", "undefined_name", "syntax",
+    "missing_api", "python", "install", "toolchain", "sandbox", "limit",
+]  # fmt: skip
+
+TorchVersion = Annotated[
+    str, StringConstraints(pattern=r"^[0-9]{1,3}(\.[0-9]{1,3}){1,2}(\.dev[0-9]{8})?$")
+]
+Commit = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{40}$")]
+
+
+class Obstacle(Value):
+    """Why a script cannot run."""
+
+    kind: ObstacleKind
+    # What is missing or went wrong: "flash_attn", "weights.pt", "the time limit of 300 s".
+    subject: str
+
+
+class Run(Value):
+    """All attempts of the chosen script on one build and device."""
+
+    torch: TorchVersion
+    python: PythonName | None
+    device: Device
+    outcome: Outcome
+    attempts: int = 1
+    # How many attempts showed the reported failure; between 0 and `attempts` means flaky.
+    failures: int = 0
+    # The same failure, in other words than the report's.
+    reworded: bool = False
+    # One line: the error, the differing output, or why nothing could be judged.
+    summary: str = ""
+    # The traceback, crash stack or log excerpt, without harness frames and store paths.
+    traceback: str = ""
+    stdout: str = ""
+    stderr: str = ""
+    obstacle: Obstacle | None = None
+    # The commit that the build was made from. For a nightly, it is on the `nightly` branch.
+    commit: Commit | None = None
+
+
+class Introduced(Value):
+    last_good: TorchVersion
+    first_bad: TorchVersion
+
+
+class Gone(Value):
+    last_bad: TorchVersion
+    first_without: TorchVersion
+
+
+class Workaround(Value):
+    title: str
+    url: str | None = None
+    verified: bool = False
+
+
+class Alternative(Value):
+    """A script of the report that was considered and not chosen."""
+
+    script: str
+    outcomes: dict[TorchVersion, Outcome] = Field(default_factory=dict)
+
+
+class Finding(Value):
+    schema_version: Literal[1] = Field(default=1, alias="schema")
+    verdict: Verdict
+    script: str | None = None
+    repairs: tuple[str, ...] = ()
+    # Oldest build first.
+    runs: tuple[Run, ...] = ()
+    introduced: Introduced | None = None
+    gone: Gone | None = None
+    workarounds: tuple[Workaround, ...] = ()
+
+    # What else the script was run with.
+    files: dict[str, str] = Field(default_factory=dict)
+    env: dict[str, str] = Field(default_factory=dict)
+    processes: int | None = None
+    packages: tuple[str, ...] = ()
+    # The reply or gist that the script came from; None for the report itself.
+    script_url: str | None = None
+    moved_to_cpu: bool = False
+    alternatives: tuple[Alternative, ...] = ()
+
+    # What the report says: the quoted error, warning or output, and the version as written.
+    reported: str | None = None
+    reported_torch: str | None = None
+    # The kind of failure that was seen or, if none was, looked for.
+    symptom: Symptom | None = None
+    # Set when the verdict is `cannot_run`.
+    obstacle: Obstacle | None = None
+    # What could not be tried, such as "nightly: index unreachable".
+    untested: tuple[str, ...] = ()
+    # Sentences that qualify the verdict: flakiness, a spent time budget, a withheld range.
+    notes: tuple[str, ...] = ()
+
+    sandbox: Literal["docker", "bubblewrap"] | None = None
+    source: str = "-"
+    options: Options = Options()

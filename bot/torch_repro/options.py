@@ -1,0 +1,35 @@
+"""What the person who asks for a run may choose about it."""
+
+from typing import Annotated, Literal
+
+from pydantic import StringConstraints
+
+from torch_repro.values import Value
+
+Device = Literal["cpu", "cuda"]
+
+# A release line (2.4), a release (2.4.1), a nightly (2.17.0.dev20261220), or the newest of a kind.
+BuildName = Annotated[
+    str,
+    StringConstraints(
+        pattern=r"^(stable|latest|nightly|[0-9]{1,3}\.[0-9]{1,3}(\.[0-9]{1,3}(\.dev[0-9]{8})?)?)$"
+    ),
+]
+PythonName = Annotated[str, StringConstraints(pattern=r"^3\.[0-9]{1,2}$")]
+
+
+class Options(Value):
+    # Replaces the builds that are tried first.
+    versions: tuple[BuildName, ...] = ()
+    # Hints for the bisection: both are run like any other build, never taken on trust.
+    good: BuildName | None = None
+    bad: BuildName | None = None
+    bisect: bool = True
+    # None follows the script: CUDA if it asks for it and a GPU may be used.
+    device: Device | None = None
+    allow_gpu: bool = True
+    python: PythonName | None = None
+    # Replaces the error that the report quotes.
+    error: str | None = None
+    # Replaces the scripts found in the report.
+    code: str | None = None

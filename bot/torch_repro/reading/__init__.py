@@ -1,0 +1,1 @@
+"""Text to candidate scripts and to what the reporter claims. Pure."""

@@ -1,0 +1,30 @@
+"""A bug report, with everything that reading it needs already fetched."""
+
+from datetime import date
+
+from torch_repro.values import Value
+
+
+class Reply(Value):
+    body: str
+    url: str | None = None
+
+
+class Attachment(Value):
+    """One file of a gist that the report links."""
+
+    name: str
+    text: str
+    url: str
+
+
+class Report(Value):
+    body: str
+    title: str = ""
+    created: date | None = None
+    replies: tuple[Reply, ...] = ()
+    attachments: tuple[Attachment, ...] = ()
+    # The SOURCE argument that gives this report again.
+    source: str = "-"
+    # The body is a Python file, not prose.
+    is_script: bool = False
