@@ -1,0 +1,116 @@
+"""The content of the comment below its first lines."""
+
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import groupby
+
+from torch_repro.finding import Finding, Run
+from torch_repro.reading.model import SCRIPT_NAME
+
+
+@dataclass(frozen=True)
+class Group:
+    """Runs that are shown as one; `run` stands for them all."""
+
+    run: Run
+    builds: list[str]
+    pythons: list[str]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    older: str
+    newer: str
+    url: str
+
+
+def _group(runs: list[Run]) -> Group:
+    return Group(
+        run=runs[-1],
+        builds=list(dict.fromkeys(run.torch for run in runs)),
+        pythons=list(dict.fromkeys(run.python for run in runs if run.python)),
+    )
+
+
+def rows(finding: Finding) -> list[Group]:
+    """The version table, with equal neighbours merged."""
+
+    def shown(run: Run) -> object:
+        flaky = (run.failures, run.attempts) if 0 < run.failures < run.attempts else None
+        plain = run.outcome == "passes" or (run.outcome == "same_failure" and not run.reworded)
+        return run.device, run.outcome, run.reworded, flaky, run.obstacle, plain or run.summary
+
+    by_device = sorted(finding.runs, key=lambda run: run.device)
+    return [_group(list(runs)) for _, runs in groupby(by_device, shown)]
+
+
+def _distinct(runs: list[Run], key: Callable[[Run], object]) -> list[Group]:
+    """The reported failure first, since a full comment drops the last ones."""
+    groups: dict[object, list[Run]] = {}
+    for run in sorted(runs, key=lambda run: run.outcome != "same_failure"):
+        groups.setdefault(key(run), []).append(run)
+    return [_group(runs) for runs in groups.values()]
+
+
+def tracebacks(finding: Finding) -> list[Group]:
+    """One for each error: the line numbers inside torch differ on every build."""
+    runs = [run for run in finding.runs if run.traceback.strip()]
+    return _distinct(runs, lambda run: (run.outcome, run.summary or run.traceback))
+
+
+def outputs(finding: Finding) -> list[Group]:
+    """What the script printed, where that is the evidence or a person has to judge it."""
+    runs = [
+        run
+        for run in finding.runs
+        if run.outcome == "inconclusive"
+        or (finding.symptom == "wrong_output" and run.outcome != "cannot_run")
+        if run.stdout.strip() or run.stderr.strip()
+    ]
+    return _distinct(runs, lambda run: (run.outcome, run.stdout.strip() or run.stderr))
+
+
+def comparisons(finding: Finding) -> list[Comparison]:
+    """The commits between the two nightlies of a boundary."""
+    commits = {run.torch: run.commit for run in finding.runs if run.commit and ".dev" in run.torch}
+    pairs = []
+    if finding.introduced:
+        pairs.append((finding.introduced.last_good, finding.introduced.first_bad))
+    if finding.gone:
+        pairs.append((finding.gone.last_bad, finding.gone.first_without))
+    return [
+        Comparison(a, b, f"https://github.com/pytorch/pytorch/compare/{commits[a]}...{commits[b]}")
+        for a, b in pairs
+        if a in commits and b in commits
+    ]
+
+
+def changes(finding: Finding) -> list[str]:
+    """The repairs; a move to the CPU is always among them."""
+    if finding.moved_to_cpu and not any("CPU" in repair for repair in finding.repairs):
+        return ["moved to the CPU", *finding.repairs]
+    return list(finding.repairs)
+
+
+def rerun_command(finding: Finding) -> str:
+    options = finding.options
+    source, error = finding.source, options.error
+    if options.code is not None:
+        # The code is not in the report, so the script stands in for it and needs the claim.
+        source = SCRIPT_NAME
+        error = error or (finding.reported if finding.symptom == "exception" else None)
+    elif source.startswith("-") and source != "-":
+        source = f"./{source}"
+    flags = {
+        "--versions": ",".join(options.versions),
+        "--good": options.good,
+        "--bad": options.bad,
+        "--device": options.device,
+        "--python": options.python,
+        "--error": error,
+        "--sandbox": finding.sandbox,
+    }
+    words = [word for flag, value in flags.items() if value for word in (flag, value)]
+    last = [] if options.bisect else ["--no-bisect"]
+    return shlex.join(["torch-repro", "run", source, *words, *last])

@@ -1,0 +1,1 @@
+"""Events, `/repro` commands, permissions and posting."""
