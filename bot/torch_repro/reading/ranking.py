@@ -1,0 +1,119 @@
+"""Which scripts are reproducers at all, and which is the likeliest."""
+
+import ast
+import re
+from dataclasses import dataclass
+
+from torch_repro.reading import wording
+from torch_repro.reading.drafts import Draft
+from torch_repro.reading.imports import imported_modules
+from torch_repro.reading.model import QuotedError, Repro
+from torch_repro.reading.packages import builds_on_torch
+from torch_repro.reading.syntax import Definition, Import, parse
+from torch_repro.reading.traits import comments
+
+# The judge runs only the first few.
+MAX_CANDIDATES = 8
+
+_IMPORTS_TORCH = re.compile(r"^[ \t]*+(?:import|from) .{0,80}torch", re.M)
+_GENERATED = re.compile(r"async_compile|^\s*+def forward\(self, (?:L_|arg0_1|primals_1|s\d)", re.M)
+_SOURCE_LINK = re.compile(r"pytorch/blob/|\btorch/[\w/]{1,200}\.py")
+
+
+@dataclass(frozen=True)
+class Candidate:
+    draft: Draft
+    repro: Repro
+
+    @property
+    def introduction(self) -> str:
+        return wording.last_sentence(self.draft.block.lead)
+
+    @property
+    def remarks(self) -> str:
+        return "\n".join(comments(self.draft.block.text).values())
+
+    @property
+    def is_fragment(self) -> bool:
+        obstacle = self.repro.obstacle
+        return obstacle is not None and obstacle.kind in ("undefined_name", "syntax")
+
+    @property
+    def is_control(self) -> bool:
+        """It is shown as the variant that works, or as the way round."""
+        said = self.introduction
+        if wording.says_it_misbehaves(self.remarks) or wording.says_it_misbehaves(said):
+            return False
+        first_line = self.draft.block.text.partition("\n")[0]
+        labels = [said, first_line if first_line.startswith("#") else ""]
+        if wording.announces_repro(said):
+            return False
+        return any(wording.says_it_works(text) or wording.offers_remedy(text) for text in labels)
+
+
+def is_reproducer(candidate: Candidate, complains: bool) -> bool:
+    """False for illustrations, quoted source and generated code."""
+    draft, repro = candidate.draft, candidate.repro
+    imports_torch = bool(_IMPORTS_TORCH.search(draft.code))
+    tree = parse(repro.script)
+    if tree is None:
+        return imports_torch and complains
+    if all(isinstance(node, Import) for node in tree.body):
+        return complains and imports_torch and len(draft.post.texts("code")) == 1
+    modules = [
+        module for text in (repro.script, *repro.files.values()) for module in _modules(text)
+    ]
+    foreign = repro.obstacle is not None and repro.obstacle.kind == "package"
+    if not (any(map(builds_on_torch, modules)) or foreign):
+        return False
+    if imports_torch and not _GENERATED.search(draft.code):
+        return complains or not candidate.is_fragment
+    if candidate.is_fragment:
+        is_source = _SOURCE_LINK.search(draft.block.lead[-200:]) or "self" in draft.code
+        return complains and not is_source and draft.post.origin == "body" and repro.exercises
+    return repro.exercises or (complains and _is_compiled_definition(tree))
+
+
+def _modules(code: str) -> list[str]:
+    tree = parse(code)
+    return list(imported_modules(tree)) if tree else []
+
+
+def _is_compiled_definition(tree: ast.Module) -> bool:
+    return any(isinstance(node, Definition) and node.decorator_list for node in tree.body)
+
+
+def rank(candidates: list[Candidate], errors: tuple[QuotedError, ...]) -> list[Candidate]:
+    blamed = {line for error in errors for line in error.user_lines}
+    distinct: dict[str, Candidate] = {}
+    for candidate in sorted(candidates, key=lambda candidate: _order(candidate, blamed)):
+        distinct.setdefault(candidate.repro.script, candidate)
+    ranked = list(distinct.values())
+    modules = {text.strip() for candidate in ranked for text in candidate.draft.files.values()}
+    ranked = [candidate for candidate in ranked if candidate.draft.code.strip() not in modules]
+    # Run alone, a lesser script would pass, and be taken for the one that cannot run.
+    if any(_is_serious(candidate) for candidate in ranked):
+        ranked = [candidate for candidate in ranked if _is_serious(candidate)]
+    return ranked[:MAX_CANDIDATES]
+
+
+def _is_serious(candidate: Candidate) -> bool:
+    return not candidate.is_control and candidate.repro.exercises and not candidate.is_fragment
+
+
+def _order(candidate: Candidate, blamed: set[str]) -> tuple[bool, bool, int]:
+    draft, repro = candidate.draft, candidate.repro
+    lines = {line.strip() for line in draft.code.split("\n")}
+    said = f"{draft.block.heading}\n{draft.block.lead[-150:]}"
+    score = (
+        {"body": 4, "gist": 3, "reply": 0}[draft.post.origin]
+        + 2 * bool(blamed & lines)
+        + 2 * wording.announces_repro(said)
+        + 2 * wording.says_it_misbehaves(f"{candidate.introduction}\n{candidate.remarks}")
+        + wording.says_it_raises(wording.first_sentence(draft.block.trail))
+        + 2 * bool(_IMPORTS_TORCH.search(draft.block.text))
+        + repro.compiles
+        - bool(repro.packages)
+        - repro.moved_to_cpu
+    )
+    return repro.obstacle is not None, candidate.is_fragment, -score

@@ -1,0 +1,107 @@
+"""One draft to one runnable script, with every change disclosed."""
+
+import ast
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from torch_repro.finding import Obstacle
+from torch_repro.reading import devices, traits
+from torch_repro.reading.calling import call_uncalled
+from torch_repro.reading.commands import Launch
+from torch_repro.reading.cpu import move_to_cpu
+from torch_repro.reading.drafts import Draft
+from torch_repro.reading.imports import add_missing_imports, drop_unused_imports
+from torch_repro.reading.model import QuotedError, Repro
+from torch_repro.reading.names import is_excerpt, reached_nodes, undefined_names
+from torch_repro.reading.packages import AllowList
+from torch_repro.reading.syntax import parse, syntax_problem
+from torch_repro.reading.tidying import CUT_SHORT
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What the repairs need to know beyond the script."""
+
+    gpu: bool
+    extra_packages: Mapping[str, str]
+    errors: tuple[QuotedError, ...]
+
+
+def repair(draft: Draft, launch: Launch, setting: Setting) -> Repro:
+    if problem := syntax_problem(draft.code):
+        obstacle = Obstacle(kind="syntax", subject=problem)
+        return Repro(
+            script=draft.code + "\n", url=draft.post.url, obstacle=obstacle, exercises=False
+        )
+    allowed = AllowList(setting.extra_packages, setting.gpu, tuple(draft.files))
+    originals = [_tree(code) for code in (draft.code, *draft.files.values())]
+    uses_cuda = any(map(devices.uses_cuda, originals))
+    moved = uses_cuda and not setting.gpu
+
+    code, called = call_uncalled(draft.code, "cuda" if uses_cuda and setting.gpu else "cpu")
+    repairs = [*draft.repairs, *called]
+    sources = {}
+    for name, source in {"": code, **draft.files}.items():
+        source, dropped = drop_unused_imports(source, allowed.allows)
+        source, added = add_missing_imports(move_to_cpu(source) if moved else source)
+        sources[name] = source.rstrip("\n") + "\n"
+        repairs += dropped + added
+    trees = [_tree(source) for source in sources.values()]
+    script = sources.pop("")
+
+    processes = launch.processes or _processes_needed(script)
+    repairs += [f"set {name}={value}" for name, value in launch.env.items()]
+    repairs += [f"ran it with torchrun --nproc-per-node {processes}"] if processes else []
+    repairs += ["moved to the CPU"] if moved else []
+    obstacles = [
+        *(allowed.obstacle(tree) for tree in trees),
+        _undefined_name(script, trees[0], setting.errors),
+        *(devices.hardware_obstacle(tree, setting.gpu) for tree in trees),
+    ]
+    return Repro(
+        script=script,
+        files=sources,
+        env=launch.env,
+        processes=processes,
+        packages=allowed.distributions(trees),
+        repairs=tuple(dict.fromkeys(repairs)),
+        url=draft.post.url,
+        uses_cuda=uses_cuda,
+        moved_to_cpu=moved,
+        compiles=any(map(traits.compiles, [script, *sources.values()])),
+        exercises=traits.exercises(trees[0]) and is_whole(script, draft.repairs),
+        catches=any(map(traits.catches, trees)),
+        print_comments=traits.print_comments(script, trees[0]),
+        obstacle=next(filter(None, obstacles), None),
+    )
+
+
+def is_whole(script: str, repairs: tuple[str, ...]) -> bool:
+    return CUT_SHORT not in repairs and not traits.has_gaps(_tree(script))
+
+
+def _tree(code: str) -> ast.Module:
+    return parse(code) or ast.Module([], [])
+
+
+def _processes_needed(script: str) -> int | None:
+    """A script that joins a process group without saying where needs a launcher."""
+    joins = "init_process_group(" in script or "init_device_mesh(" in script
+    alone = ("MASTER_ADDR", "init_method", "store", "spawn", "Process(", "fake")
+    return 2 if joins and not any(word in script for word in alone) else None
+
+
+def _undefined_name(
+    script: str, tree: ast.Module, errors: tuple[QuotedError, ...]
+) -> Obstacle | None:
+    if is_excerpt(script):
+        return Obstacle(kind="syntax", subject="a return, yield, break or continue out of place")
+    undefined = undefined_names(script)
+    uses = {(name, line) for name, lines in undefined.items() for line in lines}
+    nodes = reached_nodes(tree, surely=True) if undefined else ()
+    reached = {n.id for n in nodes if isinstance(n, ast.Name) and (n.id, n.lineno) in uses}
+    for name in undefined:
+        # A NameError can be the very thing that is reported.
+        if name in reached and not any(f"'{name}' is not defined" in e.message for e in errors):
+            return Obstacle(kind="undefined_name", subject=name)
+    return None

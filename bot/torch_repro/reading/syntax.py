@@ -1,0 +1,93 @@
+"""Parsing strangers' Python without ever raising, and small questions about its trees."""
+
+import ast
+import warnings
+from collections.abc import Iterator
+
+# pyflakes recurses three frames a level, and Python allows a thousand.
+MAX_TREE_DEPTH = 200
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+Definition = Function | ast.ClassDef
+Import = ast.Import | ast.ImportFrom
+
+
+def parse(code: str) -> ast.Module | None:
+    result = _parse(code)
+    return result if isinstance(result, ast.Module) else None
+
+
+def syntax_problem(code: str) -> str | None:
+    result = _parse(code)
+    return result if isinstance(result, str) else None
+
+
+def _parse(code: str) -> ast.Module | str:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(code)
+    except SyntaxError as error:
+        return f"line {error.lineno}: {error.msg}"
+    except (ValueError, RecursionError, MemoryError):
+        return "code that is nested too deeply"
+    if len(code) <= MAX_TREE_DEPTH:
+        return tree
+    level: list[ast.AST] = [tree]
+    for _ in range(MAX_TREE_DEPTH):
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+        if not level:
+            return tree
+    return f"code that is nested over {MAX_TREE_DEPTH} levels deep"
+
+
+def dotted(node: ast.AST) -> str:
+    """`a.b.c` as text; `f().b.c` gives `.b.c`, and anything else nothing."""
+    if isinstance(node, ast.Attribute):
+        return f"{dotted(node.value)}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def calls(node: ast.AST) -> Iterator[ast.Call]:
+    return (child for child in ast.walk(node) if isinstance(child, ast.Call))
+
+
+def loaded_names(node: ast.AST) -> set[str]:
+    names = (child for child in ast.walk(node) if isinstance(child, ast.Name))
+    return {name.id for name in names if not isinstance(name.ctx, ast.Store)}
+
+
+def bound_name(alias: ast.alias) -> str:
+    return alias.asname or alias.name.partition(".")[0]
+
+
+def global_names(node: ast.AST) -> set[str]:
+    """The names that a module or one of its statements binds."""
+    if isinstance(node, Definition):
+        return {node.name}
+    if isinstance(node, ast.alias):
+        return {bound_name(node)}
+    if isinstance(node, ast.Name):
+        return {node.id} if isinstance(node.ctx, ast.Store) else set()
+    if isinstance(node, ast.comprehension):
+        return set()
+    return {name for child in ast.iter_child_nodes(node) for name in global_names(child)}
+
+
+def import_origins(tree: ast.Module) -> dict[str, str]:
+    """The full name behind each imported one: `{"F": "torch.nn.functional"}`."""
+    origins: dict[str, str] = {}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            origins |= {alias.asname: alias.name for alias in node.names if alias.asname}
+        elif isinstance(node, ast.ImportFrom):
+            origins |= {bound_name(alias): f"{node.module}.{alias.name}" for alias in node.names}
+    return origins
+
+
+def full_name(node: ast.AST, origins: dict[str, str]) -> str:
+    first, dot, rest = dotted(node).partition(".")
+    return origins.get(first, first) + dot + rest
+
+
+def is_main_guard(node: ast.AST) -> bool:
+    return isinstance(node, ast.If) and "__name__" in loaded_names(node.test)

@@ -1,0 +1,83 @@
+"""How people say that something fails, works, or is only wished for."""
+
+import re
+
+_FAILS = re.compile(
+    r"\b(?:fail(?:s|ed|ing|ures?)?|rais(?:es?|ed|ing)|thr[oe]w(?:s|n|ing)?|crash(?:es|ed|ing)?"
+    r"|errors?|errored|erroring|exceptions?|segfaults?|traceback|boom"
+    r"|(?<!graph )(?<!graph-)breaks(?! (?:the )?graph))\b|(?-i:\b[A-Z]\w{1,40}(?:Error"
+    r"|Exception)\b)",
+    re.I,
+)
+_DOES_NOT_WORK = re.compile(r"(?:\bnot|n't|\bno longer) work|\bbroken\b|\bbad\b|\bbuggy\b", re.I)
+# What comes just before a failure that does not happen, or that is a size and not an event.
+_DENIED = re.compile(
+    r"(?:\bno|\bnot|n't|\bnever|\bwithout|\bshould|\bought to|\bexpect(?:ed)?|\binstead of"
+    r"|\brather than|\bsilent(?:ly)?|\bmissing|\bnumerical|\brelative|\babsolute|\babs|\bmax"
+    r"|\brounding|\bprecision|\bsquared?)(?: +[\w`']+){0,3} +`?$",
+    re.I,
+)
+_WORKS = re.compile(
+    r"\b(?:works|worked|working|succeeds|passes|is fine|runs fine|ok|okay|no (?:error|problem"
+    r"|issue)s?"
+    r"|control)\b",
+    re.I,
+)
+_REMEDY = re.compile(
+    r"work-? ?around|make it work|\binstead\b|\b(?:a|the|my|possible|proposed|suggested) fix\b"
+    r"|\bfix(?:es|ed) (?:it|this|the|by)|\bsolution|\byou (?:can|could|should|need)"
+    r"|\btry (?:this|using)",
+    re.I,
+)
+_REPRO = re.compile(r"\brepro|\bminimal|\bminified|\bM[RW]E\b|\bsmaller\b|\bsimpler\b", re.I)
+_REQUEST_TITLE = re.compile(r"\bRFC\b|\bfeature request\b|\[feature\]|\bproposal\b|\[FR\]", re.I)
+_REQUEST_HEADING = re.compile(
+    r"^#{1,4} .{0,4}(?:The feature, motivation|Feature\b|Motivation|Pitch|Proposal|Proposed API"
+    r"|The doc issue|Documentation)",
+    re.I | re.M,
+)
+_BUG_HEADING = re.compile(r"^#{1,4} .{0,4}(?:Describe the bug|Bug\b|To Reproduce)", re.I | re.M)
+_SENTENCE_END = re.compile(r"[.!?]\s|\n")
+
+
+def says_it_raises(text: str) -> bool:
+    return any(not is_denied(text, match.start()) for match in _FAILS.finditer(text))
+
+
+def is_denied(text: str, position: int) -> bool:
+    return bool(_DENIED.search(text, max(position - 50, 0), position))
+
+
+def says_it_misbehaves(text: str) -> bool:
+    return says_it_raises(text) or bool(_DOES_NOT_WORK.search(text))
+
+
+def says_it_works(text: str) -> bool:
+    return bool(_WORKS.search(text)) and not says_it_misbehaves(text)
+
+
+def offers_remedy(text: str) -> bool:
+    return bool(_REMEDY.search(text)) and not _REPRO.search(text)
+
+
+def announces_repro(text: str) -> bool:
+    return bool(_REPRO.search(text))
+
+
+def is_request(title: str, prose: str) -> bool:
+    """A feature request, an RFC or a remark on the docs."""
+    if _REQUEST_TITLE.search(title):
+        return True
+    return bool(_REQUEST_HEADING.search(prose)) and not is_bug_form(prose)
+
+
+def is_bug_form(prose: str) -> bool:
+    return bool(_BUG_HEADING.search(prose))
+
+
+def last_sentence(text: str) -> str:
+    return next((part for part in reversed(_SENTENCE_END.split(text)) if part.strip()), "")
+
+
+def first_sentence(text: str) -> str:
+    return next((part for part in _SENTENCE_END.split(text) if part.strip()), "")

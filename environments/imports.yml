@@ -1,0 +1,57 @@
+# The imports to add when a script uses one of these names without defining it.
+# A name belongs here only if it means one thing in nearly every PyTorch report.
+
+# import NAME
+modules: [abc, argparse, collections, contextlib, copy, dataclasses, einops, enum, functools,
+          functorch, gc, inspect, io, itertools, json, logging, math, numpy, operator, os, pickle,
+          pytest, random, re, scipy, sympy, sys, tempfile, threading, time, timeit, timm, torch,
+          torchaudio, torchvision, traceback, transformers, triton, types, typing, unittest,
+          warnings, weakref]
+
+# import MODULE as NAME
+aliases:
+  F: torch.nn.functional
+  dist: torch.distributed
+  dynamo: torch._dynamo
+  fwAD: torch.autograd.forward_ad
+  fx: torch.fx
+  mp: torch.multiprocessing
+  nn: torch.nn
+  np: numpy
+  optim: torch.optim
+  pd: pandas
+  pytree: torch.utils._pytree
+  th: torch
+  tl: triton.language
+
+# from MODULE import NAME
+members:
+  abc: [ABC, abstractmethod]
+  collections: [OrderedDict, defaultdict, deque, namedtuple]
+  contextlib: [contextmanager, nullcontext]
+  copy: [deepcopy]
+  dataclasses: [dataclass, field]
+  enum: [Enum, IntEnum]
+  functools: [lru_cache, partial, wraps]
+  io: [BytesIO]
+  pathlib: [Path]
+  typing: [Any, Callable, Dict, Iterable, List, NamedTuple, Optional, Sequence, Set, Tuple, Type,
+           TypeVar, Union]
+  torch: [Tensor]
+  torch._dynamo.testing: [CompileCounter, CompileCounterWithBackend, rand_strided, same]
+  torch._subclasses.fake_tensor: [FakeTensor, FakeTensorMode]
+  torch.autograd: [Function, Variable, gradcheck]
+  torch.export: [Dim, export]
+  torch.func: [functional_call, jacfwd, jacrev, jvp, vjp, vmap]
+  torch.fx: [GraphModule, symbolic_trace]
+  torch.fx.experimental.proxy_tensor: [make_fx]
+  torch.fx.experimental.symbolic_shapes: [ShapeEnv]
+  torch.nn: [Module, Parameter]
+  torch.nn.attention: [SDPBackend, sdpa_kernel]
+  torch.nn.attention.flex_attention: [create_block_mask, flex_attention]
+  torch.overrides: [TorchFunctionMode]
+  torch.testing: [assert_close, make_tensor]
+  torch.testing._internal.common_utils: [TestCase, run_tests]
+  torch.utils._python_dispatch: [TorchDispatchMode]
+  torch.utils.checkpoint: [checkpoint]
+  torch.utils.data: [DataLoader, Dataset, IterableDataset, TensorDataset]
