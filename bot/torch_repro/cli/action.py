@@ -1,0 +1,42 @@
+"""`torch-repro action`: the three steps that `action.yml` runs."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+app = typer.Typer(help="The steps of the GitHub Action.", no_args_is_help=True)
+
+Folder = Annotated[Path, typer.Option(help="Where the steps hand their files on.")]
+ConfigFile = Annotated[Path | None, typer.Option(help="The config file.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Write nothing to GitHub.")]
+
+
+@app.command()
+def plan(folder: Folder, config: ConfigFile = None, dry_run: DryRun = False) -> None:
+    """Turn the workflow's event into a request, if it asks for a run."""
+    from torch_repro.cli.action_steps import plan_step
+
+    plan_step(folder, config, dry_run)
+
+
+@app.command()
+def run(
+    folder: Folder,
+    config: ConfigFile = None,
+    sandbox: Annotated[
+        Literal["docker", "bubblewrap"], typer.Option(help="There is no fallback.")
+    ] = "docker",
+) -> None:
+    """Turn the request into a Finding. Needs no token."""
+    from torch_repro.cli.action_steps import run_step
+
+    run_step(folder, config, sandbox)
+
+
+@app.command()
+def publish(folder: Folder, config: ConfigFile = None, dry_run: DryRun = False) -> None:
+    """Post the Finding on the event's issue, or answer that there is none."""
+    from torch_repro.cli.action_steps import publish_step
+
+    publish_step(folder, config, dry_run)

@@ -1,0 +1,106 @@
+"""The Action's steps, wired to the runner, the config and GitHub."""
+
+import shutil
+from pathlib import Path
+from typing import Literal
+
+from torch_repro.cli.config import load_config
+from torch_repro.cli.wiring import investigate
+from torch_repro.comment.render import render
+from torch_repro.comment.text import printable
+from torch_repro.errors import BadInputError
+from torch_repro.finding import Finding
+from torch_repro.github import handover, runner
+from torch_repro.github.client import connect, token
+from torch_repro.github.events import Skip, Trigger, parse_event
+from torch_repro.github.plan import plan
+from torch_repro.github.publish import publish, report_failure
+from torch_repro.github.request import Request
+from torch_repro.github.settings import GitHubSettings
+from torch_repro.github.thread import Thread
+
+# Waiting out a rate limit is cheaper than another run, and this fits the jobs' time-outs.
+PATIENCE_SECONDS = 600
+
+
+@runner.guarded_log()
+def plan_step(folder: Path, config_file: Path | None, dry_run: bool) -> None:
+    _clear(folder)
+    decision: Request | Trigger | Skip = parse_event(*runner.event())
+    if isinstance(decision, Trigger):
+        config = load_config(config_file)
+        thread = _thread(decision, config.github, dry_run)
+        decision = plan(decision, thread, config.github, config.templates)
+    if isinstance(decision, Skip):
+        print(printable(f"Nothing to run: {decision.reason}"))
+        runner.set_outputs({"run": "false"})
+        return
+    handover.save(folder / handover.REQUEST, decision)
+    print(f"Planned a run for {decision.report.source}")
+    runner.set_outputs({"run": "true", "gpu": str(decision.wants_gpu).lower()})
+
+
+@runner.guarded_log()
+def run_step(
+    folder: Path, config_file: Path | None, sandbox: Literal["docker", "bubblewrap"]
+) -> None:
+    _clear(folder)
+    config = load_config(config_file)
+    request = handover.load(folder / handover.REQUEST, Request)
+    logs = folder / handover.LOGS
+    finding = investigate(request.report, request.options, config, sandbox=sandbox, logs=logs)
+    handover.save(folder / handover.FINDING, finding)
+    handover.save_script(folder / handover.SCRIPT, finding)
+    runner.set_outputs(_outputs(finding, folder))
+    comment = render(finding, config.templates)
+    (folder / handover.COMMENT).write_text(comment, encoding="utf-8")
+    runner.summarise(comment)
+    print(comment)
+
+
+@runner.guarded_log()
+def publish_step(folder: Path, config_file: Path | None, dry_run: bool) -> None:
+    trigger = parse_event(*runner.event())
+    if isinstance(trigger, Skip):
+        print(printable(f"Nothing to publish: {trigger.reason}"))
+        return
+    settings = GitHubSettings()
+    try:
+        config = load_config(config_file)
+        settings = config.github
+        finding = handover.load(folder / handover.FINDING, Finding)
+        request = handover.load(folder / handover.REQUEST, Request)
+        thread = _thread(trigger, settings, dry_run)
+        url = publish(finding, request.fingerprint, trigger, thread, settings, config.templates)
+    except Exception:
+        report_failure(trigger, _thread(trigger, settings, dry_run), runner.log_url())
+        raise
+    runner.set_outputs({**_outputs(finding, folder), "comment-url": url or ""})
+    why_not = "this is a dry run" if dry_run else "nobody asked, and there is little to show"
+    outcome = f"The result is at {url}" if url and not dry_run else f"Not posted: {why_not}."
+    runner.summarise(outcome)
+    print(outcome)
+
+
+def _clear(folder: Path) -> None:
+    """An earlier result must never be published for this event."""
+    for name in (handover.FINDING, handover.COMMENT):
+        (folder / name).unlink(missing_ok=True)
+    for name in (handover.SCRIPT, handover.LOGS):
+        shutil.rmtree(folder / name, ignore_errors=True)
+
+
+def _thread(trigger: Trigger, settings: GitHubSettings, dry_run: bool) -> Thread:
+    if token() is None:
+        raise BadInputError("this step needs a token: set the input `token`, or GITHUB_TOKEN")
+    return Thread(connect(PATIENCE_SECONDS), trigger.reference, settings.bot_login, dry_run)
+
+
+def _outputs(finding: Finding, folder: Path) -> dict[str, str]:
+    came, went = finding.introduced, finding.gone
+    return {
+        "verdict": finding.verdict,
+        "range": f"{came.last_good}..{came.first_bad}" if came else "",
+        "gone-range": f"{went.last_bad}..{went.first_without}" if went else "",
+        "finding": str((folder / handover.FINDING).resolve()),
+    }

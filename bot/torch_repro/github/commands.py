@@ -1,0 +1,124 @@
+"""The `/repro` command in a comment."""
+
+import re
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from pydantic import ValidationError
+
+from torch_repro.options import Options
+
+# Each build costs a download of a minute or so; more would not fit in the time budget.
+MAX_VERSIONS = 12
+
+_BUILD = "a build such as `2.4`, `2.9.1`, `stable` or `nightly`"
+_EXPECTED = {
+    "versions": _BUILD,
+    "good": _BUILD,
+    "bad": _BUILD,
+    "bisect": "`yes` or `no`",
+    "device": "`cpu` or `cuda`",
+    "python": "a Python version such as `3.12`",
+    "error": "the text of an error",
+}
+_COMMAND = re.compile(r"^[^\S\n]*/repro(?!\S)(.*)", re.IGNORECASE | re.MULTILINE)
+# Phones and word processors curl the quotes.
+_ARGUMENT = re.compile(
+    r"""(?P<key>[\w-]+) \s*=\s* (?:
+        (?P<quoted> ["“”](?:\\.|[^\\])*?["“”] | ['\u2018].*?['\u2019] | `.*?` ) (?!\S)
+        | (?P<bare> [^\s,]+ (?:\s*,\s*[^\s,=]+(?![^\s,]))* ),?
+    )? | \S+""",
+    re.VERBOSE,
+)
+_PYTHON_TAGS = {"", "python", "py", "python3", "pycon", "ipython"}
+# Longer than any sensible error text, and it bounds the time that matching takes.
+_MAX_LINE = 2_000
+_BLOCKS = MarkdownIt("commonmark").disable("inline")
+
+
+@dataclass(frozen=True)
+class Help:
+    pass
+
+
+class MistakeError(Exception):
+    """A sentence for the person who typed the command."""
+
+
+def is_command(body: str) -> bool:
+    return _find(body) is not None
+
+
+def parse_command(body: str) -> Options | Help | None:
+    """The first command that stands outside quotes, lists and code."""
+    found = _find(body)
+    if found is None:
+        return None
+    line, later = found
+    if line.lower() in ("help", "--help", "-h", "?"):
+        return Help()
+    if len(line) > _MAX_LINE:
+        raise MistakeError(f"The command is longer than {_MAX_LINE:,} characters.")
+    values: dict[str, object] = {}
+    for argument in _ARGUMENT.finditer(line):
+        key, value = _pair(argument)
+        if key in values:
+            raise MistakeError(f"`{key}` is given twice.")
+        values[key] = value
+    try:
+        return Options.model_validate({**values, "code": _code(later)})
+    except ValidationError as error:
+        wrong = error.errors()[0]
+        key = str(wrong["loc"][0])
+        raise MistakeError(f"`{key}` needs {_EXPECTED[key]}, not `{wrong['input']}`.") from error
+
+
+def _find(body: str) -> tuple[str, list[Token]] | None:
+    if "/repro" not in body.lower():
+        return None
+    tokens = _BLOCKS.parse(body.lstrip("\ufeff"))
+    for index, token in enumerate(tokens):
+        if token.type == "inline" and token.level == 1 and (hit := _COMMAND.search(token.content)):
+            return hit[1].strip(), tokens[index:]
+    return None
+
+
+def _code(tokens: list[Token]) -> str | None:
+    for token in tokens:
+        is_code = token.type in ("fence", "code_block") and token.level == 0
+        if is_code and token.info.strip().partition(" ")[0].lower() in _PYTHON_TAGS:
+            if not token.content.strip():
+                raise MistakeError("The code block is empty.")
+            return token.content
+    return None
+
+
+def _pair(argument: re.Match[str]) -> tuple[str, object]:
+    word = argument["key"] or argument[0]
+    key = word.lower().lstrip("-")
+    if word.startswith("```"):
+        raise MistakeError("The code block must start on a line of its own.")
+    if key not in _EXPECTED:
+        close = get_close_matches(key, [*_EXPECTED, "help"], 1)
+        if close == ["help"]:
+            hint = "`/repro help` stands alone."
+        elif close:
+            hint = f"Did you mean `{close[0]}`?"
+        else:
+            hint = "Options are written `name=value`, and a value with spaces goes in quotes."
+        raise MistakeError(f"`{word}` is not an option. {hint}")
+    if argument["bare"] and argument["bare"][0] in "\"'`“\u2018":
+        raise MistakeError(f"The quote after `{key}=` is not closed.")
+    value = (argument["quoted"] or "")[1:-1].replace('\\"', '"').strip() or argument["bare"]
+    if not value:
+        raise MistakeError(f"`{key}=` needs {_EXPECTED[key]}.")
+    if key == "error":
+        return key, value
+    words = [word.strip().lower().removeprefix("v") for word in value.split(",")]
+    if key != "versions":
+        return key, ",".join(words)
+    if len(words) > MAX_VERSIONS:
+        raise MistakeError(f"`versions` takes at most {MAX_VERSIONS} builds.")
+    return key, words

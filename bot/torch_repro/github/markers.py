@@ -1,0 +1,60 @@
+"""The hidden last line of the bot's comments. Later releases must still read it."""
+
+import re
+from typing import Literal
+
+from pydantic import ConfigDict, Field, ValidationError
+
+from torch_repro.finding import Verdict
+from torch_repro.values import Value
+
+RESULT = "result"
+_MARKER = re.compile(r"<!-- torch-repro:(?P<kind>[\w-]+) (?:(?P<state>.*) )?-->")
+
+
+class State(Value):
+    """What the bot remembers about an issue."""
+
+    # A later release may add keys without raising `v`.
+    model_config = ConfigDict(extra="ignore")
+
+    v: Literal[1] = 1
+    verdict: Verdict | None = None
+    # The fingerprint of the script and claim that were last run.
+    report: str = Field(default="", pattern=r"^[0-9a-f]{0,64}$")
+    # The runs so far, with the commands up to the comment whose id is `counted_to`.
+    runs: int = Field(default=0, ge=0)
+    counted_to: int = 0
+
+
+def reply_to(comment_id: int) -> str:
+    """The kind of the one reply that a command may get."""
+    return f"reply-{comment_id}"
+
+
+def mark(text: str, kind: str, state: State | None = None) -> str:
+    stored = f"{state.model_dump_json()} " if state else ""
+    return f"{text.rstrip()}\n\n<!-- torch-repro:{kind} {stored}-->"
+
+
+def _split(body: str) -> tuple[str, re.Match[str] | None]:
+    text, _, last = body.replace("\r\n", "\n").rstrip().rpartition("\n")
+    return text.rstrip(), _MARKER.fullmatch(last)
+
+
+def is_marked(body: str, kind: str | None = None) -> bool:
+    marker = _split(body)[1]
+    return marker is not None and kind in (None, marker["kind"])
+
+
+def text_of(body: str) -> str:
+    return _split(body)[0]
+
+
+def state_of(body: str) -> State:
+    """A damaged state, or one of an unknown version, counts as none."""
+    marker = _split(body)[1]
+    try:
+        return State.model_validate_json((marker and marker["state"]) or "{}")
+    except ValidationError:
+        return State()

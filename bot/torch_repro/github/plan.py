@@ -1,0 +1,116 @@
+"""From a trigger to a request, or to the reason why there is none."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from torch_repro.errors import BadInputError
+from torch_repro.github.commands import Help, MistakeError, parse_command
+from torch_repro.github.events import Skip, Trigger
+from torch_repro.github.gists import with_gists
+from torch_repro.github.history import current_state
+from torch_repro.github.issues import report_of
+from torch_repro.github.payloads import Comment, Issue
+from torch_repro.github.permissions import may
+from torch_repro.github.posting import reply
+from torch_repro.github.request import Request, fingerprint
+from torch_repro.github.settings import GitHubSettings, Who
+from torch_repro.github.thread import Thread
+from torch_repro.options import Options
+from torch_repro.reading.model import Reading
+from torch_repro.reading.read import read
+from torch_repro.report import Report
+
+
+def plan(
+    trigger: Trigger, thread: Thread, settings: GitHubSettings, templates: Path | None = None
+) -> Request | Skip:
+    """Also answers a command that starts no run, and marks one that does."""
+    command = trigger.command
+    if command is None:
+        return _decide(trigger, Options(), thread, settings)
+    try:
+        asked = parse_command(command.body)
+    except MistakeError as mistake:
+        reply(thread, command, "mistake", templates, mistake=str(mistake))
+        thread.react(command.id, "confused")
+        return Skip(f"the command has a mistake: {mistake}")
+    if asked is None or isinstance(asked, Help):
+        reply(thread, command, "help", templates)
+        thread.react(command.id, "+1")
+        return Skip("the command asks for help")
+    decision = _decide(trigger, asked, thread, settings)
+    if isinstance(decision, Skip):
+        reply(thread, command, "refusal", templates, reason=decision.reason)
+    thread.react(command.id, "-1" if isinstance(decision, Skip) else "eyes")
+    return decision
+
+
+def _decide(
+    trigger: Trigger, options: Options, thread: Thread, settings: GitHubSettings
+) -> Request | Skip:
+    issue = trigger.issue or thread.issue()
+    if issue.pull_request is not None:
+        raise BadInputError(f"{trigger.reference} is a pull request, not an issue")
+    if closed := _label_gate(trigger, issue, settings.require_label):
+        return closed
+
+    # GitHub lets only those with write access dispatch a workflow.
+    dispatched = trigger.kind == "dispatch"
+    is_author = issue.user is not None and issue.user.login == trigger.actor
+    roles = thread.roles(trigger.actor)
+    if not dispatched and not may(settings.allow, is_author, roles):
+        return Skip(f"runs here can be started by {_names(settings.allow)}")
+    allow_gpu = may(settings.allow_gpu, is_author, roles)
+    if options.device == "cuda" and not allow_gpu:
+        return Skip(f"GPU runs here can be started by {_names(settings.allow_gpu)}")
+
+    comments = [c for c in thread.comments() if not trigger.command or c.id != trigger.command.id]
+    state = current_state(thread, comments)
+    if not dispatched and state.runs >= settings.max_runs:
+        return Skip(
+            f"this issue has had its {settings.max_runs} runs; "
+            "a maintainer can still start the workflow by hand"
+        )
+
+    try:
+        report, reading = _read(trigger, issue, comments)
+        asked = reading if options.code is None else read(report, gpu=True, code=options.code)
+    except BadInputError as error:
+        return Skip(f"the report cannot be read: {error}")
+    current = fingerprint(reading)
+    if trigger.command is None and not reading.candidates:
+        return Skip("the issue holds no reproducer")
+    if trigger.command is None and not dispatched:
+        before = trigger.before and fingerprint(_read(trigger, trigger.before, comments)[1])
+        if current in (state.report, before):
+            return Skip("the script and the claim are unchanged")
+
+    uses_cuda = any(repro.uses_cuda for repro in asked.candidates)
+    return Request(
+        report=report,
+        options=options.model_copy(update={"allow_gpu": allow_gpu}),
+        fingerprint=current,
+        wants_gpu=allow_gpu and (options.device == "cuda" if options.device else uses_cuda),
+    )
+
+
+def _label_gate(trigger: Trigger, issue: Issue, required: str | None) -> Skip | None:
+    if trigger.label and trigger.label.casefold() != (required or "").casefold():
+        return Skip("this label starts no run")
+    if required and trigger.kind != "dispatch" and not issue.has_label(required):
+        return Skip(f"the bot acts only on issues with the label `{required}`")
+    return None
+
+
+def _read(trigger: Trigger, issue: Issue, comments: list[Comment]) -> tuple[Report, Reading]:
+    # What was posted after a command is not what its author agreed to run.
+    seen = [c for c in comments if not trigger.command or c.id < trigger.command.id]
+    report = with_gists(report_of(trigger.reference, issue, seen))
+    return report, read(report, gpu=True)
+
+
+def _names(allowed: Collection[Who]) -> str:
+    names = [
+        "the issue's author" if who == "author" else f"people with {who} access" for who in allowed
+    ]
+    return " and ".join(names) or "nobody"

@@ -1,0 +1,31 @@
+"""The request: what `plan` hands to the step that has no token."""
+
+import hashlib
+import json
+from typing import Literal
+
+from pydantic import Field
+
+from torch_repro.options import Options
+from torch_repro.reading.model import Reading
+from torch_repro.report import Report
+from torch_repro.values import Value
+
+
+class Request(Value):
+    schema_version: Literal[1] = Field(default=1, alias="schema")
+    report: Report
+    options: Options
+    fingerprint: str = Field(pattern=r"^[0-9a-f]{16}$")
+    # A GPU may be used, and the script asks for one.
+    wants_gpu: bool = False
+
+
+def fingerprint(reading: Reading) -> str:
+    """Changes with the scripts, the claim or the reported version, and not with other prose."""
+    scripts = [
+        repro.model_dump(include={"script", "files", "env", "processes", "said_to_fail"})
+        for repro in reading.candidates
+    ]
+    facts = [scripts, reading.claim.model_dump(exclude_defaults=True), reading.reporter.torch]
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]

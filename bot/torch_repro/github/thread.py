@@ -1,0 +1,112 @@
+"""One issue on GitHub: every call that the bot makes about it."""
+
+import logging
+from functools import cached_property
+from typing import Any, Literal
+from urllib.parse import quote
+
+from github import Github
+
+from torch_repro.github.client import GitHubError, calling
+from torch_repro.github.payloads import Comment, Issue
+from torch_repro.github.references import Reference
+
+Reaction = Literal["eyes", "rocket", "confused", "+1", "-1"]
+# The author of whatever a workflow's own token writes.
+ACTIONS_LOGIN = "github-actions[bot]"
+
+log = logging.getLogger(__name__)
+
+
+class Thread:
+    """With `dry_run`, writes are only logged."""
+
+    def __init__(
+        self, github: Github, reference: Reference, login: str | None = None, dry_run: bool = False
+    ) -> None:
+        self.reference, self.dry_run = reference, dry_run
+        self._github, self._login = github, login
+        self._repository = github.get_repo(reference.repository)
+        self._issue = self._repository.get_issue(reference.number)
+
+    @cached_property
+    def login(self) -> str:
+        """The account that the bot writes as."""
+        try:
+            return self._login or str(self._get("/user", "identify the token")["login"])
+        except GitHubError as error:
+            # The tokens of workflows and apps may not ask who they are.
+            if error.status != 403:
+                raise
+            return ACTIONS_LOGIN
+
+    def issue(self) -> Issue:
+        return Issue.model_validate(self._get(self._issue.url, f"read {self.reference}"))
+
+    def comments(self) -> list[Comment]:
+        """Oldest first."""
+        with calling(f"read the comments of {self.reference}"):
+            listed = self._issue.get_comments()
+            return [Comment.model_validate(comment, from_attributes=True) for comment in listed]
+
+    def roles(self, login: str) -> set[str]:
+        """The role's name, and the standard permission that a custom role is built on."""
+        url = f"{self._repository.url}/collaborators/{quote(login)}/permission"
+        try:
+            answer = self._get(url, f"look up the role of {login}")
+        except GitHubError as error:
+            if error.status != 404:
+                raise
+            return set()
+        return {answer.get("role_name"), answer.get("permission")} - {None}
+
+    def has_reacted(self, comment_id: int, reaction: Reaction) -> bool:
+        with calling("read reactions"):
+            return any(
+                given.content == reaction and given.user and given.user.login == self.login
+                for given in self._issue.get_comment(comment_id).get_reactions()
+            )
+
+    def post(self, body: str) -> Comment | None:
+        if self._skips(f"post:\n{body}"):
+            return None
+        with calling(f"comment on {self.reference}"):
+            return Comment.model_validate(self._issue.create_comment(body), from_attributes=True)
+
+    def edit(self, comment_id: int, body: str) -> None:
+        if not self._skips(f"edit comment {comment_id} to:\n{body}"):
+            with calling("edit the comment"):
+                self._issue.get_comment(comment_id).edit(body)
+
+    def delete(self, comment_id: int) -> None:
+        if not self._skips(f"delete comment {comment_id}"):
+            with calling("delete a duplicate comment"):
+                self._issue.get_comment(comment_id).delete()
+
+    def react(self, comment_id: int, reaction: Reaction) -> None:
+        """A lost reaction is no reason to lose the run."""
+        if not self._skips(f"react with {reaction}"):
+            try:
+                with calling("react"):
+                    self._issue.get_comment(comment_id).create_reaction(reaction)
+            except GitHubError as error:
+                log.warning("%s", error)
+
+    def add_label(self, name: str) -> None:
+        if not self._skips(f"add the label {name}"):
+            with calling(f"add the label {name}"):
+                self._issue.add_to_labels(name)
+
+    def remove_label(self, name: str) -> None:
+        if not self._skips(f"remove the label {name}"):
+            with calling(f"remove the label {name}"):
+                self._issue.remove_from_labels(name)
+
+    def _get(self, url: str, purpose: str) -> Any:
+        with calling(purpose):
+            return self._github.requester.requestJsonAndCheck("GET", url)[1]
+
+    def _skips(self, write: str) -> bool:
+        if self.dry_run:
+            log.warning("Dry run: would %s", write)
+        return self.dry_run

@@ -1,0 +1,69 @@
+"""action.yml and the recommended workflow, as files."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+import yaml
+
+from tests.github.tools import ROOT, program
+
+WORKFLOW = ROOT / "docs/workflow.yml"
+ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
+
+
+@pytest.fixture
+def repository(tmp_path):
+    """A repository with the Action, the recommended workflow and the project's own."""
+    workflows = tmp_path / ".github/workflows"
+    workflows.mkdir(parents=True)
+    (tmp_path / ".git").mkdir()
+    shutil.copy(ROOT / "action.yml", tmp_path)
+    for path in (WORKFLOW, *ROOT.glob(".github/workflows/*.yml")):
+        shutil.copy(path, workflows)
+    return tmp_path
+
+
+def check(*command, cwd):
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_actionlint(repository):
+    # It checks the inputs and outputs only of a local action.
+    local = WORKFLOW.read_text().replace("OWNER/torch-repro@main", "./")
+    (repository / ".github/workflows/workflow.yml").write_text(local)
+    # `concurrency.queue` is newer than actionlint 1.7.12.
+    check(program("actionlint"), "-ignore", 'unexpected key "queue"', cwd=repository)
+
+
+def test_zizmor(repository):
+    config = ROOT / "tests/github/zizmor.yml"
+    check(program("zizmor"), "--offline", "--config", config, ".", cwd=repository)
+
+
+def test_shellcheck():
+    check(program("shellcheck"), "bot/action.sh", cwd=ROOT)
+
+
+def test_the_job_that_runs_reports_is_given_nothing():
+    workflow = yaml.safe_load(WORKFLOW.read_text())
+    job = workflow["jobs"]["run"]
+    assert job.get("permissions", workflow["permissions"]) == {}
+    assert not re.search(r"secrets\.|github\.token|checkout|cache/save", str(job))
+    [step] = [step for step in ACTION["runs"]["steps"] if step.get("id") == "run"]
+    assert "token" not in str(step).lower()
+
+
+def test_every_input_and_output_is_documented():
+    page = (ROOT / "docs/action.md").read_text()
+    names = [*ACTION["inputs"], *ACTION["outputs"]]
+    assert [name for name in names if f"| `{name}` |" not in page] == []
+
+
+def test_the_action_installs_the_versions_that_are_tested():
+    def pins(name):
+        return set(re.findall(r"^\S+==\S+", (ROOT / name).read_text(), re.MULTILINE))
+
+    assert set() < pins("requirements-action.lock") <= pins("requirements.lock")
