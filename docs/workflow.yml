@@ -1,0 +1,92 @@
+name: torch-repro
+on:
+  issues:
+    types: [opened, edited] # add `labeled` if you set `require_label`
+  issue_comment: # zizmor: ignore[dangerous-triggers] it checks out only the default branch
+    types: [created]
+  workflow_dispatch:
+    inputs:
+      issue:
+        description: Issue number
+        required: true
+  schedule:
+    - cron: "17 13 * * *" # after the day's nightly is out
+
+permissions: {}
+
+# One run at a time for each issue. A comment without a command gets a group of its own.
+concurrency:
+  group: >-
+    torch-repro-${{ (!github.event.comment || contains(github.event.comment.body, '/repro'))
+    && (github.event.issue.number || inputs.issue) || format('run-{0}', github.run_id) }}
+  queue: max
+
+jobs:
+  plan:
+    if: >-
+      github.event_name != 'schedule' && !github.event.issue.pull_request &&
+      (!github.event.comment || contains(github.event.comment.body, '/repro'))
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    permissions: { contents: read, issues: write }
+    outputs:
+      run: ${{ steps.plan.outputs.run }}
+      gpu: ${{ steps.plan.outputs.gpu }}
+    steps:
+      - uses: actions/checkout@v7
+        with: { sparse-checkout: .github, persist-credentials: false }
+      - uses: OWNER/torch-repro@main
+        id: plan
+        with: { step: plan }
+      - uses: actions/upload-artifact@v7
+        if: steps.plan.outputs.run == 'true'
+        with: { name: request, path: "${{ runner.temp }}/torch-repro", overwrite: true }
+      - uses: actions/upload-artifact@v7
+        if: steps.plan.outputs.run == 'true'
+        with: { name: config, path: .github, include-hidden-files: true, overwrite: true }
+
+  run: # The only job that runs a report's code. It has no permissions and no secrets.
+    needs: plan
+    if: needs.plan.outputs.run == 'true'
+    runs-on: ${{ needs.plan.outputs.gpu == 'true' && vars.TORCH_REPRO_GPU_RUNNER || 'ubuntu-24.04' }}
+    timeout-minutes: 90
+    steps:
+      - uses: actions/download-artifact@v8
+        with: { name: request, path: "${{ runner.temp }}/torch-repro" }
+      - uses: actions/download-artifact@v8
+        with: { name: config, path: .github }
+      - uses: actions/cache/restore@v5
+        with: { path: ~/.cache/torch-repro, key: torch-repro-store, restore-keys: torch-repro-store- }
+      - uses: OWNER/torch-repro@main
+        with: { step: run, token: "" }
+      - uses: actions/upload-artifact@v7
+        if: always()
+        with: { name: result, path: "${{ runner.temp }}/torch-repro", overwrite: true }
+
+  publish: # Also after a failure, so that every command is answered.
+    needs: [plan, run]
+    if: always() && needs.plan.result != 'skipped' && needs.plan.outputs.run != 'false'
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    permissions: { contents: read, issues: write }
+    steps:
+      - uses: actions/checkout@v7
+        with: { sparse-checkout: .github, persist-credentials: false }
+      - uses: actions/download-artifact@v8
+        continue-on-error: true
+        with: { name: result, path: "${{ runner.temp }}/torch-repro" }
+      - uses: OWNER/torch-repro@main
+        with: { step: publish }
+
+  cache: # The only job that saves the store, and it runs no report.
+    if: github.event_name == 'schedule'
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    permissions: { contents: read }
+    steps:
+      - uses: actions/checkout@v7
+        with: { sparse-checkout: .github, persist-credentials: false }
+      - uses: OWNER/torch-repro@main
+        with: { step: warm }
+      - uses: actions/cache/save@v5
+        with: { path: ~/.cache/torch-repro, key: "torch-repro-store-${{ github.run_id }}" }
