@@ -36,8 +36,12 @@ FIRST_LINES = [
     ),
     (
         finding("fixed", f"x2.4.0 +2.16.0 ?{NIGHTLY}"),
-        "**Fixed:** same failure on 2.4.0; passes on 2.16.0; judged on 2.16.0; "
-        f"{NIGHTLY} could not be judged.",
+        f"**Fixed:** same failure on 2.4.0; passes on 2.16.0; {NIGHTLY} could not be judged.",
+    ),
+    (
+        finding("fixed", f"x2.4.0 +2.5.0 +2.16.0 !{NIGHTLY}", gone=("2.4.0", "2.5.0")),
+        "**Fixed:** same failure on 2.4.0; passes from 2.5.0; judged on 2.16.0; "
+        f"{NIGHTLY} could not run.",
     ),
     (
         BY_VERDICT["changed"],

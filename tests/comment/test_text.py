@@ -24,6 +24,7 @@ def test_printable(text, shown):
         ("It's flaky (2 of 5), so: no range.", "It's flaky (2 of 5), so: no range."),
         ("added `import torch.nn as nn`.", "added `import torch.nn as nn`."),
         ("called main() for @you (see #1).", "called `main()` for `@you` (see `#1`)."),
+        ('Use backend="eager".', 'Use `backend="eager"`.'),
         ("2.17.0.dev20261220 passes", "2.17.0.dev20261220 passes"),
     ],
 )

@@ -60,7 +60,8 @@ def prose(text: str, limit: int) -> Markdown:
 def _word(word: str, limit: int) -> str:
     opened = word.lstrip("(\"'")
     core = opened.rstrip(".,;:?)\"'")
-    if "(" in core and not core.endswith("`"):
+    if re.search("[(=]", core) and not core.endswith("`"):
+        # The closing brackets and quotes of a call or an assignment belong to it.
         core = opened.rstrip(".,;:?")
     before, after = word[: len(word) - len(opened)], opened[len(core) :]
     if not core or (_PLAIN.fullmatch(core) and not _LINKED.search(core)):
