@@ -1,5 +1,10 @@
 """Errors that end a command. Each message names the cause and what to do about it."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from torch_repro.finding import ObstacleKind
+
 
 class ReproError(Exception):
     """The bot could not work at all."""
@@ -11,3 +16,12 @@ class BadInputError(ReproError):
     """A report, an argument or the config is wrong."""
 
     exit_code = 2
+
+
+class ObstacleError(ReproError):
+    """One build cannot run the script. An inquiry records that and goes on."""
+
+    def __init__(self, kind: "ObstacleKind", subject: str) -> None:
+        super().__init__(subject)
+        self.kind = kind
+        self.subject = subject

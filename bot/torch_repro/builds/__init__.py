@@ -1,0 +1,1 @@
+"""Lists torch builds and installs them into the store."""

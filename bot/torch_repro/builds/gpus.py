@@ -1,0 +1,80 @@
+"""The host's GPUs, and which CUDA variant of a build suits them."""
+
+import shutil
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from packaging.version import InvalidVersion, Version
+
+from torch_repro.builds.indexes import PYPI, Build
+from torch_repro.resources import environment_data
+
+
+@dataclass(frozen=True)
+class Gpu:
+    uuid: str
+    name: str
+    driver: Version
+    capability: Version
+
+
+def find_gpus() -> list[Gpu]:
+    if not shutil.which("nvidia-smi"):
+        return []
+    query = "--query-gpu=uuid,name,driver_version,compute_cap"
+    try:
+        listing = subprocess.check_output(
+            ["nvidia-smi", query, "--format=csv,noheader"], text=True, timeout=20
+        )
+        rows = [line.split(", ") for line in listing.splitlines()]
+        return [Gpu(uuid, name, Version(driver), Version(cap)) for uuid, name, driver, cap in rows]
+    except (subprocess.SubprocessError, InvalidVersion):
+        return []
+
+
+@cache
+def _cuda_data() -> Any:
+    return environment_data("cuda")
+
+
+def cuda_variants() -> list[str]:
+    return list(_cuda_data()["variants"])
+
+
+def cuda_version(build: Build) -> Version:
+    return Version(_variant_data(build)["cuda"])
+
+
+def unfit_reason(build: Build, gpu: Gpu) -> str | None:
+    cuda = cuda_version(build)
+    driver = _cuda_data()["lines"][str(cuda.major)]["driver"]
+    if gpu.driver < Version(driver):
+        return f"NVIDIA driver {driver} or newer, for CUDA {cuda} (found {gpu.driver})"
+    oldest, too_new = map(Version, _variant_data(build)["capabilities"])
+    if not oldest <= gpu.capability < too_new:
+        return f"a GPU that CUDA {cuda} builds support (found {gpu.name})"
+    return None
+
+
+def choose_variant(offered: Sequence[Build], gpu: Gpu, reporter_cuda: str | None) -> Build:
+    """Of the variants that run here: the reporter's, else one of their line, else the newest."""
+    wanted = Version(reporter_cuda or "0")
+
+    def merit(build: Build) -> tuple[object, ...]:
+        cuda = cuda_version(build)
+        fits = unfit_reason(build, gpu) is None
+        return fits, cuda == wanted, cuda.major == wanted.major, cuda, build.variant != PYPI
+
+    return max(offered, key=merit)
+
+
+def _variant_data(build: Build) -> Any:
+    variant = build.variant
+    if variant == PYPI:
+        by_start = _cuda_data()["pypi_variants"]
+        started = (start for start in by_start if Version(start) <= Version(build.version))
+        variant = by_start[max(started, key=Version)]
+    return _cuda_data()["variants"][variant]

@@ -1,0 +1,188 @@
+"""The layers of an environment: interpreter, torch, GPU libraries and extra packages."""
+
+import re
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+
+from torch_repro.builds.indexes import Build
+from torch_repro.builds.resolving import TORCH_FAMILY, Pins, Resolver, format_pins, parse_pins
+from torch_repro.builds.standins import make_standins
+from torch_repro.builds.store import GB, Recipe, Store
+from torch_repro.builds.tools import ToolError, Tools
+from torch_repro.errors import ObstacleError
+from torch_repro.finding import ObstacleKind
+from torch_repro.progress import Progress
+
+# Raise it when the same inputs would give a layer with other content.
+LAYOUT = 1
+SITE = "site-packages"
+STANDINS = "standins"
+PINS_FILE = "resolved.txt"
+# Not declared by torch, but needed by inductor and by most reports.
+ALWAYS = ("numpy", "setuptools", "packaging")
+
+NVIDIA = re.compile(r"nvidia-")
+# torch calls into these two even on the CPU.
+SMALL_NVIDIA = re.compile(r"nvidia-cuda-(runtime|cupti)")
+OTHER_GPU = re.compile(r"(pytorch-)?triton$|cuda-|cmake$|lit$")
+
+# Byte-compiles just what runs import. Only `import torch` must succeed: the rest comes and goes.
+HEALTH_CHECK = """
+import importlib, torch
+assert torch.ones(2).sum().item() == 2
+for name in (
+    "_dynamo", "_inductor.compile_fx", "_inductor.codegen.cpp", "_inductor.fx_passes.post_grad",
+    "_inductor.fx_passes.joint_graph", "_dynamo.backends.debugging", "_export", "export._trace",
+):
+    try:
+        importlib.import_module("torch." + name)
+    except Exception:
+        pass
+"""
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """An environment to compose."""
+
+    build: Build
+    python: str
+    interpreter: Recipe
+    # With triton and all of NVIDIA's libraries.
+    full: bool = False
+    # Distributions, each with the reporter's version where known.
+    packages: Mapping[str, str | None] = field(default_factory=dict)
+    report_date: date | None = None
+
+
+def library_folders(layers: Mapping[str, Path]) -> list[tuple[str, Path]]:
+    """Where the loader must look, as a layer's role and a path within it."""
+    if "nvidia" not in layers:
+        return [("python", Path("lib")), ("torch", Path(STANDINS))]
+    found = sorted(layers["nvidia"].glob(f"{SITE}/**/lib"))
+    return [("python", Path("lib")), *(("nvidia", f.relative_to(layers["nvidia"])) for f in found)]
+
+
+def commit_of(torch_layer: Path) -> str | None:
+    text = (torch_layer / SITE / "torch/version.py").read_text()
+    found = re.search(r"git_version\b.*?['\"]([0-9a-f]{40})['\"]", text)
+    return found[1] if found else None
+
+
+@dataclass(frozen=True)
+class Installer:
+    store: Store
+    tools: Tools
+    progress: Progress
+    pypi: str
+
+    @contextmanager
+    def compose(self, wanted: Wanted) -> Iterator[dict[str, Path]]:
+        """The layers by role, in import order, installed if need be and held for the block."""
+        with ExitStack() as held:
+
+            def use(recipe: Recipe, kind: ObstacleKind = "install") -> Path:
+                try:
+                    return held.enter_context(self.store.use(recipe))
+                except ToolError as error:
+                    raise ObstacleError(kind, f"{recipe.label}: {error}") from error
+
+            python = use(wanted.interpreter)
+            torch = use(self.torch_recipe(wanted, python))
+            pins = parse_pins((torch / PINS_FILE).read_text())
+            layers = {"python": python}
+            if wanted.full:
+                # Keyed by their pins alone, so that builds with the same pins share them.
+                layers["nvidia"] = use(self._pinned("nvidia", NVIDIA, pins, wanted, python))
+                layers["triton"] = use(self._pinned("triton", OTHER_GPU, pins, wanted, python))
+            layers["torch"] = torch
+            if wanted.packages:
+                layers["extras"] = use(self._extras(wanted, pins, python), "package")
+            yield layers
+
+    def torch_recipe(self, wanted: Wanted, python: Path = Path()) -> Recipe:
+        def make(resolver: Resolver, layer: Path) -> None:
+            if not shutil.which("cc"):
+                raise ToolError("no C compiler on the host; install g++")
+            pins = resolver.resolve(ALWAYS, wanted.build.date)
+            (layer / PINS_FILE).write_text(format_pins(pins))
+            resolver.install(_for_cpu(pins), layer / SITE)
+            make_standins(layer / SITE, layer / STANDINS, resolver.scratch, self.tools)
+            env = {
+                "PYTHONPATH": str(layer / SITE),
+                "LD_LIBRARY_PATH": f"{python / 'lib'}:{layer / STANDINS}",
+                **dict.fromkeys(("HOME", "TMPDIR"), str(resolver.scratch)),
+                "USER": "nobody",
+            }
+            self.tools.run(resolver.interpreter, "-c", HEALTH_CHECK, env=env)
+
+        build = wanted.build
+        label = f"torch-{build.version}-{build.variant}-py{wanted.python}"
+        size = GB if build.variant == "cpu" else 2 * GB
+        return self._recipe(label, [build.index, build.date], make, wanted, python, size)
+
+    def _pinned(
+        self, label: str, names: re.Pattern[str], pins: Pins, wanted: Wanted, python: Path
+    ) -> Recipe:
+        chosen = {name: version for name, version in pins.items() if names.match(name)}
+
+        def make(resolver: Resolver, layer: Path) -> None:
+            resolver.install(chosen, layer / SITE)
+
+        inputs, size = ([chosen], 4 * GB) if names is NVIDIA else ([chosen, wanted.python], GB)
+        return self._recipe(label, inputs, make, wanted, python, size if chosen else 0)
+
+    def _extras(self, wanted: Wanted, pins: Pins, python: Path) -> Recipe:
+        build = wanted.build
+        as_reported = [
+            f"{name}=={version}" if version and name not in TORCH_FAMILY else name
+            for name, version in sorted(wanted.packages.items())
+        ]
+        pinned = any("==" in requirement for requirement in as_reported)
+        dates = (build.date, wanted.report_date)
+        as_of = max(filter(None, dates)) if pinned and all(dates) else None
+
+        def make(resolver: Resolver, layer: Path) -> None:
+            fixed = format_pins(_for_cpu(pins)).splitlines()
+            resolved = None
+            if pinned:
+                try:
+                    resolved = resolver.resolve([*fixed, *as_reported], as_of)
+                except ToolError:
+                    self.progress.say("the reporter's package versions do not fit this build")
+            resolved = resolved or resolver.resolve([*fixed, *wanted.packages], build.date)
+            added = {name: version for name, version in resolved.items() if name not in pins}
+            # No health check: third-party code runs only inside a sandbox.
+            resolver.install(added, layer / SITE)
+
+        label = f"{'+'.join(sorted(wanted.packages))[:60]}-for-{build.version}"
+        inputs = [self.torch_recipe(wanted).name, as_reported, as_of]
+        return self._recipe(label, inputs, make, wanted, python, GB // 2)
+
+    def _recipe(
+        self,
+        label: str,
+        inputs: object,
+        make: Callable[[Resolver, Path], None],
+        wanted: Wanted,
+        python: Path,
+        size: int,
+    ) -> Recipe:
+        def make_with_uv(layer: Path, scratch: Path) -> None:
+            resolver = Resolver(self.tools, wanted.build, self.pypi, python / "bin/python", scratch)
+            with self.progress.task(f"downloading and installing {label}"):
+                make(resolver, layer)
+
+        return Recipe(label, [LAYOUT, self.pypi, inputs], make_with_uv, size)
+
+
+def _for_cpu(pins: Pins) -> dict[str, str]:
+    return {
+        name: version
+        for name, version in pins.items()
+        if SMALL_NVIDIA.match(name) or not (NVIDIA.match(name) or OTHER_GPU.match(name))
+    }

@@ -1,0 +1,171 @@
+"""A size-capped cache of immutable layers, safe to share between threads and processes."""
+
+import fcntl
+import hashlib
+import json
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from torch_repro.errors import ObstacleError
+
+GB = 10**9
+# By default the store leaves a fifth of the disk's room, and stops at about 35 slim builds.
+DISK_SHARE = 0.8
+LARGEST_DEFAULT = 50 * GB
+SIZE_FILE = ".size"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to make a layer."""
+
+    label: str
+    # Everything that decides the layer's content.
+    inputs: object
+    # Fills the first folder, and may use the second as scratch space.
+    make: Callable[[Path, Path], None]
+    expected_bytes: int = 0
+
+    @property
+    def name(self) -> str:
+        return f"{self.label}-{digest(self.inputs)[:12]}"
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    size: int
+    last_used: float
+
+
+def digest(inputs: object) -> str:
+    return hashlib.sha256(json.dumps(inputs, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def default_home() -> Path:
+    home = os.environ.get("TORCH_REPRO_HOME") or platformdirs.user_cache_dir("torch-repro")
+    return Path(home).expanduser().resolve()
+
+
+class Store:
+    def __init__(self, home: Path, max_bytes: int | None = None) -> None:
+        self.home = home
+        self._max_bytes = max_bytes
+        self._layers, self._staging, self._locks = (
+            home / folder for folder in ("layers", "staging", "locks")
+        )
+        for folder in (self._layers, self._staging, self._locks):
+            folder.mkdir(parents=True, exist_ok=True)
+
+    @property
+    def max_bytes(self) -> int:
+        if self._max_bytes is not None:
+            return self._max_bytes
+        room = shutil.disk_usage(self.home).free + sum(entry.size for entry in self.entries())
+        return min(LARGEST_DEFAULT, int(room * DISK_SHARE))
+
+    def has(self, recipe: Recipe) -> bool:
+        return (self._layers / recipe.name / SIZE_FILE).exists()
+
+    @contextmanager
+    def use(self, recipe: Recipe) -> Iterator[Path]:
+        """The layer's folder, made if need be, and safe from eviction until the block ends."""
+        layer = self._layers / recipe.name
+        with self._lock(f"{recipe.name}.use", fcntl.LOCK_SH):
+            with self._lock(f"{recipe.name}.make", fcntl.LOCK_EX):
+                if not self.has(recipe):
+                    self._make(recipe, layer)
+            os.utime(layer)
+            yield layer
+
+    def entries(self) -> list[Entry]:
+        """Least recently used first."""
+        found = []
+        for layer in self._layers.iterdir():
+            # Another process may evict a layer at any moment.
+            with suppress(FileNotFoundError):
+                size = int((layer / SIZE_FILE).read_text())
+                found.append(Entry(layer.name, size, layer.stat().st_mtime))
+        return sorted(found, key=lambda entry: entry.last_used)
+
+    def prune(self, keep_bytes: int) -> list[Entry]:
+        """Evicts layers that are not in use until at most `keep_bytes` are left."""
+        for leftover in self._staging.iterdir():
+            with suppress(BlockingIOError), self._unused(leftover.name):
+                shutil.rmtree(leftover, ignore_errors=True)
+        entries = self.entries()
+        total = sum(entry.size for entry in entries)
+        evicted = []
+        for entry in entries:
+            if total <= keep_bytes:
+                break
+            with suppress(BlockingIOError), self._unused(entry.name):
+                self._discard(entry.name)
+                total -= entry.size
+                evicted.append(entry)
+        return evicted
+
+    def _make(self, recipe: Recipe, layer: Path) -> None:
+        try:
+            self._make_room(recipe.expected_bytes)
+            self._discard(recipe.name)
+            with self._scratch(recipe.name) as scratch:
+                content = scratch / "layer"
+                content.mkdir()
+                recipe.make(content, scratch)
+                (content / SIZE_FILE).write_text(str(_seal(content)))
+                content.rename(layer)
+        except OSError as error:
+            raise ObstacleError("install", f"{recipe.label}: {error.strerror}") from error
+        self.prune(self.max_bytes)
+
+    def _make_room(self, needed: int) -> None:
+        held = sum(entry.size for entry in self.entries())
+        free = shutil.disk_usage(self.home).free
+        self.prune(min(self.max_bytes, held + free) - needed)
+
+    def _discard(self, name: str) -> None:
+        # Moved away first, so that a half-deleted layer is never seen under its name.
+        with self._scratch(name) as scratch, suppress(FileNotFoundError):
+            (self._layers / name).rename(scratch / "discarded")
+
+    @contextmanager
+    def _scratch(self, name: str) -> Iterator[Path]:
+        # A fresh folder each time: the uv of a killed bot may still be writing to the last one.
+        parent = self._staging / name
+        parent.mkdir(exist_ok=True)
+        try:
+            yield Path(tempfile.mkdtemp(dir=parent))
+        finally:
+            shutil.rmtree(parent, ignore_errors=True)
+
+    @contextmanager
+    def _unused(self, name: str) -> Iterator[None]:
+        with self._lock(f"{name}.use", fcntl.LOCK_EX | fcntl.LOCK_NB):
+            yield
+
+    @contextmanager
+    def _lock(self, name: str, mode: int) -> Iterator[None]:
+        with (self._locks / name).open("a") as file:
+            fcntl.flock(file, mode)
+            yield
+
+
+def _seal(folder: Path) -> int:
+    """Lets the sandbox's user read everything, whatever the umask, and returns the size."""
+    size = 0
+    for path in (folder, *folder.rglob("*")):
+        status = path.lstat()
+        size += status.st_blocks * 512
+        mode = 0o755 if status.st_mode & stat.S_IXUSR else 0o644
+        if not stat.S_ISLNK(status.st_mode) and stat.S_IMODE(status.st_mode) != mode:
+            path.chmod(mode)
+    return size

@@ -1,0 +1,41 @@
+"""Stops work in other threads, on an interrupt or when the time budget is spent."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+class CancelledError(Exception):
+    pass
+
+
+class Cancellation:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._stoppers: list[Callable[[], None]] = []
+        self.cancelled = False
+
+    def cancel(self) -> None:
+        with self._lock:
+            self.cancelled = True
+            stoppers = list(self._stoppers)
+        for stop in stoppers:
+            stop()
+
+    def check(self) -> None:
+        if self.cancelled:
+            raise CancelledError
+
+    @contextmanager
+    def stopping(self, stop: Callable[[], None]) -> Iterator[None]:
+        """Calls `stop` if the work is cancelled meanwhile, and then discards its result."""
+        with self._lock:
+            self._stoppers.append(stop)
+        try:
+            if self.cancelled:
+                stop()
+            yield
+        finally:
+            with self._lock:
+                self._stoppers.remove(stop)
+            self.check()

@@ -1,0 +1,52 @@
+"""Turns layers into the environment that a sandbox mounts."""
+
+import shutil
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+from torch_repro.builds.installer import SITE, library_folders
+from torch_repro.builds.store import Recipe
+from torch_repro.sandbox.backend import HARNESS_PACKAGE, HARNESS_SOURCE
+from torch_repro.sandbox.model import Environment
+
+IMPORTED = {"nvidia", "triton", "torch", "extras", "harness"}
+VARIABLES = {
+    "PATH": "/opt/python/bin:/usr/local/cuda/bin:/usr/bin:/bin",
+    "HOME": "/tmp/home",
+    # Inductor names its cache folder after the user.
+    "USER": "nobody",
+    "LANG": "C.UTF-8",
+    "PYTHONHASHSEED": "0",
+    # Output must survive a crash.
+    "PYTHONUNBUFFERED": "1",
+    "GLOO_SOCKET_IFNAME": "lo",
+    # Or a download takes minutes of retries to fail.
+    "HF_HUB_OFFLINE": "1",
+}
+
+
+@cache
+def harness_recipe() -> Recipe:
+    """A layer too, since the sandbox's user may not be able to read the bot's own files."""
+    sources = sorted(HARNESS_SOURCE.glob("*.py"))
+
+    def make(layer: Path, _scratch: Path) -> None:
+        package = layer / SITE / HARNESS_PACKAGE
+        package.mkdir(parents=True)
+        for source in sources:
+            shutil.copy(source, package)
+
+    return Recipe("harness", {source.name: source.read_text() for source in sources}, make)
+
+
+def environment_of(
+    layers: Mapping[str, Path], cuda_line: str = "cpu", gpus: tuple[str, ...] = ()
+) -> Environment:
+    libraries = (f"/opt/{role}/{folder}" for role, folder in library_folders(layers))
+    paths = {
+        "PYTHONPATH": ":".join(f"/opt/{role}/{SITE}" for role in layers if role in IMPORTED),
+        "LD_LIBRARY_PATH": ":".join(libraries),
+    }
+    mounts = {f"/opt/{role}": layer for role, layer in layers.items()}
+    return Environment(mounts, VARIABLES | paths, cuda_line, gpus)

@@ -1,0 +1,1 @@
+"""Runs scripts on a build under limits. It observes, and never judges."""

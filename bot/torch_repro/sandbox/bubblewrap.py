@@ -1,0 +1,132 @@
+"""The embedded sandbox, for CPU runs on a machine without a container engine."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from torch_repro.sandbox.backend import MB, Channel, UnavailableError, supervisor_command
+from torch_repro.sandbox.cgroups import capped_groups
+from torch_repro.sandbox.model import NOBODY, Environment, Limits
+
+# The host's compiler, libraries and basic commands. Not /usr/local, /opt or the rest of /etc.
+TOOLCHAIN = (
+    "/usr/bin", "/usr/lib", "/usr/lib64", "/usr/libexec", "/usr/include",
+    "/bin", "/lib", "/lib64", "/etc/alternatives", "/etc/ld.so.cache",
+)  # fmt: skip
+OWN_ETC = {
+    "/etc/passwd": f"nobody:x:{NOBODY}:{NOBODY}::/tmp/home:/bin/sh\n",
+    "/etc/hosts": "127.0.0.1 localhost\n",
+}
+ISOLATION = (
+    "--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL",
+    "--uid", str(NOBODY), "--gid", str(NOBODY), "--hostname", "localhost",
+    "--new-session", "--die-with-parent", "--as-pid-1", "--clearenv",
+)  # fmt: skip
+JOIN_CGROUPS = 'while [ "$1" != -- ]; do echo $$ > "$1" || exit; shift; done; shift; exec "$@"'
+
+
+def file_system(environment: Environment, limits: Limits) -> list[str]:
+    arguments = ["--proc", "/proc", "--dev", "/dev"]
+    for path in TOOLCHAIN:
+        link = Path(path).is_symlink()
+        arguments += ["--symlink", os.readlink(path), path] if link else ["--ro-bind-try", path, path]
+    for target, source in environment.mounts.items():
+        bind = "--bind" if target == environment.writable else "--ro-bind"
+        arguments += [bind, str(source), target]
+    for scratch in ("/tmp", "/dev/shm"):
+        arguments += ["--size", str(limits.disk_mb * MB), "--tmpfs", scratch]
+    return [*arguments, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
+
+
+def leaving_root(environment: Environment) -> tuple[list[str], Environment]:
+    """A prefix that drops to `nobody`, and the environment with paths which that user can reach.
+
+    Started by root, the sandbox's user would be the host's root in all but name.
+    """
+    prefix = ["bwrap", "--dev-bind", "/", "/", "--die-with-parent", "--tmpfs", "/mnt"]
+    moved = {target: Path("/mnt", str(index)) for index, target in enumerate(environment.mounts)}
+    for target, source in environment.mounts.items():
+        prefix += ["--bind", str(source), str(moved[target])]
+    prefix += ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+    return prefix, replace(environment, mounts=moved)
+
+
+class BubblewrapBackend:
+    name: Literal["bubblewrap"] = "bubblewrap"
+
+    def __init__(self, *, use_cgroups: bool = True) -> None:
+        self._use_cgroups = use_cgroups
+        if not shutil.which("bwrap"):
+            raise UnavailableError("bubblewrap is not installed (the package is `bubblewrap`)")
+        with self._launch(Environment({}, {}), Limits(), ["/bin/true"]) as process:
+            complaint = process.communicate()[0].decode(errors="replace").strip()
+        if process.returncode:
+            raise UnavailableError(
+                f"bubblewrap cannot make a sandbox here ({complaint}). "
+                "It must be version 0.8 or newer, and be allowed to make user namespaces."
+            )
+
+    def identity(self, cuda_line: str) -> str:
+        compiler = Path("/usr/bin/g++").resolve()
+        return f"bubblewrap {compiler} {compiler.stat().st_mtime if compiler.exists() else None}"
+
+    @contextmanager
+    def start(self, environment: Environment, limits: Limits) -> Iterator[Channel]:
+        command = supervisor_command(limits, own_user_namespace=True)
+        with self._launch(environment, limits, command) as process:
+            assert process.stdin
+            assert process.stdout
+            requests = process.stdin
+
+            def send(request: bytes) -> None:
+                requests.write(request)
+                requests.flush()
+
+            chunks = iter(partial(os.read, process.stdout.fileno(), 65536), b"")
+            try:
+                yield Channel(send, chunks, process.kill)
+            finally:
+                process.kill()
+                with suppress(OSError):
+                    requests.close()
+
+    @contextmanager
+    def _launch(
+        self, environment: Environment, limits: Limits, command: list[str]
+    ) -> Iterator[subprocess.Popen[bytes]]:
+        prefix, environment = leaving_root(environment) if os.geteuid() == 0 else ([], environment)
+        arguments = [*prefix, "bwrap", *ISOLATION]
+        for name, value in environment.variables.items():
+            arguments += ["--setenv", name, value]
+        files = {path: _memory_file(text) for path, text in OWN_ETC.items()}
+        for path, descriptor in files.items():
+            arguments += ["--ro-bind-data", str(descriptor), path]
+        arguments += [*file_system(environment, limits), *command]
+        try:
+            with (
+                capped_groups(limits, enabled=self._use_cgroups) as groups,
+                subprocess.Popen(
+                    ["sh", "-c", JOIN_CGROUPS, "sh", *groups, "--", *arguments],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT,
+                    pass_fds=list(files.values()),
+                    env={"PATH": os.environ["PATH"]},
+                ) as process,
+            ):
+                yield process
+        finally:
+            for descriptor in files.values():
+                os.close(descriptor)
+
+
+def _memory_file(text: str) -> int:
+    descriptor = os.memfd_create("torch-repro")
+    os.pwrite(descriptor, text.encode(), 0)
+    return descriptor

@@ -1,0 +1,132 @@
+"""The Docker sandbox."""
+
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from typing import Any, Literal
+
+import docker
+import requests
+from docker.errors import APIError, DockerException
+from docker.types import DeviceRequest, LogConfig, Mount, Ulimit
+from docker.utils.socket import frames_iter
+
+from torch_repro.errors import ObstacleError
+from torch_repro.progress import Progress
+from torch_repro.sandbox.backend import MB, Channel, UnavailableError, supervisor_command
+from torch_repro.sandbox.images import ensure_image
+from torch_repro.sandbox.model import NOBODY, Environment, Limits
+
+LABEL = "torch-repro.sandbox"
+ENGINE_ERRORS = (DockerException, requests.RequestException)
+
+
+def isolation() -> dict[str, Any]:
+    return {
+        "network_mode": "none",
+        "hostname": "localhost",
+        "user": f"{NOBODY}:{NOBODY}",
+        "read_only": True,
+        "cap_drop": ["ALL"],
+        "security_opt": ["no-new-privileges"],
+        "ipc_mode": "private",
+        # The supervisor must be process 1, which the script cannot signal.
+        "init": False,
+        # Or the client's proxy settings, passwords included, enter the container.
+        "use_config_proxy": False,
+    }
+
+
+def caps(limits: Limits) -> dict[str, Any]:
+    return {
+        "mem_limit": limits.memory_mb * MB,
+        "memswap_limit": limits.memory_mb * MB,
+        "pids_limit": limits.processes,
+        "shm_size": limits.disk_mb * MB,
+        # Inductor loads the libraries that it compiles there.
+        "tmpfs": {"/tmp": f"rw,exec,nosuid,nodev,mode=1777,size={limits.disk_mb * MB}"},
+        "ulimits": [Ulimit(name="core", soft=0, hard=0)],
+        "log_config": LogConfig(type="none"),
+    }
+
+
+def contents(environment: Environment) -> dict[str, Any]:
+    gpus = list(environment.gpus)
+    return {
+        "mounts": [
+            Mount(target, str(source), type="bind", read_only=target != environment.writable)
+            for target, source in environment.mounts.items()
+        ],
+        "environment": dict(environment.variables),
+        "device_requests": [DeviceRequest(device_ids=gpus, capabilities=[["gpu"]])] if gpus else [],
+    }
+
+
+class DockerBackend:
+    name: Literal["docker"] = "docker"
+
+    def __init__(self, base_images: Mapping[str, str | None], progress: Progress) -> None:
+        self._base_images, self._progress = base_images, progress
+        self._images: dict[str, str] = {}
+        self._lock = threading.Lock()
+        try:
+            self._client = docker.from_env()
+            engine = self._client.info()
+        except ENGINE_ERRORS as error:
+            raise UnavailableError(f"no Docker engine answers: {error}") from error
+        # The engine would drop such a limit with only a warning.
+        if not (engine.get("MemoryLimit") and engine.get("PidsLimit")):
+            raise UnavailableError("this Docker engine cannot limit memory and processes")
+        self.identity("cpu")
+
+    def identity(self, cuda_line: str) -> str:
+        with self._lock:
+            if cuda_line not in self._images:
+                base = self._base_images.get(cuda_line) or self._base_images.get("cpu")
+                self._images[cuda_line] = ensure_image(
+                    self._client, base, cuda_line, self._progress
+                )
+            return self._images[cuda_line]
+
+    @contextmanager
+    def start(self, environment: Environment, limits: Limits) -> Iterator[Channel]:
+        with _engine_trouble():
+            # The supervisor exits when its input closes, and the engine then removes the
+            # container. So even a bot that is killed leaves nothing running.
+            container = self._client.containers.create(
+                self.identity(environment.cuda_line),
+                supervisor_command(limits),
+                stdin_open=True,
+                auto_remove=True,
+                labels=[LABEL],
+                **isolation(),
+                **caps(limits),
+                **contents(environment),
+            )
+
+        def remove() -> None:
+            with suppress(*ENGINE_ERRORS):
+                container.remove(force=True)
+            # Where the engine had begun the removal itself, it is not over yet.
+            with suppress(*ENGINE_ERRORS):
+                container.wait(condition="removed", timeout=30)
+
+        try:
+            with _engine_trouble():
+                streams = dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)
+                stream: Any = container.attach_socket(params=streams)
+                container.start()
+            with closing(stream._response):
+                frames = frames_iter(stream, tty=False)  # type: ignore[no-untyped-call]
+                yield Channel(stream._sock.sendall, (chunk for _, chunk in frames), remove)
+        finally:
+            remove()
+
+
+@contextmanager
+def _engine_trouble() -> Iterator[None]:
+    try:
+        yield
+    except (*ENGINE_ERRORS, UnavailableError) as error:
+        cause = error.explanation if isinstance(error, APIError) else error
+        raise ObstacleError("sandbox", f"Docker: {cause}") from error

@@ -1,0 +1,21 @@
+"""Runs inside the sandbox: standard library only, on Python 3.7 and newer."""
+
+REPLY_PREFIX = "torch-repro-reply:"
+WORK = "/tmp/repro"
+SCRIPT = WORK + "/repro.py"
+SPEC = "/tmp/harness/spec.json"
+RECORDS = "/tmp/harness/records"
+INDUCTOR_CACHE = "/tmp/torchinductor_nobody"
+WARM_CACHE = "/opt/toolchain/cache"
+
+
+def shorten(text: str, most: int) -> str:
+    """Cuts in the middle, since both ends of a traceback or a log matter."""
+    if len(text) <= most:
+        return text
+    return text[: most // 2] + "\n[...]\n" + text[-most // 2 :]
+
+
+def encodable(text: str) -> str:
+    """Without the lone surrogates that a Python string can hold and JSON cannot."""
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,74 @@
+"""Starts an attempt, as a new process or forked from this one."""
+
+from __future__ import annotations
+
+import atexit
+import ctypes
+import importlib
+import os
+import signal
+import sys
+import threading
+from typing import Any, NamedTuple, NoReturn
+
+from . import WORK, runner
+
+PR_SET_DUMPABLE = 4
+
+
+class Child(NamedTuple):
+    pid: int
+    stdout: int
+    stderr: int
+
+
+def set_inspectable(allowed: bool) -> None:
+    ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, int(allowed), 0, 0, 0)
+
+
+def launch(spec: dict[str, Any]) -> Child:
+    # Only import: once this process has run an op, its children hang in OpenMP.
+    for module in spec["fork_with"]:
+        importlib.import_module(module)
+    (stdout, child_stdout), (stderr, child_stderr) = os.pipe(), os.pipe()
+    pid = os.fork()
+    if pid == 0:
+        try:
+            _become_child(child_stdout, child_stderr)
+            os.environ.update(spec["env"])
+            _run_here() if spec["fork_with"] else _run_new_process(spec)
+        finally:
+            os._exit(127)
+    os.close(child_stdout)
+    os.close(child_stderr)
+    return Child(pid, stdout, stderr)
+
+
+def _become_child(stdout: int, stderr: int) -> None:
+    os.setsid()
+    for target, source in enumerate((os.open(os.devnull, os.O_RDONLY), stdout, stderr)):
+        os.dup2(source, target)
+    os.chdir(WORK)
+    set_inspectable(True)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    # When memory runs out, the kernel must pick the script and not the supervisor.
+    with open("/proc/self/oom_score_adj", "w") as score:
+        score.write("1000")
+
+
+def _run_new_process(spec: dict[str, Any]) -> NoReturn:
+    command = [sys.executable, "-m", runner.__name__]
+    if spec["processes"]:
+        torchrun = ["torch.distributed.run", f"--nproc_per_node={spec['processes']}"]
+        command[2:2] = [*torchrun, "--master_addr=127.0.0.1", "-m"]
+    os.execv(sys.executable, command)
+
+
+def _run_here() -> NoReturn:
+    code = runner.main()
+    # What the interpreter does on its way out, without its slow teardown of torch.
+    threading._shutdown()  # type: ignore[attr-defined]
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)

@@ -1,0 +1,112 @@
+"""Collects an attempt's output, holds it to the limits, and ends whatever it started."""
+
+from __future__ import annotations
+
+import os
+import select
+import signal
+import sys
+import time
+from contextlib import suppress
+from typing import Any
+
+from .launching import Child
+from .usage import exceeded
+
+# Of each stream, this much is kept from the start and from the end.
+KEPT_BYTES = 48 * 1024
+CHECK_SECONDS = 0.1
+
+
+class Capture:
+    def __init__(self) -> None:
+        self.total = 0
+        self._head = self._tail = b""
+
+    def add(self, chunk: bytes) -> None:
+        self.total += len(chunk)
+        room = KEPT_BYTES - len(self._head)
+        self._head += chunk[:room]
+        self._tail = (self._tail + chunk[room:])[-KEPT_BYTES:]
+
+    def text(self) -> str:
+        gap = b"\n[...]\n" if self.total > 2 * KEPT_BYTES else b""
+        return (self._head + gap + self._tail).decode(errors="replace")
+
+
+class Streams:
+    def __init__(self, child: Child) -> None:
+        self.stdout, self.stderr = Capture(), Capture()
+        self._open = {child.stdout: self.stdout, child.stderr: self.stderr}
+
+    def read(self) -> None:
+        wait = CHECK_SECONDS if self._open else 0.002
+        for ready in select.select([0, *self._open], [], [], wait)[0]:
+            if ready == 0:
+                # The bot says nothing during an attempt, so it has gone away.
+                sys.exit(1)
+            chunk = os.read(ready, 2**16)
+            self._open[ready].add(chunk)
+            if not chunk:
+                del self._open[ready]
+                os.close(ready)
+
+    def drain(self) -> None:
+        while self._open:
+            self.read()
+
+
+def watch(child: Child, limits: dict[str, int], seconds: float | None) -> dict[str, Any]:
+    streams = Streams(child)
+    started = checked = time.monotonic()
+    deadline = started + min(limits["seconds"], seconds or limits["seconds"])
+    status = limit = None
+    while status is None and limit is None:
+        streams.read()
+        status = _reap(child.pid)
+        now = time.monotonic()
+        if streams.stdout.total + streams.stderr.total > limits["output_mb"] * 2**20:
+            limit = "output"
+        elif status is not None or now - checked > CHECK_SECONDS:
+            checked = now
+            limit = exceeded(limits) or ("time" if status is None and now > deadline else None)
+    if limit == "time":
+        # The runner answers with the stack of each thread.
+        os.kill(child.pid, signal.SIGUSR2)
+        time.sleep(0.2)
+    _end_all_others()
+    streams.drain()
+
+    outcome: dict[str, Any] = {"limit": limit}
+    if status is not None and os.WIFEXITED(status):
+        outcome["exit_code"] = os.WEXITSTATUS(status)
+    elif status is not None and os.WTERMSIG(status) == signal.SIGKILL:
+        outcome["limit"] = limit or "memory"
+    elif status is not None:
+        names = {member.value: member.name for member in signal.Signals}
+        outcome["signal"] = names.get(os.WTERMSIG(status), "an unnamed signal")
+    return {
+        **outcome,
+        "stdout": streams.stdout.text(),
+        "stderr": streams.stderr.text(),
+        "seconds": round(time.monotonic() - started, 3),
+    }
+
+
+def _reap(wanted: int) -> int | None:
+    """The child's status once it has ended. Orphans come to process 1 too."""
+    while True:
+        pid, status = os.waitpid(-1, os.WNOHANG)
+        if pid in (0, wanted):
+            return status if pid else None
+
+
+def _end_all_others() -> None:
+    # Anywhere but in a sandbox, this would end all of the user's processes.
+    if os.getpid() != 1:
+        sys.exit("the supervisor must be process 1")
+    with suppress(ProcessLookupError):
+        os.kill(-1, signal.SIGKILL)
+    with suppress(ChildProcessError):
+        while True:
+            os.wait()

@@ -1,0 +1,66 @@
+"""A started sandbox, which runs the attempts of one report one after another."""
+
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from pydantic import ValidationError
+
+from torch_repro.cancellation import Cancellation
+from torch_repro.errors import ObstacleError
+from torch_repro.sandbox.backend import MB, Backend, Channel
+from torch_repro.sandbox.harness import REPLY_PREFIX
+from torch_repro.sandbox.model import Environment, Limits, Observation, Spec
+
+# The supervisor keeps the time limit. This only catches a supervisor that is stuck.
+GRACE_SECONDS = 60
+# Several times what the harness sends at most.
+LARGEST_REPLY = 16 * MB
+# A report's own variables may steer torch, but not the loader, the interpreter or the GPU grant.
+PROTECTED_VARIABLE = re.compile(r"(PATH|HOME|USER|TMPDIR)$|LD_|PYTHON|NVIDIA_(VISIBLE|DRIVER)")
+
+
+class LiveSandbox:
+    def __init__(self, channel: Channel, limits: Limits, cancellation: Cancellation) -> None:
+        self._channel, self._limits, self._cancellation = channel, limits, cancellation
+
+    def run(self, spec: Spec) -> Observation:
+        env = {name: text for name, text in spec.env.items() if not PROTECTED_VARIABLE.match(name)}
+        request = spec.model_copy(update={"env": env}).model_dump_json().encode() + b"\n"
+        watchdog = threading.Timer(self._limits.seconds + GRACE_SECONDS, self._channel.kill)
+        watchdog.daemon = True
+        watchdog.start()
+        try:
+            with self._cancellation.stopping(self._channel.kill):
+                # If it has died, its last words say more than a broken pipe.
+                with suppress(OSError):
+                    self._channel.send(request)
+                return self._reply()
+        finally:
+            watchdog.cancel()
+
+    def _reply(self) -> Observation:
+        received = bytearray()
+        for chunk in self._channel.chunks:
+            received += chunk
+            if len(received) > LARGEST_REPLY:
+                self._channel.kill()
+                raise ObstacleError("sandbox", "the sandbox sent an oversized reply")
+            if b"\n" in chunk:
+                reply, ended, _ = received.partition(REPLY_PREFIX.encode())[2].partition(b"\n")
+                if ended:
+                    try:
+                        return Observation.model_validate_json(reply)
+                    except ValidationError as error:
+                        raise ObstacleError("sandbox", "the script garbled its result") from error
+        last_words = received.decode(errors="replace").strip().rpartition("\n")[2][:300]
+        raise ObstacleError("sandbox", f"the sandbox ended early: {last_words or 'no message'}")
+
+
+@contextmanager
+def open_sandbox(
+    backend: Backend, environment: Environment, limits: Limits, cancellation: Cancellation
+) -> Iterator[LiveSandbox]:
+    with backend.start(environment, limits) as channel:
+        yield LiveSandbox(channel, limits, cancellation)

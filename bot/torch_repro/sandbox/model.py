@@ -1,0 +1,93 @@
+"""What goes into a sandbox, and what comes out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, PositiveInt
+
+from torch_repro.values import Value
+
+NOBODY = 65534
+
+LimitName = Literal["time", "memory", "processes", "disk", "output"]
+
+
+class Limits(Value):
+    # A first torch.compile of a real model takes minutes on two cores.
+    seconds: PositiveInt = 300
+    # What a private repository's hosted runner can spare.
+    memory_mb: PositiveInt = 6144
+    # Threads count, and torch starts several for each core.
+    processes: PositiveInt = 1024
+    # For /tmp and /dev/shm each. Both are held in memory, and count towards it.
+    disk_mb: PositiveInt = 2048
+    output_mb: PositiveInt = 64
+
+
+@dataclass(frozen=True)
+class Environment:
+    # Host folders by their place in the sandbox, all read-only.
+    mounts: Mapping[str, Path]
+    variables: Mapping[str, str]
+    cuda_line: str = "cpu"
+    gpus: tuple[str, ...] = ()
+    # The one mount that is not read-only. Never set for a report's code.
+    writable: str | None = None
+
+
+class Spec(Value):
+    """One attempt."""
+
+    script: str
+    files: dict[str, str] = Field(default_factory=dict)
+    env: dict[str, str] = Field(default_factory=dict)
+    # Launches through torchrun.
+    processes: int | None = None
+    seed: int = 0
+    # Notes which line wrote each piece of output, and which exception it was handling.
+    trace_output: bool = False
+    # Makes inductor draw the same random numbers as eager mode.
+    eager_random: bool = False
+    # Modules that a warmed process imports once, to fork this attempt from. Empty for a new one.
+    fork_with: tuple[str, ...] = ()
+    # Lowers the time limit.
+    seconds: float | None = None
+
+
+class Frame(Value):
+    file: str
+    line: int
+    name: str
+
+
+class Raised(Value):
+    kind: str
+    message: str
+    frames: tuple[Frame, ...] = ()
+
+
+class Thrown(Value):
+    # Outermost first.
+    chain: tuple[Raised, ...] = Field(min_length=1)
+    traceback: str
+
+
+class Observation(Value):
+    """All of it is untrusted: the script could have written any of it."""
+
+    exit_code: int | None = None
+    signal: str | None = None
+    limit: LimitName | None = None
+    stdout: str = ""
+    stderr: str = ""
+    uncaught: Thrown | None = None
+    # Exceptions that the script was handling while it printed.
+    caught: tuple[Thrown, ...] = ()
+    # Standard output by the script line that wrote it, in order.
+    prints: tuple[tuple[int, str], ...] = ()
+    # Dynamo's own count of reasons, which needs no logging.
+    graph_breaks: tuple[str, ...] = ()
+    compiled_cpp: bool = False
+    seconds: float = 0
