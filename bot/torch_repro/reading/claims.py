@@ -1,105 +1,78 @@
 """What the reporter says goes wrong. In doubt, it says what keeps a clean exit from passing."""
 
 import re
+from dataclasses import dataclass
+from functools import cached_property
 
-from torch_repro.reading import logs, wording
+from torch_repro.reading import complaints, logs, wording
+from torch_repro.reading.complaints import says, unobservable_in
 from torch_repro.reading.graph_breaks import quoted_graph_breaks
 from torch_repro.reading.model import Claim, QuotedError
 from torch_repro.reading.outputs import quoted_outputs
 from torch_repro.reading.posts import Post
 
-
-def _pattern(text: str) -> re.Pattern[str]:
-    return re.compile(text, re.I)
-
-
-_SIGNALS = {
-    "SIGSEGV": _pattern(
-        r"\bsegmentation (?:fault|violation)|\bseg ?fault|\bSIGSEGV"
-        r"|\b(?:exit code|signal) (?:139|-?11)\b"
-    ),
-    "SIGFPE": _pattern(r"\bfloating[- ]point exception|\bSIGFPE|(?-i:\bFPE\b)"),
-    "SIGBUS": _pattern(r"\bbus error|\bSIGBUS"),
-    "SIGILL": _pattern(r"\billegal (?:hardware )?instruction|\bSIGILL"),
-    "SIGABRT": _pattern(
-        r"\baborted \(core dumped|\bSIGABRT|\bterminate called|\bdouble free|\bfree\(\): invalid"
-        r"|Fatal Python error: Aborted|\b(?:process|interpreter|python) aborts|\bexit code 134\b"
-    ),
-}
-_HANGS = _pattern(
-    r"\bhang(?:s|ing|ed)?\b|\bdeadlock|\bfreezes\b|\b(?:gets?|is) stuck\b|\binfinite loop"
-    r"|\bnever (?:returns|finishes|ends|terminates)"
-)
-_GRAPH_BREAK = _pattern(
-    r"\bgraph[- ]?break|\bbreaks? (?:the )?graph|\bf[ae]ll(?:s|ing)? ?back (?:to|on) eager"
-)
-_WARNS = _pattern(r"warning|\bwarns?\b")
-_SURELY_WRONG = _pattern(
-    r"\bsilent(?:ly)? (?:\w+ )?(?:incorrect|wrong|drop|ignor|corrupt|return|produc|chang)"
-    r"|\b(?:wrong|incorrect|inconsistent|different|unexpected|mismatched|inaccurate|garbage) "
-    r"(?:\w+ )?(?:results?|outputs?|values?|answers?|gradients?|grads?|numerics)\b"
-    r"|\b(?:results?|outputs?|values?|gradients?) (?:\w+ ){0,3}(?:wrong|incorrect|differs?"
-    r"|inconsistent|mismatch)\b"
-)
-_MAYBE_WRONG = _pattern(
-    r"\b(?:wrong(?:ly)?|incorrect(?:ly|ness)?|inconsisten\w+|mismatch\w*|differs?|discrepanc\w+"
-    r"|diverge\w*"
-    r"|silent(?:ly)?|nans?|non-?deterministic|inaccura\w+|accuracy|precision|correctness"
-    r"|ignor(?:es|ed)"
-    r"|overflows?|corrupt\w*)\b|\bdifferent (?:from|than|behaviou?r)"
-    r"|(?:\bnot|n't) (?:\w+ )?(?:equal|equivalent|match|the same|respect|preserv|correct|updat"
-    r"|propagat)"
-    r"|\bshould (?:return|be|print|give|produce|output)\b|\breturns? .{1,60} instead of"
-)
-_NO_ERROR = _pattern(
-    r"(?:\bnot|n't|\bfails? to) (?:raise|throw|error)|\bshould (?:\w+ )?(?:raise|throw|fail|error)"
-    r"|\bsilently (?:accept|succeed|pass)|\bmissing (?:\w+ )?(?:check|validation|error)"
-)
-_UNOBSERVABLE = {
-    "recompilation": _pattern(r"\bre-?compil(?:es?|ing|ations?|ed)\b"),
-    "memory use": _pattern(
-        r"\bmemory (?:leak|usage|use|consumption|footprint|grow|increase|spike)|\bleaks?\b"
-        r"|\bmore memory|\bpeak memory|\bOOM\b|\bout of memory"
-    ),
-    "speed": _pattern(
-        r"\bslow(?:er|ly|down|ness)?\b|\bperf(?:ormance)?\b|\blatency\b|\bthroughput\b"
-        r"|\bspeed ?up\b|\bfaster\b|\btakes? (?:too |very |so )?long|\bcompil(?:e|ation) times?\b"
-    ),
-}
 UNSTATED = "behaviour that the report does not spell out"
+MISSING_ERROR = "a missing error"
+# More than these are the noise of a long log.
+MAX_WARNINGS = 5
+
+_LOGGED_WARNING = re.compile(r"(?:\[rank\d+\]:)?W\d{4} |.{0,200}\[WARNING\]")
 
 
-def claim_of(
-    title: str, body: Post, errors: tuple[QuotedError, ...], script: str, said_to_fail: bool
-) -> Claim:
-    words = f"{title}\n{body.words}"
+@dataclass(frozen=True)
+class Account:
+    """What the reporter tells, apart from the script."""
+
+    title: str
+    body: Post
+    errors: tuple[QuotedError, ...]
+
+    @cached_property
+    def words(self) -> str:
+        return f"{self.title}\n{self.body.words}"
+
+    @cached_property
+    def is_request(self) -> bool:
+        return wording.is_request(self.title, "\n".join(self.body.texts("prose")))
+
+    @cached_property
+    def misses_an_error(self) -> bool:
+        """The bug is that nothing is raised, so an exception would be the fix."""
+        return bool(complaints.MISSING_ERROR.search(self.title if self.errors else self.words))
+
+
+def claim_of(account: Account, script: str, raises: bool) -> Claim:
+    """`raises` tells that the report leaves no doubt that the script fails with an exception."""
+    title, body, errors, words = account.title, account.body, account.errors, account.words
     everything = "\n".join([title, *body.texts("prose", "quote"), *re.findall(r"#.*", script)])
-    crash = next((name for name, signal in _SIGNALS.items() if _says(signal, everything)), None)
-    hangs = _says(_HANGS, title if errors else words)
+    crash = next(
+        (name for name, sign in complaints.SIGNALS.items() if says(sign, everything)), None
+    )
+    hangs = says(complaints.HANGS, title if errors else words)
     loud = bool(errors or crash or hangs)
     reasons, lines = quoted_graph_breaks(body)
-    graph_break = _is_about_graph_break(title, words, errors, bool(reasons), script)
-    warnings = _warnings(title, body, loud) if not graph_break else ()
+    graph_break = _is_about_graph_break(account, bool(reasons), script)
+    warnings = () if graph_break else _warnings(account, loud)
     outputs, expected = quoted_outputs(body) if "print" in script else ((), ())
+    named = unobservable_in(title)
 
-    named = _unobservable(title)
-    stated = loud or graph_break or bool(warnings)
-    if stated:
-        # Where the script compares the values itself, its clean exit is a pass.
-        asserts = any("Assert" in (error.kind or "") for error in errors) and "assert" in script
-        wrong = _says(_SURELY_WRONG, title if graph_break or warnings else words) and not asserts
-    else:
-        wrong = _says(_SURELY_WRONG, words) or bool(
-            not (named in ("speed", "memory use") or wording.says_it_raises(title))
-            and (_says(_MAYBE_WRONG, words) or (not named and (outputs or expected)))
-        )
     unobservable = None
-    if not stated and not wrong:
-        unobservable = named or (None if said_to_fail else _unobservable(words) or UNSTATED)
-    elif named in ("speed", "memory use") and not loud and not graph_break:
-        unobservable = named
-    if _NO_ERROR.search(title) and not wrong:
-        unobservable = "a missing error"
+    if loud or graph_break or warnings:
+        # Where the script compares the values itself, its clean exit is a pass.
+        checks = any("Assert" in (error.kind or "") for error in errors) and "assert" in script
+        wrong = not checks and says(complaints.SURELY_WRONG, words if loud else title)
+    elif raises and not named:
+        wrong = "assert" not in script and says(complaints.SURELY_WRONG, words)
+    else:
+        shows_values = bool(outputs or expected or re.search(r"^ *print.{0,200}#", script, re.M))
+        wrong = says(complaints.SURELY_WRONG, words) or (
+            not named and (shows_values or says(complaints.MAYBE_WRONG, words))
+        )
+        unobservable = None if wrong else named or unobservable_in(words) or UNSTATED
+        # Comparing with eager may still show what the words leave open.
+        wrong = wrong or (unobservable == UNSTATED and "print" in script and "compile" in script)
+    if account.misses_an_error and not (crash or hangs) and (not wrong or unobservable):
+        unobservable = MISSING_ERROR
     return Claim(
         errors=errors,
         crash_signal=crash,
@@ -115,50 +88,30 @@ def claim_of(
     )
 
 
-def complains_of_missing_error(text: str) -> bool:
-    return bool(_NO_ERROR.search(text))
-
-
-def _says(pattern: re.Pattern[str], text: str) -> bool:
-    matches = pattern.finditer(text)
-    return any(
-        not re.search(
-            r"\b(?:no|not|without(?: an?y?)?) $|n't $", text[max(m.start() - 12, 0) : m.start()]
-        )
-        for m in matches
-    )
-
-
-def _unobservable(text: str) -> str | None:
-    return next((name for name, pattern in _UNOBSERVABLE.items() if pattern.search(text)), None)
-
-
-def _is_about_graph_break(
-    title: str, words: str, errors: tuple[QuotedError, ...], logged: bool, script: str
-) -> bool:
+def _is_about_graph_break(account: Account, logged: bool, script: str) -> bool:
     """A graph break is often only the setting of another bug, and then it proves nothing."""
-    if any("Unsupported" not in (error.kind or "") for error in errors[:1]):
+    title = account.title
+    if any("Unsupported" not in (error.kind or "") for error in account.errors[:1]):
         return False
-    if "graph_break()" in script or _SURELY_WRONG.search(title) or _MAYBE_WRONG.search(title):
+    others = (complaints.SURELY_WRONG, complaints.BESIDE_GRAPH_BREAK)
+    if "graph_break()" in script or any(pattern.search(title) for pattern in others):
         return False
-    if re.search(r"\b(?:after|across|with|on|upon|around) (?:an? )?graph[- ]?break", title, re.I):
+    if says(complaints.GRAPH_BREAK, title):
+        return True
+    if complaints.MAYBE_WRONG.search(title) or unobservable_in(title):
         return False
-    return _says(_GRAPH_BREAK, title) or (
-        not _unobservable(title) and (logged or _says(_GRAPH_BREAK, words))
-    )
+    return logged or says(complaints.GRAPH_BREAK, account.words)
 
 
-def _warnings(title: str, body: Post, loud: bool) -> tuple[str, ...]:
-    if not _WARNS.search(title) and (
-        loud or not _WARNS.search(body.words) or _MAYBE_WRONG.search(title)
-    ):
+def _warnings(account: Account, loud: bool) -> tuple[str, ...]:
+    title = account.title
+    about_else = loud or complaints.MAYBE_WRONG.search(title) or unobservable_in(title)
+    if not complaints.WARNS.search(title if about_else else account.words):
         return ()
     found = []
-    for text in [*body.texts("quote", "prose", "code"), title]:
-        for line in text.split("\n"):
-            line = line[: logs.MAX_LINE]
-            if warning := logs.WARNING_LINE.search(line):
-                found.append(warning[1].partition(" (Triggered internally")[0].rstrip("` "))
-            elif re.match(r"(?:\[rank\d+\]:)?W\d{4} |.{0,200}\[WARNING\]", line):
-                found.append(logs.without_prefix(line).strip())
-    return tuple(dict.fromkeys(filter(None, found)))[:5]
+    for line in "\n".join([*account.body.texts("quote", "prose", "code"), title]).split("\n"):
+        if warning := logs.WARNING_LINE.search(line, 0, logs.MAX_LINE):
+            found.append(warning[1].partition(" (Triggered internally")[0].rstrip("` "))
+        elif _LOGGED_WARNING.match(line):
+            found.append(logs.without_prefix(line).strip())
+    return tuple(dict.fromkeys(filter(None, found)))[:MAX_WARNINGS]

@@ -15,6 +15,7 @@ _ASSIGNMENT = re.compile(r"""(?<![\w-])([A-Z][A-Z0-9_]{1,80})=("[^"]*"|'[^']*'|[
 _LAUNCH = re.compile(r"\b(?:python[\d.]*|torchrun|pytest)\b")
 _TORCHRUN = re.compile(r"\btorchrun\b|torch\.distributed\.(?:run|launch)")
 _PROCESSES = re.compile(r"--nproc[-_]per[-_]node[= ]+(\d{1,4})\b")
+_ARGUMENTS = re.compile(r"\.py((?: +[\w=,.:/-]++){1,40}) *+(?:$|[|#]|2?>)")
 _INLINE = re.compile(r"`([^`\n]{1,500})`")
 # Only variables that steer torch and its libraries; the rest describe the reporter's machine.
 _STEERING = re.compile(
@@ -32,6 +33,7 @@ _FLOODING_LOGS = re.compile(r"\+|\b(?:all|dynamo|inductor|aot|bytecode)\b")
 class Launch:
     env: dict[str, str] = field(default_factory=dict)
     processes: int | None = None
+    arguments: tuple[str, ...] = ()
 
 
 def launch_of(post: Post, *, keep_logs: bool) -> Launch:
@@ -48,11 +50,13 @@ def launch_of(post: Post, *, keep_logs: bool) -> Launch:
         ):
             launch = command
             env |= _variables(command[: program.start()], keep_logs)
+    shown = _ARGUMENTS.search(launch or "")
+    arguments = tuple(shown[1].split()) if shown else ()
     if launch is None or not _TORCHRUN.search(launch):
-        return Launch(env)
+        return Launch(env, None, arguments)
     count = _PROCESSES.search(launch)
     default = 2 if "nproc" in launch else 1
-    return Launch(env, max(1, min(int(count[1]) if count else default, MAX_PROCESSES)))
+    return Launch(env, max(1, min(int(count[1]) if count else default, MAX_PROCESSES)), arguments)
 
 
 def _commands(post: Post) -> list[tuple[str, str]]:

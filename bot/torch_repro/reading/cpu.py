@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 
 from torch_repro.reading.devices import CUDA_DEVICE, device_arguments, is_device_number
 from torch_repro.reading.edits import Edit, apply_edits, end_of, replace_node, start_of
@@ -29,21 +30,31 @@ def move_to_cpu(code: str) -> str:
     if tree is None:
         return code
     origins, traced = import_origins(tree), compiles(code)
-    edits = [edit for node in ast.walk(tree) for edit in _edits(node, origins, traced)]
-    moved = apply_edits(code, edits)
+    moved = apply_edits(code, _all_edits(tree, code.split("\n"), origins, traced))
     return moved if parse(moved) else code
+
+
+def _all_edits(
+    node: ast.AST, lines: list[str], origins: dict[str, str], traced: bool
+) -> Iterator[Edit]:
+    yield from _edits(node, origins, traced)
+    if not isinstance(node, ast.JoinedStr):
+        for child in ast.iter_child_nodes(node):
+            yield from _all_edits(child, lines, origins, traced)
+    elif node.lineno == node.end_lineno:
+        # Before Python 3.12, an f-string cannot hold its own kind of quote, and positions are
+        # right only in one that fits on a line.
+        closing = lines[node.lineno - 1].encode()[end_of(node)[1] - 1 :][:1]
+        for part in (part for part in node.values if isinstance(part, ast.FormattedValue)):
+            for edit in _all_edits(part.value, lines, origins, traced):
+                yield replace(edit, text=edit.text.replace('"', "'")) if closing == b'"' else edit
 
 
 def _edits(node: ast.AST, origins: dict[str, str], traced: bool) -> Iterator[Edit]:
     if isinstance(node, ast.JoinedStr):
-        first = node.values[0] if len(node.values) == 2 else None
-        if isinstance(first, ast.Constant) and first.value == "cuda:":
+        first = node.values[0] if 1 <= len(node.values) <= 2 else None
+        if isinstance(first, ast.Constant) and CUDA_DEVICE.fullmatch(str(first.value)):
             yield replace_node(node, _CPU)
-        else:
-            # Before Python 3.12, the positions of what is inside an f-string cannot be trusted.
-            for part in node.values:
-                if isinstance(part, ast.Constant):
-                    part.value = None
     elif isinstance(node, ast.Constant) and isinstance(node.value, str):
         yield from _string(node, node.value)
     elif isinstance(node, ast.BinOp) and _is_device_template(node.left):
@@ -77,7 +88,9 @@ def _is_device_template(node: ast.expr) -> bool:
 
 def _call(node: ast.Call, name: str) -> Iterator[Edit]:
     function = node.func
-    if name in _STAND_INS:
+    if name in _STAND_INS and any(isinstance(arg, ast.NamedExpr) for arg in node.args):
+        yield replace_node(function, "torch.device")  # the assignment inside must stay
+    elif name in _STAND_INS:
         yield replace_node(node, _STAND_INS[name])
     elif name == "torch.cuda.amp.autocast" and not node.args:
         line, column = end_of(function)

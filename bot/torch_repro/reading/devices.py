@@ -64,10 +64,9 @@ def other_device(tree: ast.Module) -> str | None:
             values = node.iter.elts
         elif isinstance(node, ast.Call) and dotted(node.func).endswith((".xpu", ".npu")):
             return dotted(node.func)[-3:]
-        for value in values:
-            if isinstance(value, ast.Constant) and isinstance(value.value, str):
-                if match := _OTHER_DEVICE.fullmatch(value.value):
-                    return match[1]
+        for value in (str(value.value) for value in values if isinstance(value, ast.Constant)):
+            if match := _OTHER_DEVICE.fullmatch(value):
+                return match[1]
     return None
 
 

@@ -29,6 +29,14 @@ def replace_node(node: ast.expr | ast.stmt, text: str) -> Edit:
     return Edit(start_of(node), end_of(node), text + breaks)
 
 
+def prepend(code: str, tree: ast.Module, lines: list[str]) -> str:
+    """With new first lines, as far up as `__future__` imports allow."""
+    futures = [n for n in tree.body if isinstance(n, ast.ImportFrom) and n.module == "__future__"]
+    position = end_of(futures[-1])[0] if futures else 0
+    old = code.split("\n")
+    return "\n".join(old[:position] + lines + old[position:])
+
+
 def apply_edits(code: str, edits: Iterable[Edit]) -> str:
     """Of two edits that overlap, the one that starts first wins."""
     data = code.encode()

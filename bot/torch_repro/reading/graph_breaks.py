@@ -13,6 +13,7 @@ _REASON = re.compile(
     r"\s*+(?:Graph break: |(?:Graph Break |Failure )?Reason: ?|(?=Graph break due to))"
     r"(?:Unsupported: )?(.*)"
 )
+_FILLER = re.compile(r"^skip: |from user code at.*")
 
 
 def quoted_graph_breaks(post: Post) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -30,7 +31,7 @@ def quoted_graph_breaks(post: Post) -> tuple[tuple[str, ...], tuple[str, ...]]:
         if entry is None:
             continue
         if reason := _REASON.match(line):
-            reasons.append((reason[1] or after).partition(" from user code at")[0].strip())
+            reasons.append(_FILLER.sub("", reason[1] or after).strip())
         elif logs.FRAME.match(line) and "site-packages" not in line and not logs.FRAME.match(after):
             blamed[entry] = after.strip()
     return _distinct(reasons), _distinct(list(blamed.values()))

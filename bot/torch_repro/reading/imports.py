@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from functools import cache
 
-from torch_repro.reading.edits import apply_edits, replace_node
+from torch_repro.reading.edits import apply_edits, prepend, replace_node
 from torch_repro.reading.names import undefined_names
 from torch_repro.reading.syntax import Import, bound_name, dotted, loaded_names, parse
 from torch_repro.resources import environment_data
@@ -47,10 +47,7 @@ def add_missing_imports(code: str) -> tuple[str, list[str]]:
         if line and (line.startswith("from") or name in owners or name == "torch"):
             lines.append(line)
     lines.sort(key=lambda line: (line.split()[1] not in sys.stdlib_module_names, line.split()[1]))
-    futures = [n for n in tree.body if isinstance(n, ast.ImportFrom) and n.module == "__future__"]
-    position = (futures[-1].end_lineno or 0) if futures else 0
-    old = code.split("\n")
-    return "\n".join(old[:position] + lines + old[position:]), [f"added {line}" for line in lines]
+    return prepend(code, tree, lines), [f"added {line}" for line in lines]
 
 
 def drop_unused_imports(code: str, available: Callable[[str], bool]) -> tuple[str, list[str]]:

@@ -7,8 +7,10 @@ from itertools import product
 from torch_repro.reading.names import count_faults
 from torch_repro.reading.statements import statements
 
-# Beyond this, a guess at the structure is unlikely to be right, and looking ahead gets slow.
-MAX_LINES = 600
+# Beyond this, a guess at the structure is unlikely to be right.
+MAX_LINES = 300
+# Statements; few functions in a reproducer are longer.
+_LOOK_AHEAD = 40
 
 _NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
 _STRING_OR_COMMENT = re.compile(r"""(?<![fF])"[^"\n]*"|(?<![fF])'[^'\n]*'|#.*""")
@@ -61,7 +63,7 @@ def _lines(raw: list[str]) -> list[_Line] | None:
         names = _NAME.findall(bare)
         target = _ASSIGNED.match(bare)
         # A decorator goes wherever the definition below it goes.
-        below = (raw[later.start] for later in found[index:])
+        below = (raw[later.start] for later in found[index : index + _LOOK_AHEAD])
         head = next((line for line in below if not line.startswith("@")), "")
         word = (_NAME.findall(head.removeprefix("async ")) or [""])[0]
         assigned = set(_NAME.findall(target[1])) if target and "(" not in target[1][1:] else set()
@@ -111,7 +113,7 @@ def _ends(lines: list[_Line], stack: list[int], index: int, nest: bool, long_bod
     if "__name__" in header.names:
         return False
     rest = []
-    for later in lines[index:]:
+    for later in lines[index : index + _LOOK_AHEAD]:
         if _is_outside(later, owners) or (later.word == "def" and not nest):
             break
         rest.append(later)

@@ -1,6 +1,7 @@
 """The blocks that a report quotes as what its script prints, or should print."""
 
 import re
+from itertools import takewhile
 
 from torch_repro.reading import logs, wording
 from torch_repro.reading.blocks import Block
@@ -20,6 +21,9 @@ _ANNOUNCED = re.compile(
 )
 _ELSEWHERE = re.compile(r"version|environment|alternatives|\bfix|solution|root cause|propos", re.I)
 _VALUE = re.compile(r"\d|\b(?:True|False|None|nan|inf)\b|torch\.|[\[({<]")
+_SENTENCE = re.compile(r"(?:\b[a-z]++,? ){4}|^[#@*]|:$|[a-z][.?!]$")
+# Nobody pastes more output than this without a fence.
+_MAX_LOOSE_LINES = 20
 
 
 def quoted_outputs(post: Post) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -47,13 +51,14 @@ def _quotations(block: Block, after_code: bool) -> list[tuple[str, str]]:
     lines = [line for line in block.text.split("\n") if line.strip()]
     for number, line in enumerate(lines):
         if after_code and _ANNOUNCED.search(line[-80:]):
-            values = []
-            for later in lines[number + 1 : number + 21]:
-                if not _VALUE.search(later) or re.search(r"(?:\b[a-z]+ ){4}|^#|:$", later[:200]):
-                    break
-                values.append(later)
-            found.append((wording.last_sentence(line[-200:]), "\n".join(values)))
+            values = list(takewhile(_may_be_output, lines[number + 1 : number + _MAX_LOOSE_LINES]))
+            if any(map(_VALUE.search, values)):
+                found.append((wording.last_sentence(line[-200:]), "\n".join(values)))
     return found
+
+
+def _may_be_output(line: str) -> bool:
+    return not _SENTENCE.search(line, 0, 200)
 
 
 def _printed(text: str) -> str:
@@ -70,6 +75,6 @@ def _printed(text: str) -> str:
         ):
             break
         noise = logs.is_logged(line) or "Warning: " in line or "warnings.warn(" in line
-        if not noise and shell_command(line) is None and line.strip(" -") + line[:0]:
+        if not noise and shell_command(line) is None and line.strip(" -"):
             kept.append(line.rstrip())
-    return "\n".join(kept)
+    return "\n".join(kept) if re.search(r"\w", "".join(kept)) else ""

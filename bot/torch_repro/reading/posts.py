@@ -1,16 +1,14 @@
 """A report as posts: its body, its replies and the files of its gists."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from torch_repro.reading.blocks import Block, blocks_of, code_block
-from torch_repro.reading.limits import normalise
+from torch_repro.reading.blocks import Block, code_block
+from torch_repro.reading.layout import FORM_TEXT, blocks_of
+from torch_repro.reading.limits import normalise, straighten_quotes
 from torch_repro.reading.logs import ENVIRONMENT_LINE, MAX_LINE, log_lines
 from torch_repro.report import Attachment, Report
-
-_NOISE = re.compile(r"https?://\S+|^#{1,4} .{0,3}(?:Error logs|Describe the bug).*|^cc @.*", re.M)
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ class Post:
                     in_environment = False
                 if not in_environment and number not in logged:
                     kept.append(line[:MAX_LINE])
-        return _NOISE.sub("", "\n".join(kept))
+        return FORM_TEXT.sub("", "\n".join(kept))
 
 
 def posts_of(report: Report) -> list[Post]:
@@ -52,6 +50,14 @@ def posts_of(report: Report) -> list[Post]:
         *(Post("gist", blocks, url) for url, blocks in gists.items()),
         *(Post("reply", blocks_of(reply.body), reply.url) for reply in report.replies),
     ]
+
+
+def title_of(report: Report, body: Post) -> str:
+    if report.title or not body.blocks or body.blocks[0].kind != "prose":
+        return straighten_quotes(normalise(report.title))[:MAX_LINE]
+    # A pasted thread starts with its title.
+    line = body.blocks[0].text.strip().partition("\n")[0][:MAX_LINE]
+    return "" if line.startswith("##") else line
 
 
 def _file_blocks(file: Attachment) -> list[Block]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from torch_repro.reading.statements import open_brackets
 from torch_repro.reading.syntax import dotted, parse
 
-_PROMPT = re.compile(r"\s*+(?:>>>|In ?\[[\d ]*\]:)(?: |$|(?=[a-z]))")
+_PROMPT = re.compile(r"\s*+(?:>>>|In ?\[[\d ]*\]:)(?: (?!.{0,20}>>)|$|(?=[a-z]))")
 _CONTINUATION = re.compile(r"\s*+\.\.\.+:?(?: |$)")
 _OUT = re.compile(r"\s*+Out ?\[\d+\]: ?")
 _MAGIC = re.compile(r"(\s*+)(?:%time(?:it)? +(?!-)(.+)|(?:%%?|!)[A-Za-z_].*)")
@@ -26,6 +26,7 @@ _QUOTED = re.compile(r"""'[^']*+'|"(?:[^"\\]|\\.)*+\"""", re.S)
 class Transcript:
     code: str
     output: str
+    echoes: bool
 
 
 def has_prompts(lines: list[str]) -> bool:
@@ -50,9 +51,10 @@ def read_transcript(lines: list[str]) -> Transcript:
                 typed.append(line)
             elif line.strip():
                 shown.append(_OUT.sub("", line, count=1))
-    code = [_echoed("\n".join(typed).rstrip(), shown) for typed, shown in entries]
+    plain = ["\n".join(typed).rstrip() for typed, _ in entries]
+    code = [_echoed(text, shown) for text, (_, shown) in zip(plain, entries, strict=True)]
     output = [line for _, shown in entries for line in shown]
-    return Transcript("\n".join(code), "\n".join(output))
+    return Transcript("\n".join(code), "\n".join(output), code != plain)
 
 
 def _goes_on(typed: list[str], line: str) -> bool:

@@ -17,7 +17,8 @@ MAX_ERRORS = 12
 _SAYS_NOTHING = ("ChildFailedError", "CalledProcessError", "KeyboardInterrupt", "SystemExit")
 _ANNOUNCED = re.compile(r"\b(?:error|exception|fails with|raises|throws)\b[^.\n]{0,30}$", re.I)
 _WISHED = re.compile(
-    r"\b(?:should|expected|would|as expected|correctly|eager(?: mode)? (?:raises|gives|throws))\b",
+    r"^\W*expected\b|\bshould (?:raise|throw|fail|give|be)\b|\b(?:as|I would) expect|\bcorrectly"
+    r"|\beager(?: mode)? (?:raises|gives|throws)\b",
     re.I,
 )
 _NOT_A_MESSAGE = re.compile(
@@ -45,7 +46,8 @@ def errors_of(post: Post, title: str = "") -> tuple[QuotedError, ...]:
     distinct: dict[tuple[str | None, str], QuotedError] = {}
     for error in whole + passing:
         if not (error.kind or "").endswith(_SAYS_NOTHING) and (error.message or error.user_lines):
-            distinct.setdefault((error.kind, error.message), error)
+            key = (error.kind, error.message)
+            distinct[key] = max(distinct.get(key, error), error, key=lambda e: len(e.user_lines))
     return tuple(distinct.values())[:MAX_ERRORS]
 
 

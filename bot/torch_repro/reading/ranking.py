@@ -3,24 +3,27 @@
 import ast
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 from torch_repro.reading import wording
 from torch_repro.reading.drafts import Draft
 from torch_repro.reading.imports import imported_modules
 from torch_repro.reading.model import QuotedError, Repro
 from torch_repro.reading.packages import builds_on_torch
-from torch_repro.reading.syntax import Definition, Import, parse
+from torch_repro.reading.syntax import Definition, parse
 from torch_repro.reading.traits import comments
 
 # The judge runs only the first few.
 MAX_CANDIDATES = 8
 
 _IMPORTS_TORCH = re.compile(r"^[ \t]*+(?:import|from) .{0,80}torch", re.M)
-_GENERATED = re.compile(r"async_compile|^\s*+def forward\(self, (?:L_|arg0_1|primals_1|s\d)", re.M)
-_SOURCE_LINK = re.compile(r"pytorch/blob/|\btorch/[\w/]{1,200}\.py")
+_GENERATED = re.compile(
+    r"async_compile|^[ \t]*+def forward\(self, (?:L_|arg0_1|primals_1|s\d)", re.M
+)
+_SOURCE_PATH = re.compile(r"\btorch/[\w/]{1,200}\.py")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Candidate:
     draft: Draft
     repro: Repro
@@ -29,7 +32,7 @@ class Candidate:
     def introduction(self) -> str:
         return wording.last_sentence(self.draft.block.lead)
 
-    @property
+    @cached_property
     def remarks(self) -> str:
         return "\n".join(comments(self.draft.block.text).values())
 
@@ -39,15 +42,18 @@ class Candidate:
         return obstacle is not None and obstacle.kind in ("undefined_name", "syntax")
 
     @property
+    def is_announced(self) -> bool:
+        said = self.introduction
+        return wording.announces_repro(said) or wording.says_it_misbehaves(said)
+
+    @property
     def is_control(self) -> bool:
         """It is shown as the variant that works, or as the way round."""
         said = self.introduction
-        if wording.says_it_misbehaves(self.remarks) or wording.says_it_misbehaves(said):
+        if wording.says_it_misbehaves(self.remarks) or self.is_announced:
             return False
         first_line = self.draft.block.text.partition("\n")[0]
         labels = [said, first_line if first_line.startswith("#") else ""]
-        if wording.announces_repro(said):
-            return False
         return any(wording.says_it_works(text) or wording.offers_remedy(text) for text in labels)
 
 
@@ -58,7 +64,8 @@ def is_reproducer(candidate: Candidate, complains: bool) -> bool:
     tree = parse(repro.script)
     if tree is None:
         return imports_torch and complains
-    if all(isinstance(node, Import) for node in tree.body):
+    if not any(isinstance(node, ast.Call | Definition) for node in ast.walk(tree)):
+        # Imports and settings alone are a reproducer only where there is nothing else.
         return complains and imports_torch and len(draft.post.texts("code")) == 1
     modules = [
         module for text in (repro.script, *repro.files.values()) for module in _modules(text)
@@ -69,7 +76,7 @@ def is_reproducer(candidate: Candidate, complains: bool) -> bool:
     if imports_torch and not _GENERATED.search(draft.code):
         return complains or not candidate.is_fragment
     if candidate.is_fragment:
-        is_source = _SOURCE_LINK.search(draft.block.lead[-200:]) or "self" in draft.code
+        is_source = _SOURCE_PATH.search(draft.block.lead) or "self" in draft.code
         return complains and not is_source and draft.post.origin == "body" and repro.exercises
     return repro.exercises or (complains and _is_compiled_definition(tree))
 
@@ -88,17 +95,31 @@ def rank(candidates: list[Candidate], errors: tuple[QuotedError, ...]) -> list[C
     distinct: dict[str, Candidate] = {}
     for candidate in sorted(candidates, key=lambda candidate: _order(candidate, blamed)):
         distinct.setdefault(candidate.repro.script, candidate)
-    ranked = list(distinct.values())
+    ranked = _without_stand_ins(list(distinct.values()))
     modules = {text.strip() for candidate in ranked for text in candidate.draft.files.values()}
     ranked = [candidate for candidate in ranked if candidate.draft.code.strip() not in modules]
+    serious = [candidate for candidate in ranked if _is_serious(candidate)]
+    if any(candidate.repro.obstacle is None for candidate in serious):
+        controls = [
+            c for c in ranked if c.is_control and c.repro.exercises and not c.repro.obstacle
+        ]
+        return (serious + controls)[:MAX_CANDIDATES]
     # Run alone, a lesser script would pass, and be taken for the one that cannot run.
-    if any(_is_serious(candidate) for candidate in ranked):
-        ranked = [candidate for candidate in ranked if _is_serious(candidate)]
-    return ranked[:MAX_CANDIDATES]
+    lesser = [candidate for candidate in ranked if not candidate.is_control]
+    own = [candidate for candidate in ranked if candidate.draft.post.origin == "body"]
+    return (serious or lesser or own)[:MAX_CANDIDATES]
 
 
 def _is_serious(candidate: Candidate) -> bool:
     return not candidate.is_control and candidate.repro.exercises and not candidate.is_fragment
+
+
+def _without_stand_ins(ranked: list[Candidate]) -> list[Candidate]:
+    """Beside a script that needs other hardware, one that runs here is usually its control."""
+    obstacles = (c.repro.obstacle for c in ranked if c.draft.post.origin == "body")
+    if not any(obstacle and obstacle.kind == "hardware" for obstacle in obstacles):
+        return ranked
+    return [c for c in ranked if c.repro.obstacle or c.repro.uses_cuda or c.is_announced]
 
 
 def _order(candidate: Candidate, blamed: set[str]) -> tuple[bool, bool, int]:
@@ -112,6 +133,7 @@ def _order(candidate: Candidate, blamed: set[str]) -> tuple[bool, bool, int]:
         + 2 * wording.says_it_misbehaves(f"{candidate.introduction}\n{candidate.remarks}")
         + wording.says_it_raises(wording.first_sentence(draft.block.trail))
         + 2 * bool(_IMPORTS_TORCH.search(draft.block.text))
+        - wording.says_it_works(wording.first_sentence(draft.block.trail))
         + repro.compiles
         - bool(repro.packages)
         - repro.moved_to_cpu

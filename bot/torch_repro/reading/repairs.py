@@ -14,6 +14,7 @@ from torch_repro.reading.imports import add_missing_imports, drop_unused_imports
 from torch_repro.reading.model import QuotedError, Repro
 from torch_repro.reading.names import is_excerpt, reached_nodes, undefined_names
 from torch_repro.reading.packages import AllowList
+from torch_repro.reading.supplying import supply_arguments, supply_variables
 from torch_repro.reading.syntax import parse, syntax_problem
 from torch_repro.reading.tidying import CUT_SHORT
 
@@ -34,12 +35,13 @@ def repair(draft: Draft, launch: Launch, setting: Setting) -> Repro:
             script=draft.code + "\n", url=draft.post.url, obstacle=obstacle, exercises=False
         )
     allowed = AllowList(setting.extra_packages, setting.gpu, tuple(draft.files))
-    originals = [_tree(code) for code in (draft.code, *draft.files.values())]
-    uses_cuda = any(map(devices.uses_cuda, originals))
+    code, supplied = supply_variables(draft.code)
+    code, passed = supply_arguments(code, launch.arguments)
+    uses_cuda = any(devices.uses_cuda(_tree(text)) for text in (code, *draft.files.values()))
     moved = uses_cuda and not setting.gpu
 
-    code, called = call_uncalled(draft.code, "cuda" if uses_cuda and setting.gpu else "cpu")
-    repairs = [*draft.repairs, *called]
+    code, called = call_uncalled(code, "cuda" if uses_cuda and setting.gpu else "cpu")
+    repairs = [*draft.repairs, *supplied, *passed, *called]
     sources = {}
     for name, source in {"": code, **draft.files}.items():
         source, dropped = drop_unused_imports(source, allowed.allows)
@@ -69,7 +71,8 @@ def repair(draft: Draft, launch: Launch, setting: Setting) -> Repro:
         uses_cuda=uses_cuda,
         moved_to_cpu=moved,
         compiles=any(map(traits.compiles, [script, *sources.values()])),
-        exercises=traits.exercises(trees[0]) and is_whole(script, draft.repairs),
+        exercises=is_whole(script, draft.repairs)
+        and (traits.exercises(trees[0]) or _is_blamed(script, setting.errors)),
         catches=any(map(traits.catches, trees)),
         print_comments=traits.print_comments(script, trees[0]),
         obstacle=next(filter(None, obstacles), None),
@@ -80,13 +83,19 @@ def is_whole(script: str, repairs: tuple[str, ...]) -> bool:
     return CUT_SHORT not in repairs and not traits.has_gaps(_tree(script))
 
 
+def _is_blamed(script: str, errors: tuple[QuotedError, ...]) -> bool:
+    """A quoted traceback starts at one of its top-level lines, so running them is the test."""
+    lines = set(script.split("\n"))
+    return any(error.user_lines and error.user_lines[0] in lines for error in errors)
+
+
 def _tree(code: str) -> ast.Module:
     return parse(code) or ast.Module([], [])
 
 
 def _processes_needed(script: str) -> int | None:
     """A script that joins a process group without saying where needs a launcher."""
-    joins = "init_process_group(" in script or "init_device_mesh(" in script
+    joins = any(call in script for call in ("init_process_group(", "_device_mesh(", "DeviceMesh("))
     alone = ("MASTER_ADDR", "init_method", "store", "spawn", "Process(", "fake")
     return 2 if joins and not any(word in script for word in alone) else None
 

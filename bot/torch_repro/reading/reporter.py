@@ -32,9 +32,6 @@ _SECTION_VERSION = re.compile(rf"(?:^|(?<=\n))\W{{0,6}}v?{_VERSION}")
 _UNRELEASED = re.compile(
     r"\b(?:main|master|nightl(?:y|ies)|trunk|head|viable/strict|[0-9a-f]{7,40})\b", re.I
 )
-_UNRELEASED_IN_PROSE = re.compile(
-    r"\b(?:on|with|in|using) (?:the )?(?:latest |current )?(?:nightly|main|master)\b", re.I
-)
 _PYTHON = [
     re.compile(r"^\W{0,6}Python version\W{1,6}(3\.\d{1,2})\b", re.I | re.M),
     re.compile(r"(?<![\w/])python[ :=`v]{0,4}(3\.\d{1,2})\b", re.I),
@@ -55,6 +52,7 @@ _PIN = re.compile(r"(?<![\w.-])([A-Za-z][\w.-]{0,60}) ?== ?(\d[\w.+]{0,40})")
 _LISTED = re.compile(
     r"^[-* `]{0,4}([A-Za-z][\w-]{0,60})`?(?: version)?:? +v?(\d+\.\d[\w.+]{0,40}) *$", re.M
 )
+_NOT_PACKAGES = {"torch", "pytorch", "python", "cuda", "cmake", "libc", "clang", "gcc", "bogomips"}
 _DEVICES = {
     "mps": re.compile(r"\bmps\b", re.I),
     "xpu": re.compile(r"\bxpu\b", re.I),
@@ -96,7 +94,7 @@ def _torch_version(text: str) -> str | None:
         for match in pattern.finditer(text):
             if not _is_last_good(text, match):
                 return match[1]
-    return "nightly" if _UNRELEASED_IN_PROSE.search(text) else None
+    return None
 
 
 def _is_last_good(text: str, match: re.Match[str]) -> bool:
@@ -135,6 +133,3 @@ def _packages(text: str) -> dict[str, str]:
         if "." in written and name.lower() not in _NOT_PACKAGES:
             found.setdefault(canonicalize_name(name), version.public)
     return found
-
-
-_NOT_PACKAGES = {"torch", "pytorch", "python", "cuda", "cmake", "libc", "clang", "gcc", "bogomips"}

@@ -43,7 +43,7 @@ def _straighten(code: str) -> str:
     return straight if other and ast.dump(other) == ast.dump(tree) else code
 
 
-def _undo_markup(code: str) -> str:
+def undo_markup(code: str) -> str:
     code = _BOLD_DUNDER.sub(r"__\1__", code).replace("\\_", "_")
     return html.unescape(code) if re.search("&(?:gt|lt|quot);", code) else code
 
@@ -88,7 +88,7 @@ _CLEANING: tuple[tuple[str, Callable[[str], str]], ...] = (
     ("removed line numbers", _drop_line_numbers),
     ("removed notebook commands", drop_magics),
     ("dedented", textwrap.dedent),
-    ("removed Markdown and HTML escapes", _undo_markup),
+    ("removed Markdown and HTML escapes", undo_markup),
 )
 _GUESSES: tuple[tuple[str, Callable[[str], str | None]], ...] = (
     ("replaced tabs", _expand_tabs),

@@ -10,6 +10,8 @@ from torch_repro.reading.model import QuotedError
 MAX_MESSAGE_LINES = 40
 # Real chains have two or three links.
 MAX_CAUSES = 8
+# A message without a class has no clear start, so only its end is taken.
+_CLASSLESS_LINES = 4
 
 _CHAINED = re.compile(r"\s*+(?:The above exception was the direct|During handling of the above)")
 _LIBRARY = re.compile(
@@ -24,6 +26,8 @@ _END_OF_MESSAGE = re.compile(
     r"\s*+(?:[-=_]{10}|```|\$ |>>> |#{2,4} |Ran \d+ tests? in|FAILED |Process finished"
     r"|Exception raised from|frame #\d|While executing %|Original traceback)"
 )
+# What follows a frame in logs and prose, and looks like a class.
+_LABELS = {"Note", "Hint", "Explanation", "Reason", "Output", "Expected", "Actual", "Versions"}
 _CLASSLESS = re.compile(r"INTERNAL ASSERT FAILED|^\s*+(?:what\(\):|Failed running call_\w+)")
 
 
@@ -47,7 +51,7 @@ def quoted_errors(text: str, *, prose: bool = False) -> tuple[QuotedError, ...]:
     errors: list[QuotedError] = []
     frames = _Frames()
     chained = False
-    number = 0
+    number = last_end = 0
     while number < len(lines):
         line = lines[number]
         number += 1
@@ -60,6 +64,8 @@ def quoted_errors(text: str, *, prose: bool = False) -> tuple[QuotedError, ...]:
         elif frames.blame_last and errors and not logs.ERROR_LINE.match(line):
             errors[-1], frames = _with_lines(errors[-1], frames.user_lines), _Frames()
         elif line.strip() == "from user code:":
+            if orphan := _paragraph_above(lines, number - 1, after=last_end):
+                errors.append(QuotedError(kind=None, message=orphan))
             frames = _Frames(blame_last=True)
         elif header := _header(line, after_frame=frames.open):
             if frames.blame_last and errors:
@@ -74,7 +80,8 @@ def quoted_errors(text: str, *, prose: bool = False) -> tuple[QuotedError, ...]:
                     causes=tuple(_alone(cause) for cause in causes[:MAX_CAUSES]),
                 )
             )
-            number, frames, chained = end, _Frames(), False
+            number = last_end = end
+            frames, chained = _Frames(), False
         else:
             frames.open = False
     if frames.blame_last and errors:
@@ -123,11 +130,9 @@ class _Frames:
 
 def _header(line: str, after_frame: bool) -> tuple[str | None, str] | None:
     """The class, if any, and the first line of the message."""
-    if after_frame and (raised := logs.RAISED_LINE.match(line.strip())):
-        if raised[2] is not None or logs.ERROR_LINE.match(line) or "." in raised[1]:
-            return None if raised[1].endswith("Warning") and not raised[2] else raised[1], (
-                raised[2] or ""
-            )
+    raised = logs.RAISED_LINE.match(line.strip()) if after_frame else None
+    if raised and (raised[2] is not None or "." in raised[1]) and raised[1] not in _LABELS:
+        return raised[1], raised[2] or ""
     error = logs.ERROR_LINE.match(line)
     if error and (error[2] is not None or after_frame or "." in error[1]):
         return error[1], error[2] or ""
@@ -155,6 +160,14 @@ def _message_end(raw: list[str], lines: list[str], start: int, prose: bool) -> i
             break
         last, end = line, number + 1
     return end
+
+
+def _paragraph_above(lines: list[str], number: int, after: int) -> str:
+    """The message above "from user code", where it is quoted without its class."""
+    if after and number - after <= MAX_MESSAGE_LINES:
+        return ""
+    above = "\n".join(lines[max(number - _CLASSLESS_LINES, 0) : number])
+    return clean_message(above.strip().rpartition("\n\n")[2])
 
 
 def _with_lines(error: QuotedError, lines: list[str]) -> QuotedError:

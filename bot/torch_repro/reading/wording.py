@@ -3,10 +3,13 @@
 import re
 
 _FAILS = re.compile(
-    r"\b(?:fail(?:s|ed|ing|ures?)?|rais(?:es?|ed|ing)|thr[oe]w(?:s|n|ing)?|crash(?:es|ed|ing)?"
-    r"|errors?|errored|erroring|exceptions?|segfaults?|traceback|boom"
-    r"|(?<!graph )(?<!graph-)breaks(?! (?:the )?graph))\b|(?-i:\b[A-Z]\w{1,40}(?:Error"
-    r"|Exception)\b)",
+    r"\b(?:fail(?:s|ed|ing|ures?)?|segfaults?|boom"
+    r"|(?<!graph )(?<!graph-)breaks(?! (?:the )?graph))\b",
+    re.I,
+)
+_EXCEPTION = re.compile(
+    r"\b(?:rais(?:es?|ed|ing)|thr[oe]w(?:s|n|ing)?|crash(?:es|ed|ing)?|errors?|errored|erroring"
+    r"|exceptions?|traceback)\b|(?-i:\b[A-Z]\w{1,40}(?:Error|Exception)\b)",
     re.I,
 )
 _DOES_NOT_WORK = re.compile(r"(?:\bnot|n't|\bno longer) work|\bbroken\b|\bbad\b|\bbuggy\b", re.I)
@@ -20,7 +23,7 @@ _DENIED = re.compile(
 _WORKS = re.compile(
     r"\b(?:works|worked|working|succeeds|passes|is fine|runs fine|ok|okay|no (?:error|problem"
     r"|issue)s?"
-    r"|control)\b",
+    r"|control)\b|(?:\bnot|n't) (?:fail|crash)",
     re.I,
 )
 _REMEDY = re.compile(
@@ -40,8 +43,13 @@ _BUG_HEADING = re.compile(r"^#{1,4} .{0,4}(?:Describe the bug|Bug\b|To Reproduce
 _SENTENCE_END = re.compile(r"[.!?]\s|\n")
 
 
+def names_an_exception(text: str) -> bool:
+    return any(not is_denied(text, match.start()) for match in _EXCEPTION.finditer(text))
+
+
 def says_it_raises(text: str) -> bool:
-    return any(not is_denied(text, match.start()) for match in _FAILS.finditer(text))
+    fails = any(not is_denied(text, match.start()) for match in _FAILS.finditer(text))
+    return fails or names_an_exception(text)
 
 
 def is_denied(text: str, position: int) -> bool:
@@ -52,8 +60,12 @@ def says_it_misbehaves(text: str) -> bool:
     return says_it_raises(text) or bool(_DOES_NOT_WORK.search(text))
 
 
+def mentions_working(text: str) -> bool:
+    return bool(_WORKS.search(text))
+
+
 def says_it_works(text: str) -> bool:
-    return bool(_WORKS.search(text)) and not says_it_misbehaves(text)
+    return mentions_working(text) and not says_it_misbehaves(text)
 
 
 def offers_remedy(text: str) -> bool:
