@@ -37,12 +37,15 @@ SURELY_WRONG = _words(
     r"|\b(?:results?|outputs?|values?|gradients?) (?:\w++ ){0,3}"
     r"(?:wrong|incorrect|differs?|inconsistent|mismatch)\b"
 )
+# Too little recompiling shows as a stale result, unlike too much of it.
+STALE = _words(r"(?:\bnot|n't|\bfails? to|\bmissing|\bnever) (?:\w++ ){0,2}(?:re-?compil\w*|guard)")
 MAYBE_WRONG = _words(
     r"\b(?:wrong(?:ly)?|incorrect(?:ly|ness)?|inconsisten\w+|mismatch\w*|differs?|discrepanc\w+"
     r"|diverge\w*|silent(?:ly)?|nans?|non-?deterministic|inaccura\w+|accuracy|precision"
     r"|correctness|ignor(?:es|ed)|overflows?|corrupt\w*)\b|\bdifferent (?:from|than|behaviou?r)"
     r"|(?:\bnot|n't|\bfails? to) (?:\w++ )?"
     r"(?:equal|equivalent|match|the same|respect|preserv|correct|updat|propagat|set\b|change)"
+    rf"|{STALE.pattern}"
     r"|\bshould (?:return|be|print|give|produce|output)\b|\breturns? .{1,60} instead of"
 )
 MISSING_ERROR = _words(
@@ -72,4 +75,5 @@ def says(pattern: re.Pattern[str], text: str) -> bool:
 
 
 def unobservable_in(text: str) -> str | None:
+    text = STALE.sub("", text)
     return next((name for name, pattern in UNOBSERVABLE.items() if pattern.search(text)), None)

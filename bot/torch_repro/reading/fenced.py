@@ -13,6 +13,8 @@ from torch_repro.reading.syntax import parse
 
 # A script has at least this many statements to each line that is none; logs have far fewer.
 _STATEMENTS_PER_STRAY = 3
+# One option a line, for the longest of training commands.
+_MAX_COMMAND_LINES = 30
 
 _OTHER_LANGUAGES = {"diff", "patch", "c", "cpp", "c++", "cuda", "cmake", "yaml", "yml", "json",
                     "toml", "dockerfile", "java", "rust", "llvm", "mlir"}  # fmt: skip
@@ -37,11 +39,17 @@ def fenced_blocks(text: str, tag: str) -> Iterator[Block]:
     else:
         name, start = None, 0
         for number, line in enumerate(lines):
-            if (command := prompts.shell_command(line)) is not None:
+            if start == number > 0 and lines[number - 1].endswith("\\"):
+                start += 1  # the command goes on
+            elif (command := prompts.shell_command(line)) is not None:
                 yield from _mixed(lines[start:number], name, after_command=start > 0)
-                yield Block("quote", line)
+                yield Block("quote", _continued(lines[number : number + _MAX_COMMAND_LINES]))
                 name, start = prompts.listed_file(command), number + 1
         yield from _mixed(lines[start:], name, after_command=start > 0)
+
+
+def _continued(lines: list[str]) -> str:
+    return "\n".join(lines).replace("\\\n", " ").partition("\n")[0]
 
 
 def _mixed(lines: list[str], name: str | None, after_command: bool) -> Iterator[Block]:

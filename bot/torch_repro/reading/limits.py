@@ -7,6 +7,8 @@ from torch_repro.report import Report
 
 # Thirty times GitHub's limit for one post, which leaves room for replies and gists.
 MAX_CHARACTERS = 2_000_000
+# Reading costs time by the line; a post of 65,536 characters has a few thousand.
+MAX_LINES = 50_000
 # Python itself stops at 200 brackets; logs with symbolic sizes go a little deeper.
 MAX_NESTING = 1_000
 # Pasted terminal logs hold a few control characters; compressed data has about one in ten.
@@ -29,6 +31,12 @@ def check_limits(report: Report, code: str | None, error: str | None) -> None:
     if size > MAX_CHARACTERS:
         raise BadInputError(
             f"the report has {size:,} characters; the limit is {MAX_CHARACTERS:,}. "
+            "Cut it down to the script and its error."
+        )
+    lines = sum(normalise(text).count("\n") for text in texts)
+    if lines > MAX_LINES:
+        raise BadInputError(
+            f"the report has {lines:,} lines; the limit is {MAX_LINES:,}. "
             "Cut it down to the script and its error."
         )
     # Only the report proper is refused for its content: one odd reply must not silence the bot.

@@ -77,4 +77,6 @@ def _printed(text: str) -> str:
         noise = logs.is_logged(line) or "Warning: " in line or "warnings.warn(" in line
         if not noise and shell_command(line) is None and line.strip(" -"):
             kept.append(line.rstrip())
-    return "\n".join(kept) if re.search(r"\w", "".join(kept)) else ""
+    # After a broken fence, prose can end up inside the next one.
+    values = (line for line in kept if _VALUE.search(line) or _may_be_output(line))
+    return "\n".join(kept) if any(re.search(r"\w", line) for line in values) else ""

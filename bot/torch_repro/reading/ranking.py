@@ -132,7 +132,9 @@ def _order(candidate: Candidate, blamed: set[str]) -> tuple[bool, bool, int]:
         + 2 * wording.announces_repro(said)
         + 2 * wording.says_it_misbehaves(f"{candidate.introduction}\n{candidate.remarks}")
         + wording.says_it_raises(wording.first_sentence(draft.block.trail))
-        + 2 * bool(_IMPORTS_TORCH.search(draft.block.text))
+        + 2 * bool(_IMPORTS_TORCH.search(draft.code))
+        # The whole of a script before its first part.
+        + any(repair.startswith("joined") for repair in draft.repairs)
         - wording.says_it_works(wording.first_sentence(draft.block.trail))
         + repro.compiles
         - bool(repro.packages)
