@@ -71,7 +71,7 @@ def claim_of(account: Account, script: str, raises: bool) -> Claim:
         unobservable = None if wrong else named or unobservable_in(words) or UNSTATED
         # Comparing with eager may still show what the words leave open.
         wrong = wrong or (unobservable == UNSTATED and "print" in script and "compile" in script)
-    if account.misses_an_error and not (crash or hangs) and (not wrong or unobservable):
+    if account.misses_an_error and not (crash or hangs or (wrong and outputs)):
         unobservable = MISSING_ERROR
     return Claim(
         errors=errors,

@@ -11,12 +11,19 @@ from torch_repro.reading.model import SCRIPT_NAME
 from torch_repro.reading.names import undefined_names
 from torch_repro.reading.packages import is_always_there
 from torch_repro.reading.posts import Post
-from torch_repro.reading.syntax import Definition, Import, bound_name, global_names, parse
+from torch_repro.reading.syntax import (
+    MAX_SCRIPT,
+    Definition,
+    Import,
+    bound_name,
+    global_names,
+    parse,
+)
 
 # Joining compares blocks in pairs; long threads have a few dozen.
 MAX_BLOCKS = 60
-# Three times the longest script that GitHub lets anyone post.
-MAX_SCRIPT = 200_000
+# Each draft repeats the blocks that it builds on; this bounds their length taken together.
+MAX_TOTAL = 2 * MAX_SCRIPT
 
 _FILE_NAME = re.compile(r"(?<![\w/.-])(?:[\w-]+/){0,3}[\w-]+\.py\b")
 
@@ -42,11 +49,15 @@ class _Part:
 
 def drafts_of(posts: list[Post]) -> list[Draft]:
     code = [(post, block) for post in posts for block in post.blocks if block.kind == "code"]
-    code = [(post, block) for post, block in code if len(block.text) <= MAX_SCRIPT]
     if len(code) > MAX_BLOCKS:
         code = [(post, block) for post, block in code if "torch" in block.text][:MAX_BLOCKS]
     parts = [_part(post, block) for post, block in code]
-    return [_draft(part, parts) for part in parts]
+    drafts, total = [], 0
+    for part in parts:
+        if total <= MAX_TOTAL:
+            drafts.append(_draft(part, parts))
+            total += sum(map(len, [drafts[-1].code, *drafts[-1].files.values()]))
+    return drafts
 
 
 def _part(post: Post, block: Block) -> _Part:

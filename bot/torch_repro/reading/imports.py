@@ -3,6 +3,7 @@
 import ast
 import sys
 from collections.abc import Callable
+from copy import copy
 from functools import cache
 
 from torch_repro.reading.edits import apply_edits, prepend, replace_node
@@ -68,8 +69,9 @@ def drop_unused_imports(code: str, available: Callable[[str], bool]) -> tuple[st
             else:
                 dropped.append(module.partition(".")[0] or module)
         if len(kept) < len(node.names):
-            node.names = kept
+            rest = copy(node)
+            rest.names = kept
             alone = id(node) in top_level and not node.col_offset and ";" not in code
-            edits.append(replace_node(node, ast.unparse(node) if kept else "" if alone else "pass"))
+            edits.append(replace_node(node, ast.unparse(rest) if kept else "" if alone else "pass"))
     repairs = [f"dropped the unused import of {name}" for name in dict.fromkeys(dropped)]
     return apply_edits(code, edits), repairs

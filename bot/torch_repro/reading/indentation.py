@@ -45,7 +45,9 @@ def restore_indentation(code: str) -> str | None:
     if not lines:
         return None
     readings = [_indent(lines, *choice) for choice in product((False, True), repeat=2)]
-    faults = {text: count for text in readings if (count := count_faults(text)) is not None}
+    faults = {
+        text: count for text in dict.fromkeys(readings) if (count := count_faults(text)) is not None
+    }
     return min(faults, key=faults.__getitem__, default=None)
 
 

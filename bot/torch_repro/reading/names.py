@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterator
+from functools import lru_cache
 
 from pyflakes import checker, messages
 
@@ -16,8 +17,9 @@ _MISPLACED = (
 _CALLED_BY_TORCH = ("forward", "backward", "setup_context", "setUp", "setUpClass")
 
 
+@lru_cache(maxsize=8)
 def _messages(code: str) -> list[messages.Message]:
-    # pyflakes links each node to its parent, so it gets a tree of its own.
+    # pyflakes only adds notes of its own to the nodes, and writes them anew each time.
     tree = parse(code)
     try:
         return checker.Checker(tree, withDoctest=False).messages if tree else []

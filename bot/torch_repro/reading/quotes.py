@@ -22,9 +22,7 @@ _WISHED = re.compile(
     re.I,
 )
 _NOT_A_MESSAGE = re.compile(
-    r"Warning|[Gg]raph break|"
-    r"^\s*+(?:tensor\(|File \")|Segmentation|core dumped",
-    re.M,
+    r"Warning|[Gg]raph break|Segmentation|core dumped|^ *+(?:tensor\(|File \")", re.M
 )
 
 

@@ -3,9 +3,12 @@
 import ast
 import warnings
 from collections.abc import Iterator
+from functools import lru_cache
 
 # pyflakes recurses three frames a level, and Python allows a thousand.
 MAX_TREE_DEPTH = 200
+# Three times the longest script that GitHub lets anyone post.
+MAX_SCRIPT = 200_000
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
@@ -13,6 +16,7 @@ Import = ast.Import | ast.ImportFrom
 
 
 def parse(code: str) -> ast.Module | None:
+    """The tree is shared between callers, so none may change it."""
     result = _parse(code)
     return result if isinstance(result, ast.Module) else None
 
@@ -22,7 +26,10 @@ def syntax_problem(code: str) -> str | None:
     return result if isinstance(result, str) else None
 
 
+@lru_cache(maxsize=16)
 def _parse(code: str) -> ast.Module | str:
+    if len(code) > MAX_SCRIPT:
+        return f"a script longer than the limit of {MAX_SCRIPT:,} characters"
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(code)
