@@ -59,6 +59,14 @@ def test_shape_gives_the_script(body):
     assert (candidate.script, candidate.obstacle) == (SCRIPT, None)
 
 
+def test_unfenced_script_is_not_split_at_declarations():
+    code = (
+        "import torch\nclass A:\n    t: torch.Tensor\n"
+        "def f(n):\n    def g():\n        nonlocal n\n    g()\nf(1)\n"
+    )
+    assert best(f"See this:\n{code}Why?").script == code
+
+
 def test_curly_quotes_inside_a_string_stay():
     code = "import torch\nprint(torch.ones(1), 'it\u2019s')\n"
     assert best(fence(code)).script == code

@@ -106,7 +106,7 @@ def _ends(lines: list[_Line], stack: list[int], index: int, nest: bool, long_bod
     if header.word == "class":
         in_fields = not any(earlier.word == "def" for earlier in lines[stack[-1] : index])
         if line.word == "def":
-            return not line.is_method and line.names[1:2] not in (["forward"], ["backward"])
+            return not line.is_method
         return not in_fields or line.after_gap or _is_outside(line, owners)
     if _is_outside(line, owners):
         return True

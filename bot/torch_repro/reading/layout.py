@@ -9,6 +9,7 @@ from torch_repro.reading.fences import stretches
 from torch_repro.reading.limits import normalise, straighten_quotes
 from torch_repro.reading.loose import loose_blocks
 from torch_repro.reading.prompts import python_c_programs
+from torch_repro.reading.wording import last_sentence
 
 # The last sentence or two before a block say what it is.
 LEAD_LENGTH = 300
@@ -36,7 +37,10 @@ def _in_context(found: list[Block]) -> list[Block]:
     found = [b if b.kind == "code" else replace(b, text=straighten_quotes(b.text)) for b in found]
     prose = ["", *(block.text if block.kind == "prose" else "" for block in found), ""]
     heading, placed = "", []
-    for before, block, after in zip(prose, found, prose[2:], strict=False):
+    for index, block in enumerate(found):
+        before, after = prose[index], prose[index + 2].rstrip()
+        if after.endswith(":") and [b.kind for b in found[index + 2 : index + 3]] == ["code"]:
+            after = after.removesuffix(last_sentence(after))  # it introduces the next script
         # What lies beyond a heading is about something else.
         section = max((match.start() for match in _HEADING.finditer(before)), default=0)
         lead = FORM_TEXT.sub("", before[section:]).strip()[-LEAD_LENGTH:]

@@ -15,7 +15,7 @@ _PREFIX = re.compile(
     r"|(?:ERROR|WARNING|INFO|DEBUG):torch[\w.]{0,100}:"
     r"|E {3}(?= *\S)|E {7})+"
 )
-FRAME = re.compile(r'\s*+(?:\| +)?File "([^"]{0,500})", line \d+')
+FRAME = re.compile(r'\s*+(?:\| +)?File ["\u201c\u201d]([^"\u201d]{0,500})["\u201d], line \d+')
 NOTEBOOK_FRAME = re.compile(
     r"(?:File )?(Cell In ?\[\d+\]|Input In \[\d+\]|<ipython-input-[\w-]+>|\S{1,300}\.py)"
     r"(?:, line \d+|(?::\d+)?,? in \S)"

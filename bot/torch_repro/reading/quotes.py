@@ -27,7 +27,7 @@ _NOT_A_MESSAGE = re.compile(
 
 
 def errors_of(post: Post, title: str = "") -> tuple[QuotedError, ...]:
-    """Tracebacks first, then errors named in passing; without those given as the right behaviour."""
+    """Tracebacks first, then errors named in passing; none that is only wished for."""
     whole: list[QuotedError] = []
     passing: list[QuotedError] = []
     for block in post.blocks:

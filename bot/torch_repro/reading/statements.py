@@ -19,7 +19,9 @@ _CLAUSE = {"elif": "if 0: pass\n", "else": "if 0: pass\n", "except": "try: pass\
            "finally": "try: pass\n", "case": "match 0:\n "}  # fmt: skip
 _PRINTED_CALLS = {"tensor", "array", "torch.Size", "device", "Parameter", "FakeTensor"}
 _WORD = re.compile(r"\w*")
-_MAY_BE_CODE = re.compile(r"[=(:\[.@\"']|^(?:import|from|return|raise|del|assert|yield|global) ")
+_MAY_BE_CODE = re.compile(
+    r"[=(:\[.@\"']|^(?:import|from|return|raise|del|assert|yield|global|nonlocal) "
+)
 
 # "filler" is valid in a script but no evidence of one: a comment, a blank line, a bare name.
 Kind = Literal["code", "filler", "text"]
@@ -102,7 +104,8 @@ def _kind(text: str) -> tuple[Kind, bool]:
 def kind_of(node: ast.stmt) -> Kind:
     """Output such as `tensor([1.])` and `loss: 0.5` is valid Python too."""
     if isinstance(node, ast.AnnAssign) and node.value is None:
-        return "filler" if isinstance(node.annotation, ast.Name | ast.Subscript) else "text"
+        is_type = isinstance(node.annotation, ast.Name | ast.Attribute | ast.Subscript | ast.BinOp)
+        return "filler" if is_type else "text"
     if not isinstance(node, ast.Expr):
         return "code"
     value = node.value
