@@ -101,4 +101,5 @@ runs:
       run: exec bash "$GITHUB_ACTION_PATH/bot/action.sh" warm
       env:
         INPUT_CONFIG: ${{ inputs.config }}
+        INPUT_SANDBOX: ${{ inputs.sandbox }}
         INPUT_BUILDS: ${{ inputs.builds }}

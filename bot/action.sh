@@ -29,7 +29,7 @@ install() {
 }
 
 bot() {
-    exec "$venv/bin/python" -I -u -X utf8 -c 'from torch_repro.cli.app import main; main()' "$@"
+    exec "$venv/bin/python" -I -u -X utf8 -m torch_repro "$@"
 }
 
 flags=()
@@ -45,6 +45,6 @@ case $1 in
         ;;
     warm)
         read -r -a builds <<<"${INPUT_BUILDS//[$'\n',]/ }"
-        bot builds install "${flags[@]}" -- "${builds[@]}"
+        bot builds install --sandbox "$INPUT_SANDBOX" "${flags[@]}" -- "${builds[@]}"
         ;;
 esac

@@ -14,8 +14,9 @@ from torch_repro.github import handover, runner
 from torch_repro.github.client import connect, token
 from torch_repro.github.events import Skip, Trigger, parse_event
 from torch_repro.github.plan import plan
+from torch_repro.github.posting import name_mistake
 from torch_repro.github.publish import publish, report_failure
-from torch_repro.github.request import Request
+from torch_repro.github.request import Mistake, Request
 from torch_repro.github.settings import GitHubSettings
 from torch_repro.github.thread import Thread
 
@@ -48,7 +49,11 @@ def run_step(
     config = load_config(config_file)
     request = handover.load(folder / handover.REQUEST, Request)
     logs = folder / handover.LOGS
-    finding = investigate(request.report, request.options, config, sandbox=sandbox, logs=logs)
+    try:
+        finding = investigate(request.report, request.options, config, sandbox=sandbox, logs=logs)
+    except BadInputError as error:
+        handover.save(folder / handover.MISTAKE, Mistake(message=str(error)))
+        raise
     handover.save(folder / handover.FINDING, finding)
     handover.save_script(folder / handover.SCRIPT, finding)
     runner.set_outputs(_outputs(finding, folder))
@@ -68,9 +73,13 @@ def publish_step(folder: Path, config_file: Path | None, dry_run: bool) -> None:
     try:
         config = load_config(config_file)
         settings = config.github
+        thread = _thread(trigger, settings, dry_run)
+        if trigger.command and (folder / handover.MISTAKE).exists():
+            mistake = handover.load(folder / handover.MISTAKE, Mistake)
+            name_mistake(thread, trigger.command, mistake.message, config.templates)
+            return
         finding = handover.load(folder / handover.FINDING, Finding)
         request = handover.load(folder / handover.REQUEST, Request)
-        thread = _thread(trigger, settings, dry_run)
         url = publish(finding, request.fingerprint, trigger, thread, settings, config.templates)
     except Exception:
         report_failure(trigger, _thread(trigger, settings, dry_run), runner.log_url())
@@ -84,7 +93,7 @@ def publish_step(folder: Path, config_file: Path | None, dry_run: bool) -> None:
 
 def _clear(folder: Path) -> None:
     """An earlier result must never be published for this event."""
-    for name in (handover.FINDING, handover.COMMENT):
+    for name in (handover.FINDING, handover.MISTAKE, handover.COMMENT):
         (folder / name).unlink(missing_ok=True)
     for name in (handover.SCRIPT, handover.LOGS):
         shutil.rmtree(folder / name, ignore_errors=True)

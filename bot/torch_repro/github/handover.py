@@ -12,6 +12,7 @@ from torch_repro.values import Value
 
 REQUEST = "request.json"
 FINDING = "finding.json"
+MISTAKE = "mistake.json"
 COMMENT = "comment.md"
 LOGS = "logs"
 SCRIPT = "script"

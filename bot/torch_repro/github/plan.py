@@ -11,7 +11,7 @@ from torch_repro.github.history import current_state
 from torch_repro.github.issues import report_of
 from torch_repro.github.payloads import Comment, Issue
 from torch_repro.github.permissions import may
-from torch_repro.github.posting import reply
+from torch_repro.github.posting import name_mistake, reply
 from torch_repro.github.request import Request, fingerprint
 from torch_repro.github.settings import GitHubSettings, Who
 from torch_repro.github.thread import Thread
@@ -31,8 +31,7 @@ def plan(
     try:
         asked = parse_command(command.body)
     except MistakeError as mistake:
-        reply(thread, command, "mistake", templates, mistake=str(mistake))
-        thread.react(command.id, "confused")
+        name_mistake(thread, command, str(mistake), templates)
         return Skip(f"the command has a mistake: {mistake}")
     if asked is None or isinstance(asked, Help):
         reply(thread, command, "help", templates)

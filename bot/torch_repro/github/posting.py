@@ -52,6 +52,11 @@ def _create(thread: Thread, kind: str, body: str) -> list[Comment]:
     return own(thread, thread.comments(), kind) or [posted]
 
 
+def name_mistake(thread: Thread, command: Comment, mistake: str, templates: Path | None) -> None:
+    reply(thread, command, "mistake", templates, mistake=mistake)
+    thread.react(command.id, "confused")
+
+
 def reply(
     thread: Thread, command: Comment, name: str, templates: Path | None, **context: object
 ) -> None:

@@ -21,6 +21,12 @@ class Request(Value):
     wants_gpu: bool = False
 
 
+class Mistake(Value):
+    """In place of a Finding: the request asks for what does not exist, such as torch 9.9."""
+
+    message: str
+
+
 def fingerprint(reading: Reading) -> str:
     """Changes with the scripts, the claim or the reported version, and not with other prose."""
     scripts = [

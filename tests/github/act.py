@@ -1,0 +1,67 @@
+"""Runs a workflow on this machine with `act`, with nothing fetched from GitHub."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+
+from tests.github.server import TOKEN
+from tests.github.tools import ROOT, program
+
+
+def offline(workflow, repository, artifacts):
+    """The workflow with this checkout as the Action, and `cp` in place of GitHub's own actions."""
+    workflow["on"] = workflow.pop(True)  # YAML reads a bare `on` as true.
+    workflow.pop("concurrency", None)  # act has no queue.
+    for job in workflow["jobs"].values():
+        steps = (_local(step, repository, artifacts) for step in job["steps"])
+        job["steps"] = [{"run": f"ln -s '{ROOT}' action"}, *steps]
+    return workflow
+
+
+def _local(step, repository, artifacts):
+    action, inputs = step.get("uses", "").partition("@")[0], step.get("with", {})
+    if not action:
+        return step
+    if action == "OWNER/torch-repro":
+        return {**step, "uses": "./action"}
+    path, artifact = inputs.get("path"), artifacts / inputs.get("name", "")
+    command = {
+        "actions/checkout": f"cp -r '{repository}/.github' .",
+        "actions/upload-artifact": f"cp -rT '{path}' '{artifact}'",
+        "actions/download-artifact": f"cp -rT '{artifact}' '{path}'",
+        "actions/cache/restore": "true",
+        "actions/cache/save": "true",
+    }[action]
+    return {**{key: step[key] for key in step.keys() - {"uses", "with"}}, "run": command}
+
+
+def act(folder, workflow, config, name, event):
+    """Gives act's exit status and log. Artifacts appear in `folder / "artifacts"`."""
+    repository, artifacts = folder / "repository", folder / "artifacts"
+    (repository / ".github").mkdir(parents=True, exist_ok=True)
+    shutil.copy(config, repository / ".github/torch-repro.yml")
+    shutil.rmtree(artifacts, ignore_errors=True)
+    artifacts.mkdir()
+    (folder / "workflow.yml").write_text(
+        yaml.safe_dump(offline(yaml.safe_load(workflow), repository, artifacts))
+    )
+    (folder / "event.json").write_text(json.dumps(event))
+
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("GITHUB_")}
+    # The Action takes the first `python3`, which must be new enough.
+    python = Path(sys.executable).parent
+    environment |= {"ACT_DISABLE_VERSION_CHECK": "1", "PATH": f"{python}:{os.environ['PATH']}"}
+    command = [
+        *(program("act"), name, "--action-offline-mode", "--no-cache-server"),
+        *("--platform", "ubuntu-24.04=-self-hosted", "--action-cache-path", folder / "jobs"),
+        *("--workflows", folder / "workflow.yml", "--eventpath", folder / "event.json"),
+        *("--secret", f"GITHUB_TOKEN={TOKEN}"),
+        *("--env", f"GITHUB_API_URL={os.environ['GITHUB_API_URL']}"),
+    ]
+    done = subprocess.run(command, cwd=repository, env=environment, capture_output=True, text=True)
+    return done.returncode, done.stdout + done.stderr
