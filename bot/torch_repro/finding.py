@@ -105,6 +105,8 @@ class Finding(Value):
     symptom: Symptom | None = None
     # Set when the verdict is `cannot_run`.
     obstacle: Obstacle | None = None
+    # False where `--versions` or the time budget left out the latest stable and nightly.
+    latest_tried: bool = True
     # What could not be tried, such as "nightly: index unreachable".
     untested: tuple[str, ...] = ()
     # Sentences that qualify the verdict: flakiness, a spent time budget, a withheld range.

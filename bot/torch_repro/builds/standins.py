@@ -20,7 +20,8 @@ CALLED_EXIT_CODE = 86
 # libcuda is the driver. torch loads it on demand, and must find it missing.
 NVIDIA_LIBRARY = re.compile(r"lib(cu(?!da\.so)|nccl|nv)\w*\.so")
 SYMBOL_NAME = re.compile(r"[A-Za-z_]\w*")
-PYTHON_SYMBOL = re.compile(r"_?Py")
+# Some of torch's references to libstdc++ have no version either, and must not be captured.
+NVIDIA_SYMBOL = re.compile(r"(_ZN?\d+)?(cu|nccl|nv)")
 
 SOURCE = f"""
 long write(int, const void *, unsigned long);
@@ -76,7 +77,11 @@ def missing_libraries(site: Path) -> dict[str, Symbols]:
             for name, provider, version in _imports(library):
                 if provider in absent:
                     missing[provider].setdefault(version, set()).add(name)
-                elif not provider and not any(table.get_symbol(name) for table in tables):
+                elif (
+                    not provider
+                    and NVIDIA_SYMBOL.match(name)
+                    and not any(table.get_symbol(name) for table in tables)
+                ):
                     # An unversioned symbol names no library, so any of them may define it.
                     missing[absent[0]].setdefault(None, set()).add(name)
     return missing
@@ -109,7 +114,7 @@ def _imports(library: ELFFile) -> Iterator[tuple[str, str, str | None]]:
     for index in range(count):
         symbol = symbols.get_symbol(index)
         required = symbol["st_shndx"] == "SHN_UNDEF" and symbol["st_info"]["bind"] == "STB_GLOBAL"
-        if required and SYMBOL_NAME.fullmatch(symbol.name) and not PYTHON_SYMBOL.match(symbol.name):
+        if required and SYMBOL_NAME.fullmatch(symbol.name):
             key = versions.get_symbol(index)["ndx"] if isinstance(versions, GNUVerSymSection) else 0
             provider, version = origins.get(key, ("", None))
             yield symbol.name, provider, version

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from torch_repro.builds.store import GB, Recipe
+from torch_repro.progress import Progress
 from torch_repro.sandbox.harness import INDUCTOR_CACHE
 from torch_repro.sandbox.live import LiveSandbox
 from torch_repro.sandbox.model import Environment, Spec
@@ -27,14 +28,21 @@ Opener = Callable[[Environment], AbstractContextManager[LiveSandbox]]
 
 
 def toolchain_recipe(
-    torch: Recipe, sandbox_identity: str, environment: Environment, open_sandbox: Opener
+    torch: Recipe,
+    sandbox_identity: str,
+    environment: Environment,
+    open_sandbox: Opener,
+    progress: Progress,
 ) -> Recipe:
     def make(layer: Path, scratch: Path) -> None:
         out = scratch / "out"
         out.mkdir()
         out.chmod(0o777)
         mounts = {**environment.mounts, OUT: out}
-        with open_sandbox(replace(environment, mounts=mounts, writable=OUT)) as sandbox:
+        with (
+            progress.task(f"warming the compiler for {torch.label}"),
+            open_sandbox(replace(environment, mounts=mounts, writable=OUT)) as sandbox,
+        ):
             warmed = sandbox.run(Spec(script=WARM_UP)).exit_code == 0
         if warmed:
             shutil.copytree(out / "cache", layer / "cache")

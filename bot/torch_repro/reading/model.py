@@ -57,6 +57,8 @@ class Claim(Value):
     # "SIGSEGV", "SIGABRT", "SIGFPE", "SIGBUS" or "SIGILL".
     crash_signal: str | None = None
     hangs: bool = False
+    # It says that the failure comes and goes.
+    intermittent: bool = False
     # Quoted warnings that the report is about, not those that merely stand in a log.
     warnings: tuple[str, ...] = ()
     graph_break: bool = False

@@ -35,7 +35,9 @@ def file_system(environment: Environment, limits: Limits) -> list[str]:
     arguments = ["--proc", "/proc", "--dev", "/dev"]
     for path in TOOLCHAIN:
         link = Path(path).is_symlink()
-        arguments += ["--symlink", os.readlink(path), path] if link else ["--ro-bind-try", path, path]
+        arguments += (
+            ["--symlink", os.readlink(path), path] if link else ["--ro-bind-try", path, path]
+        )
     for target, source in environment.mounts.items():
         bind = "--bind" if target == environment.writable else "--ro-bind"
         arguments += [bind, str(source), target]

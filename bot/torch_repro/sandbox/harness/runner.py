@@ -90,7 +90,11 @@ def _describe_link(error: BaseException) -> dict[str, Any]:
     except Exception:
         message = "<unprintable>"
     frames = [
-        {"file": encodable(frame.f_code.co_filename), "line": line or 0, "name": frame.f_code.co_name}
+        {
+            "file": encodable(frame.f_code.co_filename),
+            "line": line or 0,
+            "name": frame.f_code.co_name,
+        }
         for frame, line in traceback.walk_tb(error.__traceback__)
         if frame.f_code.co_filename != __file__
     ]

@@ -1,0 +1,3 @@
+from torch_repro.cli.app import main
+
+main()

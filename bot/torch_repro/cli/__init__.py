@@ -1,0 +1,1 @@
+"""Arguments, config, progress and wiring."""

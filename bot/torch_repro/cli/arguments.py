@@ -1,0 +1,79 @@
+"""Arguments that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from torch_repro.errors import BadInputError
+
+if TYPE_CHECKING:
+    from torch_repro.options import Options
+
+
+class Sandbox(StrEnum):
+    auto = "auto"
+    docker = "docker"
+    bubblewrap = "bubblewrap"
+
+
+Source = Annotated[
+    str,
+    typer.Argument(
+        metavar="SOURCE",
+        help="A .md, .txt, .py or .json file, - for standard input, owner/repo#N or an issue URL.",
+    ),
+]
+JsonFile = Annotated[
+    Path | None, typer.Option("--json", metavar="FILE", help="Also write the result as JSON.")
+]
+ConfigFile = Annotated[
+    Path | None,
+    typer.Option("--config", metavar="FILE", help="Instead of .github/torch-repro.yml."),
+]
+SandboxChoice = Annotated[
+    Sandbox | None, typer.Option(help="auto takes Docker if it can, else bubblewrap.")
+]
+Python = Annotated[str | None, typer.Option(metavar="3.X", help="Use only this Python.")]
+QuotedError = Annotated[
+    str | None, typer.Option("--error", metavar="TEXT", help="Look for this error.")
+]
+
+EXAMPLES = {"python": "a Python such as 3.12", "device": "cpu or cuda"}
+A_BUILD = "a build such as 2.4, 2.4.1, 2.17.0.dev20261220, stable or nightly"
+
+
+def options_from(**flags: object) -> "Options":
+    from pydantic import ValidationError
+
+    from torch_repro.options import Options
+
+    try:
+        return Options.model_validate(flags)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        flag = str(problem["loc"][0])
+        expected = EXAMPLES.get(flag, A_BUILD)
+        raise BadInputError(f"--{flag}: {problem['input']!r} is not {expected}") from error
+
+
+def split_versions(text: str | None) -> list[str]:
+    """As people type them: `v2.4, 2.5.1+cpu`."""
+    names = (text or "").lower().replace(",", " ").split()
+    return [name.removeprefix("v").partition("+")[0] for name in names]
+
+
+def check_writable(path: Path | None) -> None:
+    """Before the work, not after it."""
+    if path and (path.is_dir() or not path.parent.is_dir()):
+        cause = "it is a folder" if path.is_dir() else f"no folder {path.parent}"
+        raise BadInputError(f"cannot write {path}: {cause}")
+
+
+def write_json(path: Path | None, text: str) -> None:
+    try:
+        if path:
+            path.write_text(text + "\n", encoding="utf-8")
+    except OSError as error:
+        raise BadInputError(f"cannot write {path}: {error.strerror}") from error

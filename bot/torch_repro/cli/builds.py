@@ -1,0 +1,97 @@
+"""`torch-repro builds`: the store, by hand."""
+
+from typing import Annotated
+
+import typer
+
+from torch_repro.cli import arguments
+
+app = typer.Typer(help="List, install and remove torch builds.", no_args_is_help=True)
+
+
+@app.command("list")
+def list_builds(config_file: arguments.ConfigFile = None) -> None:
+    """Show what the store holds, and what the indexes offer."""
+    from torch_repro.builds.listing import list_all
+    from torch_repro.builds.store import GB
+    from torch_repro.cli.config import load_config
+    from torch_repro.cli.wiring import open_store
+
+    config = load_config(config_file)
+    store = open_store(config)
+    entries = store.entries()
+    used = sum(entry.size for entry in entries)
+    print(f"Stored in {store.home}: {used / GB:.1f} of at most {store.max_bytes / GB:.1f} GB")
+    for entry in reversed(entries):
+        print(f"  {entry.size / GB:5.2f} GB  {entry.name}")
+    listing = list_all(config.indexes)
+    print("Offered:")
+    for version, build in listing.builds.items():
+        pythons = " ".join(sorted(build.pythons, key=lambda python: (len(python), python)))
+        print(f"  {version:20}{build.variant:6}{build.date or ''!s:12}Python {pythons}")
+    for gap in listing.untested:
+        print(f"  {gap}")
+
+
+@app.command()
+def install(
+    versions: Annotated[list[str], typer.Argument(help="Such as 2.9, 2.4.1, stable or nightly.")],
+    python: arguments.Python = None,
+    sandbox: arguments.SandboxChoice = None,
+    config_file: arguments.ConfigFile = None,
+) -> None:
+    """Install builds for the CPU, and warm them for torch.compile."""
+    from torch_repro.builds.listing import list_all
+    from torch_repro.cli.config import load_config
+    from torch_repro.cli.display import showing_progress
+    from torch_repro.cli.wiring import check_names, make_workshop
+    from torch_repro.driver.workshop import Needs
+    from torch_repro.sandbox.choosing import choose_backend
+    from torch_repro.versions import resolve_name
+
+    names = arguments.split_versions(",".join(versions))
+    options = arguments.options_from(versions=names, python=python)
+    config = load_config(config_file)
+    python = options.python or config.python
+    listing = list_all(config.indexes)
+    check_names(names, listing)
+    with showing_progress() as progress:
+        backend = choose_backend(
+            sandbox.value if sandbox else config.sandbox, config.images, progress
+        )
+        workshop = make_workshop(config, backend, listing, progress)
+        for name in names:
+            version = resolve_name(name, list(listing.builds))
+            if version is None:
+                progress.say("; ".join(listing.untested))
+                continue
+            needs = Needs(compiles=not python, python=python, python_is_fixed=bool(python))
+            wanted = workshop.wanted(version, needs)
+            with workshop.open(wanted, warm=True):
+                progress.say(f"torch {version} is ready, on Python {wanted.python}")
+
+
+@app.command()
+def prune(
+    keep_gb: Annotated[
+        float | None, typer.Option(min=0, help="Shrink to this size, not to the store's cap.")
+    ] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Remove all, remembered attempts too.")
+    ] = False,
+    config_file: arguments.ConfigFile = None,
+) -> None:
+    """Remove the least recently used layers. Those in use stay."""
+    from torch_repro.builds.store import GB
+    from torch_repro.cli.config import load_config
+    from torch_repro.cli.wiring import open_store
+    from torch_repro.driver.memory import Memory
+
+    store = open_store(load_config(config_file))
+    keep = store.max_bytes if keep_gb is None else int(keep_gb * GB)
+    if everything:
+        Memory(store.home).forget_all()
+    evicted = store.prune(-1 if everything else keep)
+    for entry in evicted:
+        print(f"removed {entry.name}")
+    print(f"freed {sum(entry.size for entry in evicted) / GB:.1f} GB")

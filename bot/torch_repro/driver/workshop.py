@@ -1,0 +1,88 @@
+"""What the inquiries of one process share: the store, the builds and the kind of sandbox."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, field
+from datetime import date
+
+from torch_repro.builds.gpus import Gpu, cuda_version, unfit_reason
+from torch_repro.builds.indexes import Build
+from torch_repro.builds.installer import Installer, Wanted, commit_of
+from torch_repro.builds.interpreters import Interpreters
+from torch_repro.builds.pythons import python_preference, usable_pythons
+from torch_repro.driver.environments import environment_of, harness_recipe
+from torch_repro.driver.memory import Memory
+from torch_repro.driver.toolchain import toolchain_recipe
+from torch_repro.errors import ObstacleError
+from torch_repro.sandbox.backend import Backend
+from torch_repro.sandbox.live import LiveSandbox, open_sandbox
+from torch_repro.sandbox.model import Environment, Limits
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a script asks of its environment."""
+
+    compiles: bool = False
+    packages: Mapping[str, str | None] = field(default_factory=dict)
+    python: str | None = None
+    # No other Python will do.
+    python_is_fixed: bool = False
+    report_date: date | None = None
+
+
+@dataclass(frozen=True)
+class Workshop:
+    installer: Installer
+    interpreters: Interpreters
+    backend: Backend
+    limits: Limits
+    builds: Mapping[str, Build]
+    # Empty for runs on the CPU.
+    gpus: Sequence[Gpu] = ()
+    memory: Memory | None = None
+
+    def wanted(self, version: str, needs: Needs) -> Wanted:
+        build = self.builds[version]
+        if self.gpus and (reason := unfit_reason(build, self.gpus[0])):
+            raise ObstacleError("hardware", reason)
+        usable = usable_pythons(build, compiles=needs.compiles)
+        preference = python_preference(self.builds.values(), needs.python)
+        if needs.python_is_fixed:
+            preference = [python for python in preference if python == needs.python]
+        for python in (python for python in preference if python in usable):
+            if interpreter := self.interpreters.recipe(python):
+                full = bool(self.gpus)
+                return Wanted(build, python, interpreter, full, needs.packages, needs.report_date)
+        if needs.python_is_fixed and needs.python not in usable:
+            raise ObstacleError("python", f"torch {version} cannot run it on Python {needs.python}")
+        missing = " or ".join(python for python in preference if python in usable)
+        raise ObstacleError("python", f"Python {missing}, which is not installed")
+
+    def cuda_line(self, wanted: Wanted) -> str:
+        return str(cuda_version(wanted.build).major) if self.gpus else "cpu"
+
+    @contextmanager
+    def open(
+        self, wanted: Wanted, *, warm: bool = False
+    ) -> Iterator[tuple[LiveSandbox, str | None]]:
+        """A sandbox on the build, and the build's commit. `warm` makes the toolchain layer."""
+        store, line = self.installer.store, self.cuda_line(wanted)
+        with ExitStack() as held:
+            layers = held.enter_context(self.installer.compose(wanted))
+            layers["harness"] = held.enter_context(store.use(harness_recipe()))
+            toolchain = toolchain_recipe(
+                self.installer.torch_recipe(wanted),
+                self.backend.identity(line),
+                environment_of(layers, line),
+                self._start,
+                self.installer.progress,
+            )
+            if warm or store.has(toolchain):
+                layers["toolchain"] = held.enter_context(store.use(toolchain))
+            environment = environment_of(layers, line, tuple(gpu.uuid for gpu in self.gpus))
+            yield held.enter_context(self._start(environment)), commit_of(layers["torch"])
+
+    def _start(self, environment: Environment) -> AbstractContextManager[LiveSandbox]:
+        cancellation = self.installer.tools.cancellation
+        return open_sandbox(self.backend, environment, self.limits, cancellation)

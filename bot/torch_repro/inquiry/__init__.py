@@ -1,0 +1,1 @@
+"""Which probes to run next, and what their results mean. Pure."""

@@ -1,0 +1,117 @@
+"""The Finding so far."""
+
+from torch_repro.finding import Alternative, Finding, Run, Symptom
+from torch_repro.inquiry import starting
+from torch_repro.inquiry.evidence import Evidence, Standing
+from torch_repro.inquiry.excerpts import excerpt
+from torch_repro.inquiry.failures import from_quote
+from torch_repro.inquiry.messages import likeness
+from torch_repro.inquiry.model import Case, History
+from torch_repro.inquiry.planning import showing, weigh_all
+from torch_repro.inquiry.verdicts import Conclusion, when_not_shown, when_shown
+from torch_repro.reading.model import Claim
+
+
+def conclude(case: Case, history: History) -> Finding:
+    candidates, claim = case.reading.candidates, case.reading.claim
+    if not candidates:
+        return Finding(verdict="no_repro", options=case.options)
+    weighed = weigh_all(case, history)
+    if evidence := showing(weighed):
+        conclusion = when_shown(case, evidence)
+    elif candidates[0].obstacle:
+        # Another script may be a control, whose passing says nothing about this one.
+        evidence = Evidence(0, {}, {})
+        conclusion = Conclusion("cannot_run", obstacle=candidates[0].obstacle)
+    else:
+        evidence = weighed[0]
+        conclusion = when_not_shown(case, evidence)
+
+    repro, standings = candidates[evidence.candidate], evidence.standings
+    shown = [standings[version].judgement for version in evidence.having("same_failure")]
+    symptom = shown[-1].symptom if shown else _symptom(claim)
+    newest = starting.newest_builds(case)
+    return Finding(
+        verdict=conclusion.verdict,
+        script=repro.script,
+        repairs=repro.repairs,
+        runs=tuple(_run(case, version, standing) for version, standing in standings.items()),
+        introduced=conclusion.introduced,
+        gone=conclusion.gone,
+        files=repro.files,
+        env=repro.env,
+        processes=repro.processes,
+        packages=repro.packages,
+        script_url=repro.url,
+        moved_to_cpu=repro.moved_to_cpu,
+        alternatives=tuple(
+            Alternative(
+                script=candidates[other.candidate].script,
+                outcomes={version: one.outcome for version, one in other.standings.items()},
+            )
+            for other in weighed
+            if other is not evidence and other.standings
+        ),
+        reported=_reported(claim, symptom, evidence),
+        reported_torch=case.reading.reporter.torch,
+        symptom=symptom,
+        obstacle=conclusion.obstacle,
+        latest_tried=any(version in standings for version in newest),
+        untested=tuple(_untested(case)),
+        notes=tuple(conclusion.notes),
+        options=case.options,
+    )
+
+
+def _run(case: Case, version: str, standing: Standing) -> Run:
+    attempt, judgement = standing.attempt, standing.judgement
+    seen = attempt.observation
+    return Run(
+        torch=version,
+        python=attempt.python,
+        device=case.device,
+        outcome=judgement.outcome,
+        attempts=max(standing.ran, 1),
+        failures=standing.failures,
+        reworded=judgement.reworded,
+        summary=judgement.summary,
+        traceback=judgement.traceback,
+        stdout=excerpt(seen.stdout) if seen else "",
+        stderr=excerpt(seen.stderr) if seen and not judgement.traceback else "",
+        obstacle=judgement.obstacle,
+        commit=attempt.commit,
+    )
+
+
+def _quotes(claim: Claim) -> dict[Symptom, list[str]]:
+    """For each symptom that the report claims, its words for it."""
+    claimed: dict[Symptom, tuple[object, list[str]]] = {
+        "exception": (claim.errors, [from_quote(error).summary for error in claim.errors]),
+        "crash": (claim.crash_signal, [claim.crash_signal or ""]),
+        "hang": (claim.hangs, []),
+        "graph_break": (claim.graph_break, [*claim.graph_break_reasons]),
+        "warning": (claim.warnings, [*claim.warnings]),
+        "wrong_output": (claim.wrong_result, [*claim.outputs]),
+    }
+    return {symptom: quotes for symptom, (made, quotes) in claimed.items() if made}
+
+
+def _symptom(claim: Claim) -> Symptom | None:
+    return next(iter(_quotes(claim)), None)
+
+
+def _reported(claim: Claim, symptom: Symptom | None, evidence: Evidence) -> str | None:
+    quotes = _quotes(claim)
+    options = (quotes.get(symptom) if symptom else None) or quotes.get("exception", [])
+    seen = [evidence.standings[one].judgement.summary for one in evidence.having("same_failure")]
+
+    def closeness(quote: str) -> float:
+        return max((likeness(quote, summary) for summary in seen), default=0)
+
+    return max(options, key=closeness, default=None)
+
+
+def _untested(case: Case) -> list[str]:
+    if starting.below_floor(case):
+        return [f"{starting.reported_version(case)}: older than the oldest build searched"]
+    return []

@@ -1,0 +1,131 @@
+"""Where each build stands with one script, from all of that script's attempts."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from packaging.version import Version
+
+from torch_repro.finding import Obstacle, Outcome
+from torch_repro.inquiry.judging import blocked, judge
+from torch_repro.inquiry.model import Attempt, Case, Confirmed, History, Judgement, Probe
+from torch_repro.inquiry.scene import Scene
+from torch_repro.inquiry.starting import home_builds
+from torch_repro.versions import ordered
+
+# One failure outweighs any number of passes, and a pass needs all other attempts to agree.
+WEIGHT: tuple[Outcome, ...] = (
+    "same_failure", "other_failure", "inconclusive", "passes", "cannot_run",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Standing:
+    # The attempt that speaks for the build.
+    attempt: Attempt
+    judgement: Judgement
+    made: int
+    # Of those made: how many ran, and how many showed the reported failure.
+    ran: int
+    failures: int
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.judgement.outcome
+
+    @property
+    def flaky(self) -> bool:
+        return 0 < self.failures < self.ran
+
+
+@dataclass(frozen=True)
+class Evidence:
+    candidate: int
+    # Oldest build first.
+    standings: dict[str, Standing]
+    judgements: dict[Probe, Judgement]
+
+    def having(self, *outcomes: Outcome) -> list[str]:
+        return [version for version, one in self.standings.items() if one.outcome in outcomes]
+
+
+def weigh(case: Case, history: History, candidate: int) -> Evidence:
+    probes = [one for one in history if one.candidate == candidate and one.mode == "as_written"]
+    probes.sort(key=lambda probe: (Version(probe.version), probe.repeat))
+    plain = {probe: _judge(case, history, probe, Confirmed()) for probe in probes}
+    confirmed = _confirmed(plain.values()) or _anchor(case, history, plain)
+    judgements = plain
+    if confirmed:
+        judgements = {probe: _judge(case, history, probe, confirmed) for probe in probes}
+    judgements = _excusing_old_builds(judgements)
+
+    standings = {}
+    for version in ordered(probe.version for probe in probes if probe.python is None):
+        own = [probe for probe in probes if probe.version == version and probe.python is None]
+        outcomes = [judgements[probe].outcome for probe in own]
+        speaker = min(own, key=lambda probe: WEIGHT.index(judgements[probe].outcome))
+        ran = len(own) - outcomes.count("cannot_run")
+        standings[version] = Standing(
+            history[speaker], judgements[speaker], len(own), ran, outcomes.count("same_failure")
+        )
+    return Evidence(candidate, standings, judgements)
+
+
+def _judge(
+    case: Case, history: History, probe: Probe, confirmed: Confirmed, anchoring: bool = False
+) -> Judgement:
+    attempt, repro = history[probe], case.reading.candidates[probe.candidate]
+    if attempt.observation is None:
+        assert attempt.obstacle
+        return blocked(attempt.obstacle)
+    twins = (replace(probe, mode="eager", repeat=repeat) for repeat in (0, 1))
+    eager = tuple(history[twin].observation for twin in twins if twin in history)
+    elsewhere = repro.moved_to_cpu or case.reading.reporter.device not in {None, case.device}
+    claim = case.reading.claim
+    return judge(Scene(repro, claim, attempt.observation, eager, confirmed, anchoring, elsewhere))
+
+
+def _confirmed(judgements: Iterable[Judgement]) -> Confirmed:
+    same = [judgement for judgement in judgements if judgement.outcome == "same_failure"]
+    # Output is the weakest evidence, and counts only where there is no other.
+    same = [judgement for judgement in same if judgement.symptom != "wrong_output"] or same
+    return Confirmed(
+        frozenset(judgement.symptom for judgement in same if judgement.symptom),
+        frozenset().union(*(judgement.marks for judgement in same)),
+        frozenset().union(*(judgement.bystanders for judgement in same)),
+    )
+
+
+def _anchor(case: Case, history: History, plain: dict[Probe, Judgement]) -> Confirmed:
+    """Where nothing is quoted, the failure is what the reporter's own build shows.
+
+    An error on some other build proves nothing: old builds fail for many reasons.
+    """
+    home = home_builds(case)
+    for probe in reversed([probe for probe in plain if probe.version in home]):
+        judgement = _judge(case, history, probe, Confirmed(), anchoring=True)
+        # A missing name is a proposal or a typo, unless an older build had it.
+        once_worked = any(
+            Version(other.version) < Version(probe.version)
+            and plain[other].outcome in {"passes", "inconclusive"}
+            for other in plain
+        )
+        if (confirmed := _confirmed([judgement])) and (once_worked or not judgement.missing_api):
+            return confirmed
+    return Confirmed()
+
+
+def _excusing_old_builds(judgements: dict[Probe, Judgement]) -> dict[Probe, Judgement]:
+    """A build that lacks what a newer one has is too old for the script: neither good nor bad."""
+    having_it = [
+        Version(probe.version)
+        for probe, judgement in judgements.items()
+        if judgement.outcome == "same_failure"
+        or not (judgement.missing_api or judgement.outcome == "cannot_run")
+    ]
+    excused = dict(judgements)
+    for probe, judgement in judgements.items():
+        too_old = having_it and Version(probe.version) < min(having_it)
+        if too_old and judgement.missing_api and judgement.outcome == "other_failure":
+            obstacle = Obstacle(kind="missing_api", subject=judgement.summary)
+            excused[probe] = replace(judgement, outcome="cannot_run", obstacle=obstacle)
+    return excused

@@ -1,0 +1,129 @@
+"""One attempt to its outcome."""
+
+import re
+from dataclasses import replace
+
+from torch_repro.finding import Obstacle
+from torch_repro.inquiry import failures
+from torch_repro.inquiry.excerpts import excerpt, one_line
+from torch_repro.inquiry.logs import judge_graph_breaks, judge_warnings
+from torch_repro.inquiry.messages import says_the_same
+from torch_repro.inquiry.model import Judgement
+from torch_repro.inquiry.oracles import judge_output
+from torch_repro.inquiry.raising import judge_exception, judge_swallowed
+from torch_repro.inquiry.scene import Scene
+
+LIMITS = {
+    "time": "the time limit",
+    "memory": "the memory limit",
+    "processes": "the limit on processes",
+    "disk": "the disk limit",
+    "output": "the limit on output",
+}
+NO_TEST_RAN = re.compile(
+    r"^Ran 0 tests|^Ran (\d+) tests? .*\n\nOK \(skipped=\1\)|^(?:no tests ran|\d+ skipped) in ",
+    re.MULTILINE,
+)
+# A slow compile is not a hang.
+STILL_COMPILING = re.compile(r"/_inductor/(?:codecache|cpp_builder|async_compile|cpu_vec_isa)\.py")
+USAGE_ERROR = re.compile(r"error: the following arguments are required: .*")
+
+
+def judge(scene: Scene) -> Judgement:
+    seen = scene.seen
+    if seen.limit:
+        return _stopped(scene, LIMITS[seen.limit])
+    if seen.uncaught:
+        return judge_exception(scene, failures.from_thrown(seen.uncaught, scene.repro.script))
+    if seen.signal:
+        return _crashed(scene, seen.signal)
+    return _failed_quietly(scene) if seen.exit_code else _ran_through(scene)
+
+
+def blocked(obstacle: Obstacle) -> Judgement:
+    return Judgement("cannot_run", one_line(obstacle.subject), obstacle=obstacle)
+
+
+def _stopped(scene: Scene, limit: str) -> Judgement:
+    stderr = scene.seen.stderr
+    if scene.seen.limit == "time" and scene.claim.hangs and not STILL_COMPILING.search(stderr):
+        summary = f"still running after {scene.seen.seconds:.0f} s"
+        return Judgement("same_failure", summary, excerpt(stderr), "hang")
+    return blocked(Obstacle(kind="limit", subject=limit))
+
+
+def _crashed(scene: Scene, signal: str) -> Judgement:
+    claim, stderr = scene.claim, scene.seen.stderr
+    last_words = stderr.partition("Fatal Python error")[0][-2000:]
+    quoted = any(says_the_same(error.message, last_words) for error in claim.errors)
+    unquoted = scene.anchoring and scene.repro.said_to_fail and not claim.errors
+    same = claim.crash_signal or quoted or unquoted or "crash" in scene.confirmed.symptoms
+    if signal in {"SIGTERM", "SIGINT", "SIGPIPE", "SIGHUP", "SIGALRM"}:
+        same = False
+    return Judgement(
+        "same_failure" if same else "other_failure",
+        f"killed by {signal}",
+        excerpt(stderr),
+        "crash",
+        # One stray write can end in any of the fatal signals.
+        reworded=bool(same) and claim.crash_signal not in {None, signal},
+    )
+
+
+def _failed_quietly(scene: Scene) -> Judgement:
+    """A test runner, a launcher or the script itself reported the error and exited."""
+    seen = scene.seen
+    output = f"{seen.stdout}\n{seen.stderr}"
+    if NO_TEST_RAN.search(output):
+        return Judgement("inconclusive", "no test ran")
+    if usage := USAGE_ERROR.search(output):
+        return blocked(Obstacle(kind="missing_file", subject=usage[0].removeprefix("error: ")))
+    if worker := re.search(r"Signal \d+ \((SIG\w+)\) received by PID", output):
+        return _crashed(scene, worker[1])
+    found = [failures.from_thrown(thrown, scene.repro.script) for thrown in seen.caught]
+    found += failures.written_in(output)
+    judgements = [judge_exception(scene, failure) for failure in found]
+    same = [judgement for judgement in judgements if judgement.outcome == "same_failure"]
+    exited = Judgement("other_failure", f"exit status {seen.exit_code}", excerpt(seen.stderr))
+    return next(iter(same or judgements), exited)
+
+
+def _ran_through(scene: Scene) -> Judgement:
+    claim, confirmed = scene.claim, scene.confirmed
+    judgements = [judge_swallowed(scene)]
+    if claim.graph_break:
+        judgements.append(judge_graph_breaks(scene))
+    if claim.warnings:
+        judgements.append(judge_warnings(scene))
+    if claim.wrong_result and confirmed.symptoms <= {"wrong_output"}:
+        judgements.append(judge_output(scene))
+    made = [judgement for judgement in judgements if judgement]
+    eager_runs = max((judgement.eager_runs for judgement in made), default=0)
+    same = [judgement for judgement in made if judgement.outcome == "same_failure"]
+    # Once the failure is known, only doubts of its own kind stand in the way of a pass.
+    relevant = [one for one in made if not confirmed or one.symptom in confirmed.symptoms]
+    doubts = [judgement for judgement in relevant if judgement.outcome != "passes"]
+    if reason := _why_a_pass_proves_nothing(scene):
+        doubts.append(Judgement("inconclusive", reason))
+    judgement = next(iter(same or doubts or relevant), Judgement("passes"))
+    return replace(judgement, eager_runs=eager_runs)
+
+
+def _why_a_pass_proves_nothing(scene: Scene) -> str | None:
+    claim, repro, seen = scene.claim, scene.repro, scene.seen
+    if NO_TEST_RAN.search(f"{seen.stdout}\n{seen.stderr}"):
+        return "no test ran"
+    if scene.confirmed:
+        return None
+    if not repro.exercises:
+        return "the script only defines things, and calls none of them"
+    if claim.unobservable:
+        return f"it ran, but a run cannot show the reported {claim.unobservable}"
+    if scene.other_device:
+        return "it ran, but not on the kind of device that the report is about"
+    if repro.catches and not seen.caught:
+        return "it ran, but the script could have caught the failure"
+    observable = (claim.errors, claim.crash_signal, claim.hangs, claim.warnings, claim.graph_break)
+    if not (any(observable) or claim.wrong_result or repro.said_to_fail):
+        return "it ran, but the report names no failure to look for"
+    return None

@@ -1,0 +1,84 @@
+"""Whether two messages say the same, once all that varies between runs is set aside."""
+
+import re
+from difflib import SequenceMatcher
+from functools import lru_cache
+
+# Of the quote's words, this share must recur in order. Lower lets different errors with the same
+# boilerplate match; higher trips on one changed word.
+SAME = 0.8
+# Enough where the class and the failing line agree too.
+ALIKE = 0.5
+# The start of a message identifies it. The rest is hints, or a whole FX graph.
+QUOTED_WORDS, OBSERVED_WORDS, LONGEST = 50, 400, 6000
+# A first line this long stands for itself, even if prose got attached below it.
+TELLING_WORDS = 8
+# Shorter quotes would turn up inside many messages, so they must start one.
+SHORT_WORDS = 4
+
+WRAPPERS = re.compile(
+    r"backend=\S+ raised:|\w+ raised (?=\w+:)|RuntimeError when making fake tensor call"
+    r"|(?:Failed running|Dynamo failed to run FX node with fake tensors:) call_\w+"
+    r".{0,3000}?\*\*\{.{0,1000}?\}\):(?: got (?=\w+\())?"
+    r"|-- Process \d+ terminated with the following error:",
+    re.DOTALL,
+)
+CLASS_PREFIX = re.compile(r"^(?:\w+\.)*(\w*(?:Error|Exception|Warning|Unsupported))(?::|\(|$)")
+NOISE = re.compile(
+    r"^\s*(?:Hint:|For more details about this graph break).*|Did you mean.*"
+    r"|please report a bug to PyTorch|\(Triggered internally at.*|Explanation:|\\n|\x1b\[\d*m",
+    re.MULTILINE,
+)
+VARYING = (
+    (re.compile(r"0x[0-9a-fA-F]+"), " "),
+    (re.compile(r"(?<![\w.:/\\-])(?:[A-Z]:)?[\w.~-]*(?:[/\\][\w.~+-]+)+\.\w{1,3}\b"), " "),
+    (re.compile(r"\b(?:cuda|cpu)(?::\d+)?\b", re.IGNORECASE), " device "),
+    # These trackers name the thing that Dynamo could not handle. The others come and go.
+    (re.compile(r"\b(?:Builtin|UserDefinedClass|Torch\w*|Skip\w+)Variable\b"), " "),
+    (re.compile(r"\b\w+Variable(?:Tracker)?\b(?:\([^()]{0,200}\))?"), " tracker "),
+    (re.compile(r"\b(?:[a-z]{1,3})?\d+(?:\.\d+)?(?:e[-+]?\d+)?\b"), " 0 "),
+    (re.compile(r"(?<=[a-z])_\d+\b"), ""),
+)
+NAME_IN_QUOTES = re.compile(r"""['"`]([A-Za-z_][\w.:]*)['"`]""")
+WORD = re.compile(r"\w+")
+
+
+def unwrapped(message: str) -> tuple[str, tuple[str, ...]]:
+    """The innermost message, and the classes that wrappers named on the way to it."""
+    text = NOISE.sub(" ", WRAPPERS.sub(" ", message[:LONGEST])).strip()
+    classes = []
+    while prefix := CLASS_PREFIX.match(text):
+        classes.append(prefix[1])
+        text = text[prefix.end() :].strip()
+    return text, tuple(classes)
+
+
+@lru_cache(maxsize=4096)
+def words(text: str) -> tuple[str, ...]:
+    for pattern, replacement in VARYING:
+        text = pattern.sub(replacement, text)
+    return tuple(WORD.findall(text.lower()))
+
+
+@lru_cache(maxsize=4096)
+def likeness(quoted: str, observed: str) -> float:
+    """The share of the quote that the observed message holds. A quote may be cut short."""
+    quote, seen = unwrapped(quoted)[0], words(unwrapped(observed)[0])[:OBSERVED_WORDS]
+    first_line = quote.partition("\n")[0]
+    parts = [quote, first_line] if len(words(first_line)) >= TELLING_WORDS else [quote]
+    return max(_share(part, seen) for part in parts)
+
+
+def says_the_same(quoted: str, observed: str) -> bool:
+    return likeness(quoted, observed) >= SAME
+
+
+def _share(quote: str, seen: tuple[str, ...]) -> float:
+    wanted = words(quote)[:QUOTED_WORDS]
+    if len(wanted) < SHORT_WORDS:
+        return float(bool(wanted) and seen[: len(wanted)] == wanted)
+    blocks = SequenceMatcher(None, wanted, seen, autojunk=False).get_matching_blocks()
+    share = sum(block.size for block in blocks if block.size > 1) / len(wanted)
+    # "has no attribute 'a'" and "has no attribute 'b'" differ in just the word that matters.
+    names = {word for name in NAME_IN_QUOTES.findall(quote) for word in words(name)}
+    return share if names & set(wanted) <= set(seen) else min(share, ALIKE)

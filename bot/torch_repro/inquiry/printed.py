@@ -1,0 +1,67 @@
+"""Compares printed text by the values in it."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+# These differ between two right answers.
+INCIDENTAL = re.compile(
+    r",?\s*(?:grad_fn=<[^>]*>|device='[^']*')|0x[0-9a-f]+|\btorch\.|\bnp\.\w+(?=\()"
+    r"|\b[12]\.\d+\.\d+\S*"
+)
+TOKEN = re.compile(r"[A-Za-z_]\w*|-?inf\b|-?\d+\.?\d*(?:e[-+]?\d+)?")
+NUMBER = re.compile(r"-?(?:\d|inf$)|nan$")
+NAMED_VALUE = re.compile(r"True|False|None|bool|b?float\d+\w*|u?int\d+|complex\d+")
+
+# Relative and absolute, about ten times torch.testing's, since fused kernels reorder sums.
+# The absolute ones also cover the four decimals to which tensors print.
+LOW_PRECISION, SINGLE_PRECISION = (5e-2, 5e-2), (1e-3, 2e-4)
+LOW_PRECISION_SIGN = re.compile(r"float16|float8|\bhalf\b|autocast|tf32|matmul_precision")
+
+Tolerance = tuple[float, float]
+
+
+def tokens(text: str) -> list[str]:
+    return TOKEN.findall(INCIDENTAL.sub(" ", text))
+
+
+def values(text: str) -> list[str]:
+    return [token for token in tokens(text) if _is_value(token)]
+
+
+def tolerance_for(*texts: str) -> Tolerance:
+    return LOW_PRECISION if any(map(LOW_PRECISION_SIGN.search, texts)) else SINGLE_PRECISION
+
+
+def compare(a: str, b: str, tolerance: Tolerance) -> Literal["agree", "differ", "unclear"]:
+    """`unclear` where the words or the number of lines differ, and not plainly a value."""
+    if a.count("\n") != b.count("\n") or "FakeTensor" in a + b:
+        return "unclear"
+    if not _all_close(values(a), values(b), tolerance):
+        return "differ"
+    return "agree" if _all_close(tokens(a), tokens(b), tolerance) else "unclear"
+
+
+def shows(output: str, quoted: str) -> bool:
+    """Whether each line of the quote is a line of the output, in order and to the digit."""
+    wanted = [line for line in map(tokens, quoted.split("\n")) if line]
+    printed = iter(map(tokens, output.split("\n")))
+    return bool(wanted) and all(
+        any(_all_close(line, other, (0, 0)) for other in printed) for line in wanted
+    )
+
+
+def _is_value(token: str) -> bool:
+    return bool(NUMBER.match(token) or NAMED_VALUE.fullmatch(token))
+
+
+def _all_close(a: Sequence[str], b: Sequence[str], tolerance: Tolerance) -> bool:
+    return len(a) == len(b) and all(_close(x, y, tolerance) for x, y in zip(a, b, strict=True))
+
+
+def _close(a: str, b: str, tolerance: Tolerance) -> bool:
+    whole_numbers = a.lstrip("-").isdigit() and b.lstrip("-").isdigit()
+    if a == b or whole_numbers or not (NUMBER.match(a) and NUMBER.match(b)):
+        return a == b
+    return math.isclose(float(a), float(b), rel_tol=tolerance[0], abs_tol=tolerance[1])

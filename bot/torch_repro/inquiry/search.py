@@ -1,0 +1,39 @@
+"""Bisection over a sequence and a yes, no or unknown answer. It knows nothing of torch."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+# Past this many unknowns in a finer tier, the rest of it is most likely broken too.
+PATIENCE = 4
+
+
+@dataclass(frozen=True)
+class Bracket:
+    # Both have been answered. Between them lie only unknown and untried items.
+    last_yes: str
+    first_no: str | None
+    # None once the bracket is as narrow as it will get.
+    next_item: str | None
+    steps_left: int
+
+
+def narrow(
+    outward: Sequence[str], answers: Mapping[str, bool | None], tiers: Mapping[str, int]
+) -> Bracket:
+    """Finds where the yes at `outward[0]` ends.
+
+    Tier 0 is searched before tier 1, and so on. Items without a tier are never asked for.
+    """
+    end = next((at for at, item in enumerate(outward) if answers.get(item) is False), len(outward))
+    start = max(at for at in range(end) if answers.get(outward[at]))
+    first_no = outward[end] if end < len(outward) else None
+    between = [item for item in outward[start + 1 : end] if item in tiers]
+
+    # Finer tiers only refine a boundary that the coarsest has found.
+    for tier in sorted({tiers[item] for item in between}) if first_no else [0]:
+        members = [item for item in between if tiers[item] == tier]
+        untried = [item for item in members if item not in answers]
+        if untried and (tier == 0 or len(members) - len(untried) < PATIENCE):
+            middle = untried[(len(untried) - 1) // 2]
+            return Bracket(outward[start], first_no, middle, len(untried).bit_length())
+    return Bracket(outward[start], first_no, None, 0)
