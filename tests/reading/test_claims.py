@@ -23,6 +23,7 @@ User code traceback:
         ("Adding", "", {"unobservable": UNSTATED}),
         ("Adding fails", "", {"unobservable": UNSTATED}),
         ("Adding raises", "", {}),
+        ("Adding sometimes raises", "", {"intermittent": True}),
         ("Adding does not raise", "", {"unobservable": MISSING_ERROR}),
         ("Adding gives wrong results", "", {"wrong_result": True}),
         ("Wrong result after a graph break", "", {"wrong_result": True}),

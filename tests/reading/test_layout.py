@@ -39,6 +39,7 @@ SHAPES = {
     "cat": fence(f"$ cat t.py\n{SCRIPT}$ python t.py\ntensor([2., 2.])", "console"),
     "with its traceback": fence(SCRIPT + TRACEBACK),
     "with its output": fence(SCRIPT + "\nOutput:\ntensor([2., 2.])"),
+    "with its output after a prompt": fence(SCRIPT + ">>> tensor([2., 2.])"),
     "after the logs": fence(TRACEBACK + ADVICE) + "### Minified repro\n" + fence(SCRIPT),
     "before unfenced logs": f"{SCRIPT}\n{TRACEBACK}\n{ADVICE}",
     "notebook": fence("!pip install torch\n%%time\n" + SCRIPT),

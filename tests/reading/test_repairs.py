@@ -116,6 +116,14 @@ def test_script_that_tests_nothing(code):
     assert not repaired(f"import torch\n{code}").exercises
 
 
+def test_last_value_is_printed_only_where_values_matter():
+    code = "import torch\ntorch.ones(2).sum()  # 3.0\n"
+    assert repaired(code).script == code
+    candidate = repaired(code, title="Wrong sum")
+    assert candidate.script == "import torch\nprint(torch.ones(2).sum())  # 3.0\n"
+    assert candidate.print_comments == {2: "3.0"}
+
+
 def test_left_out_device_counts_as_cuda():
     candidate = repaired("torch.ones(1, device=device)")
     assert candidate.script == 'import torch\ndevice = "cpu"\ntorch.ones(1, device=device)\n'

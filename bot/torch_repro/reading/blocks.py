@@ -1,7 +1,7 @@
 """The pieces of a post: code, quoted text and prose."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from torch_repro.reading import prompts
@@ -43,7 +43,11 @@ def session_blocks(lines: list[str]) -> Iterator[Block]:
     repairs = ["removed interpreter prompts"]
     repairs += ["printed the values that the prompt showed"] if transcript.echoes else []
     before = code_block("\n".join(lines[:first]))
-    if is_script(before):
+    if is_script(before) and not is_script(code_block(transcript.code)):
+        # Some people mark a script's output with the prompt.
+        yield replace(before, repairs=("left out text that is not code", *before.repairs))
+        yield Block("quote", transcript.code)
+    elif is_script(before):
         yield code_block(f"{before.text}\n{transcript.code}", *repairs)
     else:
         yield Block("quote", "\n".join(lines[:first]))

@@ -11,8 +11,9 @@ from torch_repro.reading.model import Claim, QuotedError
 from torch_repro.reading.outputs import quoted_outputs
 from torch_repro.reading.posts import Post
 
-UNSTATED = "behaviour that the report does not spell out"
-MISSING_ERROR = "a missing error"
+# Each ends the sentence "a run cannot show the reported ...".
+UNSTATED = "behaviour"
+MISSING_ERROR = "lack of an error"
 # More than these are the noise of a long log.
 MAX_WARNINGS = 5
 
@@ -34,6 +35,13 @@ class Account:
     @cached_property
     def is_request(self) -> bool:
         return wording.is_request(self.title, "\n".join(self.body.texts("prose")))
+
+    @cached_property
+    def is_about_values(self) -> bool:
+        wrong = says(complaints.MAYBE_WRONG, self.title) or says(
+            complaints.SURELY_WRONG, self.words
+        )
+        return wrong and not self.errors
 
     @cached_property
     def misses_an_error(self) -> bool:
@@ -77,6 +85,7 @@ def claim_of(account: Account, script: str, raises: bool) -> Claim:
         errors=errors,
         crash_signal=crash,
         hangs=hangs,
+        intermittent=says(complaints.INTERMITTENT, words),
         warnings=warnings,
         graph_break=graph_break,
         graph_break_reasons=reasons if graph_break else (),

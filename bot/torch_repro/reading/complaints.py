@@ -24,6 +24,11 @@ HANGS = _words(
     r"\bhang(?:s|ing|ed)?\b(?! on\b[,.])|\bdeadlock|\b(?:process|script|program|it|python) freezes"
     r"|\b(?:gets?|is) stuck\b|\binfinite loop|\bnever (?:returns|finishes|ends|terminates)"
 )
+INTERMITTENT = _words(
+    r"\b(?:flak(?:y|ily|iness)|intermittent(?:ly)?|sporadic(?:ally)?|occasionally|sometimes"
+    r"|at random|race condition|not always|not every (?:time|run))\b"
+    r"|\brandomly (?:fail|crash|hang|segfault)|\b(?:fails|crashes|hangs|segfaults) randomly"
+)
 GRAPH_BREAK = _words(
     r"\bgraph[- ]?break|\bbreaks? (?:the |dynamo )?graph"
     r"|\bf[ae]ll(?:s|ing)? ?back (?:to|on) eager|\beager fallback"

@@ -40,7 +40,9 @@ def _in_context(found: list[Block]) -> list[Block]:
     for index, block in enumerate(found):
         before, after = prose[index], prose[index + 2].rstrip()
         if after.endswith(":") and [b.kind for b in found[index + 2 : index + 3]] == ["code"]:
-            after = after.removesuffix(last_sentence(after))  # it introduces the next script
+            # It introduces the next script; "Also fails:" speaks of this one too.
+            sentence = last_sentence(after)
+            after = after if "also" in sentence.lower() else after.removesuffix(sentence)
         # What lies beyond a heading is about something else.
         section = max((match.start() for match in _HEADING.finditer(before)), default=0)
         lead = FORM_TEXT.sub("", before[section:]).strip()[-LEAD_LENGTH:]

@@ -32,7 +32,7 @@ def read(
     body = posts[0]
     title = title_of(report, body)
     account = Account(title, body, given_error(error) if error else errors_of(body, title))
-    setting = Setting(gpu, extra_packages or {}, account.errors)
+    setting = Setting(gpu, extra_packages or {}, account.errors, account.is_about_values)
 
     if code is not None:
         candidates = given_candidate(code, account, setting)

@@ -14,7 +14,7 @@ from torch_repro.reading.imports import add_missing_imports, drop_unused_imports
 from torch_repro.reading.model import QuotedError, Repro
 from torch_repro.reading.names import is_excerpt, reached_nodes, undefined_names
 from torch_repro.reading.packages import AllowList
-from torch_repro.reading.supplying import supply_arguments, supply_variables
+from torch_repro.reading.supplying import print_last_value, supply_arguments, supply_variables
 from torch_repro.reading.syntax import parse, syntax_problem
 from torch_repro.reading.tidying import CUT_SHORT
 
@@ -26,6 +26,8 @@ class Setting:
     gpu: bool
     extra_packages: Mapping[str, str]
     errors: tuple[QuotedError, ...]
+    # The report is about a wrong value, which only output can show.
+    about_values: bool
 
 
 def repair(draft: Draft, launch: Launch, setting: Setting) -> Repro:
@@ -37,11 +39,12 @@ def repair(draft: Draft, launch: Launch, setting: Setting) -> Repro:
     allowed = AllowList(setting.extra_packages, setting.gpu, tuple(draft.files))
     code, supplied = supply_variables(draft.code)
     code, passed = supply_arguments(code, launch.arguments)
+    code, printed = print_last_value(code) if setting.about_values else (code, [])
     uses_cuda = any(devices.uses_cuda(_tree(text)) for text in (code, *draft.files.values()))
     moved = uses_cuda and not setting.gpu
 
     code, called = call_uncalled(code, "cuda" if uses_cuda and setting.gpu else "cpu")
-    repairs = [*draft.repairs, *supplied, *passed, *called]
+    repairs = [*draft.repairs, *supplied, *passed, *printed, *called]
     sources = {}
     for name, source in {"": code, **draft.files}.items():
         source, dropped = drop_unused_imports(source, allowed.allows)

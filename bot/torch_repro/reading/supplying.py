@@ -1,13 +1,16 @@
-"""The two variables that reports leave out so often that their value is plain."""
+"""What the reporter's surroundings supplied: variables, arguments, and a notebook's output."""
 
 import ast
 
-from torch_repro.reading.edits import prepend
+from torch_repro.reading.edits import Edit, apply_edits, end_of, prepend, start_of
 from torch_repro.reading.names import undefined_names
 from torch_repro.reading.syntax import dotted, parse
 
+_FOR_EFFECT = (".backward", ".step", "main", "test", "repro", "run_tests")
+
 
 def supply_variables(code: str) -> tuple[str, list[str]]:
+    """The two that reports leave out so often that their value is plain."""
     tree = parse(code)
     if tree is None:
         return code, []
@@ -21,6 +24,21 @@ def supply_variables(code: str) -> tuple[str, list[str]]:
         # The body of one of torch's own tests.
         lines.append("self = TestCase()")
     return prepend(code, tree, lines), [f"defined {line.split()[0]}" for line in lines]
+
+
+def print_last_value(code: str) -> tuple[str, list[str]]:
+    """A notebook shows the value of a cell's last line; a script has to print it."""
+    tree = parse(code)
+    last = tree.body[-1] if tree and tree.body and "print" not in code else None
+    if not isinstance(last, ast.Expr) or isinstance(last.value, ast.Constant):
+        return code, []
+    name = dotted(last.value.func) if isinstance(last.value, ast.Call) else ""
+    if "assert" in name or name.endswith(_FOR_EFFECT):
+        return code, []
+    opening, closing = ("print((", "))") if isinstance(last.value, ast.Tuple) else ("print(", ")")
+    start, end = start_of(last), end_of(last)
+    edits = [Edit(start, start, opening), Edit(end, end, closing)]
+    return apply_edits(code, edits), ["printed the value of the last line"]
 
 
 def supply_arguments(code: str, arguments: tuple[str, ...]) -> tuple[str, list[str]]:
