@@ -60,6 +60,15 @@ FIRST_LINES = [
         finding("not_reproduced", "!2.0.1 +2.4.0 o2.16.0"),
         "**Not reproduced:** the reported failure did not show on 2.4.0, 2.16.0.",
     ),
+    (
+        finding("reproduced", "x2.4.0", latest_tried=False),
+        "**Reproduced:** failing on 2.4.0, the newest build run; the latest release was not tried.",
+    ),
+    (
+        finding("inconclusive", "x2.4.0 +2.16.0"),
+        "**Inconclusive:** same failure on 2.4.0, but the runs cannot tell "
+        "whether 2.16.0 still has it.",
+    ),
     (BY_VERDICT["cannot_run"], "**Could not run:** package not available: `flash_attn`."),
 ]
 

@@ -64,4 +64,6 @@ def act(folder, workflow, config, name, event):
         *("--env", f"GITHUB_API_URL={os.environ['GITHUB_API_URL']}"),
     ]
     done = subprocess.run(command, cwd=repository, env=environment, capture_output=True, text=True)
-    return done.returncode, done.stdout + done.stderr
+    # act remarks at every step that the folder is no git repository.
+    lines = (done.stdout + done.stderr).splitlines()
+    return done.returncode, "\n".join(line for line in lines if " git re" not in line)
