@@ -12,8 +12,3 @@ RUN (command -v g++ && command -v openssl) || ( \
 # "cpu", or the major version of CUDA.
 ARG CUDA_LINE=cpu
 LABEL torch-repro.cuda-line=${CUDA_LINE}
-
-# NVIDIA's base images ask for every GPU through this variable. Only a device request may grant one.
-ENV NVIDIA_VISIBLE_DEVICES=void
-ENTRYPOINT []
-USER 65534:65534

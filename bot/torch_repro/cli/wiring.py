@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from torch_repro.cli.config import Config
 from torch_repro.cli.display import showing_progress
 from torch_repro.driver.bench import Bench
 from torch_repro.driver.driving import describe, drive, jobs_that_fit, time_budget
+from torch_repro.driver.finished import Inquiry
 from torch_repro.driver.memory import Memory
 from torch_repro.driver.workshop import Workshop
 from torch_repro.errors import BadInputError, ReproError
@@ -76,16 +76,6 @@ def check_names(names: Sequence[str], listing: Listing) -> None:
             raise BadInputError(f"no index lists torch {name}. The release lines end in: {heads}")
 
 
-@dataclass(frozen=True)
-class Inquiry:
-    """A finished inquiry, with its bench still at hand."""
-
-    case: Case
-    finding: Finding
-    bench: Bench | None = None
-    jobs: int = 1
-
-
 def investigate(
     report: Report,
     options: Options,
@@ -118,7 +108,7 @@ def inquiring(
             reading = _blocked(reading, Obstacle(kind="hardware", subject="a CUDA GPU"))
         if all(repro.obstacle for repro in reading.candidates):
             case = Case(reading, {}, options)
-            yield Inquiry(case, conclude(case, {}).model_copy(update={"source": report.source}))
+            yield Inquiry(case, {}, conclude(case, {}).model_copy(update={"source": report.source}))
             return
 
         listing = _list_builds(config, gpus, reading, progress)
@@ -143,7 +133,7 @@ def inquiring(
                 "untested": (*listing.untested, *finding.untested),
                 "notes": (*finding.notes, *_budget_note(case, history, config)),
             }
-            yield Inquiry(case, finding.model_copy(update=details), bench, jobs)
+            yield Inquiry(case, history, finding.model_copy(update=details), bench, jobs)
 
 
 def _list_builds(

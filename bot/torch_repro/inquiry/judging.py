@@ -118,7 +118,7 @@ def _why_a_pass_proves_nothing(scene: Scene) -> str | None:
     if not repro.exercises:
         return "the script only defines things, and calls none of them"
     if claim.unobservable:
-        return f"it ran, but a run cannot show the reported {claim.unobservable}"
+        return f"it ran, but a run cannot judge the reported {claim.unobservable}"
     if scene.other_device:
         return "it ran, but not on the kind of device that the report is about"
     if repro.catches and not seen.caught:

@@ -57,7 +57,11 @@ def contents(environment: Environment) -> dict[str, Any]:
             Mount(target, str(source), type="bind", read_only=target != environment.writable)
             for target, source in environment.mounts.items()
         ],
-        "environment": dict(environment.variables),
+        # NVIDIA's base images ask for every GPU through this. Only the request may grant one.
+        "environment": {
+            **environment.variables,
+            "NVIDIA_VISIBLE_DEVICES": ",".join(gpus) or "void",
+        },
         "device_requests": [DeviceRequest(device_ids=gpus, capabilities=[["gpu"]])] if gpus else [],
     }
 
@@ -95,7 +99,7 @@ class DockerBackend:
             # container. So even a bot that is killed leaves nothing running.
             container = self._client.containers.create(
                 self.identity(environment.cuda_line),
-                supervisor_command(limits),
+                entrypoint=supervisor_command(limits),
                 stdin_open=True,
                 auto_remove=True,
                 labels=[LABEL],

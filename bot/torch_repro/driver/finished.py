@@ -1,0 +1,17 @@
+"""A finished inquiry, for the work that builds on it."""
+
+from dataclasses import dataclass
+
+from torch_repro.driver.bench import Bench
+from torch_repro.finding import Finding
+from torch_repro.inquiry.model import Case, History
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    case: Case
+    history: History
+    finding: Finding
+    # None when nothing could be run.
+    bench: Bench | None = None
+    jobs: int = 1

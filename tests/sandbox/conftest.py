@@ -1,0 +1,42 @@
+from contextlib import ExitStack
+
+import pytest
+
+from tests.support.index import PYTHON
+from tests.support.machine import Recorder
+from torch_repro.builds.interpreters import Interpreters
+from torch_repro.builds.store import Store
+from torch_repro.builds.tools import Tools
+from torch_repro.cancellation import Cancellation
+from torch_repro.driver.environments import environment_of, harness_recipe
+from torch_repro.sandbox.bubblewrap import BubblewrapBackend
+from torch_repro.sandbox.live import open_sandbox
+from torch_repro.sandbox.model import Limits, Spec
+
+
+@pytest.fixture(scope="session")
+def layers(tiny_home):
+    store = Store(tiny_home)
+    python = Interpreters(store, Tools(Cancellation()), Recorder()).installed(PYTHON)
+    with store.use(python) as interpreter, store.use(harness_recipe()) as harness:
+        yield {"python": interpreter, "harness": harness}
+
+
+@pytest.fixture(params=["docker", "bubblewrap", "bubblewrap without a cgroup"])
+def backend(request):
+    backend = request.getfixturevalue(f"{request.param.split()[0]}_backend")
+    return BubblewrapBackend(use_cgroups=False) if "without" in request.param else backend
+
+
+@pytest.fixture
+def start(backend, layers):
+    """Starts a sandbox with the given limits, and returns a function that runs a script in it."""
+    with ExitStack() as stack:
+
+        def start(more_layers=None, **limits):
+            environment = environment_of(layers | (more_layers or {}))
+            opened = open_sandbox(backend, environment, Limits(**limits), Cancellation())
+            sandbox = stack.enter_context(opened)
+            return lambda script, **spec: sandbox.run(Spec(script=script, **spec))
+
+        yield start

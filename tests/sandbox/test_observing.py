@@ -1,0 +1,85 @@
+"""What every sandbox must observe."""
+
+import pytest
+
+pytestmark = pytest.mark.sandbox
+
+CHAINED = """\
+def inner():
+    try:
+        {}["key"]
+    except KeyError as error:
+        raise ValueError("outer \\ud800") from error
+inner()
+"""
+PRINTING = """\
+print("a", 1)
+try:
+    1 / 0
+except ZeroDivisionError as error:
+    print(error)
+"""
+
+
+@pytest.mark.parametrize("fork_with", [(), ("json",)], ids=["new process", "forked"])
+def test_how_a_script_ends(start, fork_with):
+    sandbox = start()
+
+    def run(script, **spec):
+        return sandbox(script, fork_with=fork_with, **spec)
+
+    passing = run("import helper\nprint(__name__, helper.x)", files={"helper.py": "x = 3"})
+    assert (passing.exit_code, passing.stdout) == (0, "__main__ 3\n")
+
+    raised = run(CHAINED).uncaught
+    assert [(link.kind, link.message) for link in raised.chain] == [
+        ("ValueError", "outer ?"),
+        ("KeyError", "'key'"),
+    ]
+    assert [frame.line for frame in raised.chain[0].frames] == [6, 5]
+    assert "harness" not in raised.traceback
+
+    crashed = run("import ctypes\nprint('before')\nctypes.string_at(0)")
+    assert (crashed.signal, crashed.stdout) == ("SIGSEGV", "before\n")
+    assert 'repro.py", line 3' in crashed.stderr
+
+    assert run("raise SystemExit(3)").exit_code == 3
+    assert run("def broken(:").uncaught.chain[0].kind == "SyntaxError"
+
+    traced = run(PRINTING, trace_output=True)
+    assert traced.prints == ((1, "a 1\n"), (5, "division by zero\n"))
+    assert [thrown.chain[0].kind for thrown in traced.caught] == ["ZeroDivisionError"]
+
+    draws = [run("import random\nprint(random.random())", seed=seed).stdout for seed in (0, 0, 1)]
+    assert draws[0] == draws[1] != draws[2]
+
+
+def test_attempts_share_nothing(start):
+    run = start()
+    litter = """\
+import os, subprocess
+for folder in (".", "/tmp", "/dev/shm"):
+    os.makedirs(folder + "/left/over")
+    os.chmod(folder + "/left", 0)
+subprocess.Popen(["sleep", "100"], start_new_session=True)
+"""
+    look = "import glob\nprint(glob.glob('/*/**/left', recursive=False) + glob.glob('/tmp/left'))"
+    assert run(litter).exit_code == 0
+    assert run(look).stdout == "[]\n"
+    assert run("import glob\nprint(len(glob.glob('/proc/[0-9]*')))").stdout == "2\n"
+
+
+def test_a_spawned_worker_finds_the_script(start):
+    script = """\
+import multiprocessing
+def work(): print("worked")
+if __name__ == "__main__":
+    worker = multiprocessing.get_context("spawn").Process(target=work)
+    worker.start()
+    worker.join()
+"""
+    assert start()(script).stdout == "worked\n"
+
+
+def test_the_interpreter_brings_its_libraries(start):
+    assert start()("import ctypes, hashlib, zlib, ssl").exit_code == 0
