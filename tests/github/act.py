@@ -10,7 +10,8 @@ from pathlib import Path
 import yaml
 
 from tests.github.server import TOKEN
-from tests.github.tools import ROOT, program
+from tests.github.tools import program
+from tests.support.machine import ROOT
 
 
 def offline(workflow, repository, artifacts):

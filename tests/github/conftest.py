@@ -14,7 +14,6 @@ def github(monkeypatch):
     monkeypatch.setenv("GITHUB_API_URL", fake.url)
     monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
     monkeypatch.setenv("TORCH_REPRO_MIRROR_ONLY", "1")
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.delenv("GH_TOKEN", raising=False)
     yield fake
     fake.close()

@@ -7,7 +7,8 @@ import subprocess
 import pytest
 import yaml
 
-from tests.github.tools import ROOT, program
+from tests.github.tools import program
+from tests.support.machine import ROOT
 
 WORKFLOW = ROOT / "docs/workflow.yml"
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
