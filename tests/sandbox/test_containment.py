@@ -90,8 +90,8 @@ def test_a_forged_record_is_refused(start):
 
 
 EXCESSES = {
-    "processes": "import os, time\nfor _ in range(8):\n    try: os.fork()\n    except OSError: pass\n"
-    "time.sleep(30)",
+    "processes": "import os, time\nfor _ in range(8):\n    try: os.fork()\n"
+    "    except OSError: pass\ntime.sleep(30)",
     "memory": "import time\nheld = [b'x' * 2**24 for _ in range(64)]\ntime.sleep(30)",
     "disk": "with open('big', 'wb') as file:\n    for _ in range(200): file.write(b'x' * 2**20)",
     "output": "while True: print('x' * 10000)",
@@ -108,4 +108,4 @@ def test_each_limit_ends_in_a_clear_result(start, limit):
     assert len(seen.stdout) < 100_000
     if limit == "time":
         assert 'repro.py", line 3' in seen.stderr
-    assert run("print('still usable')", seconds=None).stdout == "still usable\n"
+    assert run("print('still usable')").stdout == "still usable\n"

@@ -63,7 +63,7 @@ for folder in (".", "/tmp", "/dev/shm"):
     os.chmod(folder + "/left", 0)
 subprocess.Popen(["sleep", "100"], start_new_session=True)
 """
-    look = "import glob\nprint(glob.glob('/*/**/left', recursive=False) + glob.glob('/tmp/left'))"
+    look = "import glob\nprint(glob.glob('/*/*/left') + glob.glob('/tmp/left'))"
     assert run(litter).exit_code == 0
     assert run(look).stdout == "[]\n"
     assert run("import glob\nprint(len(glob.glob('/proc/[0-9]*')))").stdout == "2\n"

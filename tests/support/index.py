@@ -2,6 +2,7 @@
 
 import io
 import platform
+import shutil
 import sys
 import threading
 import zipfile
@@ -91,7 +92,7 @@ class Index:
         """`wheel` is a file name with its bytes or its path."""
         filename, content = wheel
         self.files[f"/{folder}/{filename}"] = content
-        name = parse_wheel_filename(filename)[0] if filename.endswith(".whl") else filename[:-11]
+        name = parse_wheel_filename(filename)[0]
         time = f' data-upload-time="{uploaded}T12:00:00Z"' if uploaded else ""
         link = f'<a href="{self.url}/{folder}/{quote(filename)}"{time}>{filename}</a><br/>'
         self.pages.setdefault(f"/{folder}/{name}/", []).append(link)
@@ -114,18 +115,23 @@ class _Handler(BaseHTTPRequestHandler):
         status, kind, body = 200, "application/octet-stream", index.files.get(path)
         if path in index.pages:
             links = "\n".join(index.pages[path])
-            kind, body = "text/html", f"<!DOCTYPE html><html><body>\n{links}\n</body></html>".encode()
+            kind, body = (
+                "text/html",
+                f"<!DOCTYPE html><html><body>\n{links}\n</body></html>".encode(),
+            )
         if body is None or "+" in self.path:
             status, body = 403 if path.startswith("/whl/") else 404, b""
-        if isinstance(body, Path):
-            body = body.read_bytes()
-        self.send_response(status)
-        self.send_header("Content-Type", kind)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        if with_body:
-            cut = path.rpartition("/")[2] in index.cut_short
-            self.wfile.write(body[: len(body) // 2] if cut else body)
+        with body.open("rb") if isinstance(body, Path) else io.BytesIO(body) as content:
+            size = content.seek(0, io.SEEK_END)
+            self.send_response(status)
+            self.send_header("Content-Type", kind)
+            self.send_header("Content-Length", str(size))
+            self.end_headers()
+            content.seek(0)
+            if with_body and path.rpartition("/")[2] in index.cut_short:
+                self.wfile.write(content.read(size // 2))
+            elif with_body:
+                shutil.copyfileobj(content, self.wfile)
 
     def log_message(self, *_):
         pass

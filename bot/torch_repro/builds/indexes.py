@@ -13,9 +13,10 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 from pydantic import Field, StringConstraints
 from pypi_simple import (
+    ACCEPT_JSON_PREFERRED,
     DistributionPackage,
-    NoSuchProjectError,
-    PyPISimple,
+    ProjectPage,
+    RepositoryPage,
     UnsupportedContentTypeError,
 )
 
@@ -66,15 +67,23 @@ class UnreachableError(Exception):
 
 def project_files(index: str, project: str) -> list[DistributionPackage]:
     try:
-        with PyPISimple(index) as client:
-            return client.get_project_page(project, timeout=TIMEOUT_SECONDS).packages
-    except NoSuchProjectError:
-        return []
-    except (requests.RequestException, UnsupportedContentTypeError, ValueError) as error:
+        url, headers = f"{index.rstrip('/')}/{project}/", {"Accept": ACCEPT_JSON_PREFERRED}
+        response = requests.get(url, headers=headers, timeout=TIMEOUT_SECONDS)
         # PyTorch's indexes answer 403 for what they do not have.
-        if isinstance(error, requests.HTTPError) and error.response.status_code == 403:
+        if response.status_code in {403, 404}:
             return []
+        response.raise_for_status()
+        files = ProjectPage.from_response(response, project).packages
+        if "html" in response.headers.get("Content-Type", "html"):
+            # pypi-simple reads upload times only from JSON pages.
+            links = RepositoryPage.from_html(response.content).links
+            times = {link.text: link.attrs.get("data-upload-time") for link in links}
+            for file in files:
+                if time := times.get(file.filename):
+                    file.upload_time = datetime.fromisoformat(str(time))
+    except (requests.RequestException, UnsupportedContentTypeError, ValueError) as error:
         raise UnreachableError from error
+    return files
 
 
 def list_builds(index: str, variant: str) -> list[Build]:

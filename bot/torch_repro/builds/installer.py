@@ -16,6 +16,7 @@ from torch_repro.builds.tools import ToolError, Tools
 from torch_repro.errors import ObstacleError
 from torch_repro.finding import ObstacleKind
 from torch_repro.progress import Progress
+from torch_repro.versions import line_of
 
 # Raise it when the same inputs would give a layer with other content.
 LAYOUT = 1
@@ -24,6 +25,7 @@ STANDINS = "standins"
 PINS_FILE = "resolved.txt"
 # Not declared by torch, but needed by inductor and by most reports.
 ALWAYS = ("numpy", "setuptools", "packaging")
+FIRST_WITH_NUMPY_2 = (2, 3)
 
 NVIDIA = re.compile(r"nvidia-")
 # torch calls into these two even on the CPU.
@@ -35,11 +37,11 @@ HEALTH_CHECK = """
 import importlib, torch
 assert torch.ones(2).sum().item() == 2
 for name in (
-    "_dynamo", "_inductor.compile_fx", "_inductor.codegen.cpp", "_inductor.fx_passes.post_grad",
-    "_inductor.fx_passes.joint_graph", "_dynamo.backends.debugging", "_export", "export._trace",
+    "._dynamo", "._dynamo.backends.debugging", "._export", ".export._trace", "networkx",
+    "._inductor.compile_fx", "._inductor.codegen.cpp", "._inductor.fx_passes.joint_graph",
 ):
     try:
-        importlib.import_module("torch." + name)
+        importlib.import_module(name, "torch")
     except Exception:
         pass
 """
@@ -108,7 +110,9 @@ class Installer:
         def make(resolver: Resolver, layer: Path) -> None:
             if not shutil.which("cc"):
                 raise ToolError("no C compiler on the host; install g++")
-            pins = resolver.resolve(ALWAYS, wanted.build.date)
+            # The date sees to this too, but a mirror may have no dates.
+            numpy = ["numpy<2"] if line_of(build.version) < FIRST_WITH_NUMPY_2 else []
+            pins = resolver.resolve([*ALWAYS, *numpy], build.date)
             (layer / PINS_FILE).write_text(format_pins(pins))
             resolver.install(_for_cpu(pins), layer / SITE)
             make_standins(layer / SITE, layer / STANDINS, resolver.scratch, self.tools)

@@ -37,11 +37,13 @@ def list_all(
 
     on_pypi = pages[indexes.pypi, PYPI]
     release_dates = {build.version: build.date for build in on_pypi or ()}
+    # On a mirror without upload times, resolving as of a date would find nothing at all.
+    undated = bool(on_pypi) and not any(release_dates.values())
     offered: dict[str, list[Build]] = {}
     for build in (build for page in pages.values() for build in page or ()):
         # The times on PyTorch's indexes say when a file was last stored, not when it was released.
-        dated = replace(build, date=release_dates.get(build.version) or build.date)
-        offered.setdefault(build.version, []).append(dated)
+        day = None if undated else release_dates.get(build.version) or build.date
+        offered.setdefault(build.version, []).append(replace(build, date=day))
     if not offered:
         cause = "cannot be reached" if on_pypi is None else "lists no torch for this platform"
         raise ReproError(

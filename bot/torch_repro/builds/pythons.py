@@ -8,10 +8,12 @@ from packaging.version import Version
 
 from torch_repro.builds.indexes import Build
 from torch_repro.resources import environment_data
-from torch_repro.versions import is_nightly, line_of
+from torch_repro.versions import line_heads, line_of
 
 # The oldest Python that the harness runs on.
 OLDEST = Version("3.7")
+# Older lines are seldom searched, and would pull the choice towards old Pythons.
+COUNTED = (2, 0)
 
 
 @cache
@@ -29,12 +31,13 @@ def usable_pythons(build: Build, *, compiles: bool) -> set[str]:
 
 
 def python_preference(builds: Iterable[Build], wanted: str | None) -> list[str]:
-    """The wanted Python, then those that the most releases share, so that bisections keep to one.
+    """The wanted Python, then those that the most lines share, so that bisections keep to one.
 
     It does not depend on the script, so that reports share their layers.
     """
     builds = list(builds)
-    releases = [build for build in builds if not is_nightly(build.version)]
+    heads = line_heads(build.version for build in builds)
+    releases = [one for one in builds if one.version in heads and line_of(one.version) >= COUNTED]
     shared_by = Counter(
         python for build in releases for python in usable_pythons(build, compiles=True)
     )

@@ -21,8 +21,10 @@ app.add_typer(builds.app, name="builds")
 app.add_typer(action.app, name="action")
 
 
+@app.command("minimize", help="Run a report, and shrink its script while the same failure holds.")
 @app.command()
 def run(
+    context: typer.Context,
     source: arguments.Source,
     json_file: arguments.JsonFile = None,
     versions: Annotated[
@@ -56,11 +58,11 @@ def run(
         device=device,
         python=python,
         error=error,
+        minimize=context.info_name == "minimize",
     )
     arguments.check_writable(json_file)
     config = load_config(config_file)
-    chosen = sandbox.value if sandbox else None
-    finding = investigate(load_report(source), options, config, sandbox=chosen)
+    finding = investigate(load_report(source), options, config, sandbox=sandbox)
     try:
         print(printable(render(finding, config.templates)))
     finally:

@@ -1,8 +1,7 @@
 """Arguments that several commands share."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -10,12 +9,6 @@ from torch_repro.errors import BadInputError
 
 if TYPE_CHECKING:
     from torch_repro.options import Options
-
-
-class Sandbox(StrEnum):
-    auto = "auto"
-    docker = "docker"
-    bubblewrap = "bubblewrap"
 
 
 Source = Annotated[
@@ -33,7 +26,7 @@ ConfigFile = Annotated[
     typer.Option("--config", metavar="FILE", help="Instead of .github/torch-repro.yml."),
 ]
 SandboxChoice = Annotated[
-    Sandbox | None, typer.Option(help="auto takes Docker if it can, else bubblewrap.")
+    Literal["auto", "docker", "bubblewrap"] | None, typer.Option(help="auto takes Docker if it can, else bubblewrap.")
 ]
 Python = Annotated[str | None, typer.Option(metavar="3.X", help="Use only this Python.")]
 QuotedError = Annotated[

@@ -57,7 +57,7 @@ def install(
     check_names(names, listing)
     with showing_progress() as progress:
         backend = choose_backend(
-            sandbox.value if sandbox else config.sandbox, config.images, progress
+            sandbox or config.sandbox, config.images, progress
         )
         workshop = make_workshop(config, backend, listing, progress)
         for name in names:

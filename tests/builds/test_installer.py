@@ -1,0 +1,140 @@
+import subprocess
+
+import pytest
+
+from tests.support.index import PYTHON, TINY_TORCH, make_wheel, torch_wheel
+from tests.support.machine import Recorder
+from torch_repro.builds.indexes import Indexes
+from torch_repro.builds.installer import Installer, Wanted
+from torch_repro.builds.interpreters import Interpreters
+from torch_repro.builds.listing import list_all
+from torch_repro.builds.standins import CALLED_EXIT_CODE, CALLED_MARKER, make_standins
+from torch_repro.builds.store import Store
+from torch_repro.builds.tools import Tools
+from torch_repro.cancellation import Cancellation
+from torch_repro.errors import ObstacleError
+
+pytestmark = pytest.mark.sandbox
+
+TOOLS = Tools(Cancellation())
+
+
+@pytest.fixture
+def compose(index, tiny_home, monkeypatch):
+    """Composes an environment, and gives each layer's folder and distributions."""
+    monkeypatch.setenv("TORCH_REPRO_MIRROR_ONLY", "0")
+    store = Store(tiny_home)
+    interpreter = Interpreters(store, TOOLS, Recorder()).installed(PYTHON)
+    installer = Installer(store, TOOLS, Recorder(), index.config["pypi"])
+
+    def compose(version, **more):
+        build = list_all(Indexes(**index.config)).builds[version]
+        with installer.compose(Wanted(build, PYTHON, interpreter, **more)) as layers:
+            return layers
+
+    return compose
+
+
+def installed(layer):
+    return sorted(path.stem for path in layer.glob("site-packages/*.dist-info"))
+
+
+def publish(index, name, version, uploaded, requires=(), folder="simple"):
+    index.add(folder, make_wheel(name, version, {}, requires), uploaded)
+
+
+def test_dependencies_are_as_of_the_builds_date(index, compose):
+    index.add("simple", torch_wheel("2.3.0"), "2024-04-24")
+    publish(index, "numpy", "1.26.0", "2023-09-16")
+    publish(index, "numpy", "2.0.0", "2024-06-16")
+    assert "numpy-1.26.0" in installed(compose("2.3.0")["torch"])
+
+
+def test_a_mirror_without_dates_still_gives_old_torch_an_old_numpy(index, compose):
+    index.add("simple", torch_wheel("2.1.0"))
+    publish(index, "numpy", "1.26.0", None)
+    publish(index, "numpy", "2.0.0", None)
+    assert "numpy-1.26.0" in installed(compose("2.1.0")["torch"])
+
+
+def test_gpu_libraries_are_left_out_or_shared(index, compose):
+    needs = ("nvidia-cublas==1.0", "nvidia-cuda-runtime==1.0", "triton==1.0")
+    for requirement in needs:
+        publish(index, requirement.partition("=")[0], "1.0", "2020-01-01")
+    for version in ("2.1.0", "2.1.1"):
+        index.add("simple", torch_wheel(version, needs), "2023-10-04")
+    slim = installed(compose("2.1.0")["torch"])
+    assert [name for name in slim if name.startswith(("nv", "tri"))] == ["nvidia_cuda_runtime-1.0"]
+    first, second = (compose(version, full=True) for version in ("2.1.0", "2.1.1"))
+    assert first["nvidia"] == second["nvidia"]
+    assert "nvidia_cublas-1.0" in installed(first["nvidia"])
+
+
+def test_a_nightly_gets_the_torchvision_that_pins_it(index, compose):
+    for day in (1, 2):
+        torch = f"2.5.0.dev2024080{day}"
+        index.add("whl/nightly/cpu", torch_wheel(f"{torch}+cpu"))
+        vision = f"0.20.0.dev2024080{day + 1}+cpu"
+        publish(index, "torchvision", vision, None, [f"torch=={torch}"], "whl/nightly/cpu")
+    publish(index, "torchvision", "0.19.0", "2024-07-24", ["torch==2.4.0"])
+    layers = compose("2.5.0.dev20240801", packages={"torchvision": "0.19.0"})
+    assert installed(layers["extras"]) == ["torchvision-0.20.0.dev20240802+cpu"]
+
+
+@pytest.mark.parametrize(("reporters", "chosen"), [("0.8", "0.8"), ("0.9", "0.6"), (None, "0.6")])
+def test_the_reporters_version_of_a_package_where_it_fits(index, compose, reporters, chosen):
+    index.add("simple", torch_wheel("2.1.0"), "2023-10-04")
+    publish(index, "einops", "0.6", "2023-01-01")
+    publish(index, "einops", "0.8", "2024-06-01")
+    publish(index, "einops", "0.9", "2025-06-01", ["torch>=2.5"])
+    layers = compose("2.1.0", packages={"einops": reporters})
+    assert installed(layers["extras"]) == [f"einops-{chosen}"]
+
+
+def test_a_package_without_a_wheel_is_an_obstacle(index, compose):
+    index.add("simple", torch_wheel("2.1.0"), "2023-10-04")
+    with pytest.raises(ObstacleError, match="einops") as caught:
+        compose("2.1.0", packages={"einops": None})
+    assert (caught.value.kind, "127.0.0.1" in caught.value.subject) == ("package", False)
+
+
+def test_an_unhealthy_build_is_not_stored(index, compose, tiny_home):
+    index.add("simple", torch_wheel("2.8.8", source=TINY_TORCH + "1 / 0"), "2023-10-04")
+    with pytest.raises(ObstacleError, match="ZeroDivisionError"):
+        compose("2.8.8")
+    assert list(tiny_home.glob("*/torch-2.8.8*/")) == []
+
+
+def test_a_download_cut_short_works_next_time(index, compose, monkeypatch):
+    monkeypatch.setenv("UV_HTTP_RETRIES", "0")
+    wheel = torch_wheel("2.1.0")
+    index.add("simple", wheel, "2023-10-04")
+    index.cut_short.add(wheel[0])
+    with pytest.raises(ObstacleError):
+        compose("2.1.0")
+    index.cut_short.clear()
+    assert "torch-2.1.0" in installed(compose("2.1.0")["torch"])
+
+
+def test_standins_satisfy_the_loader_and_say_when_they_are_called(tmp_path):
+    def cc(source, output, *flags):
+        TOOLS.run("cc", "-x", "c", "-", "-o", output, *flags, stdin=source)
+
+    lib = tmp_path / "torch/lib"
+    lib.mkdir(parents=True)
+    (tmp_path / "map").write_text("libcublas.so.12 { global: cublasCreate; };")
+    shared, real = ("-shared", "-fPIC"), tmp_path / "libcublas.so.12"
+    versioned = (f"-Wl,--version-script={tmp_path / 'map'}", "-Wl,-soname,libcublas.so.12")
+    cc("void cublasCreate(){} void ncclInit(){}", real, *shared, *versioned)
+    user = "void cublasCreate(), ncclInit(); void gpu(){cublasCreate(); ncclInit();}"
+    cc(user, lib / "libtorch.so", *shared, "-x", "none", real)
+    real.unlink()
+
+    make_standins(tmp_path, tmp_path / "standins", tmp_path, TOOLS)
+    main = "void gpu(); int main(int count){ if (count > 1) gpu(); }"
+    linked = ("-x", "none", lib / "libtorch.so", f"-Wl,-rpath-link,{tmp_path / 'standins'}")
+    cc(main, tmp_path / "main", *linked)
+    env = {"LD_LIBRARY_PATH": str(tmp_path / "standins"), "LD_BIND_NOW": "1"}
+    assert subprocess.run([tmp_path / "main"], env=env).returncode == 0
+    called = subprocess.run([tmp_path / "main", "gpu"], env=env, capture_output=True, text=True)
+    assert (called.returncode, called.stderr.strip()) == (CALLED_EXIT_CODE, CALLED_MARKER)
