@@ -78,10 +78,7 @@ def test_real_wheels_as_nightlies(tmp_path, index, monkeypatch, bubblewrap_backe
     monkeypatch.setenv("TORCH_REPRO_HOME", str(tmp_path / "store"))
     config = tmp_path / "config.yml"
     config.write_text(f"indexes: {{releases: null, nightlies: '{index.config['nightlies']}'}}")
-    text = "import torch
-# This raises on the newer one.
-assert torch.__version__ < (2, 16)
-"
+    text = "import torch\n# This raises on the newer one.\nassert torch.__version__ < (2, 16)\n"
     flags = ("--versions", f"{good},nightly", "--no-bisect", "--sandbox", "bubblewrap")
     try:
         finding, process = run_report(tmp_path, text, *flags, "--config", config, name="repro.py")

@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test unit lint lock setup base-image
+
+demo: setup
+	$(BIN)/torch-repro run examples/report.md
+
+test: setup base-image
+	$(BIN)/pytest
+
+unit: .venv/ready
+	$(BIN)/pytest -m "not sandbox and not torch"
+
+lint: .venv/ready
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+lock: .venv/ready
+	$(BIN)/uv pip compile --quiet pyproject.toml --group dev $(LOCKING) -o requirements.lock
+	$(BIN)/uv pip compile --quiet pyproject.toml -c requirements.lock $(LOCKING) -o requirements-action.lock
+
+LOCKING := --universal --python-version 3.11 --generate-hashes --custom-compile-command "make lock"
+
+setup: .venv/ready
+	@scripts/system-packages.sh sandbox
+
+base-image:
+	@scripts/base-image.sh
+
+.venv/ready: requirements.lock pyproject.toml
+	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'Python 3.11+ is needed')"
+	@$(PYTHON) -c "import ensurepip" 2>/dev/null || scripts/system-packages.sh python3-venv
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --require-hashes -r requirements.lock
+	$(BIN)/pip install --quiet --no-deps --editable .
+	@touch $@
