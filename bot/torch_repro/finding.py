@@ -16,6 +16,9 @@ ObstacleKind = Literal[
     "hardware", "package", "network", "missing_file", "undefined_name", "syntax",
     "missing_api", "python", "install", "toolchain", "sandbox", "limit",
 ]  # fmt: skip
+# A pitfall is usually the script's mistake, though a bug in torch can end in the same error.
+Cause = Literal["bug", "limit", "change", "pitfall"]
+LayerName = Literal["dynamo", "aot_autograd", "inductor", "outside"]
 
 TorchVersion = Annotated[
     str, StringConstraints(pattern=r"^[0-9]{1,3}(\.[0-9]{1,3}){1,2}(\.dev[0-9]{8})?$")
@@ -67,7 +70,24 @@ class Gone(Value):
 class Workaround(Value):
     title: str
     url: str | None = None
+    # It ran and passed in this inquiry, on the build `torch`.
     verified: bool = False
+    torch: TorchVersion | None = None
+    origin: Literal["catalogue", "release", "ladder", "reply"] | None = None
+    # The entry's snippet, the reply's code, or the report's script as the ladder changed it.
+    script: str | None = None
+    # From the catalogue: the entry's name, and what it says of the failure.
+    entry: str | None = None
+    cause: Cause | None = None
+    explanation: str | None = None
+    source: str | None = None
+
+
+class Layer(Value):
+    """Where in torch.compile the failure lies, by runs on one build."""
+
+    name: LayerName
+    torch: TorchVersion
 
 
 class Alternative(Value):
@@ -75,6 +95,23 @@ class Alternative(Value):
 
     script: str
     outcomes: dict[TorchVersion, Outcome] = Field(default_factory=dict)
+
+
+class Minimised(Value):
+    """What came of shrinking the script."""
+
+    # Confirmed on the builds below; None where minimising was refused or confirmed nothing.
+    script: str | None = None
+    # Lines that are neither blank nor comments.
+    lines_before: int = 0
+    lines_after: int = 0
+    fails_on: TorchVersion | None = None
+    passes_on: tuple[TorchVersion, ...] = ()
+    # The failure is one of values, and no passing run shows that the right ones are still expected.
+    unchecked: bool = False
+    runs: int = 0
+    # Why it did not start or did not finish; None when no statement can be removed.
+    stopped: str | None = None
 
 
 class Finding(Value):
@@ -87,6 +124,7 @@ class Finding(Value):
     introduced: Introduced | None = None
     gone: Gone | None = None
     workarounds: tuple[Workaround, ...] = ()
+    layer: Layer | None = None
 
     # What else the script was run with.
     files: dict[str, str] = Field(default_factory=dict)
@@ -111,6 +149,8 @@ class Finding(Value):
     untested: tuple[str, ...] = ()
     # Sentences that qualify the verdict: flakiness, a spent time budget, a withheld range.
     notes: tuple[str, ...] = ()
+    # None unless it was asked for. `runs` is never about this script.
+    minimized: Minimised | None = None
 
     sandbox: Literal["docker", "bubblewrap"] | None = None
     source: str = "-"

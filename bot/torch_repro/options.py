@@ -33,3 +33,5 @@ class Options(Value):
     error: str | None = None
     # Replaces the scripts found in the report.
     code: str | None = None
+    # Also shrinks the script, once the verdict is known.
+    minimize: bool = False

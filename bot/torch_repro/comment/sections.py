@@ -113,4 +113,5 @@ def rerun_command(finding: Finding) -> str:
     }
     words = [word for flag, value in flags.items() if value for word in (flag, value)]
     last = [] if options.bisect else ["--no-bisect"]
-    return shlex.join(["torch-repro", "run", source, *words, *last])
+    command = "minimize" if options.minimize else "run"
+    return shlex.join(["torch-repro", command, source, *words, *last])

@@ -1,0 +1,1 @@
+"""Shrinks a script while the same failure holds."""

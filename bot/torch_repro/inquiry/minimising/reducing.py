@@ -1,0 +1,85 @@
+"""Applies the passes for as long as a predicate allows. It knows nothing of torch."""
+
+import ast
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+from torch_repro.inquiry.minimising import expressions, statements
+from torch_repro.inquiry.minimising.trees import Change, rewritten, size
+from torch_repro.reading.names import is_excerpt, undefined_names
+from torch_repro.reading.syntax import parse
+
+Pass = Callable[[ast.Module], Iterator[Change]]
+Predicate = Callable[[str], bool]
+
+COARSE: tuple[Pass, ...] = (statements.unused, statements.stretches, statements.single)
+FINE: tuple[Pass, ...] = (
+    statements.unwrapped,
+    expressions.operands,
+    expressions.parameters,
+    expressions.annotations,
+    statements.inlined,
+    expressions.items,
+)
+
+
+def reductions(script: str, holds: Predicate, check_time: Callable[[], None]) -> Iterator[str]:
+    """Ever smaller scripts that hold. From the last, no one statement can be taken out."""
+    reducer = _Reducer(script, holds, check_time)
+    before = None
+    while before is not reducer.tree:
+        before = reducer.tree
+        for coarse in COARSE:
+            yield from reducer.sweep(coarse)
+        for fine in FINE:
+            start = reducer.tree
+            yield from reducer.sweep(fine)
+            if reducer.tree is not start:
+                yield from reducer.sweep(statements.unused)
+
+
+class _Reducer:
+    def __init__(self, script: str, holds: Predicate, check_time: Callable[[], None]) -> None:
+        self._holds, self._check_time = holds, check_time
+        self._refused: set[str | frozenset[str]] = set()
+        tree = parse(script)
+        assert tree
+        self._adopt(rewritten(tree, {}), tree)
+
+    def sweep(self, reduction: Pass) -> Iterator[str]:
+        """After a success it goes on from the same place, since what came before has failed."""
+        failed = 0
+        while True:
+            for change in islice(reduction(self.tree), failed, None):
+                self._check_time()
+                if change and self._accepts(change, reduction):
+                    yield self._script
+                    break
+                failed += 1
+            else:
+                return
+
+    def _accepts(self, change: Change, reduction: Pass) -> bool:
+        try:
+            candidate = rewritten(self.tree, change)
+        except ValueError:  # Before Python 3.12, an f-string cannot hold every other string.
+            return False
+        # A fine change that failed once seldom works after a change elsewhere.
+        lines = frozenset(candidate.split("\n")) ^ frozenset(self._script.split("\n"))
+        if candidate in self._refused or (reduction in FINE and lines in self._refused):
+            return False
+        tree = parse(candidate)
+        if not tree or size(tree) >= self._size or self._is_broken(candidate):
+            return False
+        if not self._holds(candidate):
+            self._refused |= {candidate, lines}
+            return False
+        self._adopt(candidate, tree)
+        return True
+
+    def _is_broken(self, candidate: str) -> bool:
+        return is_excerpt(candidate) or not undefined_names(candidate).keys() <= self._undefined
+
+    def _adopt(self, script: str, tree: ast.Module) -> None:
+        self._script, self.tree, self._size = script, tree, size(tree)
+        self._undefined = set(undefined_names(script))
