@@ -18,6 +18,10 @@ from torch_repro.options import Options
         ("/repro versions=2.4,2.9.1,nightly", {"versions": ["2.4", "2.9.1", "nightly"]}),
         ("/repro\u00a0versions = v2.4, Nightly", {"versions": ["2.4", "nightly"]}),
         ("/repro versions=2.4 bisect=no", {"versions": ["2.4"], "bisect": False}),
+        ("/repro minimize", {"minimize": True}),
+        ("/repro good=2.3 Minimise", {"good": "2.3", "minimize": True}),
+        ("/repro --minimize good=2.3", {"good": "2.3", "minimize": True}),
+        ("/repro minimize=no", {}),
         ("/repro good=2.3 bad=2.5", {"good": "2.3", "bad": "2.5"}),
         ("/repro good=2.3, bad=2.5", {"good": "2.3", "bad": "2.5"}),
         ("/repro device=CUDA python=3.12", {"device": "cuda", "python": "3.12"}),
@@ -64,6 +68,7 @@ def test_what_is_no_command(body):
     [
         ("version=2.4", "`version` is not an option. Did you mean `versions`?"),
         ("please", "`please` is not an option. Options are written"),
+        ("minimal", "Did you mean `minimize`?"),
         ("halp", "`/repro help` stands alone"),
         ("allow_gpu=true", "`allow_gpu` is not an option"),
         ("versions=2.4,two", "not `two`"),

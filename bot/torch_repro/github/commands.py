@@ -22,6 +22,7 @@ _EXPECTED = {
     "device": "`cpu` or `cuda`",
     "python": "a Python version such as `3.12`",
     "error": "the text of an error",
+    "minimize": "`yes` or `no`",
 }
 _COMMAND = re.compile(r"^[^\S\n]*/repro(?!\S)(.*)", re.IGNORECASE | re.MULTILINE)
 # Phones and word processors curl the quotes.
@@ -97,7 +98,9 @@ def _code(tokens: list[Token]) -> str | None:
 
 def _pair(argument: re.Match[str]) -> tuple[str, object]:
     word = argument["key"] or argument[0]
-    key = word.lower().lstrip("-")
+    key = word.lower().lstrip("-").replace("minimise", "minimize")
+    if key == "minimize" and argument[0] == word:
+        return key, True
     if word.startswith("```"):
         raise MistakeError("The code block must start on a line of its own.")
     if key not in _EXPECTED:
