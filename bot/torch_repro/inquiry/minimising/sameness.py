@@ -64,6 +64,8 @@ class Mismatch:
     eager: tuple[str, ...]
 
     def shows(self, script: str, run: Runner) -> bool:
+        if self.statement not in script:
+            return False
         texts = _printed_by(self.statement, script, run("as_written"))
         texts = {line: text for line, text in texts.items() if outline(text) == self.compiled}
         eager = _printed_by(self.statement, script, run("eager")) if texts else {}
@@ -101,6 +103,8 @@ class Quoted:
         return cls({one: list(map(printed.tokens, text)) for one, text in texts.items()})
 
     def shows(self, script: str, run: Runner) -> bool:
+        if not all(statement in script for statement in self.texts):
+            return False
         seen = run("as_written")
         return ran_through(seen) and self == Quoted.of(list(self.texts), script, seen)
 
