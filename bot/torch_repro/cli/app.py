@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from torch_repro.cli import action, arguments, builds
+from torch_repro.cli import action, arguments, builds, catalogue
 from torch_repro.errors import ReproError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(builds.app, name="builds")
+app.add_typer(catalogue.app, name="catalogue")
 app.add_typer(action.app, name="action")
 
 

@@ -16,6 +16,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from torch_repro.builds.indexes import Indexes
+from torch_repro.catalogue.settings import WorkaroundSettings
 from torch_repro.errors import BadInputError
 from torch_repro.github.settings import GitHubSettings
 from torch_repro.options import PythonName
@@ -41,6 +42,7 @@ class Config(Value):
     images: Images = Images()
     limits: Limits = Limits()
     budget_minutes: PositiveFloat = 45
+    minimize_minutes: PositiveFloat = 10
     jobs: PositiveInt | None = None
     floor: ReleaseLine = "2.0"
     python: PythonName | None = None
@@ -49,6 +51,7 @@ class Config(Value):
     store: StoreSettings = StoreSettings()
     packages: dict[ImportName, Distribution] = Field(default_factory=dict)
     templates: Path | None = None
+    workarounds: WorkaroundSettings = WorkaroundSettings()
     github: GitHubSettings = GitHubSettings()
 
 

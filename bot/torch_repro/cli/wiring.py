@@ -1,6 +1,7 @@
 """Puts reading, builds, a sandbox and the driver together."""
 
 import re
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -15,10 +16,12 @@ from torch_repro.builds.tools import Tools
 from torch_repro.cancellation import Cancellation
 from torch_repro.cli.config import Config
 from torch_repro.cli.display import showing_progress
+from torch_repro.cli.workarounds import add_workarounds, load_catalogue
 from torch_repro.driver.bench import Bench
 from torch_repro.driver.driving import describe, drive, jobs_that_fit, time_budget
 from torch_repro.driver.finished import Inquiry
 from torch_repro.driver.memory import Memory
+from torch_repro.driver.minimising import minimise
 from torch_repro.driver.workshop import Workshop
 from torch_repro.errors import BadInputError, ReproError
 from torch_repro.finding import Finding, Obstacle
@@ -84,8 +87,18 @@ def investigate(
     sandbox: SandboxName | None = None,
     logs: Path | None = None,
 ) -> Finding:
+    deadline = time.monotonic() + config.budget_minutes * 60
+    # A mistake in a catalogue shows before the runs, not after them.
+    entries = load_catalogue(config) if config.workarounds.enabled else []
     with inquiring(report, options, config, sandbox or config.sandbox, logs) as inquiry:
-        return inquiry.finding
+        finding = inquiry.finding
+        if config.workarounds.enabled:
+            finding = add_workarounds(inquiry, report, entries, config)
+        if options.minimize:
+            # Half of what is left is kept for confirming the result.
+            seconds = min(config.minimize_minutes * 60, (deadline - time.monotonic()) / 2)
+            finding = finding.model_copy(update={"minimized": minimise(inquiry, seconds)})
+        return finding
 
 
 @contextmanager

@@ -1,0 +1,80 @@
+"""Reads and writes catalogue folders."""
+
+import re
+from pathlib import Path
+
+import yaml
+from pydantic import ValidationError
+
+from torch_repro.catalogue.model import DESCRIPTION, FAILING, NAME, WORKAROUND, Description, Entry
+from torch_repro.errors import BadInputError
+from torch_repro.reading.remedies import hides_errors
+from torch_repro.reading.syntax import syntax_problem
+from torch_repro.resources import DATA
+
+BUNDLED = DATA / "repros"
+
+
+def load_folder(folder: Path, url: str | None = None) -> list[Entry]:
+    """`url` is the address of the folder itself."""
+    try:
+        paths = sorted(path for path in folder.iterdir() if path.is_dir())
+    except OSError as error:
+        raise BadInputError(f"the catalogue {folder}: {error.strerror}") from error
+    return [_entry(path, url) for path in paths if not path.name.startswith((".", "_"))]
+
+
+def save_entry(folder: Path, files: dict[str, str]) -> None:
+    try:
+        folder.mkdir(parents=True)
+        for name, text in files.items():
+            (folder / name).write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise BadInputError(f"cannot write {folder}: {error.strerror}") from error
+
+
+def check_name(name: str) -> None:
+    if not re.fullmatch(NAME, name):
+        raise BadInputError(f"{name!r} cannot name an entry: use a-z, 0-9 and single hyphens")
+
+
+def _entry(folder: Path, url: str | None) -> Entry:
+    check_name(folder.name)
+    entry = Entry(
+        folder.name,
+        _description(folder / DESCRIPTION),
+        _script(folder / FAILING),
+        _script(folder / WORKAROUND),
+        url and f"{url.rstrip('/')}/{folder.name}",
+    )
+    if hides_errors(" ".join((entry.workaround, entry.about.title, *entry.about.env))):
+        raise BadInputError(f"{folder}: suppress_errors hides a failure, and is no workaround")
+    return entry
+
+
+def _description(path: Path) -> Description:
+    try:
+        return Description.model_validate(yaml.safe_load(read_text(path)))
+    except yaml.YAMLError as error:
+        raise BadInputError(f"{path} is not valid YAML: {error}") from error
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = ".".join(map(str, problem["loc"])) or "the top level"
+        message = problem["msg"].removeprefix("Value error, ")
+        raise BadInputError(f"{path}: {place}: {message}") from error
+
+
+def _script(path: Path) -> str:
+    script = read_text(path)
+    if problem := syntax_problem(script):
+        raise BadInputError(f"{path}: {problem}")
+    return script
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise BadInputError(f"{path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise BadInputError(f"{path} is not UTF-8 text") from error

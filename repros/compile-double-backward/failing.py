@@ -1,0 +1,6 @@
+import torch
+
+position = torch.tensor([2.0], requires_grad=True)
+energy = torch.compile(lambda p: (p**3).sum(), backend="aot_eager")(position)
+(force,) = torch.autograd.grad(energy, position, create_graph=True)
+force.sum().backward()

@@ -1,0 +1,7 @@
+import copy
+
+import torch
+
+layer = torch.nn.Linear(2, 2)
+layer.last_output = layer(torch.ones(2))
+copy.deepcopy(layer)

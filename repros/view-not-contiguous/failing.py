@@ -1,0 +1,3 @@
+import torch
+
+torch.arange(6).view(2, 3).t().view(6)
