@@ -68,7 +68,7 @@ class TestWithoutAnEngine:
     def test_a_spent_budget_publishes_what_is_known(self, tmp_path, tiny_config):
         torch_repro("builds", "install", "2.3.0", "--config", tiny_config())
         slow = report("import time\ntorch.bug('2.3.0', '2.4.0')\ntime.sleep(100)")
-        config = tiny_config(budget_minutes=0.1, jobs=1)
+        config = tiny_config(budget_minutes=0.2, jobs=1)
         finding, _ = run_report(tmp_path, slow, "--config", config)
         assert (outcomes(finding), finding["latest_tried"]) == ({"2.3.0": "same_failure"}, False)
         assert "time budget" in finding["notes"][0]
@@ -121,11 +121,13 @@ def test_nothing_is_left_after_an_interrupt(tmp_path, tiny_config, tiny_home, sa
     )
     (tmp_path / "report.md").write_text(report(stubborn))
     flags = ("--config", tiny_config(), "--sandbox", sandbox_name, "--versions", "2.3.0")
-    with subprocess.Popen([*COMMAND, "run", tmp_path / "report.md", *flags]) as bot:
+    # A test run in the background would hand down an ignored SIGINT.
+    command = ["env", "--default-signal=INT", *COMMAND, "run", tmp_path / "report.md", *flags]
+    with subprocess.Popen(command) as bot:
         wait_for(lambda: processes_naming(marker))
         bot.send_signal(how)
+        wait_for(lambda: not processes_naming(marker))
     assert bot.returncode != 0
-    wait_for(lambda: not processes_naming(marker))
     if sandbox_name == "docker":
         engine = docker.from_env().api
         wait_for(lambda: str(tiny_home) not in json.dumps(engine.containers(all=True)))

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -90,11 +91,16 @@ class BubblewrapBackend:
                 requests.write(request)
                 requests.flush()
 
+            def kill() -> None:
+                # The whole group: a parent's death does not reach a child of another user.
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+
             chunks = iter(partial(os.read, process.stdout.fileno(), 65536), b"")
             try:
-                yield Channel(send, chunks, process.kill)
+                yield Channel(send, chunks, kill)
             finally:
-                process.kill()
+                kill()
                 with suppress(OSError):
                     requests.close()
 
@@ -119,6 +125,7 @@ class BubblewrapBackend:
                     stdout=subprocess.PIPE,
                     stderr=subprocess.STDOUT,
                     pass_fds=list(files.values()),
+                    start_new_session=True,
                     env={"PATH": os.environ["PATH"]},
                 ) as process,
             ):
