@@ -78,3 +78,9 @@ def test_a_finding_without_a_run_exits_0(cli, tmp_path, text, verdict):
     code, _, _ = cli("run", "report.md", "--json", "out.json")
     finding = json.loads((tmp_path / "out.json").read_text())
     assert (code, finding["schema"], finding["verdict"], finding["runs"]) == (0, 1, verdict, [])
+
+
+def test_a_python_file_is_taken_to_fail(cli, tmp_path):
+    (tmp_path / "script.py").write_text("import torch\ntorch.ones(2).view(3)\n")
+    cli("extract", "script.py", "--json", "out.json")
+    assert json.loads((tmp_path / "out.json").read_text())["candidates"][0]["said_to_fail"]

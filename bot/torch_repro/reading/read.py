@@ -47,10 +47,12 @@ def read(
     failures = [expected_failure(candidate, account) for candidate in candidates]
     claim = claim_of(account, best.repro.script if best else "", failures[:1] == [Failure.RAISES])
     reporter = reporter_of(title, body, _device(best) if best else None)
+    # A Python file has no prose to say so in, and is handed over because it fails.
+    implied = report.is_script and not (claim.wrong_result or claim.graph_break)
     repros = (
         candidate.repro.model_copy(
             update={
-                "said_to_fail": failure is not Failure.NOT_SAID,
+                "said_to_fail": implied or failure is not Failure.NOT_SAID,
                 "obstacle": _obstacle(candidate, claim, reporter),
             }
         )
