@@ -4,9 +4,14 @@ import json
 
 import pytest
 
-from tests.catalogue.entries import write_entry
+from tests.catalogue.entries import entry, write_entry
 from tests.support.index import TINY_TORCH, torch_wheel
-from tests.support.machine import outcomes, run_report, torch_repro
+from tests.support.machine import run_report, torch_repro
+from torch_repro.cli.config import Config
+from torch_repro.cli.wiring import inquiring
+from torch_repro.driver.workarounds import with_workarounds
+from torch_repro.options import Options
+from torch_repro.report import Report
 
 pytestmark = pytest.mark.sandbox
 
@@ -26,7 +31,7 @@ def run(tmp_path, index, tiny_config, bubblewrap_backend, monkeypatch):
     monkeypatch.setenv("TORCH_REPRO_HOME", str(tmp_path / "store"))
 
     def run(statement, replies=(), **settings):
-        code = f"import sys, time, torch\ndef f(backend):\n    {statement}\ntorch.compile(f)()"
+        code = f"import torch\ndef f(backend):\n    {statement}\ntorch.compile(f)()"
         comments = [
             {"body": f"As a workaround:\n```python\n{reply}\n```", "html_url": f"https://a.b/{at}"}
             for at, reply in enumerate(replies)
@@ -67,13 +72,33 @@ def test_catalogue_release_ladder_and_replies(tmp_path, run):
     assert "**Layer:** AOTAutograd" in process.stdout
 
 
-def test_a_spent_budget_keeps_the_verdict_and_what_was_found(run):
-    statement = "time.sleep(600) if backend == 'aot_eager' else torch.bug('2.4.0')"
-    finding, _ = run(statement, budget_minutes=0.5)
-    assert outcomes(finding) == {"2.3.0": "passes", "2.4.0": "same_failure"}
-    assert listed(finding) == [("Go back to torch 2.3.0", "2.3.0", True)]
-    assert finding["layer"] is None
-    assert "before all workarounds were tried" in finding["notes"][-1]
+def spend_the_budget(bench, monkeypatch):
+    bench.workshop.installer.tools.cancellation.cancel()
+
+
+def break_the_sandbox(bench, monkeypatch):
+    monkeypatch.setattr(bench.workshop.backend, "start", None)
+
+
+@pytest.mark.parametrize(
+    ("trouble", "note"),
+    [(spend_the_budget, "The time budget ran out"), (break_the_sandbox, "Not all workarounds")],
+)
+@pytest.mark.usefixtures("bubblewrap_backend")
+def test_trouble_keeps_the_verdict_and_verifies_nothing_more(
+    tiny_settings, monkeypatch, trouble, note
+):
+    report = Report(body="import torch\ntorch.bug('2.4.0')\n", is_script=True)
+    options = Options(versions=("2.3", "2.4"), bisect=False, error=ERROR)
+    with inquiring(report, options, Config(**tiny_settings), "bubblewrap", None) as inquiry:
+        trouble(inquiry.bench, monkeypatch)
+        finding = with_workarounds(inquiry, [entry()], [])
+    assert listed(finding.model_dump()) == [
+        ("Go back to torch 2.3.0", "2.3.0", True),
+        ("Make the tensor contiguous", None, False),
+    ]
+    assert finding.notes[-1].startswith(note)
+    assert finding.model_copy(update={"workarounds": (), "notes": ()}) == inquiry.finding
 
 
 def test_it_can_be_switched_off(run):
