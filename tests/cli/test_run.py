@@ -15,6 +15,7 @@ import uv
 
 from tests.support.index import NIGHTLIES, commit_for
 from tests.support.machine import COMMAND, ROOT, outcomes, processes_naming, run_report, torch_repro
+from torch_repro.builds.standins import CALLED_EXIT_CODE
 
 pytestmark = pytest.mark.sandbox
 
@@ -72,6 +73,12 @@ class TestWithoutAnEngine:
         finding, _ = run_report(tmp_path, slow, "--config", config)
         assert (outcomes(finding), finding["latest_tried"]) == ({"2.3.0": "same_failure"}, False)
         assert "time budget" in finding["notes"][0]
+
+    def test_a_call_into_a_standin_is_retried_on_the_full_build(self, tmp_path, tiny_config):
+        code = f"import os\nif not os.path.isdir('/opt/nvidia'): os._exit({CALLED_EXIT_CODE})"
+        flags = ("--config", tiny_config(), "--versions", "2.3.0", "--no-bisect")
+        finding, _ = run_report(tmp_path, report(f"{code}\ntorch.bug('2.0.0')"), *flags)
+        assert outcomes(finding) == {"2.3.0": "same_failure"}
 
     def test_attempts_are_remembered(self, tmp_path, tiny_config):
         text = report("import os\nprint(os.urandom(8).hex())\ntorch.bug('2.0.0')")

@@ -16,7 +16,7 @@ BREAK_HEADER = re.compile(
     r"Graph break(?: in user code at \S+| \(user stack[^\n]*?\d)?:?\s*(?:(?:Graph Break )?Reason:)?"
 )
 STACK_START = re.compile(r"from user code at|User code traceback")
-WARNING = re.compile(r"^.*?(?:\b\w*Warning: |\[W[ \d][^\]]*\] |^W\d{4} [^\]]*\] |WARNING\]?:?)")
+WARNING = re.compile(r"^.*?(?:\b\w*Warning: |\[W[ \d].{0,200}?\] |^W\d{4} .{0,200}?\] |WARNING\]?:?)")
 # A warning's text seldom runs longer.
 WARNING_LINES = 4
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 # These differ between two right answers.
 INCIDENTAL = re.compile(
-    r",?\s*(?:grad_fn=<[^>]*>|device='[^']*')|0x[0-9a-f]+|\btorch\.|\bnp\.\w+(?=\()"
+    r"grad_fn=<\w*>|device='[\w:]*'|0x[0-9a-f]+|\btorch\.|\bnp\.\w+(?=\()"
     r"|\b[12]\.\d+\.\d+\S*"
 )
 TOKEN = re.compile(r"[A-Za-z_]\w*|-?inf\b|-?\d+\.?\d*(?:e[-+]?\d+)?")
