@@ -76,7 +76,7 @@ def _prepare(target: Target, trials: Trials) -> tuple[list[Demand], tuple[int, .
             )
     controls = list(target.good)
     if target.eager and trials.quickly(target.eager, script):
-        controls.append(target.eager)
+        controls.insert(0, target.eager)
     seeds = CHANCY_SEEDS if target.chancy else OTHER_SEEDS
     steady = all(trials.quickly(target.bad, script, seed) for seed in seeds)
     return controls, seeds if steady else (0,) * len(seeds)

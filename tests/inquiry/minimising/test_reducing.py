@@ -80,6 +80,24 @@ def test_what_a_pass_offers(reduction, script, smaller):
     assert smaller + "\n" in [rewritten(tree, change) for change in reduction(tree)]
 
 
+@pytest.mark.parametrize("backend", ["eager", "aot_eager", "inductor"])
+def test_the_lightest_backend_that_fails_is_named(backend):
+    script = "torch.compile(f, backend='inductor', mode='default')\n"
+    allowed = ["inductor", "aot_eager", "eager"]
+    allowed = allowed[: allowed.index(backend) + 1]
+
+    def holds(candidate):
+        named = any(f"'{one}'" in candidate for one in allowed)
+        return "compile(f" in candidate and (named or "backend" not in candidate)
+
+    assert reduce(script, holds) == f"torch.compile(f, backend='{backend}')\n"
+
+
+def test_a_bare_decorator_gets_a_backend():
+    smaller = reduce("@torch.compile\ndef f(): pass", lambda script: "@torch.compile" in script)
+    assert smaller == "@torch.compile(backend='eager')\ndef f():\n    pass\n"
+
+
 def test_the_targets_of_an_unpacking_stay_together():
     assert reduce("a, b = f()\na", lambda script: "= f()" in script) == "a, b = f()\n"
 

@@ -96,6 +96,12 @@ def test_the_scripts_own_check_is_kept_as_it_is_and_needs_a_control():
     assert not meets(target.eager, PASSING, eager=[failing])
 
 
+@pytest.mark.parametrize("compiles", [True, False])
+def test_a_compiled_script_must_stay_valid_with_compilation_off(compiles):
+    target = target_of(fixed(FAILING), repros=[Repro(script=SCRIPT_TEXT, compiles=compiles)])
+    assert bool(target.eager and meets(target.eager, FAILING, eager=[PASSING])) is compiles
+
+
 def test_a_good_build_may_not_gain_an_error_that_the_script_swallows():
     def catching(message):
         return Observation(exit_code=0, caught=(thrown(("RuntimeError", message)),))

@@ -1,10 +1,10 @@
-"""Applies the passes for as long as a predicate allows. It knows nothing of torch."""
+"""Applies the passes for as long as a predicate allows. It knows nothing of runs."""
 
 import ast
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from torch_repro.inquiry.minimising import expressions, statements
+from torch_repro.inquiry.minimising import backends, expressions, statements
 from torch_repro.inquiry.minimising.trees import Change, rewritten, size
 from torch_repro.reading.names import is_excerpt, undefined_names
 from torch_repro.reading.syntax import parse
@@ -26,6 +26,7 @@ FINE: tuple[Pass, ...] = (
 def reductions(script: str, holds: Predicate, check_time: Callable[[], None]) -> Iterator[str]:
     """Ever smaller scripts that hold. From the last, no one statement can be taken out."""
     reducer = _Reducer(script, holds, check_time)
+    yield from reducer.sweep(backends.lighter)
     before = None
     while before is not reducer.tree:
         before = reducer.tree
@@ -36,6 +37,11 @@ def reductions(script: str, holds: Predicate, check_time: Callable[[], None]) ->
             yield from reducer.sweep(fine)
             if reducer.tree is not start:
                 yield from reducer.sweep(statements.unused)
+
+
+def _cost(tree: ast.Module) -> tuple[int, ...]:
+    """Each step must lower it, which is why the search ends."""
+    return backends.weight(tree), *size(tree)
 
 
 class _Reducer:
@@ -69,7 +75,7 @@ class _Reducer:
         if candidate in self._refused or (reduction in FINE and lines in self._refused):
             return False
         tree = parse(candidate)
-        if not tree or size(tree) >= self._size or self._is_broken(candidate):
+        if not tree or _cost(tree) >= self._cost or self._is_broken(candidate):
             return False
         if not self._holds(candidate):
             self._refused |= {candidate, lines}
@@ -81,5 +87,5 @@ class _Reducer:
         return is_excerpt(candidate) or not undefined_names(candidate).keys() <= self._undefined
 
     def _adopt(self, script: str, tree: ast.Module) -> None:
-        self._script, self.tree, self._size = script, tree, size(tree)
+        self._script, self.tree, self._cost = script, tree, _cost(tree)
         self._undefined = set(undefined_names(script))

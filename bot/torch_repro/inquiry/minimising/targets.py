@@ -31,7 +31,7 @@ class Target:
     repro: Repro
     bad: Demand
     good: tuple[Demand, ...]
-    # Stands in for a good build, if the original script meets it.
+    # Holds if the original meets it. Dynamo often refuses broken code in the words of a real bug.
     eager: Demand | None
     # The failure is a matter of values, which only a control can tell from a damaged script.
     needs_control: bool
@@ -64,12 +64,12 @@ def choose_target(case: Case, history: History) -> Target:
         good.append(Demand(replace(probe, version=other), test, passed))
     thrown = filter(None, [seen.uncaught] if seen.uncaught else seen.caught)
     checks = any(is_own_check(failures.from_thrown(one, repro.script)) for one in thrown)
-    stand_in = checks and repro.compiles and not good
+    also_eager = repro.compiles and isinstance(failure, Signed)
     return Target(
         repro,
         Demand(probe, failure.shows, seen),
         tuple(good),
-        Demand(probe, sameness.passes_eagerly, seen) if stand_in else None,
+        Demand(probe, sameness.passes_eagerly, seen) if also_eager else None,
         checks or isinstance(failure, Quoted),
         repeats.is_chancy(case, evidence.candidate),
     )
