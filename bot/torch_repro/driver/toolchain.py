@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from torch_repro.builds.store import GB, Recipe
+from torch_repro.errors import ObstacleError
 from torch_repro.progress import Progress
 from torch_repro.sandbox.harness import INDUCTOR_CACHE
 from torch_repro.sandbox.live import LiveSandbox
@@ -43,8 +44,11 @@ def toolchain_recipe(
             progress.task(f"warming the compiler for {torch.label}"),
             open_sandbox(replace(environment, mounts=mounts, writable=OUT)) as sandbox,
         ):
-            warmed = sandbox.run(Spec(script=WARM_UP)).exit_code == 0
-        if warmed:
+            seen = sandbox.run(Spec(script=WARM_UP))
+        if seen.limit:
+            # It may work another time, so no empty layer is kept.
+            raise ObstacleError("limit", f"the {seen.limit} limit")
+        if seen.exit_code == 0:
             shutil.copytree(out / "cache", layer / "cache")
 
     # A cached store may move to another CPU, and the checks are about this one.

@@ -1,7 +1,7 @@
 """What the inquiries of one process share: the store, the builds and the kind of sandbox."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import date
 
@@ -79,7 +79,9 @@ class Workshop:
                 self.installer.progress,
             )
             if warm or store.has(toolchain):
-                layers["toolchain"] = held.enter_context(store.use(toolchain))
+                # Without it a run is slower, but no less right.
+                with suppress(ObstacleError):
+                    layers["toolchain"] = held.enter_context(store.use(toolchain))
             environment = environment_of(layers, line, tuple(gpu.uuid for gpu in self.gpus))
             yield held.enter_context(self._start(environment)), commit_of(layers["torch"])
 
