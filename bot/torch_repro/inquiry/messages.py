@@ -26,11 +26,11 @@ WRAPPERS = re.compile(
 CLASS_PREFIX = re.compile(r"^(?:\w+\.)*(\w*(?:Error|Exception|Warning|Unsupported))(?::|\(|$)")
 NOISE = re.compile(
     r"^\s*(?:Hint:|For more details about this graph break).*|Did you mean.*"
-    r"|please report a bug to PyTorch|\(Triggered internally at.*|Explanation:|\\n|\x1b\[\d*m",
+    r"|\(Triggered internally at.*|Explanation:|\\n|\x1b\[\d*m",
     re.MULTILINE,
 )
 VARYING = (
-    (re.compile(r"0x[0-9a-fA-F]+"), " "),
+    (re.compile(r"0x[0-9a-fA-F]+|please report a bug to PyTorch"), " "),
     (re.compile(r"(?<![\w.:/\\-])(?:[A-Z]:)?[\w.~-]*(?:[/\\][\w.~+-]+)+\.\w{1,3}\b"), " "),
     (re.compile(r"\b(?:cuda|cpu)(?::\d+)?\b", re.IGNORECASE), " device "),
     # These trackers name the thing that Dynamo could not handle. The others come and go.
