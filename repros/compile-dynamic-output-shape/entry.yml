@@ -9,4 +9,4 @@ signature:
   symptoms: [exception, graph_break]
   messages:
     - "dynamic shape operator: aten.nonzero"
-    - Dynamic shape operator Operator `aten.nonzero
+    - Operator `aten.nonzero.default`'s output shape depends

@@ -11,4 +11,4 @@ signature:
   messages:
     - Tensor.item
   uses:
-    - "*.item"
+    - "*.item | int | float"

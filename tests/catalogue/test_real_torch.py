@@ -34,3 +34,25 @@ def test_a_report_gets_the_entry_the_ladder_and_the_layer(tmp_path):
         "Turn compilation off with `TORCHDYNAMO_DISABLE=1`",
     ]
     assert finding["layer"] == {"name": "dynamo", "torch": "2.16.0"}
+
+
+BROKEN_PASS = """\
+import torch
+import torch._inductor.config
+
+def broken(graph):
+    raise ValueError("this pass cannot handle the graph")
+
+torch._inductor.config.post_grad_custom_post_pass = broken
+# This raises.
+torch.compile(lambda x: x.sin(), mode="max-autotune", dynamic=False)(torch.ones(2))
+"""
+
+
+def test_a_failure_of_inductor_alone(tmp_path):
+    flags = ("--versions", "2.16.0", "--no-bisect")
+    finding, _ = run_report(tmp_path, BROKEN_PASS, *flags, name="a.py")
+    assert [one["title"] for one in finding["workarounds"]] == [
+        'Compile with `backend="aot_eager"`'
+    ]
+    assert finding["layer"]["name"] == "inductor"
