@@ -10,12 +10,15 @@ from torch_repro.errors import ObstacleError
 from torch_repro.finding import Obstacle
 from torch_repro.inquiry.model import Attempt
 from torch_repro.sandbox.model import Observation, Spec
+from torch_repro.versions import resolve_name
 
 
 class Bench:
     def __init__(self, workshop: Workshop) -> None:
         self.workshop = workshop
-        # Warming costs a run of its own, so it waits until a script is seen to need it.
+        # Warming costs as much as a cold run and saves half of one. That pays only on the latest
+        # release, which every report runs on, and only once a script is seen to need it.
+        self._latest = resolve_name("stable", list(workshop.builds))
         self._compiles_cpp = False
 
     def attempt(self, version: str, needs: Needs, spec: Spec, repeat: int = 0) -> Attempt:
@@ -41,7 +44,8 @@ class Bench:
         ]
         attempt = memory.recall(inputs) if memory else None
         if attempt is None:
-            with workshop.open(wanted, warm=self._compiles_cpp) as (sandbox, commit):
+            warm = self._compiles_cpp and wanted.build.version == self._latest
+            with workshop.open(wanted, warm=warm) as (sandbox, commit):
                 attempt = Attempt(
                     python=wanted.python, observation=sandbox.run(spec), commit=commit
                 )
