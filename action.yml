@@ -81,6 +81,9 @@ runs:
       env:
         INPUT_CONFIG: ${{ inputs.config }}
         INPUT_SANDBOX: ${{ inputs.sandbox }}
+        # For permalinks into the catalogue. A composite's own steps are not sure to get these.
+        ACTION_REPOSITORY: ${{ github.action_repository }}
+        ACTION_REF: ${{ github.action_ref }}
 
     # Also after a failure, since a command is always answered.
     - name: Publish

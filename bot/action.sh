@@ -41,6 +41,7 @@ case $1 in
     plan | publish) bot action "$1" --folder "$folder" "${flags[@]}" ;;
     run)
         unset GITHUB_TOKEN GH_TOKEN
+        export GITHUB_ACTION_REPOSITORY=${ACTION_REPOSITORY:-} GITHUB_ACTION_REF=${ACTION_REF:-}
         bot action run --folder "$folder" --sandbox "$INPUT_SANDBOX" "${flags[@]}"
         ;;
     warm)

@@ -52,7 +52,7 @@ def weigh(case: Case, history: History, candidate: int) -> Evidence:
     probes = [one for one in history if one.candidate == candidate and one.mode == "as_written"]
     probes.sort(key=lambda probe: (Version(probe.version), probe.repeat))
     plain = {probe: _judge(case, history, probe, Confirmed()) for probe in probes}
-    confirmed = _confirmed(plain.values()) or _anchor(case, history, plain)
+    confirmed = confirmed_by(plain.values()) or _anchor(case, history, plain)
     judgements = plain
     if confirmed:
         judgements = {probe: _judge(case, history, probe, confirmed) for probe in probes}
@@ -84,7 +84,7 @@ def _judge(
     return judge(Scene(repro, claim, attempt.observation, eager, confirmed, anchoring, elsewhere))
 
 
-def _confirmed(judgements: Iterable[Judgement]) -> Confirmed:
+def confirmed_by(judgements: Iterable[Judgement]) -> Confirmed:
     same = [judgement for judgement in judgements if judgement.outcome == "same_failure"]
     # Output is the weakest evidence, and counts only where there is no other.
     same = [judgement for judgement in same if judgement.symptom != "wrong_output"] or same
@@ -109,7 +109,7 @@ def _anchor(case: Case, history: History, plain: dict[Probe, Judgement]) -> Conf
             and plain[other].outcome in {"passes", "inconclusive"}
             for other in plain
         )
-        if (confirmed := _confirmed([judgement])) and (once_worked or not judgement.missing_api):
+        if (confirmed := confirmed_by([judgement])) and (once_worked or not judgement.missing_api):
             return confirmed
     return Confirmed()
 

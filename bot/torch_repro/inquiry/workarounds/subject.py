@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from torch_repro.finding import Finding
 from torch_repro.inquiry import repeats
-from torch_repro.inquiry.evidence import _confirmed
+from torch_repro.inquiry.evidence import confirmed_by
 from torch_repro.inquiry.judging import blocked, judge
 from torch_repro.inquiry.model import Attempt, Case, Confirmed, History, Judgement, Probe
 from torch_repro.inquiry.planning import showing, weigh_all
@@ -58,7 +58,7 @@ def subject_of(case: Case, history: History, finding: Finding) -> Subject | None
         probe,
         standing.attempt.observation,
         standing.judgement,
-        _confirmed(evidence.judgements.values()),
+        confirmed_by(evidence.judgements.values()),
         tuple(history[twin].observation for twin in twins if twin in history),
         repeats.attempts_to_pass(case, evidence) if unsteady else 1,
     )
