@@ -16,7 +16,9 @@ BREAK_HEADER = re.compile(
     r"Graph break(?: in user code at \S+| \(user stack[^\n]*?\d)?:?\s*(?:(?:Graph Break )?Reason:)?"
 )
 STACK_START = re.compile(r"from user code at|User code traceback")
-WARNING = re.compile(r"^.*?(?:\b\w*Warning: |\[W[ \d].{0,200}?\] |^W\d{4} .{0,200}?\] |WARNING\]?:?)")
+WARNING = re.compile(
+    r"^.*?(?:\b\w*Warning: |\[W[ \d].{0,200}?\] |^W\d{4} .{0,200}?\] |WARNING\]?:?)"
+)
 # A warning's text seldom runs longer.
 WARNING_LINES = 4
 
@@ -31,7 +33,7 @@ class Entry:
 
 def judge_graph_breaks(scene: Scene) -> Judgement | None:
     claim, script = scene.claim, scene.repro.script
-    logged = _logged_breaks(scene.seen.stderr, script)
+    logged = logged_breaks(scene.seen.stderr, script)
     # Dynamo's counters name no line, but also cover builds and cases that log nothing.
     counted = [Entry(reason, "", reason) for reason in scene.seen.graph_breaks]
     quotes = (*claim.graph_break_reasons, *(error.message for error in claim.errors))
@@ -65,7 +67,7 @@ def judge_warnings(scene: Scene) -> Judgement | None:
     return _same(scene, "warning", "warn", _quoted(entries, quotes), entries, quotes)
 
 
-def _logged_breaks(stderr: str, script: str) -> list[Entry]:
+def logged_breaks(stderr: str, script: str) -> list[Entry]:
     texts: list[str] = []
     for line in stderr.split("\n"):
         if "__graph_breaks" in line:
@@ -76,7 +78,9 @@ def _logged_breaks(stderr: str, script: str) -> list[Entry]:
                 texts[-1] += line + "\n"
     return [
         Entry(
-            STACK_START.split(BREAK_HEADER.sub("", text))[0].strip(),
+            # Some versions log the reason after the stack.
+            STACK_START.split(BREAK_HEADER.sub("", text))[0].strip()
+            or text.strip().split("\n")[-1],
             last_script_line(text, script),
             text,
         )

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from torch_repro.finding import Symptom
 from torch_repro.inquiry import failures, messages
 from torch_repro.inquiry.excerpts import one_line
-from torch_repro.inquiry.logs import WARNING, _logged_breaks
+from torch_repro.inquiry.logs import WARNING, logged_breaks
 from torch_repro.inquiry.minimising.trees import statement_at
 from torch_repro.sandbox.harness import SCRIPT
 from torch_repro.sandbox.model import Observation, Thrown
@@ -57,7 +57,7 @@ def _crashes(_script: str, seen: Observation) -> Signs:
 
 def _graph_breaks(script: str, seen: Observation) -> Signs:
     # Dynamo's counters come first: they need no logging, which a forked attempt lacks.
-    logged = (entry.reason for entry in _logged_breaks(seen.stderr, script))
+    logged = (entry.reason for entry in logged_breaks(seen.stderr, script))
     return _by_words([*seen.graph_breaks, *logged])
 
 
