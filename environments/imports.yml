@@ -2,11 +2,12 @@
 # A name belongs here only if it means one thing in nearly every PyTorch report.
 
 # import NAME
-modules: [abc, argparse, collections, contextlib, copy, dataclasses, einops, enum, functools,
-          functorch, gc, inspect, io, itertools, json, logging, math, numpy, operator, os, pickle,
-          pytest, random, re, scipy, sympy, sys, tempfile, threading, time, timeit, timm, torch,
-          torchaudio, torchvision, traceback, transformers, triton, types, typing, unittest,
-          warnings, weakref]
+modules: [abc, argparse, asyncio, collections, contextlib, copy, ctypes, dataclasses, datetime,
+          einops, enum, faulthandler, functools, functorch, gc, importlib, inspect, io, itertools,
+          json, logging, math, multiprocessing, numpy, operator, os, pathlib, pickle, pytest,
+          random, re, scipy, shutil, struct, subprocess, sympy, sys, tempfile, textwrap, threading,
+          time, timeit, timm, torch, torchaudio, torchvision, traceback, transformers, triton,
+          types, typing, unittest, warnings, weakref]
 
 # import MODULE as NAME
 aliases:

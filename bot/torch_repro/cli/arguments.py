@@ -26,7 +26,8 @@ ConfigFile = Annotated[
     typer.Option("--config", metavar="FILE", help="Instead of .github/torch-repro.yml."),
 ]
 SandboxChoice = Annotated[
-    Literal["auto", "docker", "bubblewrap"] | None, typer.Option(help="auto takes Docker if it can, else bubblewrap.")
+    Literal["auto", "docker", "bubblewrap"] | None,
+    typer.Option(help="auto takes Docker if it can, else bubblewrap."),
 ]
 Python = Annotated[str | None, typer.Option(metavar="3.X", help="Use only this Python.")]
 QuotedError = Annotated[

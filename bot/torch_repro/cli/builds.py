@@ -56,9 +56,7 @@ def install(
     listing = list_all(config.indexes)
     check_names(names, listing)
     with showing_progress() as progress:
-        backend = choose_backend(
-            sandbox or config.sandbox, config.images, progress
-        )
+        backend = choose_backend(sandbox or config.sandbox, config.images, progress)
         workshop = make_workshop(config, backend, listing, progress)
         for name in names:
             version = resolve_name(name, list(listing.builds))

@@ -35,9 +35,9 @@ SIGNS: tuple[tuple[ObstacleKind, str, str], ...] = (
     ),
     (
         "network",
-        "a download",
-        r"URLError|gaierror|Temporary failure in name resolution|Network is unreachable"
-        r"|NewConnectionError|OfflineModeIsEnabled|LocalEntryNotFoundError|couldn't connect to",
+        "",
+        r"(URLError|gaierror|Temporary failure in name resolution|Network is unreachable"
+        r"|NewConnectionError|OfflineModeIsEnabled|LocalEntryNotFoundError|couldn't connect to)",
     ),
     ("package", "", r"No module named '(?!(?:torch|functorch|torchgen)\b)([\w.]+)'"),
     ("missing_file", "", r"No such file or directory: '(?!/tmp/torchinductor)([^'\n]+)'"),
