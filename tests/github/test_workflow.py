@@ -68,3 +68,7 @@ def test_the_action_installs_the_versions_that_are_tested():
         return set(re.findall(r"^\S+==\S+", (ROOT / name).read_text(), re.MULTILINE))
 
     assert set() < pins("requirements-action.lock") <= pins("requirements.lock")
+
+
+def test_the_readme_shows_the_tested_workflow():
+    assert (ROOT / "docs/workflow.yml").read_text() in (ROOT / "README.md").read_text()
