@@ -35,7 +35,6 @@ _UNRELEASED = re.compile(
 _PYTHON = [
     re.compile(r"^\W{0,6}Python version\W{1,6}(3\.\d{1,2})\b", re.I | re.M),
     re.compile(r"(?<![\w/])python[ :=`v]{0,4}(3\.\d{1,2})\b", re.I),
-    re.compile(r"[/\\]python(3\.\d{1,2})[/\\]"),
 ]
 _OS_LINE = re.compile(r"^\W{0,6}OS\b[^:\n]{0,20}: *(.+)", re.M)
 _SYSTEMS = {
