@@ -57,6 +57,10 @@ SAME = {
         ("ValueError", "the schedule has ended and"),
         ("ValueError", "the schedule has ended and cannot be stepped again"),
     ),
+    "where the stack ran out": (
+        ("RecursionError", "maximum recursion depth exceeded while calling a Python object"),
+        ("RecursionError", "maximum recursion depth exceeded in comparison"),
+    ),
     "no class quoted": ((None, MESSAGE), ("RuntimeError", MESSAGE)),
     "a suggestion": (
         ("AttributeError", "'Net' object has no attribute 'head'. Did you mean: 'heads'?"),

@@ -32,6 +32,8 @@ NOISE = re.compile(
 VARYING = (
     (re.compile(r"0x[0-9a-fA-F]+|please report a bug to PyTorch"), " "),
     (re.compile(r"(?<![\w.:/\\-])(?:[A-Z]:)?[\w.~-]*(?:[/\\][\w.~+-]+)+\.\w{1,3}\b"), " "),
+    # Where the stack happened to run out.
+    (re.compile(r"(?<=recursion depth exceeded) (?:while|in) .*"), " "),
     (re.compile(r"\b(?:cuda|cpu)(?::\d+)?\b", re.IGNORECASE), " device "),
     # These trackers name the thing that Dynamo could not handle. The others come and go.
     (re.compile(r"\b(?:Builtin|UserDefinedClass|Torch\w*|Skip\w+)Variable\b"), " "),
