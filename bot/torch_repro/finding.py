@@ -57,6 +57,14 @@ class Run(Value):
     commit: Commit | None = None
 
 
+class LocalRun(Run):
+    """The chosen script in an environment of `--with-python`. No verdict or range rests on it."""
+
+    # As that torch gives it, such as "2.17.0a0+git1234abc".
+    torch: str
+    path: str
+
+
 class Introduced(Value):
     last_good: TorchVersion
     first_bad: TorchVersion
@@ -125,6 +133,9 @@ class Finding(Value):
     gone: Gone | None = None
     workarounds: tuple[Workaround, ...] = ()
     layer: Layer | None = None
+    # For a failure on a GPU: whether the script passes on the CPU. None if that is not known.
+    cuda_only: bool | None = None
+    local_runs: tuple[LocalRun, ...] = ()
 
     # What else the script was run with.
     files: dict[str, str] = Field(default_factory=dict)

@@ -59,6 +59,17 @@ def unfit_reason(build: Build, gpu: Gpu) -> str | None:
     return None
 
 
+def driver_advice(gpu: Gpu) -> str:
+    """Empty if the driver runs every CUDA line."""
+    lines = _cuda_data()["lines"]
+    beyond = [line for line in lines if gpu.driver < Version(lines[line]["driver"])]
+    if not beyond:
+        return ""
+    return (
+        f"Builds for CUDA {', '.join(beyond)} cannot run. Update to {lines[beyond[-1]]['driver']}."
+    )
+
+
 def choose_variant(offered: Sequence[Build], gpu: Gpu, reporter_cuda: str | None) -> Build:
     """Of the variants that run here: the reporter's, else one of their line, else the newest."""
     wanted = Version(reporter_cuda or "0")

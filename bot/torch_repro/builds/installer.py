@@ -32,18 +32,13 @@ NVIDIA = re.compile(r"nvidia-")
 SMALL_NVIDIA = re.compile(r"nvidia-cuda-(runtime|cupti)")
 OTHER_GPU = re.compile(r"(pytorch-)?triton$|cuda-|cmake$|lit$")
 
-# Byte-compiles just what runs import. Only `import torch` must succeed: the rest comes and goes.
+# It also byte-compiles what `import torch` needs. Collecting and tearing down take a third of it.
 HEALTH_CHECK = """
-import importlib, torch
+import gc, os
+gc.disable()
+import torch
 assert torch.ones(2).sum().item() == 2
-for name in (
-    "._dynamo", "._dynamo.backends.debugging", "._export", ".export._trace", "networkx",
-    "._inductor.compile_fx", "._inductor.codegen.cpp", "._inductor.fx_passes.joint_graph",
-):
-    try:
-        importlib.import_module(name, "torch")
-    except Exception:
-        pass
+os._exit(0)
 """
 
 
@@ -67,6 +62,16 @@ def library_folders(layers: Mapping[str, Path]) -> list[tuple[str, Path]]:
         return [("python", Path("lib")), ("torch", Path(STANDINS))]
     found = sorted(layers["nvidia"].glob(f"{SITE}/**/lib"))
     return [("python", Path("lib")), *(("nvidia", f.relative_to(layers["nvidia"])) for f in found)]
+
+
+def host_variables(python: Path, torch: Path, scratch: Path) -> dict[str, str]:
+    """For our own scripts, which import a slim build outside any sandbox."""
+    return {
+        "PYTHONPATH": str(torch / SITE),
+        "LD_LIBRARY_PATH": f"{python / 'lib'}:{torch / STANDINS}",
+        **dict.fromkeys(("HOME", "TMPDIR"), str(scratch)),
+        "USER": "nobody",
+    }
 
 
 def commit_of(torch_layer: Path) -> str | None:
@@ -116,12 +121,7 @@ class Installer:
             (layer / PINS_FILE).write_text(format_pins(pins))
             resolver.install(_for_cpu(pins), layer / SITE)
             make_standins(layer / SITE, layer / STANDINS, resolver.scratch, self.tools)
-            env = {
-                "PYTHONPATH": str(layer / SITE),
-                "LD_LIBRARY_PATH": f"{python / 'lib'}:{layer / STANDINS}",
-                **dict.fromkeys(("HOME", "TMPDIR"), str(resolver.scratch)),
-                "USER": "nobody",
-            }
+            env = host_variables(python, layer, resolver.scratch)
             self.tools.run(resolver.interpreter, "-c", HEALTH_CHECK, env=env)
 
         build = wanted.build

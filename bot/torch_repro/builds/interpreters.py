@@ -60,9 +60,16 @@ class Interpreters:
         if not found:
             return None
         # Inductor compiles against Python.h.
-        paths = max(found, key=lambda paths: Path(paths["include"], "Python.h").exists())
+        return self._copying(max(found, key=lambda one: Path(one["include"], "Python.h").exists()))
+
+    def copy_of(self, executable: Path) -> Recipe:
+        if not (paths := self._describe(executable)):
+            raise ObstacleError("python", "the environment's interpreter does not start")
+        return self._copying(paths)
+
+    def _copying(self, paths: dict[str, str]) -> Recipe:
         inputs = [paths["version"], paths["executable"], Path(paths["include"]).exists()]
-        return Recipe(f"python-{python}", inputs, lambda layer, _: self._copy(paths, layer))
+        return Recipe(f"python-{paths['minor']}", inputs, lambda layer, _: self._copy(paths, layer))
 
     def _downloaded(self, python: str) -> Recipe | None:
         def make(layer: Path, scratch: Path) -> None:

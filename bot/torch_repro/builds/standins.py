@@ -107,6 +107,8 @@ def _imports(library: ELFFile) -> Iterator[tuple[str, str, str | None]]:
             for provider, provided in needs.iter_versions()
             for version in provided
         }
+    # Read in one piece: entry by entry, it takes as long as all the rest.
+    keys = memoryview(versions.data()).cast("H") if isinstance(versions, GNUVerSymSection) else None
     # Undefined symbols come before the hashed ones, of which torch has some 100,000.
     count = symbols.num_symbols()
     if isinstance(hashes, GNUHashSection) and any(hashes.params["buckets"]):
@@ -115,8 +117,7 @@ def _imports(library: ELFFile) -> Iterator[tuple[str, str, str | None]]:
         symbol = symbols.get_symbol(index)
         required = symbol["st_shndx"] == "SHN_UNDEF" and symbol["st_info"]["bind"] == "STB_GLOBAL"
         if required and SYMBOL_NAME.fullmatch(symbol.name):
-            key = versions.get_symbol(index)["ndx"] if isinstance(versions, GNUVerSymSection) else 0
-            provider, version = origins.get(key, ("", None))
+            provider, version = origins.get(keys[index] if keys else 0, ("", None))
             yield symbol.name, provider, version
 
 

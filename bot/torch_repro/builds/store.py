@@ -75,6 +75,21 @@ class Store:
     def has(self, recipe: Recipe) -> bool:
         return (self._layers / recipe.name / SIZE_FILE).exists()
 
+    def has_room(self, needed: int) -> bool:
+        """Whether that much fits without an eviction."""
+        return sum(entry.size for entry in self.entries()) + needed <= self._capacity()
+
+    def remove(self, name: str) -> None:
+        """Unless it is in use."""
+        with suppress(BlockingIOError), self._unused(name):
+            self._discard(name)
+
+    @contextmanager
+    def exclusive(self, name: str) -> Iterator[None]:
+        """For something that the store's users must take turns at. Raises `BlockingIOError`."""
+        with self._lock(f"{name}.turn", fcntl.LOCK_EX | fcntl.LOCK_NB):
+            yield
+
     @contextmanager
     def use(self, recipe: Recipe) -> Iterator[Path]:
         """The layer's folder, made if need be, and safe from eviction until the block ends."""
@@ -115,7 +130,7 @@ class Store:
 
     def _make(self, recipe: Recipe, layer: Path) -> None:
         try:
-            self._make_room(recipe.expected_bytes)
+            self.prune(self._capacity() - recipe.expected_bytes)
             self._discard(recipe.name)
             with self._scratch(recipe.name) as scratch:
                 content = scratch / "layer"
@@ -127,15 +142,18 @@ class Store:
             raise ObstacleError("install", f"{recipe.label}: {error.strerror}") from error
         self.prune(self.max_bytes)
 
-    def _make_room(self, needed: int) -> None:
+    def _capacity(self) -> int:
         held = sum(entry.size for entry in self.entries())
-        free = shutil.disk_usage(self.home).free
-        self.prune(min(self.max_bytes, held + free) - needed)
+        return min(self.max_bytes, held + shutil.disk_usage(self.home).free)
 
     def _discard(self, name: str) -> None:
-        # Moved away first, so that a half-deleted layer is never seen under its name.
-        with self._scratch(name) as scratch, suppress(FileNotFoundError):
-            (self._layers / name).rename(scratch / "discarded")
+        # Moved away first, so that a half-deleted layer is never seen under its name. No folder
+        # is made for that, since the disk may be full.
+        leftover = self._staging / name
+        shutil.rmtree(leftover, ignore_errors=True)
+        with suppress(FileNotFoundError):
+            (self._layers / name).rename(leftover / "discarded" if leftover.exists() else leftover)
+        shutil.rmtree(leftover, ignore_errors=True)
 
     @contextmanager
     def _scratch(self, name: str) -> Iterator[Path]:

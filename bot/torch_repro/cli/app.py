@@ -3,7 +3,6 @@
 import json
 import signal
 import sys
-from typing import Annotated
 
 import typer
 
@@ -28,21 +27,16 @@ def run(
     context: typer.Context,
     source: arguments.Source,
     json_file: arguments.JsonFile = None,
-    versions: Annotated[
-        str | None, typer.Option(metavar="A,B,...", help="Try these builds first.")
-    ] = None,
-    no_bisect: Annotated[
-        bool, typer.Option("--no-bisect", help="Run only the builds that are tried first.")
-    ] = False,
-    good: Annotated[str | None, typer.Option(metavar="BUILD", help="Thought to pass.")] = None,
-    bad: Annotated[str | None, typer.Option(metavar="BUILD", help="Thought to fail.")] = None,
-    device: Annotated[
-        str | None, typer.Option(metavar="cpu|cuda", help="By default, what the script asks for.")
-    ] = None,
+    versions: arguments.Versions = None,
+    no_bisect: arguments.NoBisect = False,
+    good: arguments.Good = None,
+    bad: arguments.Bad = None,
+    device: arguments.Device = None,
     python: arguments.Python = None,
     error: arguments.QuotedError = None,
     sandbox: arguments.SandboxChoice = None,
     config_file: arguments.ConfigFile = None,
+    with_python: arguments.WithPython = None,
 ) -> None:
     """Run a report and print the comment. Never posts."""
     from torch_repro.cli.config import load_config
@@ -63,7 +57,8 @@ def run(
     )
     arguments.check_writable(json_file)
     config = load_config(config_file)
-    finding = investigate(load_report(source), options, config, sandbox=sandbox)
+    report, local_builds = load_report(source), arguments.local_builds(with_python)
+    finding = investigate(report, options, config, sandbox=sandbox, local_builds=local_builds)
     try:
         print(printable(render(finding, config.templates)))
     finally:
@@ -98,6 +93,15 @@ def extract(
     for remark in remarks:
         print(printable(remark), file=sys.stderr)
     print(printable(best.script).rstrip("\n"))
+
+
+@app.command()
+def doctor(config_file: arguments.ConfigFile = None) -> None:
+    """Show what this machine has, and what to do about what it lacks."""
+    from torch_repro.cli import doctor
+    from torch_repro.cli.config import load_config
+
+    doctor.doctor(load_config(config_file))
 
 
 def main() -> None:

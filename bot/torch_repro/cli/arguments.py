@@ -1,13 +1,15 @@
 """Arguments that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from torch_repro.errors import BadInputError
+from torch_repro.sandbox import SandboxName
 
 if TYPE_CHECKING:
+    from torch_repro.builds.local import LocalBuild
     from torch_repro.options import Options
 
 
@@ -26,8 +28,21 @@ ConfigFile = Annotated[
     typer.Option("--config", metavar="FILE", help="Instead of .github/torch-repro.yml."),
 ]
 SandboxChoice = Annotated[
-    Literal["auto", "docker", "bubblewrap"] | None,
+    SandboxName | None,
     typer.Option(help="auto takes Docker if it can, else bubblewrap."),
+]
+Versions = Annotated[str | None, typer.Option(metavar="A,B,...", help="Try these builds first.")]
+NoBisect = Annotated[
+    bool, typer.Option("--no-bisect", help="Run only the builds that are tried first.")
+]
+Good = Annotated[str | None, typer.Option(metavar="BUILD", help="Thought to pass.")]
+Bad = Annotated[str | None, typer.Option(metavar="BUILD", help="Thought to fail.")]
+Device = Annotated[
+    str | None, typer.Option(metavar="cpu|cuda", help="By default, what the script asks for.")
+]
+WithPython = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="PATH", help="Add this interpreter's own torch as a row. Repeatable."),
 ]
 Python = Annotated[str | None, typer.Option(metavar="3.X", help="Use only this Python.")]
 QuotedError = Annotated[
@@ -50,6 +65,14 @@ def options_from(**flags: object) -> "Options":
         flag = str(problem["loc"][0])
         expected = EXAMPLES.get(flag, A_BUILD)
         raise BadInputError(f"--{flag}: {problem['input']!r} is not {expected}") from error
+
+
+def local_builds(paths: list[Path] | None) -> list["LocalBuild"]:
+    from torch_repro.builds.local import find_local_build
+    from torch_repro.builds.tools import Tools
+    from torch_repro.cancellation import Cancellation
+
+    return [find_local_build(path, Tools(Cancellation())) for path in paths or ()]
 
 
 def split_versions(text: str | None) -> list[str]:

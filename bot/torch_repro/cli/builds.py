@@ -15,7 +15,7 @@ def list_builds(config_file: arguments.ConfigFile = None) -> None:
     from torch_repro.builds.listing import list_all
     from torch_repro.builds.store import GB
     from torch_repro.cli.config import load_config
-    from torch_repro.cli.wiring import open_store
+    from torch_repro.cli.desk import open_store
 
     config = load_config(config_file)
     store = open_store(config)
@@ -43,8 +43,8 @@ def install(
     """Install builds for the CPU, and warm them for torch.compile."""
     from torch_repro.builds.listing import list_all
     from torch_repro.cli.config import load_config
+    from torch_repro.cli.desk import check_names, make_workshop
     from torch_repro.cli.display import showing_progress
-    from torch_repro.cli.wiring import check_names, make_workshop
     from torch_repro.driver.workshop import Needs
     from torch_repro.sandbox.choosing import choose_backend
     from torch_repro.versions import resolve_name
@@ -82,7 +82,7 @@ def prune(
     """Remove the least recently used layers. Those in use stay."""
     from torch_repro.builds.store import GB
     from torch_repro.cli.config import load_config
-    from torch_repro.cli.wiring import open_store
+    from torch_repro.cli.desk import open_store
     from torch_repro.driver.memory import Memory
 
     store = open_store(load_config(config_file))

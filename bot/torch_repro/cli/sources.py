@@ -7,8 +7,8 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from torch_repro.errors import BadInputError
-from torch_repro.github.gists import with_gists
-from torch_repro.github.issues import fetch_report, is_issue_reference
+from torch_repro.github.references import parse_reference
+from torch_repro.reading.gists import gist_ids
 from torch_repro.report import Reply, Report
 
 # Far above any issue with all its comments. It stops a wrong file before it is read whole.
@@ -29,12 +29,23 @@ class _Issue(BaseModel):
 
 
 def load_report(source: str) -> Report:
-    if not Path(source).exists() and is_issue_reference(source):
+    if not Path(source).exists() and parse_reference(source):
+        from torch_repro.github.issues import fetch_report
+
         return with_gists(fetch_report(source))
     text, suffix = _read(source), Path(source).suffix.lower()
     if suffix == ".json":
         return with_gists(issue_report(text, source))
     return with_gists(Report(body=text, source=source, is_script=suffix == ".py"))
+
+
+def with_gists(report: Report) -> Report:
+    if not list(gist_ids(report)):
+        return report
+    # Late, since PyGithub takes longer to import than a sandbox takes to start.
+    from torch_repro.github import gists
+
+    return gists.with_gists(report)
 
 
 def issue_report(text: str, source: str) -> Report:

@@ -8,8 +8,8 @@ from torch_repro.builds.listing import list_all
 from torch_repro.catalogue.checking import flaw
 from torch_repro.catalogue.model import Entry
 from torch_repro.cli.config import Config
+from torch_repro.cli.desk import check_names, make_workshop
 from torch_repro.cli.display import Lines
-from torch_repro.cli.wiring import check_names, make_workshop
 from torch_repro.cli.workarounds import load_catalogue
 from torch_repro.comment.text import printable
 from torch_repro.driver.bench import Bench

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
 
-from torch_repro.finding import Finding, Run
+from torch_repro.finding import Finding, LocalRun, Run
 from torch_repro.reading.model import SCRIPT_NAME
 
 
@@ -25,10 +25,14 @@ class Comparison:
     url: str
 
 
+def _name(run: Run) -> str:
+    return f"{run.torch} (local)" if isinstance(run, LocalRun) else run.torch
+
+
 def _group(runs: list[Run]) -> Group:
     return Group(
         run=runs[-1],
-        builds=list(dict.fromkeys(run.torch for run in runs)),
+        builds=list(dict.fromkeys(map(_name, runs))),
         pythons=list(dict.fromkeys(run.python for run in runs if run.python)),
     )
 
@@ -42,7 +46,8 @@ def rows(finding: Finding) -> list[Group]:
         return run.device, run.outcome, run.reworded, flaky, run.obstacle, plain or run.summary
 
     by_device = sorted(finding.runs, key=lambda run: run.device)
-    return [_group(list(runs)) for _, runs in groupby(by_device, shown)]
+    merged = [_group(list(runs)) for _, runs in groupby(by_device, shown)]
+    return [*merged, *(_group([run]) for run in finding.local_runs)]
 
 
 def _distinct(runs: list[Run], key: Callable[[Run], object]) -> list[Group]:
@@ -55,7 +60,7 @@ def _distinct(runs: list[Run], key: Callable[[Run], object]) -> list[Group]:
 
 def tracebacks(finding: Finding) -> list[Group]:
     """One for each error: the line numbers inside torch differ on every build."""
-    runs = [run for run in finding.runs if run.traceback.strip()]
+    runs = [run for run in (*finding.runs, *finding.local_runs) if run.traceback.strip()]
     return _distinct(runs, lambda run: (run.outcome, run.summary or run.traceback))
 
 
@@ -63,7 +68,7 @@ def outputs(finding: Finding) -> list[Group]:
     """What the script printed, where that is the evidence or a person has to judge it."""
     runs = [
         run
-        for run in finding.runs
+        for run in (*finding.runs, *finding.local_runs)
         if run.outcome == "inconclusive"
         or (finding.symptom == "wrong_output" and run.outcome != "cannot_run")
         if run.stdout.strip() or run.stderr.strip()
@@ -112,6 +117,7 @@ def rerun_command(finding: Finding) -> str:
         "--sandbox": finding.sandbox,
     }
     words = [word for flag, value in flags.items() if value for word in (flag, value)]
+    words += [word for run in finding.local_runs for word in ("--with-python", run.path)]
     last = [] if options.bisect else ["--no-bisect"]
     command = "minimize" if options.minimize else "run"
     return shlex.join(["torch-repro", command, source, *words, *last])

@@ -1,5 +1,6 @@
 """Makes the attempts of one report."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from torch_repro.builds.installer import Wanted
@@ -8,32 +9,43 @@ from torch_repro.driver.environments import VARIABLES, harness_recipe
 from torch_repro.driver.workshop import Needs, Workshop
 from torch_repro.errors import ObstacleError
 from torch_repro.finding import Obstacle
+from torch_repro.inquiry.judging import STILL_COMPILING
 from torch_repro.inquiry.model import Attempt
 from torch_repro.sandbox.model import Observation, Spec
 from torch_repro.versions import resolve_name
 
 
 class Bench:
-    def __init__(self, workshop: Workshop) -> None:
+    def __init__(self, workshop: Workshop, reused: Collection[str] = ()) -> None:
+        """`reused`: builds that other reports run on too, whose bytecode is worth making."""
         self.workshop = workshop
-        # Warming costs as much as a cold run and saves half of one. That pays only on the latest
-        # release, which every report runs on, and only once a script is seen to need it.
+        # Warming the toolchain costs as much as it saves in five runs. That pays only on the
+        # latest release, which every report runs on, and only once a script is seen to need it.
         self._latest = resolve_name("stable", list(workshop.builds))
-        self._compiles_cpp = False
+        self._reused = {*reused, self._latest}
+        self._imports_dynamo = self._compiles_cpp = False
+
+    def warms(self, version: str) -> bool:
+        return self._compiles_cpp and version == self._latest
 
     def attempt(self, version: str, needs: Needs, spec: Spec, repeat: int = 0) -> Attempt:
         python = None
+        self._imports_dynamo |= needs.compiles
         try:
             wanted = self.workshop.wanted(version, needs)
-            python = wanted.python
-            attempt = self._attempt(wanted, spec, repeat)
-            if not wanted.full and attempt.observation and called_standin(attempt.observation):
-                attempt = self._attempt(replace(wanted, full=True), spec, repeat)
+            python, warm = wanted.python, self.warms(version)
+            attempt = self._attempt(wanted, spec, repeat, warm=warm)
+            seen = attempt.observation
+            if seen and not wanted.full and called_standin(seen):
+                attempt = self._attempt(replace(wanted, full=True), spec, repeat, warm=warm)
+            elif seen and not warm and _ran_out_while_compiling(seen, spec):
+                # With precompiled headers, each kernel takes a third of the time.
+                attempt = self._attempt(wanted, spec, repeat, warm=True)
         except ObstacleError as error:
             return Attempt(python=python, obstacle=Obstacle(kind=error.kind, subject=error.subject))
         return attempt
 
-    def _attempt(self, wanted: Wanted, spec: Spec, repeat: int) -> Attempt:
+    def _attempt(self, wanted: Wanted, spec: Spec, repeat: int, *, warm: bool) -> Attempt:
         workshop, memory = self.workshop, self.workshop.memory
         inputs = [
             workshop.installer.torch_recipe(wanted).name,
@@ -44,16 +56,23 @@ class Bench:
         ]
         attempt = memory.recall(inputs) if memory else None
         if attempt is None:
-            warm = self._compiles_cpp and wanted.build.version == self._latest
-            with workshop.open(wanted, warm=warm) as (sandbox, commit):
+            bytecode = self._imports_dynamo and wanted.build.version in self._reused
+            with workshop.open(wanted, warm=warm, bytecode=bytecode) as (sandbox, commit):
                 attempt = Attempt(
                     python=wanted.python, observation=sandbox.run(spec), commit=commit
                 )
             if memory:
                 memory.remember(inputs, attempt)
-        self._compiles_cpp |= bool(attempt.observation and attempt.observation.compiled_cpp)
+        if attempt.observation:
+            self._imports_dynamo |= attempt.observation.imported_dynamo
+            self._compiles_cpp |= attempt.observation.compiled_cpp
         return attempt
 
 
 def called_standin(seen: Observation) -> bool:
     return seen.exit_code == CALLED_EXIT_CODE or CALLED_MARKER in seen.stderr + seen.stdout
+
+
+def _ran_out_while_compiling(seen: Observation, spec: Spec) -> bool:
+    stopped = seen.limit == "time" and spec.seconds is None
+    return stopped and bool(STILL_COMPILING.search(seen.stderr))

@@ -2,14 +2,18 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import TypeVar
 
+from torch_repro.builds.installer import Wanted
 from torch_repro.cancellation import Cancellation, CancelledError
 from torch_repro.driver.bench import Bench
-from torch_repro.driver.workshop import Needs
+from torch_repro.driver.prefetching import Prefetcher
+from torch_repro.driver.workshop import Needs, Workshop
+from torch_repro.errors import ObstacleError
 from torch_repro.inquiry.model import Attempt, Case, History, Probe
 from torch_repro.inquiry.planning import next_step
 from torch_repro.inquiry.specs import spec_for
@@ -29,12 +33,13 @@ def jobs_that_fit(limits: Limits) -> int:
 
 
 @contextmanager
-def time_budget(seconds: float, cancellation: Cancellation) -> Iterator[None]:
+def time_budget(seconds: float, cancellation: Cancellation) -> Iterator[float]:
+    """Gives the deadline, by `time.monotonic`."""
     timer = threading.Timer(seconds, cancellation.cancel)
     timer.daemon = True
     timer.start()
     try:
-        yield
+        yield time.monotonic() + seconds
     finally:
         timer.cancel()
 
@@ -57,25 +62,51 @@ def needs_of(case: Case, repro: Repro, python: str | None = None) -> Needs:
     return Needs(repro.compiles, packages, fixed or reporter.python, bool(fixed), case.created)
 
 
+def wanted_for(case: Case, workshop: Workshop, probe: Probe) -> Wanted | None:
+    """None where the probe has an obstacle, which its attempt will name."""
+    needs = needs_of(case, case.reading.candidates[probe.candidate], probe.python)
+    try:
+        return workshop.wanted(probe.version, needs)
+    except ObstacleError:
+        return None
+
+
+def stored_builds(case: Case, workshop: Workshop) -> frozenset[str]:
+    """Those that the likeliest script can run on without an install."""
+    names = " ".join(entry.name for entry in workshop.installer.store.entries())
+    # Asking for any other build could download an interpreter.
+    named = (version for version in case.builds if f"torch-{version}-" in names)
+    return frozenset(
+        version
+        for version in named
+        if (wanted := wanted_for(case, workshop, Probe(0, version))) and workshop.is_stored(wanted)
+    )
+
+
+def make_attempt(case: Case, bench: Bench, probe: Probe) -> Attempt:
+    repro = case.reading.candidates[probe.candidate]
+    needs, spec = needs_of(case, repro, probe.python), spec_for(repro, case.reading.claim, probe)
+    return bench.attempt(probe.version, needs, spec, probe.repeat)
+
+
 def drive(case: Case, bench: Bench, jobs: int) -> History:
     """All that was run before the inquiry ended or was cancelled."""
-    installer = bench.workshop.installer
-    progress, cancellation = installer.progress, installer.tools.cancellation
+    workshop = bench.workshop
+    progress, cancellation = workshop.installer.progress, workshop.cancellation
     history: dict[Probe, Attempt] = {}
 
     def execute(probe: Probe) -> None:
         cancellation.check()
-        repro = case.reading.candidates[probe.candidate]
-        needs, spec = (
-            needs_of(case, repro, probe.python),
-            spec_for(repro, case.reading.claim, probe),
-        )
         with progress.task(f"running {describe(probe)}"):
-            history[probe] = bench.attempt(probe.version, needs, spec, probe.repeat)
+            history[probe] = make_attempt(case, bench, probe)
 
-    with suppress(CancelledError):
+    def builds_of(probes: Sequence[Probe]) -> list[Wanted]:
+        return [wanted for probe in probes if (wanted := wanted_for(case, workshop, probe))]
+
+    with suppress(CancelledError), closing(Prefetcher(workshop)) as prefetcher:
         while step := next_step(case, history):
             progress.stage(step.purpose, len(history), len(step.probes) + step.later)
+            prefetcher.aim(builds_of(step.probes), builds_of(step.likely), jobs - len(step.probes))
             side_by_side(execute, step.probes, jobs, cancellation)
     return history
 

@@ -5,11 +5,15 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
+from torch_repro.builds.bytecode import PREFIX_VARIABLE
 from torch_repro.builds.installer import SITE, library_folders
+from torch_repro.builds.local import LocalBuild
 from torch_repro.builds.store import Recipe
 from torch_repro.sandbox.backend import HARNESS_PACKAGE, HARNESS_SOURCE
 from torch_repro.sandbox.model import Environment
 
+# Precompiling takes as long as it saves on three kernels, and most scripts have one or two.
+PRECOMPILE_HEADERS = "TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS"
 IMPORTED = {"nvidia", "triton", "torch", "extras", "harness"}
 VARIABLES = {
     "PATH": "/opt/python/bin:/usr/local/cuda/bin:/usr/bin:/bin",
@@ -40,6 +44,19 @@ def harness_recipe() -> Recipe:
     return Recipe("harness", {source.name: source.read_text() for source in sources}, make)
 
 
+def local_environment(
+    build: LocalBuild, python: Path, harness: Path, gpus: tuple[str, ...]
+) -> Environment:
+    paths = {
+        "PYTHONPATH": ":".join((*build.import_path, f"/opt/harness/{SITE}")),
+        "LD_LIBRARY_PATH": ":".join((*build.library_path, "/opt/python/lib")),
+        PRECOMPILE_HEADERS: "0",
+    }
+    mounts = {"/opt/python": python, "/opt/harness": harness, **build.mounts}
+    line = build.cuda.partition(".")[0] if gpus and build.cuda else "cpu"
+    return Environment(mounts, VARIABLES | paths, line, gpus)
+
+
 def environment_of(
     layers: Mapping[str, Path], cuda_line: str = "cpu", gpus: tuple[str, ...] = ()
 ) -> Environment:
@@ -48,5 +65,9 @@ def environment_of(
         "PYTHONPATH": ":".join(f"/opt/{role}/{SITE}" for role in layers if role in IMPORTED),
         "LD_LIBRARY_PATH": ":".join(libraries),
     }
+    if "bytecode" in layers:
+        paths[PREFIX_VARIABLE] = "/opt/bytecode"
+    if "toolchain" not in layers:
+        paths[PRECOMPILE_HEADERS] = "0"
     mounts = {f"/opt/{role}": layer for role, layer in layers.items()}
     return Environment(mounts, VARIABLES | paths, cuda_line, gpus)

@@ -1,5 +1,6 @@
 """A finished inquiry, for the work that builds on it."""
 
+import math
 from dataclasses import dataclass
 
 from torch_repro.driver.bench import Bench
@@ -15,3 +16,5 @@ class Inquiry:
     # None when nothing could be run.
     bench: Bench | None = None
     jobs: int = 1
+    # When the time budget ends, by `time.monotonic`.
+    deadline: float = math.inf

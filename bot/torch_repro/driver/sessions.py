@@ -28,7 +28,7 @@ class Session:
     def attempt(
         self, version: str, needs: Needs, spec: Spec, repeat: int = 0, *, fork: bool = True
     ) -> Attempt:
-        self._bench.workshop.installer.tools.cancellation.check()
+        self._bench.workshop.cancellation.check()
         if fork and can_fork(spec):
             # The sandbox ends if a warm import fails. A new process then gives the answer.
             with suppress(ObstacleError):
@@ -51,7 +51,8 @@ class Session:
         if self._forker is None or self._serves != (version, needs):
             self.close()
             modules = ("torch", "torch._dynamo") if needs.compiles else ("torch",)
-            self._forker = Forker(self._bench.workshop, version, needs, modules, self._warm)
+            warm = self._warm or self._bench.warms(version)
+            self._forker = Forker(self._bench.workshop, version, needs, modules, warm)
             self._serves = version, needs
         return self._forker
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from torch_repro.builds.store import GB, Recipe
+from torch_repro.driver.environments import PRECOMPILE_HEADERS
 from torch_repro.errors import ObstacleError
 from torch_repro.progress import Progress
 from torch_repro.sandbox.harness import INDUCTOR_CACHE
@@ -44,7 +45,7 @@ def toolchain_recipe(
             progress.task(f"warming the compiler for {torch.label}"),
             open_sandbox(replace(environment, mounts=mounts, writable=OUT)) as sandbox,
         ):
-            seen = sandbox.run(Spec(script=WARM_UP))
+            seen = sandbox.run(Spec(script=WARM_UP, env={PRECOMPILE_HEADERS: "1"}))
         if seen.limit:
             # It may work another time, so no empty layer is kept.
             raise ObstacleError("limit", f"the {seen.limit} limit")

@@ -60,7 +60,7 @@ class Search:
     ) -> None:
         self._subject, self._finding = subject, finding
         self._progress = bench.workshop.installer.progress
-        self._session = Session(bench, warm=subject.seen.compiled_cpp)
+        self._session = Session(bench)
         self._entries = [
             (match.entry, most_relevant(match.builds, subject.case, finding))
             for match in matches(entries, finding)[:MOST_ENTRIES]

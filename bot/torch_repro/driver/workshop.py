@@ -2,17 +2,23 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import partial
 
+from torch_repro.builds.bytecode import WITHOUT_PREFIX, bytecode_recipe
 from torch_repro.builds.gpus import Gpu, cuda_version, unfit_reason
 from torch_repro.builds.indexes import Build
 from torch_repro.builds.installer import Installer, Wanted, commit_of
 from torch_repro.builds.interpreters import Interpreters
 from torch_repro.builds.pythons import python_preference, usable_pythons
+from torch_repro.builds.store import Recipe
+from torch_repro.builds.tools import Tools
+from torch_repro.cancellation import Cancellation
 from torch_repro.driver.environments import environment_of, harness_recipe
 from torch_repro.driver.memory import Memory
 from torch_repro.driver.toolchain import toolchain_recipe
+from torch_repro.driver.turns import gpu_turn
 from torch_repro.errors import ObstacleError
 from torch_repro.sandbox.backend import Backend
 from torch_repro.sandbox.live import LiveSandbox, open_sandbox
@@ -42,9 +48,24 @@ class Workshop:
     gpus: Sequence[Gpu] = ()
     memory: Memory | None = None
 
+    @property
+    def cancellation(self) -> Cancellation:
+        return self.installer.tools.cancellation
+
+    @contextmanager
+    def stopped_by(self, cancellation: Cancellation) -> Iterator["Workshop"]:
+        """For work that can be cancelled on its own, and also ends when all work does."""
+        with self.cancellation.stopping(cancellation.cancel):
+            yield replace(self, installer=replace(self.installer, tools=Tools(cancellation)))
+
+    def is_stored(self, wanted: Wanted) -> bool:
+        return self.installer.store.has(self.installer.torch_recipe(wanted))
+
     def wanted(self, version: str, needs: Needs) -> Wanted:
+        if version not in self.builds:
+            raise ObstacleError("install", f"no index lists torch {version} any more")
         build = self.builds[version]
-        if self.gpus and (reason := unfit_reason(build, self.gpus[0])):
+        if reason := next(filter(None, (unfit_reason(build, gpu) for gpu in self.gpus)), None):
             raise ObstacleError("hardware", reason)
         usable = usable_pythons(build, compiles=needs.compiles)
         preference = python_preference(self.builds.values(), needs.python)
@@ -64,27 +85,37 @@ class Workshop:
 
     @contextmanager
     def open(
-        self, wanted: Wanted, *, warm: bool = False
+        self, wanted: Wanted, *, warm: bool = False, bytecode: bool = False
     ) -> Iterator[tuple[LiveSandbox, str | None]]:
-        """A sandbox on the build, and the build's commit. `warm` makes the toolchain layer."""
+        """A sandbox on the build, and the build's commit.
+
+        `bytecode` makes that layer, and `warm` the toolchain too. Stored ones are always used.
+        """
         store, line = self.installer.store, self.cuda_line(wanted)
         with ExitStack() as held:
             layers = held.enter_context(self.installer.compose(wanted))
             layers["harness"] = held.enter_context(store.use(harness_recipe()))
+
+            def add_cache(role: str, recipe: Recipe, make: bool) -> None:
+                if make or store.has(recipe):
+                    # Without it a run is slower, but no less right.
+                    with suppress(ObstacleError):
+                        layers[role] = held.enter_context(store.use(recipe))
+
+            torch = self.installer.torch_recipe(wanted)
+            compiled = bytecode_recipe(self.installer, torch.label, layers)
+            add_cache("bytecode", compiled, (bytecode or warm) and wanted.python != WITHOUT_PREFIX)
             toolchain = toolchain_recipe(
-                self.installer.torch_recipe(wanted),
+                torch,
                 self.backend.identity(line),
                 environment_of(layers, line),
-                self._start,
+                self.start,
                 self.installer.progress,
             )
-            if warm or store.has(toolchain):
-                # Without it a run is slower, but no less right.
-                with suppress(ObstacleError):
-                    layers["toolchain"] = held.enter_context(store.use(toolchain))
+            add_cache("toolchain", toolchain, warm)
             environment = environment_of(layers, line, tuple(gpu.uuid for gpu in self.gpus))
-            yield held.enter_context(self._start(environment)), commit_of(layers["torch"])
+            yield held.enter_context(self.start(environment)), commit_of(layers["torch"])
 
-    def _start(self, environment: Environment) -> AbstractContextManager[LiveSandbox]:
-        cancellation = self.installer.tools.cancellation
-        return open_sandbox(self.backend, environment, self.limits, cancellation)
+    def start(self, environment: Environment) -> AbstractContextManager[LiveSandbox]:
+        turn = partial(gpu_turn, self.installer.store, environment.gpus, self.cancellation)
+        return open_sandbox(self.backend, environment, self.limits, self.cancellation, turn)

@@ -23,16 +23,16 @@ def came_in(case: Case, evidence: Evidence) -> Bracket:
         if obstacle and obstacle.kind == "missing_api":
             outward = outward[:at]
             break
-    return _search(outward, builds, evidence, ("passes",))
+    return _search(case, outward, evidence, ("passes",))
 
 
 def went_away(case: Case, evidence: Evidence) -> Bracket:
     builds, newest_bad = _builds(case, evidence)
     outward = builds[newest_bad:]
-    bracket = _search(outward, builds, evidence, ("passes",))
+    bracket = _search(case, outward, evidence, ("passes",))
     if bracket.first_no or bracket.next_item:
         return bracket
-    return _search(outward, builds, evidence, ("passes", "other_failure"))
+    return _search(case, outward, evidence, ("passes", "other_failure"))
 
 
 def _builds(case: Case, evidence: Evidence) -> tuple[list[str], int]:
@@ -41,8 +41,9 @@ def _builds(case: Case, evidence: Evidence) -> tuple[list[str], int]:
 
 
 def _search(
-    outward: Sequence[str], builds: Sequence[str], evidence: Evidence, without: Sequence[Outcome]
+    case: Case, outward: Sequence[str], evidence: Evidence, without: Sequence[Outcome]
 ) -> Bracket:
+    builds = _builds(case, evidence)[0]
     answers: dict[str, bool | None] = dict.fromkeys(evidence.standings)
     answers |= dict.fromkeys(evidence.having("same_failure"), True)
     answers |= dict.fromkeys(evidence.having(*without), False)
@@ -54,4 +55,4 @@ def _search(
         for version in builds
         if is_nightly(version) or line_of(version) not in mute
     }
-    return narrow(outward, answers, tiers)
+    return narrow(outward, answers, tiers, case.stored)

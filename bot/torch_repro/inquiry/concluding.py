@@ -9,6 +9,7 @@ from torch_repro.inquiry.messages import likeness
 from torch_repro.inquiry.model import Case, History
 from torch_repro.inquiry.planning import showing, weigh_all
 from torch_repro.inquiry.verdicts import Conclusion, when_not_shown, when_shown
+from torch_repro.options import Device
 from torch_repro.reading.model import Claim
 
 
@@ -35,7 +36,7 @@ def conclude(case: Case, history: History) -> Finding:
         verdict=conclusion.verdict,
         script=repro.script,
         repairs=repro.repairs,
-        runs=tuple(_run(case, version, standing) for version, standing in standings.items()),
+        runs=tuple(run_of(case.device, version, one) for version, one in standings.items()),
         introduced=conclusion.introduced,
         gone=conclusion.gone,
         files=repro.files,
@@ -63,13 +64,13 @@ def conclude(case: Case, history: History) -> Finding:
     )
 
 
-def _run(case: Case, version: str, standing: Standing) -> Run:
+def run_of(device: Device, version: str, standing: Standing) -> Run:
     attempt, judgement = standing.attempt, standing.judgement
     seen = attempt.observation
     return Run(
         torch=version,
         python=attempt.python,
-        device=case.device,
+        device=device,
         outcome=judgement.outcome,
         attempts=max(standing.ran, 1),
         failures=standing.failures,

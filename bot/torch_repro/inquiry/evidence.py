@@ -1,6 +1,6 @@
 """Where each build stands with one script, from all of that script's attempts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from packaging.version import Version
@@ -51,26 +51,30 @@ class Evidence:
 def weigh(case: Case, history: History, candidate: int) -> Evidence:
     probes = [one for one in history if one.candidate == candidate and one.mode == "as_written"]
     probes.sort(key=lambda probe: (Version(probe.version), probe.repeat))
-    plain = {probe: _judge(case, history, probe, Confirmed()) for probe in probes}
+    plain = {probe: judge_probe(case, history, probe, Confirmed()) for probe in probes}
     confirmed = confirmed_by(plain.values()) or _anchor(case, history, plain)
     judgements = plain
     if confirmed:
-        judgements = {probe: _judge(case, history, probe, confirmed) for probe in probes}
+        judgements = {probe: judge_probe(case, history, probe, confirmed) for probe in probes}
     judgements = _excusing_old_builds(judgements)
 
     standings = {}
     for version in ordered(probe.version for probe in probes if probe.python is None):
-        own = [probe for probe in probes if probe.version == version and probe.python is None]
-        outcomes = [judgements[probe].outcome for probe in own]
-        speaker = min(own, key=lambda probe: WEIGHT.index(judgements[probe].outcome))
-        ran = len(own) - outcomes.count("cannot_run")
-        standings[version] = Standing(
-            history[speaker], judgements[speaker], len(own), ran, outcomes.count("same_failure")
-        )
+        own = (probe for probe in probes if probe.version == version and probe.python is None)
+        standings[version] = standing_of({probe: judgements[probe] for probe in own}, history)
     return Evidence(candidate, standings, judgements)
 
 
-def _judge(
+def standing_of(judgements: Mapping[Probe, Judgement], history: History) -> Standing:
+    """From the attempts on one build."""
+    outcomes = [judgement.outcome for judgement in judgements.values()]
+    speaker = min(judgements, key=lambda probe: WEIGHT.index(judgements[probe].outcome))
+    made, failures = len(outcomes), outcomes.count("same_failure")
+    ran = made - outcomes.count("cannot_run")
+    return Standing(history[speaker], judgements[speaker], made, ran, failures)
+
+
+def judge_probe(
     case: Case, history: History, probe: Probe, confirmed: Confirmed, anchoring: bool = False
 ) -> Judgement:
     attempt, repro = history[probe], case.reading.candidates[probe.candidate]
@@ -102,7 +106,7 @@ def _anchor(case: Case, history: History, plain: dict[Probe, Judgement]) -> Conf
     """
     home = home_builds(case)
     for probe in reversed([probe for probe in plain if probe.version in home]):
-        judgement = _judge(case, history, probe, Confirmed(), anchoring=True)
+        judgement = judge_probe(case, history, probe, Confirmed(), anchoring=True)
         # A missing name is a proposal or a typo, unless an older build had it.
         once_worked = any(
             Version(other.version) < Version(probe.version)

@@ -21,6 +21,8 @@ class Case:
     floor: str = "2.0"
     created: date | None = None
     device: Device = "cpu"
+    # Builds that need no install. It stays as it was at the start, so that no step is undone.
+    stored: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,8 @@ class Step:
     probes: list[Probe]
     # An estimate of the probes that will follow these.
     later: int = 0
+    # Probes that the next step may have, the likelier first.
+    likely: tuple[Probe, ...] = ()
 
 
 def weigh_all(case: Case, history: History) -> list[Evidence]:
@@ -107,7 +109,8 @@ def _pinning_down(case: Case, evidence: Evidence) -> Iterator[Step]:
         yield Step("trying the newest builds", _probes(evidence, newest), later=8)
         middles = [bracket.next_item for bracket in brackets if bracket.next_item]
         later = sum(bracket.steps_left + 2 for bracket in brackets if bracket.steps_left)
-        yield Step("bisecting", _probes(evidence, middles), later)
+        likely = [item for bracket in brackets for item in bracket.then]
+        yield Step("bisecting", _probes(evidence, middles), later, (*_probes(evidence, likely),))
 
     closed = [bracket for bracket in brackets if bracket.first_no]
     failing = [bracket.last_yes for bracket in closed]

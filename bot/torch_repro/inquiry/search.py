@@ -1,7 +1,7 @@
 """Bisection over a sequence and a yes, no or unknown answer. It knows nothing of torch."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 # Past this many unknowns in a finer tier, the rest of it is most likely broken too.
 PATIENCE = 4
@@ -15,15 +15,36 @@ class Bracket:
     # None once the bracket is as narrow as it will get.
     next_item: str | None
     steps_left: int
+    # What would be asked for after `next_item`, the likelier first.
+    then: tuple[str, ...] = ()
 
 
 def narrow(
-    outward: Sequence[str], answers: Mapping[str, bool | None], tiers: Mapping[str, int]
+    outward: Sequence[str],
+    answers: Mapping[str, bool | None],
+    tiers: Mapping[str, int],
+    cheap: Collection[str] = (),
 ) -> Bracket:
     """Finds where the yes at `outward[0]` ends.
 
-    Tier 0 is searched before tier 1, and so on. Items without a tier are never asked for.
+    Tier 0 is searched before tier 1, and so on. Items without a tier are never asked for. A
+    `cheap` item is asked for instead of the middle, where the worst case is no longer for it.
     """
+    bracket = _bracket(outward, answers, tiers, cheap)
+    if (item := bracket.next_item) is None:
+        return bracket
+    # Of two outcomes, the one that leaves more items open is the likelier.
+    outcomes = (_bracket(outward, {**answers, item: yes}, tiers, cheap) for yes in (True, False))
+    following = sorted(outcomes, key=lambda outcome: -outcome.steps_left)
+    return replace(bracket, then=tuple(one.next_item for one in following if one.next_item))
+
+
+def _bracket(
+    outward: Sequence[str],
+    answers: Mapping[str, bool | None],
+    tiers: Mapping[str, int],
+    cheap: Collection[str],
+) -> Bracket:
     end = next((at for at, item in enumerate(outward) if answers.get(item) is False), len(outward))
     start = max(at for at in range(end) if answers.get(outward[at]))
     first_no = outward[end] if end < len(outward) else None
@@ -34,6 +55,14 @@ def narrow(
         members = [item for item in between if tiers[item] == tier]
         untried = [item for item in members if item not in answers]
         if untried and (tier == 0 or len(members) - len(untried) < PATIENCE):
-            middle = untried[(len(untried) - 1) // 2]
+            middle = _middle(untried, cheap)
             return Bracket(outward[start], first_no, middle, len(untried).bit_length())
     return Bracket(outward[start], first_no, None, 0)
+
+
+def _middle(items: Sequence[str], cheap: Collection[str]) -> str:
+    middle = (len(items) - 1) // 2
+    # The most items that one step fewer can search.
+    most = 2 ** (len(items).bit_length() - 1) - 1
+    fitting = [at for at in range(len(items) - 1 - most, most + 1) if items[at] in cheap]
+    return items[min(fitting, key=lambda at: abs(at - middle), default=middle)]

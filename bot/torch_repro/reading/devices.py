@@ -9,6 +9,7 @@ from torch_repro.reading.syntax import dotted, full_name, import_origins
 
 CUDA_DEVICE = re.compile(r"cuda(?::\d*)?")
 _OTHER_DEVICE = re.compile(r"(mps|xpu|xla|hpu|npu|mtia)(?::\d+)?")
+_WAY_OUT = re.compile(r"return\b|raise\b|(?:\w+\.)?(?:exit|quit|skip\w*)\(")
 _NAMES = {"mps": "an Apple GPU (MPS)", "xpu": "an Intel GPU (XPU)"}
 _ONLY_ON_CUDA = re.compile(
     r"torch\.cuda\.(?:Stream|ExternalStream|stream|current_stream|default_stream|Event|CUDAGraph"
@@ -52,6 +53,42 @@ def is_device_number(node: ast.expr) -> bool:
     if isinstance(node, ast.Constant):
         return type(node.value) is int
     return dotted(node).rpartition(".")[2] in ("rank", "local_rank", "gpu_id", "device_id")
+
+
+def gpus_needed(tree: ast.Module, processes: int | None) -> int:
+    """By the GPUs that it surely names, the number that it insists on, and its NCCL ranks."""
+    counts = [1, *map(_insisted_on, ast.walk(tree))]
+    for node in reached_nodes(tree, surely=True):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            if numbered := re.fullmatch(r"cuda:(\d{1,2})", node.value):
+                counts.append(int(numbered[1]) + 1)
+            elif node.value == "nccl":
+                counts.append(processes or 1)
+        elif isinstance(node, ast.Call):
+            by_number = dotted(node.func).endswith((".cuda", "cuda.set_device", "cuda.device"))
+            values = [*device_arguments(node), *(node.args[:1] if by_number else ())]
+            counts += [number + 1 for number in map(_number, values) if number]
+    return max(counts)
+
+
+def _insisted_on(node: ast.AST) -> int:
+    """`assert device_count() >= 2`, or `if device_count() < 2:` followed by a way out."""
+    test = None
+    beyond: dict[type[ast.cmpop], int] = {}
+    if isinstance(node, ast.Assert):
+        test, beyond = node.test, {ast.GtE: 0, ast.Eq: 0, ast.Gt: 1}
+    elif isinstance(node, ast.If) and _WAY_OUT.match(ast.unparse(node.body[-1])):
+        test, beyond = node.test, {ast.Lt: 0, ast.LtE: 1}
+    for part in ast.walk(test) if test else ():
+        if isinstance(part, ast.Compare) and ast.unparse(part.left).endswith("device_count()"):
+            number, relation = _number(part.comparators[0]), type(part.ops[0])
+            if number and relation in beyond:
+                return number + beyond[relation]
+    return 1
+
+
+def _number(node: ast.expr) -> int | None:
+    return node.value if isinstance(node, ast.Constant) and type(node.value) is int else None
 
 
 def other_device(tree: ast.Module) -> str | None:

@@ -23,6 +23,8 @@ class Repro(Value):
     url: str | None = None
 
     uses_cuda: bool = False
+    # The fewest GPUs on which it does what it was written to do, if it is run on CUDA.
+    gpus: int = 1
     moved_to_cpu: bool = False
     # It uses torch.compile, Dynamo or export, so it needs a Python that Dynamo supports.
     compiles: bool = False

@@ -72,6 +72,7 @@ def repair(draft: Draft, launch: Launch, setting: Setting) -> Repro:
         repairs=tuple(dict.fromkeys(repairs)),
         url=draft.post.url,
         uses_cuda=uses_cuda,
+        gpus=max(devices.gpus_needed(tree, processes) for tree in trees),
         moved_to_cpu=moved,
         compiles=any(map(traits.compiles, [script, *sources.values()])),
         exercises=is_whole(script, draft.repairs)

@@ -5,10 +5,11 @@ from typing import Literal
 from pydantic import Field
 
 from torch_repro.progress import Progress
+from torch_repro.sandbox import SandboxName
 from torch_repro.sandbox.backend import Backend, UnavailableError
 from torch_repro.values import Value
 
-SandboxName = Literal["auto", "docker", "bubblewrap"]
+__all__ = ["Images", "SandboxName", "choose_backend"]
 
 
 class Images(Value):

@@ -66,6 +66,19 @@ def contents(environment: Environment) -> dict[str, Any]:
     }
 
 
+def connect() -> tuple[docker.DockerClient, str]:
+    """A client, and the engine's version."""
+    try:
+        client = docker.from_env()
+        engine = client.info()
+    except ENGINE_ERRORS as error:
+        raise UnavailableError(f"no Docker engine answers: {error}") from error
+    # The engine would drop such a limit with only a warning.
+    if not (engine.get("MemoryLimit") and engine.get("PidsLimit")):
+        raise UnavailableError("this Docker engine cannot limit memory and processes")
+    return client, engine["ServerVersion"]
+
+
 class DockerBackend:
     name: Literal["docker"] = "docker"
 
@@ -73,14 +86,7 @@ class DockerBackend:
         self._base_images, self._progress = base_images, progress
         self._images: dict[str, str] = {}
         self._lock = threading.Lock()
-        try:
-            self._client = docker.from_env()
-            engine = self._client.info()
-        except ENGINE_ERRORS as error:
-            raise UnavailableError(f"no Docker engine answers: {error}") from error
-        # The engine would drop such a limit with only a warning.
-        if not (engine.get("MemoryLimit") and engine.get("PidsLimit")):
-            raise UnavailableError("this Docker engine cannot limit memory and processes")
+        self._client, _ = connect()
         self.identity("cpu")
 
     def identity(self, cuda_line: str) -> str:

@@ -2,8 +2,8 @@
 
 import re
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 
 from pydantic import ValidationError
 
@@ -20,12 +20,22 @@ LARGEST_REPLY = 16 * MB
 # A report's own variables may steer torch, but not the loader, the interpreter or the GPU grant.
 PROTECTED_VARIABLE = re.compile(r"(PATH|HOME|USER|TMPDIR)$|LD_|PYTHON|NVIDIA_(VISIBLE|DRIVER)")
 
+# Held during each attempt, for what sandboxes cannot use at the same time.
+Turn = Callable[[], AbstractContextManager[None]]
+
 
 class LiveSandbox:
-    def __init__(self, channel: Channel, limits: Limits, cancellation: Cancellation) -> None:
+    def __init__(
+        self, channel: Channel, limits: Limits, cancellation: Cancellation, turn: Turn = nullcontext
+    ) -> None:
         self._channel, self._limits, self._cancellation = channel, limits, cancellation
+        self._turn = turn
 
     def run(self, spec: Spec) -> Observation:
+        with self._turn():
+            return self._exchange(spec)
+
+    def _exchange(self, spec: Spec) -> Observation:
         env = {name: text for name, text in spec.env.items() if not PROTECTED_VARIABLE.match(name)}
         request = spec.model_copy(update={"env": env}).model_dump_json().encode() + b"\n"
         watchdog = threading.Timer(self._limits.seconds + GRACE_SECONDS, self._channel.kill)
@@ -60,7 +70,11 @@ class LiveSandbox:
 
 @contextmanager
 def open_sandbox(
-    backend: Backend, environment: Environment, limits: Limits, cancellation: Cancellation
+    backend: Backend,
+    environment: Environment,
+    limits: Limits,
+    cancellation: Cancellation,
+    turn: Turn = nullcontext,
 ) -> Iterator[LiveSandbox]:
     with backend.start(environment, limits) as channel:
-        yield LiveSandbox(channel, limits, cancellation)
+        yield LiveSandbox(channel, limits, cancellation, turn)

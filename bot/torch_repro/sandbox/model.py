@@ -89,5 +89,6 @@ class Observation(Value):
     prints: tuple[tuple[int, str], ...] = ()
     # Dynamo's own count of reasons, which needs no logging.
     graph_breaks: tuple[str, ...] = ()
+    imported_dynamo: bool = False
     compiled_cpp: bool = False
     seconds: float = 0

@@ -5,11 +5,14 @@ Importing them first would be simpler, but scripts set variables that torch read
 
 from __future__ import annotations
 
+import gc
 import importlib.util
+import os
 import sys
+from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 
 class AfterImport:
@@ -35,11 +38,28 @@ class AfterImport:
         execute = spec.loader.exec_module
 
         def execute_then_act(module: ModuleType) -> None:
-            execute(module)
+            with collecting_later():
+                execute(module)
             action(module)
 
         spec.loader.exec_module = execute_then_act
         return spec  # type: ignore[no-any-return]
+
+
+@contextmanager
+def collecting_later() -> Iterator[None]:
+    """A large import makes no garbage to speak of, yet spends a sixth of its time looking."""
+    if not gc.isenabled() or gc.get_freeze_count():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        # This moves everything to the oldest generation, without a pass over it.
+        gc.freeze()
+        gc.unfreeze()
+        gc.enable()
 
 
 def prepare(spec: dict[str, Any]) -> None:
@@ -48,7 +68,18 @@ def prepare(spec: dict[str, Any]) -> None:
         "random": lambda module: module.seed(seed),
         "numpy.random": lambda module: module.seed(seed),
         "torch": lambda module: module.manual_seed(seed),
+        # Listed only to be imported without collecting.
+        "torch._dynamo": lambda module: None,
+        "torch._inductor.config": lambda module: _configure_inductor(module, spec["eager_random"]),
     }
-    if spec["eager_random"]:
-        actions["torch._inductor.config"] = lambda module: setattr(module, "fallback_random", True)
     AfterImport(actions).install()
+
+
+def _configure_inductor(config: Any, eager_random: bool) -> None:
+    if eager_random:
+        config.fallback_random = True
+    # Inductor spends ten seconds proving that g++ knows the AVX that the CPU has. Every g++
+    # that can compile torch's headers does.
+    unset = getattr(getattr(config, "cpp", None), "vec_isa_ok", False) is None
+    if unset and os.uname().machine == "x86_64":
+        config.cpp.vec_isa_ok = True

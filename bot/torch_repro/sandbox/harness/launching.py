@@ -12,6 +12,7 @@ import threading
 from typing import Any, NamedTuple, NoReturn
 
 from . import WORK, runner
+from .hooks import collecting_later
 
 PR_SET_DUMPABLE = 4
 
@@ -29,7 +30,9 @@ def set_inspectable(allowed: bool) -> None:
 def launch(spec: dict[str, Any]) -> Child:
     # Only import: once this process has run an op, its children hang in OpenMP.
     for module in spec["fork_with"]:
-        importlib.import_module(module)
+        if module not in sys.modules:
+            with collecting_later():
+                importlib.import_module(module)
     (stdout, child_stdout), (stderr, child_stderr) = os.pipe(), os.pipe()
     pid = os.fork()
     if pid == 0:

@@ -49,6 +49,7 @@ def main() -> int:
             "caught": [_describe(error) for error in trace.caught],
             "prints": [[line, encodable(text)] for line, text in trace.prints],
             "graph_breaks": _graph_breaks(),
+            "imported_dynamo": "torch._dynamo" in sys.modules,
         }
         with open(f"{RECORDS}/{time.time_ns()}-{pid}.json", "w") as file:
             json.dump(record, file)

@@ -20,6 +20,7 @@ from .watching import watch
 
 LARGEST_RECORD = 2**21
 MOST_RECORDS = 16
+RECORD_KEYS = ("uncaught", "caught", "prints", "graph_breaks", "imported_dynamo")
 
 
 def main() -> None:
@@ -51,7 +52,7 @@ def _record() -> dict[str, Any]:
                 with open(path, "rb") as file:
                     records.append(json.loads(file.read(LARGEST_RECORD)))
         record = max(records, key=lambda record: bool(record["uncaught"]))
-        return {key: record[key] for key in ("uncaught", "caught", "prints", "graph_breaks")}
+        return {key: record[key] for key in RECORD_KEYS}
     except (OSError, ValueError, KeyError, TypeError, RecursionError):
         return {}
 

@@ -1,0 +1,69 @@
+"""Installs the builds that a bisection may want next, on cores that would be idle."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from torch_repro.builds.installer import Wanted
+from torch_repro.cancellation import Cancellation, CancelledError
+from torch_repro.driver.workshop import Workshop
+from torch_repro.errors import ObstacleError
+
+
+class Prefetcher:
+    def __init__(self, workshop: Workshop) -> None:
+        self._workshop = workshop
+        # By the layer's name: set once the guess has turned out right or wrong.
+        self._guesses: dict[str, _Guess] = {}
+        self._threads: list[threading.Thread] = []
+
+    def aim(self, needed: Sequence[Wanted], likely: Sequence[Wanted], idle: int) -> None:
+        """Settles the last guesses, and starts up to `idle` new ones."""
+        installer = self._workshop.installer
+        right = {installer.torch_recipe(wanted).name for wanted in (*needed, *likely)}
+        for name in list(self._guesses):
+            if name not in right:
+                self._guesses.pop(name).settle(keep=False)
+        for wanted in needed:
+            if guess := self._guesses.pop(installer.torch_recipe(wanted).name, None):
+                guess.settle(keep=True)
+        for wanted in likely:
+            recipe = installer.torch_recipe(wanted)
+            # A guess must not evict anything, now or when the needed builds arrive.
+            fits = installer.store.has_room(recipe.expected_bytes * (len(needed) + idle))
+            is_new = recipe.name not in self._guesses and not installer.store.has(recipe)
+            if len(self._guesses) < idle and fits and is_new:
+                guess = self._guesses[recipe.name] = _Guess(self._workshop, wanted)
+                self._threads.append(threading.Thread(target=guess.run))
+                self._threads[-1].start()
+
+    def close(self) -> None:
+        self.aim((), (), 0)
+        for thread in self._threads:
+            thread.join()
+
+
+class _Guess:
+    def __init__(self, workshop: Workshop, wanted: Wanted) -> None:
+        self._workshop, self._wanted = workshop, replace(wanted, full=False, packages={})
+        self._cancellation, self._settled, self._keep = Cancellation(), threading.Event(), False
+
+    def settle(self, *, keep: bool) -> None:
+        self._keep = keep
+        if not keep:
+            self._cancellation.cancel()
+        self._settled.set()
+
+    def run(self) -> None:
+        # Trouble shows again, and is reported, if the build is really needed.
+        with (
+            suppress(CancelledError, ObstacleError),
+            self._workshop.stopped_by(self._cancellation) as workshop,
+            workshop.installer.compose(self._wanted),
+        ):
+            pass
+        self._settled.wait()
+        if not self._keep:
+            installer = self._workshop.installer
+            installer.store.remove(installer.torch_recipe(self._wanted).name)
