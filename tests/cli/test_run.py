@@ -5,7 +5,6 @@ import os
 import pty
 import signal
 import subprocess
-import time
 import uuid
 from contextlib import suppress
 
@@ -14,7 +13,15 @@ import pytest
 import uv
 
 from tests.support.index import NIGHTLIES, commit_for
-from tests.support.machine import COMMAND, ROOT, outcomes, processes_naming, run_report, torch_repro
+from tests.support.machine import (
+    COMMAND,
+    ROOT,
+    outcomes,
+    processes_naming,
+    run_report,
+    torch_repro,
+    wait_for,
+)
 from torch_repro.builds.standins import CALLED_EXIT_CODE
 
 pytestmark = pytest.mark.sandbox
@@ -110,13 +117,6 @@ class TestWithoutAnEngine:
         assert "GB  torch-2.4.1-cpu" in torch_repro("builds", "list", *config).stdout
         assert "removed torch-2.4.1" in torch_repro("builds", "prune", "--all", *config).stdout
         assert list(tmp_path.glob("store/layers/*")) == []
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=str)

@@ -72,6 +72,8 @@ class Index:
         self.pages, self.files, self.requests = {}, {}, []
         # File names whose download breaks off half way.
         self.cut_short = set()
+        # File names whose download waits for an event.
+        self.held = {}
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.index = self
         self._server.handle_error = lambda *_: None
@@ -112,6 +114,8 @@ class _Handler(BaseHTTPRequestHandler):
     def _answer(self, with_body):
         index, path = self.server.index, unquote(self.path)
         index.requests.append(path)
+        if event := index.held.get(path.rpartition("/")[2]):
+            event.wait()
         status, kind, body = 200, "application/octet-stream", index.files.get(path)
         if path in index.pages:
             links = "\n".join(index.pages[path])

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -64,6 +65,13 @@ def run_report(folder, text, *arguments, name="report.md"):
 
 def outcomes(finding):
     return {run["torch"]: run["outcome"] for run in finding["runs"]}
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
 
 
 def processes_naming(marker):

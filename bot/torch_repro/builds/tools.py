@@ -14,7 +14,7 @@ from torch_repro.cancellation import Cancellation
 # The user's other uv settings could change what a layer holds without changing its key.
 UV_SETTINGS_KEPT = re.compile(r"UV_(HTTP_|NATIVE_TLS|SYSTEM_CERTS|KEYRING|PYTHON_(DOWN|INSTALL_M))")
 URL = re.compile(r"https?://[^\s`)]+")
-# Enough for uv's error and its first causes.
+# Enough for uv's error and its last cause.
 LONGEST_EXPLANATION = 400
 
 
@@ -22,7 +22,9 @@ class ToolError(Exception):
     """A program failed. The text goes into a public comment, so it holds no URL."""
 
     def __init__(self, explanation: str) -> None:
-        super().__init__(URL.sub("<url>", " ".join(explanation.split()))[:LONGEST_EXPLANATION])
+        text, half = URL.sub("<url>", " ".join(explanation.split())), LONGEST_EXPLANATION // 2
+        cut = len(text) > LONGEST_EXPLANATION
+        super().__init__(f"{text[:half]} … {text[-half:]}" if cut else text)
 
 
 @dataclass(frozen=True)

@@ -55,14 +55,20 @@ def _bracket(
         members = [item for item in between if tiers[item] == tier]
         untried = [item for item in members if item not in answers]
         if untried and (tier == 0 or len(members) - len(untried) < PATIENCE):
-            middle = _middle(untried, cheap)
+            # Tier 1 counts towards the halves of tier 0, since it is searched next.
+            weighed = [one for one in between if one not in answers and tiers[one] <= max(tier, 1)]
+            middle = _middle(weighed, untried, cheap)
             return Bracket(outward[start], first_no, middle, len(untried).bit_length())
     return Bracket(outward[start], first_no, None, 0)
 
 
-def _middle(items: Sequence[str], cheap: Collection[str]) -> str:
-    middle = (len(items) - 1) // 2
+def _middle(items: Sequence[str], choices: Collection[str], cheap: Collection[str]) -> str:
+    """The choice that splits the items best."""
+    last = len(items) - 1
     # The most items that one step fewer can search.
     most = 2 ** (len(items).bit_length() - 1) - 1
-    fitting = [at for at in range(len(items) - 1 - most, most + 1) if items[at] in cheap]
-    return items[min(fitting, key=lambda at: abs(at - middle), default=middle)]
+
+    def merit(at: int) -> tuple[bool, int]:
+        return items[at] in cheap and max(at, last - at) <= most, -max(at, last - at)
+
+    return items[max((at for at, item in enumerate(items) if item in choices), key=merit)]

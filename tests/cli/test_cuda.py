@@ -1,0 +1,135 @@
+"""The whole way of a CUDA report, up to the request that the engine gets.
+
+There is no GPU here: `nvidia-smi` is a script, and the device request is noted and taken out.
+"""
+
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import docker
+import pytest
+
+from tests.support.index import Index, torch_wheel
+from torch_repro.builds.store import Store
+from torch_repro.cancellation import Cancellation, CancelledError
+from torch_repro.cli.config import Config
+from torch_repro.cli.wiring import investigate
+from torch_repro.comment.render import render
+from torch_repro.driver.turns import gpu_turn
+from torch_repro.options import Options
+from torch_repro.report import Report
+
+ERROR = "RuntimeError: the frobnicator expected a contiguous tensor"
+ON_CUDA_ONLY = "device = 'cuda'\nif device != 'cpu':\n    torch.bug('2.0.0')"
+
+
+@pytest.fixture(scope="module")
+def cuda_index():
+    index = Index()
+    index.add("simple", torch_wheel("2.6.0"), "2025-01-29")
+    index.add("simple", torch_wheel("2.11.0"), "2026-03-01")
+    for variant in ("cu124", "cu126"):
+        index.add(f"whl/{variant}", torch_wheel(f"2.6.0+{variant}"))
+    yield index
+    index.close()
+
+
+@pytest.fixture
+def requests(monkeypatch, docker_backend):
+    sent, create = [], docker.APIClient.create_container_from_config
+
+    def without_devices(client, config, *rest, **options):
+        sent.append({**config, "HostConfig": dict(config["HostConfig"])})
+        config["HostConfig"].pop("DeviceRequests", None)
+        return create(client, config, *rest, **options)
+
+    monkeypatch.setattr(docker.APIClient, "create_container_from_config", without_devices)
+    return sent
+
+
+@pytest.fixture
+def inquire(tmp_path, monkeypatch, tiny_settings, cuda_index, requests):
+    tool = tmp_path / "nvidia-smi"
+    tool.write_text("#!/bin/sh\necho 'GPU-1234, Tesla T4, 550.54.15, 7.5'\n")
+    tool.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    config = Config(**tiny_settings | {"indexes": cuda_index.config})
+
+    def inquire(code, version="2.6.0"):
+        body = (
+            f"```python\nimport torch\n{code}\n```\n\n```\n{ERROR}\n```\n\n"
+            "PyTorch version: 2.6.0+cu124\nCUDA used to build PyTorch: 12.4\n"
+        )
+        options = Options(versions=(version,), bisect=False)
+        return investigate(Report(body=body), options, config, sandbox="docker")
+
+    return inquire
+
+
+@pytest.mark.sandbox
+class TestWithAGpu:
+    def test_it_runs_as_written_and_once_more_on_the_cpu(self, inquire, requests):
+        finding = inquire(ON_CUDA_ONLY)
+        rows = [(run.device, run.outcome) for run in finding.runs]
+        assert rows == [("cpu", "passes"), ("cuda", "same_failure")]
+        assert (finding.verdict, finding.cuda_only, finding.repairs) == ("reproduced", True, ())
+        assert "**CUDA only:** moved to the CPU, the script passes on 2.6.0." in render(finding)
+
+        on_gpu, on_cpu = requests[0], requests[-1]
+        assert on_gpu["Image"].startswith("torch-repro:cuda12-")
+        assert on_gpu["HostConfig"]["DeviceRequests"] == [
+            {
+                "Driver": "",
+                "Count": 0,
+                "DeviceIDs": ["GPU-1234"],
+                "Capabilities": [["gpu"]],
+                "Options": {},
+            }
+        ]
+        mounts = {mount["Target"]: mount["Source"] for mount in on_gpu["HostConfig"]["Mounts"]}
+        assert "torch-2.6.0-cu124-" in mounts["/opt/torch"]
+        assert {"/opt/nvidia", "/opt/triton"} < set(mounts)
+        assert not on_cpu["HostConfig"].get("DeviceRequests")
+        assert "NVIDIA_VISIBLE_DEVICES=void" in on_cpu["Env"]
+
+    def test_a_failure_on_both_is_not_cuda_only(self, inquire):
+        finding = inquire("device = 'cuda'\ntorch.bug('2.0.0')")
+        assert finding.cuda_only is False
+        assert "**Not CUDA only:**" in render(finding)
+
+    def test_a_driver_too_old_for_the_build(self, inquire, requests):
+        finding = inquire(ON_CUDA_ONLY, "2.11.0")
+        assert (finding.verdict, requests) == ("cannot_run", [])
+        assert finding.obstacle.subject.startswith("NVIDIA driver 580 or newer, for CUDA 13.0")
+
+    def test_too_few_gpus(self, inquire, requests):
+        finding = inquire("torch.ones(1, device='cuda:1')")
+        assert (finding.verdict, requests) == ("cannot_run", [])
+        assert finding.obstacle.subject == "2 CUDA GPUs (found 1)"
+
+
+def test_runs_take_turns_on_a_gpu(tmp_path):
+    running, most = [], []
+
+    def run(uuids):
+        with gpu_turn(Store(tmp_path), uuids, Cancellation()):
+            running.append(uuids)
+            time.sleep(0.05)
+            most.append(len(running))
+            running.pop()
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(run, (["GPU-1", "GPU-2"], ["GPU-2", "GPU-1"], ["GPU-2"])))
+    assert most == [1, 1, 1]
+
+
+def test_waiting_for_a_gpu_ends_with_the_time_budget(tmp_path):
+    spent = Cancellation()
+    spent.cancel()
+    with (
+        gpu_turn(Store(tmp_path), ["GPU-1"], Cancellation()),
+        pytest.raises(CancelledError),
+        gpu_turn(Store(tmp_path), ["GPU-1"], spent),
+    ):
+        pass

@@ -1,0 +1,70 @@
+"""`--with-python`, on a checkout that is installed in place."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.index import PYTHON, TINY_TORCH
+from tests.support.machine import outcomes, run_report, torch_repro
+
+VERSION = "2.5.0a0+git1234abc"
+PATCHED = "\nimport ctypes, helper\nctypes.CDLL(__path__[0] + '/lib/libtorch.so')\nbug = print\n"
+REPORT = """\
+```python
+import glob, torch
+print(glob.glob("/opt/**/.git", recursive=True))
+torch.bug("2.0.0")
+```
+
+```
+RuntimeError: the frobnicator expected a contiguous tensor
+```
+"""
+
+
+def venv_in(folder):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    return folder / f"lib/python{PYTHON}/site-packages"
+
+
+def source_build(folder, source):
+    """Its library needs another, which lies outside both the checkout and the venv."""
+    site, torch = venv_in(folder / "venv"), folder / "pytorch/torch"
+    for made in (torch / "lib", torch.parent / ".git", folder / "blas"):
+        made.mkdir(parents=True)
+    (torch / "__init__.py").write_text(source.replace('"dev"', '"a0"'))
+    (torch / "version.py").write_text(f"__version__ = {VERSION!r}\ngit_version = 'Unknown'\n")
+    (site / "torch.pth").write_text(str(torch.parent))
+    (site / "helper.py").touch()
+    blas, cc = folder / "blas/libtinyblas.so", ("cc", "-shared", "-fPIC", "-x", "c", "-", "-o")
+    subprocess.run([*cc, blas, "-Wl,-soname,libtinyblas.so"], input=b"void gemm(){}", check=True)
+    linked = (torch / "lib/libtorch.so", "-x", "none", blas, f"-Wl,-rpath,{blas.parent}")
+    subprocess.run([*cc, *linked], input=b"void gemm(); void mm(){gemm();}", check=True)
+    return folder / "venv"
+
+
+@pytest.mark.sandbox
+def test_a_patch_gets_its_row_and_leaves_the_verdict_alone(tmp_path, tiny_config, sandbox_name):
+    before = source_build(tmp_path / "before", TINY_TORCH)
+    after = source_build(tmp_path / "after", TINY_TORCH + PATCHED) / "bin/python"
+    flags = ("--config", tiny_config(), "--sandbox", sandbox_name, "--versions", "stable")
+    local = ("--with-python", before, "--with-python", after)
+    finding, process = run_report(tmp_path, REPORT, *flags, "--no-bisect", *local)
+    assert (finding["verdict"], outcomes(finding)) == ("reproduced", {"2.4.1": "same_failure"})
+    rows = [(run["torch"], run["outcome"], run["attempts"]) for run in finding["local_runs"]]
+    assert rows == [(VERSION, "same_failure", 1), (VERSION, "passes", 2)]
+    assert finding["local_runs"][0]["stdout"] == "[]"
+    assert f"| `{VERSION}` (local) | {PYTHON} | ✅ passes |" in process.stdout
+    assert f"**Local build:** `{VERSION}` in `{after}` passes." in process.stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("absent", "no working Python: No such file"), ("venv", "has no torch installed")],
+)
+def test_a_wrong_path_is_named_before_anything_runs(tmp_path, name, cause):
+    venv_in(tmp_path / "venv")
+    process = torch_repro("run", "-", "--with-python", tmp_path / name, stdin=REPORT)
+    assert (process.returncode, process.stderr.count("\n")) == (2, 1)
+    assert cause in process.stderr
