@@ -48,8 +48,12 @@ class FakeGitHub:
             "user": user("reporter"),
             "state": "open",
             "labels": [],
+            "html_url": f"https://github.com/{REPOSITORY}/issues/{NUMBER}",
             "created_at": "2024-08-01T10:00:00Z",
+            "updated_at": "2024-08-01T10:00:00Z",
         }
+        # Further issues, which are only listed, and the queries of the listings.
+        self.others, self.queries = [], []
         self.comments, self.reactions, self.gists = [], [], {}
         self.roles = {}
         # The account behind TOKEN.
@@ -113,12 +117,23 @@ class FakeGitHub:
             role = self.roles.get(match[1], "read")
             if role is not None:
                 return 200, {"role_name": role, "permission": STANDARD_PERMISSION.get(role, role)}
+        if path == f"/repos/{REPOSITORY}/issues":
+            return self._listing(query)
         if path.startswith(ISSUE):
             return self._issue(method, path.removeprefix(ISSUE), query, data)
         for comment in self.comments:
             if match := re.fullmatch(rf"{COMMENTS}/{comment['id']}(/reactions)?", path):
                 return self._comment(method, comment, match[1], data)
         return 404, {"message": "Not Found"}
+
+    def _listing(self, query):
+        self.queries.append(query)
+        listed = [self.issue | {"comments": len(self.comments)}]
+        listed += [other | {"comments": 0} for other in self.others]
+        size, start = int(query["per_page"]), int(query.get("after", 0))
+        following = f"{self.url}/repos/{REPOSITORY}/issues?per_page={size}&after={start + size}"
+        headers = {"Link": f'<{following}>; rel="next"'} if start + size < len(listed) else {}
+        return 200, listed[start : start + size], headers
 
     def _issue(self, method, rest, query, data):
         labels = self.issue["labels"]

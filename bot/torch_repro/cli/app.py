@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from torch_repro.cli import action, arguments, builds, catalogue
+from torch_repro.cli import action, arguments, builds, catalogue, sweep
 from torch_repro.errors import ReproError
 
 app = typer.Typer(
@@ -16,6 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.add_typer(sweep.app)
 app.add_typer(builds.app, name="builds")
 app.add_typer(catalogue.app, name="catalogue")
 app.add_typer(action.app, name="action")

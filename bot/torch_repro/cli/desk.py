@@ -39,11 +39,12 @@ class Opened:
     workshop: Workshop | None = None
     untested: tuple[str, ...] = ()
 
-    def finding(self, history: History, budget_minutes: float) -> Finding:
-        finding = conclude(self.case, history)
-        step = next_step(self.case, history) if self.workshop else None
-        budget = f"The time budget of {budget_minutes:g} minutes"
-        cut = [f"{budget} ran out while {step.purpose}; this is what was known."] if step else []
+    def finding(self, history: History, budget_minutes: float | None) -> Finding:
+        """If a budget is given and a step is left, the budget is what ended the inquiry."""
+        finding, cut = conclude(self.case, history), []
+        if budget_minutes and self.workshop and (step := next_step(self.case, history)):
+            budget = f"The time budget of {budget_minutes:g} minutes"
+            cut = [f"{budget} ran out while {step.purpose}; this is what was known."]
         details = {
             "source": self.source,
             "sandbox": self.workshop and self.workshop.backend.name,
@@ -81,9 +82,11 @@ class Desk:
         )
         return Opened(case, report.source, workshop, listing.untested)
 
-    def prepare(self) -> None:
-        """Meets at once whatever trouble the first report to run would meet."""
-        self._workshop((), None)
+    @cached_property
+    def newest(self) -> list[str]:
+        """The latest release and nightly. It meets any trouble that running a report would."""
+        listed = list(self._workshop((), None)[1].builds)
+        return [one for name in ("stable", "nightly") if (one := resolve_name(name, listed))]
 
     @cached_property
     def _gpus(self) -> list[Gpu]:

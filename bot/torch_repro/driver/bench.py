@@ -22,7 +22,7 @@ class Bench:
         # Warming the toolchain costs as much as it saves in five runs. That pays only on the
         # latest release, which every report runs on, and only once a script is seen to need it.
         self._latest = resolve_name("stable", list(workshop.builds))
-        self._reused = {*reused, self._latest}
+        self._reused = reused
         self._imports_dynamo = self._compiles_cpp = False
 
     def warms(self, version: str) -> bool:
@@ -56,7 +56,8 @@ class Bench:
         ]
         attempt = memory.recall(inputs) if memory else None
         if attempt is None:
-            bytecode = self._imports_dynamo and wanted.build.version in self._reused
+            version = wanted.build.version
+            bytecode = self._imports_dynamo and (version == self._latest or version in self._reused)
             with workshop.open(wanted, warm=warm, bytecode=bytecode) as (sandbox, commit):
                 attempt = Attempt(
                     python=wanted.python, observation=sandbox.run(spec), commit=commit

@@ -22,12 +22,7 @@ def fetch_report(source: str) -> Report:
     reference = parse_reference(source)
     if reference is None:
         raise BadInputError(f"{source} is neither owner/repo#N nor the URL of an issue")
-    api_host = urlsplit(api_url()).netloc
-    if reference.host not in (None, "github.com", api_host, api_host.removeprefix("api.")):
-        raise BadInputError(
-            f"{reference.host} is not the configured GitHub ({api_host}): "
-            "for GitHub Enterprise, set GITHUB_API_URL"
-        )
+    api_host = checked_host(reference)
     thread = Thread(connect(), reference)
     try:
         issue = thread.issue()
@@ -40,6 +35,16 @@ def fetch_report(source: str) -> Report:
     if issue.pull_request is not None:
         raise BadInputError(f"{reference} is a pull request, not an issue")
     return report_of(reference, issue, thread.comments())
+
+
+def checked_host(reference: Reference) -> str:
+    api_host = urlsplit(api_url()).netloc
+    if reference.host not in (None, "github.com", api_host, api_host.removeprefix("api.")):
+        raise BadInputError(
+            f"{reference.host} is not the configured GitHub ({api_host}): "
+            "for GitHub Enterprise, set GITHUB_API_URL"
+        )
+    return api_host
 
 
 def report_of(reference: Reference, issue: Issue, comments: Iterable[Comment]) -> Report:

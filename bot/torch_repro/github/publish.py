@@ -54,7 +54,7 @@ def publish(
         body = markers.mark(text, markers.RESULT, state.model_copy(update=update))
     url = put(thread, markers.RESULT, body)
 
-    _relabel(thread, settings.labels, finding.verdict)
+    relabel(thread, settings.labels, finding.verdict)
     if trigger.command:
         ran = finding.verdict not in ("cannot_run", "no_repro")
         thread.react(trigger.command.id, "rocket" if ran else "confused")
@@ -68,7 +68,7 @@ def report_failure(trigger: Trigger, thread: Thread, log_url: str | None) -> Non
         thread.react(trigger.command.id, "confused")
 
 
-def _relabel(thread: Thread, labels: dict[Verdict, str], verdict: Verdict) -> None:
+def relabel(thread: Thread, labels: dict[Verdict, str], verdict: Verdict) -> None:
     if not labels:
         return
     wanted = labels.get(verdict)

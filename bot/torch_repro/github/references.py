@@ -22,6 +22,12 @@ class Reference:
         return f"{self.repository}#{self.number}"
 
 
+def parse_repository(source: str) -> Reference | None:
+    """`owner/repo` or its URL. The number is 0."""
+    name = re.sub(r"(?:\.git|/issues)?/?$", "", source.strip(), count=1)
+    return parse_reference(f"{name}/issues/0" if "://" in name else f"{name}#0")
+
+
 def parse_reference(source: str) -> Reference | None:
     match = _SHORT.fullmatch(source.strip()) or _URL.fullmatch(source.strip())
     if not match:

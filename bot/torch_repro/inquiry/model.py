@@ -23,6 +23,8 @@ class Case:
     device: Device = "cpu"
     # Builds that need no install. It stays as it was at the start, so that no step is undone.
     stored: frozenset[str] = frozenset()
+    # The reporter's builds as a sweep first chose them. Later listings would give others.
+    home: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

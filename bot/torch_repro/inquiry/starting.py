@@ -31,6 +31,8 @@ def first_builds(case: Case) -> list[str]:
 
 def home_builds(case: Case) -> list[str]:
     """Where the report says that the failure shows."""
+    if case.home:
+        return list(case.home)
     if case.options.bad or case.options.versions:
         return _resolve(case, [case.options.bad] if case.options.bad else [*case.options.versions])
     builds = in_range(case)

@@ -1,0 +1,158 @@
+"""`torch-repro sweep`, `fetch`, `merge` and `post`."""
+
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from torch_repro.cli import arguments
+from torch_repro.errors import BadInputError
+
+if TYPE_CHECKING:
+    from torch_repro.sweep.selecting import Filters
+
+app = typer.Typer()
+
+Out = Annotated[Path, typer.Option(metavar="DIR", help="For the database and the report.")]
+Repository = Annotated[str, typer.Argument(metavar="OWNER/REPO")]
+Labels = Annotated[
+    list[str] | None, typer.Option("--label", metavar="NAME", help="Must have it. Repeatable.")
+]
+State = Annotated[
+    Literal["open", "closed", "all"] | None,
+    typer.Option(help="By default open for a repository, and all for files."),
+]
+Since = Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="Opened on or after.")]
+Until = Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="Opened on or before.")]
+# An issue takes up to 8 requests and 2 new comments. In an hour, GitHub gives a workflow's token
+# 1,000 requests, and anyone 500 new comments.
+MaxPosts = Annotated[int, typer.Option(min=1, max=250, help="The most issues to post on.")]
+DEFAULT_POSTS = 100
+
+
+@app.command()
+def sweep(
+    source: Annotated[
+        str, typer.Argument(metavar="SOURCE", help="owner/repo, a folder, or a JSON Lines file.")
+    ],
+    out: Out,
+    labels: Labels = None,
+    state: State = None,
+    since: Since = None,
+    until: Until = None,
+    shard: Annotated[str, typer.Option(metavar="I/N", help="Take only this part.")] = "1/1",
+    max_minutes: Annotated[
+        float | None, typer.Option(min=0, help="Stop then. The next sweep goes on from there.")
+    ] = None,
+    again: Annotated[bool, typer.Option("--again", help="Also run unchanged reports.")] = False,
+    post: Annotated[bool, typer.Option("--post", help="Update the issues' comments.")] = False,
+    max_posts: MaxPosts = DEFAULT_POSTS,
+    json_file: arguments.JsonFile = None,
+    versions: arguments.Versions = None,
+    no_bisect: arguments.NoBisect = False,
+    good: arguments.Good = None,
+    bad: arguments.Bad = None,
+    device: arguments.Device = None,
+    python: arguments.Python = None,
+    error: arguments.QuotedError = None,
+    sandbox: arguments.SandboxChoice = None,
+    config_file: arguments.ConfigFile = None,
+    with_python: arguments.WithPython = None,
+) -> None:
+    """Run many reports, and recheck those that reproduced on new builds."""
+    from torch_repro.cli import sweeping, tracker
+    from torch_repro.cli.config import load_config
+    from torch_repro.sweep.selecting import Shard
+
+    options = arguments.options_from(
+        versions=arguments.split_versions(versions),
+        bisect=not no_bisect,
+        good=good,
+        bad=bad,
+        device=device,
+        python=python,
+        error=error,
+    )
+    config = load_config(config_file)
+    repository = None if Path(source).exists() else tracker.repository_named(source)
+    if post:
+        tracker.check_posting(repository, has_local_builds=bool(with_python))
+    arguments.check_writable(json_file)
+    order = sweeping.Order(
+        repository or Path(source),
+        _filters(labels, state or ("open" if repository else "all"), since, until),
+        Shard.parse(shard),
+        options,
+        sandbox or config.sandbox,
+        arguments.local_builds(with_python),
+        max_minutes,
+        again,
+    )
+    sweeping.sweep(order, out, config, json_file)
+    if post and repository:
+        tracker.post(out, repository, config, max_posts)
+
+
+@app.command()
+def fetch(
+    repository: Repository,
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", help="The JSON Lines file to bring up to date.")
+    ],
+    labels: Labels = None,
+    state: State = None,
+    since: Since = None,
+    until: Until = None,
+) -> None:
+    """Save a repository's issues, for sweeps that have no token."""
+    from torch_repro.cli import tracker
+
+    arguments.check_writable(out)
+    filters = _filters(labels, state or "open", since, until)
+    print(f"{tracker.fetch(tracker.repository_named(repository), filters, out)} issues in {out}")
+
+
+@app.command()
+def merge(folders: Annotated[list[Path], typer.Argument(metavar="DIR...")], out: Out) -> None:
+    """Join the results of shards."""
+    from torch_repro.cli import sweeping
+
+    sweeping.merge(folders, out)
+
+
+@app.command()
+def post(
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    repository: Repository,
+    max_posts: MaxPosts = DEFAULT_POSTS,
+    config_file: arguments.ConfigFile = None,
+) -> None:
+    """Post a sweep's results on that repository's issues. Runs nothing."""
+    from torch_repro.cli import tracker
+    from torch_repro.cli.config import load_config
+
+    name = tracker.repository_named(repository)
+    tracker.check_posting(name)
+    tracker.post(folder, name, load_config(config_file), max_posts)
+
+
+def _filters(
+    labels: list[str] | None,
+    state: Literal["open", "closed", "all"],
+    since: str | None,
+    until: str | None,
+) -> "Filters":
+    from torch_repro.sweep.selecting import Filters
+
+    first, last = _day("--since", since), _day("--until", until)
+    if first and last and first > last:
+        raise BadInputError(f"--since {first} is after --until {last}")
+    return Filters(tuple(label.strip() for label in labels or ()), state, first, last)
+
+
+def _day(flag: str, text: str | None) -> date | None:
+    try:
+        return date.fromisoformat(text.strip()) if text else None
+    except ValueError as error:
+        raise BadInputError(f"{flag}: {text!r} is not a day such as 2026-01-31") from error

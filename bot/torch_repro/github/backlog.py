@@ -1,0 +1,112 @@
+"""A repository's issues to a JSON Lines file, which a sweep can read without a token."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime, time
+from pathlib import Path
+from typing import Any
+
+from github import Github
+from requests.utils import parse_header_links
+
+from torch_repro.errors import BadInputError
+from torch_repro.github.client import GitHubError, calling
+from torch_repro.github.gists import with_gists
+from torch_repro.github.issues import report_of
+from torch_repro.github.payloads import Issue
+from torch_repro.github.references import Reference
+from torch_repro.github.thread import Thread
+from torch_repro.progress import Progress
+from torch_repro.sweep.selecting import Filters
+
+PAGE = 100
+KEPT_KEYS = ("number", "title", "body", "state", "html_url", "created_at", "updated_at")
+
+
+def fetch_backlog(
+    github: Github, repository: str, filters: Filters, path: Path, progress: Progress
+) -> int:
+    """Comments cost a request an issue, so those in the last file serve where nothing changed.
+
+    The same goes for a fetch that was cut short: the next one reuses its draft.
+    """
+    draft = path.with_name(f"{path.name}.part")
+    known = _lines_by_change(path) | _lines_by_change(draft)
+    lines = {}
+    with draft.open("a", encoding="utf-8", buffering=1) as file:
+        file.write("\n")
+        for listed in _listing(github, repository, filters, progress):
+            line = known.get((listed["html_url"], listed["updated_at"]))
+            if line is None:
+                line = json.dumps(_complete(github, repository, listed))
+                file.write(f"{line}\n")
+            lines[listed["number"]] = line
+    whole = path.with_name(f"{path.name}.new")
+    whole.write_text("".join(f"{lines[number]}\n" for number in sorted(lines)), encoding="utf-8")
+    whole.replace(path)
+    draft.unlink()
+    return len(lines)
+
+
+def _lines_by_change(path: Path) -> dict[tuple[str, str], str]:
+    known = {}
+    for line in path.read_bytes().splitlines() if path.exists() else ():
+        with suppress(ValueError, KeyError, TypeError):
+            issue = json.loads(line)
+            known[issue["html_url"], issue["updated_at"]] = line.decode()
+    return known
+
+
+def _listing(
+    github: Github, repository: str, filters: Filters, progress: Progress
+) -> Iterator[dict[str, Any]]:
+    url: str | None = f"/repos/{repository}/issues"
+    query: dict[str, Any] = {"state": filters.state, "direction": "asc", "per_page": PAGE}
+    if filters.labels:
+        query["labels"] = ",".join(filters.labels)
+    if filters.since:
+        # It filters by the last change, which is never before the creation.
+        query["since"] = datetime.combine(filters.since, time(), UTC).isoformat()
+    count = 0
+    while url:
+        try:
+            with calling(f"list the issues of {repository}"):
+                headers, page = github.requester.requestJsonAndCheck("GET", url, query)
+        except GitHubError as error:
+            if error.status != 404:
+                raise
+            advice = "for a private repository, set GITHUB_TOKEN"
+            raise BadInputError(
+                f"{repository} is no file, folder or repository; {advice}"
+            ) from error
+        for listed in page:
+            created = datetime.fromisoformat(listed["created_at"]).date()
+            if filters.until and created > filters.until:
+                return
+            if "pull_request" not in listed and filters.spans(created):
+                count += 1
+                yield listed
+        progress.say(f"{count} issues of {repository} listed")
+        # Past the first pages, GitHub accepts only the cursor in this header.
+        links = parse_header_links(headers.get("link", ""))
+        url, query = next((link["url"] for link in links if link.get("rel") == "next"), None), {}
+
+
+def _complete(github: Github, repository: str, listed: dict[str, Any]) -> dict[str, Any]:
+    reference = Reference(repository, listed["number"])
+    try:
+        comments = Thread(github, reference).comments() if listed["comments"] else []
+    except GitHubError as error:
+        # It was deleted or moved a moment ago, and the next listing will lack it.
+        if error.status not in (404, 410):
+            raise
+        comments = []
+    issue = Issue.model_validate(listed)
+    report = with_gists(report_of(reference, issue, comments))
+    return {
+        **{key: listed[key] for key in KEPT_KEYS},
+        "labels": [label.name for label in issue.labels],
+        "comments": [{"body": reply.body, "html_url": reply.url} for reply in report.replies],
+        "gist_files": [attachment.model_dump() for attachment in report.attachments],
+    }

@@ -1,0 +1,54 @@
+"""What a sweep is given, and what it keeps."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal
+
+from torch_repro.finding import Finding, TorchVersion
+from torch_repro.report import Report
+from torch_repro.values import Value
+
+State = Literal["open", "closed"]
+
+
+@dataclass(frozen=True)
+class Item:
+    """One report of a source."""
+
+    # The same in every sweep of that source: `owner/repo#7`, `#7` or a file's name.
+    key: str
+    # In place of a report, why it cannot be read.
+    report: Report | str
+    url: str | None = None
+    state: State = "open"
+    labels: tuple[str, ...] = ()
+
+
+class Record(Value):
+    """One row of the table `reports`."""
+
+    key: str
+    title: str = ""
+    url: str | None = None
+    state: State = "open"
+    created: date | None = None
+
+    # Digests: of all that the Finding was made from, and of just what decides its runs.
+    given: str = ""
+    inputs: str = ""
+    # For posting: the digest of the issue's body, and the fingerprint for the comment's state.
+    body: str = ""
+    fingerprint: str = ""
+
+    # While a report is run again, its last Finding stands.
+    finding: Finding | None = None
+    finished: bool = False
+    # What kept the bot from a Finding.
+    error: str | None = None
+    # The builds that stood for the reporter's own, and the newest ones when it last finished.
+    home: tuple[TorchVersion, ...] = ()
+    checked: tuple[TorchVersion, ...] = ()
+    # It reproduced, and no later build has settled otherwise.
+    watched: bool = False
+    # A recheck changed the verdict, which subscribers should hear of.
+    news: bool = False

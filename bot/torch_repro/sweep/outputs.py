@@ -1,0 +1,89 @@
+"""The files for maintainers: index.html, findings.json and findings.csv."""
+
+import base64
+import csv
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TextIO
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from torch_repro.errors import ReproError
+from torch_repro.resources import DATA
+from torch_repro.sweep.database import Database
+from torch_repro.sweep.duplicates import Signature, groups, signatures
+from torch_repro.sweep.rows import Row, row_of
+from torch_repro.versions import ordered
+
+PAGE, FINDINGS, TABLE = "index.html", "findings.json", "findings.csv"
+PAGE_PARTS = DATA / "templates/sweep"
+CSV_COLUMNS = (
+    "key", "title", "url", "state", "created", "status", "action", "last_good", "first_bad",
+    "last_bad", "first_without", "group", "detail",
+)  # fmt: skip
+# A spreadsheet runs a cell that starts with one of these.
+FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+
+
+def write_outputs(database: Database, folder: Path) -> Counter[str]:
+    """Gives the number of reports for each status."""
+    rows: dict[str, Row] = {}
+    signed: dict[str, set[Signature]] = {}
+    with _replacing(folder / FINDINGS) as file:
+        # One at a time: the Findings of a large tracker would not fit in memory.
+        file.write("[")
+        for record in database.records():
+            rows[record.key] = row_of(record)
+            if record.finding:
+                file.write(f"{',' if signed else ''}\n{record.finding.model_dump_json()}")
+                signed[record.key] = signatures(record.finding)
+        file.write("\n]\n")
+    for number, keys in enumerate(groups(signed), start=1):
+        rows |= {key: replace(rows[key], group=number) for key in keys}
+    with _replacing(folder / TABLE) as file:
+        write_table(list(rows.values()), file)
+    with _replacing(folder / PAGE) as file:
+        file.write(page(list(rows.values())))
+    return Counter(row.status for row in rows.values())
+
+
+def write_table(rows: Sequence[Row], file: TextIO) -> None:
+    # All quoted, for spreadsheets that split at semicolons too.
+    writer = csv.writer(file, quoting=csv.QUOTE_ALL)
+    writer.writerow("verdict" if name == "status" else name for name in CSV_COLUMNS)
+    for row in rows:
+        cells = (str(getattr(row, name) or "") for name in CSV_COLUMNS)
+        writer.writerow(f"'{cell}" if cell.startswith(FORMULA_SIGNS) else cell for cell in cells)
+
+
+def page(rows: Sequence[Row]) -> str:
+    script, style = ((PAGE_PARTS / name).read_text("utf-8") for name in ("page.js", "page.css"))
+    environment = Environment(
+        loader=FileSystemLoader(PAGE_PARTS), autoescape=True, undefined=StrictUndefined
+    )
+    data = {
+        "versions": ordered({version for row in rows for version, _ in row.runs}),
+        "rows": [{name: value for name, value in vars(row).items() if value} for row in rows],
+    }
+    template = environment.get_template("page.html.j2")
+    return template.render(data=data, script=script, style=style, hash_of=_hash_of)
+
+
+def _hash_of(text: str) -> str:
+    return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[TextIO]:
+    """A reader finds the old file or the new one, never half of one."""
+    draft = path.with_name(f".{path.name}.part")
+    try:
+        with draft.open("w", encoding="utf-8", newline="") as file:
+            yield file
+        draft.replace(path)
+    except OSError as error:
+        raise ReproError(f"cannot write {path}: {error.strerror}") from error

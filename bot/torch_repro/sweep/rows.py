@@ -1,0 +1,82 @@
+"""A record as the page and the CSV show it. Pure."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from torch_repro.comment.story import story
+from torch_repro.comment.text import cut_middle, one_line, printable
+from torch_repro.finding import Finding
+from torch_repro.sweep.model import Record
+
+Action = Literal["probably fixed", "regression", "still failing", ""]
+
+# These keep the page under about 4 kB a report. findings.json has the whole texts.
+LONGEST_LINE, LONGEST_SCRIPT = 300, 2000
+
+
+@dataclass(frozen=True)
+class Row:
+    key: str
+    title: str
+    url: str
+    state: str
+    created: str
+    # The verdict, or else "pending" or "error".
+    status: str
+    action: Action = ""
+    # The failure, or why there is none to show.
+    detail: str = ""
+    last_good: str = ""
+    first_bad: str = ""
+    last_bad: str = ""
+    first_without: str = ""
+    # Each as version and outcome.
+    runs: tuple[tuple[str, str], ...] = ()
+    workarounds: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    script: str = ""
+    # Rows with the same number showed the same failure.
+    group: int | None = None
+
+
+def row_of(record: Record) -> Row:
+    finding = record.finding
+    about = (
+        _line(record.key),
+        _line(record.title),
+        record.url if record.url and record.url.startswith(("https://", "http://")) else "",
+        record.state,
+        str(record.created or ""),
+    )
+    if record.error or finding is None:
+        return Row(*about, "error" if record.error else "pending", detail=_line(record.error or ""))
+    told, came, went = story(finding), finding.introduced, finding.gone
+    obstacle, witness = finding.obstacle, told.witness
+    detail = f"{obstacle.kind}: {obstacle.subject}" if obstacle else witness and witness.summary
+    return Row(
+        *about,
+        finding.verdict,
+        _action(finding) if record.state == "open" else "",
+        _line(detail or ""),
+        last_good=came.last_good if came else "",
+        first_bad=came.first_bad if came else "",
+        last_bad=went.last_bad if went else "",
+        first_without=went.first_without if went else "",
+        runs=tuple((run.torch, run.outcome) for run in told.runs),
+        workarounds=tuple(_line(one.title) for one in finding.workarounds if one.verified),
+        notes=tuple(map(_line, finding.notes)),
+        script=cut_middle(printable(finding.script or ""), LONGEST_SCRIPT),
+    )
+
+
+def _action(finding: Finding) -> Action:
+    """Without the latest build, nothing says how things stand today."""
+    if not finding.latest_tried:
+        return ""
+    if finding.verdict == "reproduced":
+        return "regression" if finding.introduced else "still failing"
+    return "probably fixed" if finding.verdict == "fixed" else ""
+
+
+def _line(text: str) -> str:
+    return one_line(text, LONGEST_LINE)

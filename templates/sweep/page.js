@@ -1,0 +1,186 @@
+"use strict";
+// Reports' text enters the page only as text nodes. Only one page of rows is ever in the document.
+const PAGE_SIZE = 100, PER_CARD = 5, SHOWN_GROUPS = 5, KEYS_PER_GROUP = 8;
+const ACTIONS = {
+  "probably fixed": ["Probably fixed", "Failed on an older build, and passes on the newest. Check and close."],
+  "regression": ["Regressions", "Passed on an older build, and fails on the newest."],
+  "still failing": ["Still failing", "Fails on the newest build, and no older one was seen to pass."],
+};
+const STATUSES = [
+  "fixed", "reproduced", "changed", "not_reproduced", "inconclusive", "cannot_run", "error", "pending", "no_repro",
+];
+const OUTCOMES = {
+  same_failure: ["✕", "same failure"], passes: ["✓", "passes"], other_failure: ["!", "other failure"],
+  inconclusive: ["?", "inconclusive"], cannot_run: ["–", "could not run"],
+};
+
+const byId = (id) => document.getElementById(id);
+const { versions, rows } = JSON.parse(byId("data").textContent);
+const lineOf = (version) => (version.includes(".dev") ? "nightly" : version.split(".", 2).join("."));
+const lines = [...new Set(versions.map(lineOf))].sort((a, b) => (a === "nightly") - (b === "nightly"));
+const spoken = (status) => status.replace("_", " ");
+const shortKey = (row) => row.key.replace(/^[\w.-]+\/[\w.-]+(?=#\d+$)/, "");
+const view = { sort: "Verdict", descending: false, page: 0 };
+
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+const link = (row) => element(row.url ? "a" : "span", row.url ? { href: row.url, rel: "noreferrer" } : {}, shortKey(row));
+const button = (text, onclick) => element("button", { type: "button", className: "plain", onclick }, text);
+const mark = (outcome, title) => element("span", { className: `mark ${outcome}`, title }, OUTCOMES[outcome][0]);
+
+function rangeOf(row) {
+  const parts = [row.first_bad && `broke in ${row.first_bad}`, row.first_without && `gone in ${row.first_without}`];
+  return parts.filter(Boolean).join(", ");
+}
+
+rows.forEach((row, at) => {
+  const action = Object.keys(ACTIONS).indexOf(row.action);
+  row.order = at;
+  row.urgency = action < 0 ? 3 + STATUSES.indexOf(row.status) : action;
+  row.text = [row.key, row.title, row.detail, rangeOf(row)].join(" ").toLowerCase();
+});
+const groups = new Map();
+for (const row of rows.filter((one) => one.group).sort((a, b) => a.group - b.group)) {
+  if (!groups.has(row.group)) groups.set(row.group, []);
+  groups.get(row.group).push(row);
+}
+
+// Rows without a value come last, in either direction.
+const SORT_KEYS = {
+  Report: (row) => row.order,
+  Title: (row) => row.title?.toLowerCase(),
+  Opened: (row) => row.created,
+  Verdict: (row) => row.urgency,
+  "Broke in": (row) => row.first_bad && versions.indexOf(row.first_bad),
+  "Gone in": (row) => row.first_without && versions.indexOf(row.first_without),
+  Group: (row) => row.group,
+};
+
+function chosenRows() {
+  const [kind, value] = byId("show").value.split(":"), state = byId("state").value;
+  const terms = byId("search").value.toLowerCase().split(/\s+/);
+  const isShown = (row) => !kind || (value ? String(row[kind]) === value : row[kind]);
+  const direction = view.descending ? -1 : 1;
+  return rows
+    .filter((row) => isShown(row) && (!state || row.state === state) && terms.every((term) => row.text.includes(term)))
+    .map((row) => [SORT_KEYS[view.sort](row), row])
+    .sort(([a], [b]) => (a === undefined) - (b === undefined) || direction * ((a > b) - (a < b)))
+    .map(([, row]) => row);
+}
+
+function versionCell(row, line) {
+  const runs = (row.runs ?? []).filter(([version]) => lineOf(version) === line);
+  const told = runs.map(([version, outcome]) => `${version}: ${OUTCOMES[outcome][1]}`).join("\n");
+  const changes = runs.filter(([, outcome], at) => outcome !== runs[at - 1]?.[1]);
+  return element("td", { className: "version" }, ...changes.map(([, outcome]) => mark(outcome, told)));
+}
+
+function detailsRow(row) {
+  const runs = (row.runs ?? []).map(([version, outcome]) => `${version} ${OUTCOMES[outcome][1]}`);
+  const facts = { Runs: runs, "Verified workarounds": row.workarounds, Notes: row.notes };
+  const told = Object.entries(facts)
+    .filter(([, values]) => values?.length)
+    .map(([name, values]) => element("p", {}, element("b", {}, `${name}: `), values.join("; ")));
+  const texts = [row.detail, row.script].filter(Boolean).map((text) => element("pre", {}, text));
+  const content = element("div", {}, element("p", {}, row.title ?? row.key), ...told, ...texts);
+  return element("tr", { className: "details" }, element("td", { colSpan: byId("head").children.length }, content));
+}
+
+function tableRow(row) {
+  let details = null;
+  const title = button(row.title ?? row.key, () => {
+    details ??= detailsRow(row);
+    if (details.isConnected) details.remove();
+    else made.after(details);
+    title.ariaExpanded = String(details.isConnected);
+  });
+  const made = element(
+    "tr", { className: row.state },
+    element("td", { className: "key" }, link(row)),
+    element("td", { className: "title" }, title, element("small", {}, row.detail ?? "")),
+    element("td", {}, row.created ?? ""),
+    element("td", {}, row.action ?? spoken(row.status)),
+    element("td", {}, row.first_bad ?? ""),
+    element("td", {}, row.first_without ?? ""),
+    element("td", {}, row.group ? button(String(row.group), () => show(`group:${row.group}`)) : ""),
+    ...lines.map((line) => versionCell(row, line)),
+  );
+  return made;
+}
+
+function draw(page = 0) {
+  const chosen = chosenRows(), first = page * PAGE_SIZE, shown = chosen.slice(first, first + PAGE_SIZE);
+  view.page = page;
+  byId("rows").replaceChildren(...shown.map(tableRow));
+  byId("position").textContent = shown.length ? `${first + 1} to ${first + shown.length} of ${chosen.length}` : "Nothing matches";
+  byId("previous").disabled = page === 0;
+  byId("next").disabled = first + PAGE_SIZE >= chosen.length;
+  for (const heading of byId("head").children) {
+    heading.ariaSort = heading.textContent === view.sort ? (view.descending ? "descending" : "ascending") : null;
+  }
+}
+
+function goTo(page) {
+  draw(page);
+  byId("grid-heading").scrollIntoView();
+}
+
+function show(choice) {
+  const select = byId("show");
+  if (![...select.options].some((option) => option.value === choice)) select.add(new Option(choice.replace(":", " "), choice));
+  byId("filters").reset();
+  select.value = choice;
+  if (choice === "group") Object.assign(view, { sort: "Group", descending: false });
+  goTo(0);
+}
+
+function card([action, [heading, meaning]]) {
+  const own = rows.filter((row) => row.action === action).reverse();
+  const entries = own.slice(0, PER_CARD).map((row) =>
+    element("li", {}, link(row), element("span", { className: "clipped" }, row.title ?? row.detail ?? ""),
+      element("small", {}, action === "probably fixed" ? `from ${row.first_without}` : rangeOf(row))));
+  return element(
+    "article", { className: action.replace(" ", "-") },
+    element("h2", {}, element("b", {}, String(own.length)), ` ${heading}`),
+    element("p", {}, meaning),
+    element("ul", {}, ...entries),
+    own.length ? button(`Show all ${own.length}`, () => show(`action:${action}`)) : "",
+  );
+}
+
+function groupEntry([number, members]) {
+  const keys = members.slice(0, KEYS_PER_GROUP).flatMap((row) => [link(row), " "]);
+  return element("li", {}, button(`${members.length} reports`, () => show(`group:${number}`)),
+    element("span", {}, ...keys), element("code", { className: "clipped" }, members[0].detail ?? ""));
+}
+
+function sortBy(name) {
+  Object.assign(view, { sort: name, descending: view.sort === name && !view.descending });
+  draw();
+}
+
+const counts = STATUSES.map((status) => [status, rows.filter((row) => row.status === status).length]).filter(([, n]) => n);
+byId("totals").textContent = [`${rows.length} reports`, ...counts.map(([status, n]) => `${n} ${spoken(status)}`)].join(" · ");
+byId("actions").append(...Object.entries(ACTIONS).map(card));
+byId("duplicates").hidden = !groups.size;
+byId("groups").append(...[...groups].slice(0, SHOWN_GROUPS).map(groupEntry));
+if (groups.size > SHOWN_GROUPS) byId("duplicates").append(button(`Show all ${groups.size} groups`, () => show("group")));
+byId("show").append(
+  new Option("All reports", ""),
+  ...Object.entries(ACTIONS).map(([action, [heading]]) => new Option(heading, `action:${action}`)),
+  new Option("Likely duplicates", "group"),
+  ...counts.map(([status]) => new Option(`Verdict: ${spoken(status)}`, `status:${status}`)),
+);
+byId("legend").append(...Object.entries(OUTCOMES).map(([outcome, [, name]]) => element("span", {}, mark(outcome, name), ` ${name}`)), "blank: not run");
+byId("head").append(
+  ...Object.keys(SORT_KEYS).map((name) => element("th", {}, button(name, () => sortBy(name)))),
+  ...lines.map((line) => element("th", { className: "version" }, line)),
+);
+byId("filters").oninput = () => draw();
+byId("filters").onsubmit = (event) => event.preventDefault();
+byId("previous").onclick = () => goTo(view.page - 1);
+byId("next").onclick = () => goTo(view.page + 1);
+draw();

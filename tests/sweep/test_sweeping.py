@@ -1,0 +1,184 @@
+"""The whole command, in real sandboxes, on tiny builds."""
+
+import json
+import re
+import sqlite3
+import subprocess
+from collections import Counter
+from contextlib import closing
+
+import pytest
+
+from tests.support.index import NIGHTLIES, torch_wheel
+from tests.support.machine import COMMAND, torch_repro
+from tests.sweep.backlogs import attempts_in, body, issue, write
+
+pytestmark = pytest.mark.sandbox
+
+ISSUES = [
+    issue(1, "torch.bug('2.2.1', '2.4.0')"),
+    issue(2, "torch.bug('2.1.0')"),
+    issue(3, "torch.ones(1)"),
+    {"number": 4, "title": "A question", "body": None},
+    issue(10, "torch.bug('2.0.0')"),
+]
+VERDICTS = {
+    "#1": "fixed",
+    "#2": "reproduced",
+    "#3": "not_reproduced",
+    "#4": "no_repro",
+    "#10": "reproduced",
+}
+
+
+@pytest.fixture
+def backlog(tmp_path):
+    return write(tmp_path / "issues.jsonl", ISSUES)
+
+
+def test_shards_merge_into_the_single_runs_result(tmp_path, backlog, flags, swept):
+    single = swept(backlog, *flags)
+    assert list(single.verdicts.items()) == list(VERDICTS.items())
+    assert [single.rows[key]["action"] for key in ("#1", "#2", "#10")] == [
+        "probably fixed", "regression", "still failing",
+    ]  # fmt: skip
+    folders = [tmp_path / f"shard{index}" for index in (1, 2, 3)]
+    shards = [
+        subprocess.Popen([*COMMAND, "sweep", backlog, *flags, "--out", out, "--shard", f"{at}/3"])
+        for at, out in enumerate(folders, start=1)
+    ]
+    assert [shard.wait() for shard in shards] == [0, 0, 0]
+    merged = swept(*folders, command="merge", out="merged")
+    for name in ("findings.json", "findings.csv", "index.html"):
+        assert (merged.out / name).read_bytes() == (single.out / name).read_bytes()
+    assert "shard 2/3 is missing" in swept(*folders[::2], command="merge", out="some").log
+    assert attempts_in(swept(backlog, *flags, out="merged").log) == []
+
+    alone = tmp_path / "alone.json"
+    assert torch_repro("run", single.findings[0]["source"], *flags, "--json", alone).returncode == 0
+    decided = ("verdict", "introduced", "gone", "workarounds")
+    assert [json.loads(alone.read_text())[key] for key in decided] == [
+        single.findings[0][key] for key in decided
+    ]
+
+
+def test_a_killed_sweep_loses_and_repeats_nothing(tmp_path, backlog, flags, swept):
+    command = [*COMMAND, "sweep", backlog, *flags, "--out", tmp_path / "out"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as bot:
+        log = ""
+        while len(attempts_in(log)) < 12:
+            log += bot.stderr.readline()
+        busy = torch_repro("sweep", backlog, *flags, "--out", tmp_path / "out", "--max-minutes", 0)
+        bot.kill()
+        log += bot.stderr.read()
+    assert (busy.returncode, "another command is using" in busy.stderr) == (2, True)
+
+    def stored():
+        with closing(sqlite3.connect(tmp_path / "out/sweep.sqlite")) as database:
+            return database.execute("SELECT count(*) FROM attempts").fetchone()[0]
+
+    before = stored()
+    resumed = swept(backlog, *flags)
+    assert resumed.verdicts == VERDICTS
+    assert before >= 10
+    assert before + len(attempts_in(resumed.log)) == stored()
+
+
+def test_only_what_changed_is_run_again(tmp_path, flags, swept):
+    quick = (*flags, "--versions", "2.3.0", "--no-bisect")
+    one, two = issue(1, "torch.bug('2.0.0')"), issue(2, "torch.bug('2.0.0')")
+    swept(write(tmp_path / "a.jsonl", [one, two, issue(3, "torch.ones(1)")]), *quick)
+    one["comments"] = [{"body": "Any news?"}]
+    second = swept(write(tmp_path / "a.jsonl", [one, issue(2, "torch.ones(1)")]), *quick)
+    assert {key for key, _ in attempts_in(second.log)} == {"#2"}
+    assert second.verdicts == {"#1": "reproduced", "#2": "not_reproduced"}
+    again = swept(tmp_path / "a.jsonl", *quick, "--again")
+    assert {key for key, _ in attempts_in(again.log)} == {"#1", "#2"}
+
+
+def test_one_bad_report_never_stops_the_rest(tmp_path, flags, swept):
+    folder = tmp_path / "reports"
+    (folder / "old").mkdir(parents=True)
+    (folder / "old/good.md").write_text(body("torch.bug('2.0.0')"))
+    (folder / "binary.txt").write_bytes(b"\xff\xfe\x00")
+    (folder / "list.json").write_text("[]")
+    (folder / "huge.md").write_text("x" * 5_000_000)
+    (folder / "exits.py").write_text("import os, torch\ntorch.ones(1)\nos.kill(os.getpid(), 9)")
+    for _ in range(2):
+        result = swept(folder, *flags, "--versions", "2.3.0", "--no-bisect", out="reports/out")
+        assert result.verdicts == {
+            "binary.txt": "error",
+            "exits.py": "cannot_run",
+            "huge.md": "error",
+            "list.json": "error",
+            "old/good.md": "reproduced",
+        }
+    assert "not UTF-8" in result.rows["binary.txt"]["detail"]
+
+
+def test_a_store_too_small_for_two_builds_installs_each_once_a_round(
+    tmp_path, backlog, tiny_config, bubblewrap_backend, swept, monkeypatch
+):
+    monkeypatch.setenv("TORCH_REPRO_HOME", str(tmp_path / "store"))
+    # Each tiny build claims the room of a real one, so the next evicts it.
+    config = tiny_config(store={"max_gb": 1, "remember_attempts": False}, jobs=1)
+    result = swept(backlog, "--config", config, "--sandbox", "bubblewrap", "--no-bisect")
+    assert result.verdicts == VERDICTS
+    installs, current = Counter(), None
+    for line in result.log.splitlines():
+        current = (re.match(r"round (\d+)", line) or [None, current])[1]
+        installs.update(
+            (current, name) for name in re.findall(r"installing (torch\S+): done", line)
+        )
+    assert set(installs.values()) == {1}
+    assert sum(installs.values()) <= 6
+
+
+def test_a_broken_build_is_given_up_on_and_tried_again_next_time(
+    tmp_path, index, tiny_config, bubblewrap_backend, swept, monkeypatch
+):
+    monkeypatch.setenv("UV_HTTP_RETRIES", "0")
+    wheel = torch_wheel("2.3.0")
+    index.add("simple", wheel, "2024-04-24")
+    index.cut_short.add(wheel[0])
+    backlog = write(tmp_path / "a.jsonl", [issue(n, "torch.bug('2.0.0')") for n in range(5)])
+    flags = ("--config", tiny_config(indexes=index.config), "--sandbox", "bubblewrap")
+    first = swept(backlog, *flags)
+    assert set(first.verdicts.values()) == {"cannot_run"}
+    assert first.log.count("downloading and installing") == 2
+    index.cut_short.clear()
+    assert set(swept(backlog, *flags).verdicts.values()) == {"reproduced"}
+
+
+def test_a_time_limit_leaves_the_rest_pending(backlog, flags, swept):
+    assert swept(backlog, *flags, "--max-minutes", "0").verdicts["#1"] == "pending"
+
+
+def test_a_recheck_from_the_tracker_to_its_one_new_comment(
+    github, growing_index, tiny_config, bubblewrap_backend, swept, monkeypatch
+):
+    monkeypatch.setenv("TORCH_REPRO_MIRROR_ONLY", "0")
+    later = [f"2.5.0.dev202408{day}" for day in (11, 12, 13, 14, 15)]
+    github.issue["body"] = body(f"torch.bug('2.0.0', {later[3]!r})")
+    config = tiny_config(indexes=growing_index.config, floor="2.3")
+
+    def sweep(*new_builds):
+        for version in new_builds:
+            growing_index.add("whl/nightly/cpu", torch_wheel(f"{version}+cpu"))
+        result = swept("acme/widgets", "--post", "--config", config, "--sandbox", "bubblewrap")
+        return result, [what for _, what in attempts_in(result.log)]
+
+    sweep()
+    assert github.posted[0].startswith(f"**Reproduced:** still failing on {NIGHTLIES[-1]}")
+    result, made = sweep(*later[:2])
+    assert (made, len(github.posted)) == ([f"script 1 on {later[1]}"], 1)
+    assert github.posted[0].startswith(f"**Reproduced:** still failing on {later[1]}")
+
+    result, _ = sweep(*later[2:])
+    assert result.findings[0]["gone"] == {"last_bad": later[2], "first_without": later[3]}
+    assert github.posted[0].startswith("**Fixed:**")
+    assert github.posted[1].startswith(
+        "**Probably fixed:** the script passes since nightly 20240814."
+    )
+    writes = list(github.writes)
+    assert (sweep("2.5.0.dev20240816")[1], github.writes) == ([], writes)
