@@ -86,6 +86,8 @@ class Installer:
     tools: Tools
     progress: Progress
     pypi: str
+    # The torch layers whose download has ended. What is left of an install needs only one core.
+    downloaded: set[str] = field(default_factory=set, compare=False)
 
     @contextmanager
     def compose(self, wanted: Wanted) -> Iterator[dict[str, Path]]:
@@ -120,6 +122,7 @@ class Installer:
             pins = resolver.resolve([*ALWAYS, *numpy], build.date)
             (layer / PINS_FILE).write_text(format_pins(pins))
             resolver.install(_for_cpu(pins), layer / SITE)
+            self.downloaded.add(recipe.name)
             make_standins(layer / SITE, layer / STANDINS, resolver.scratch, self.tools)
             env = host_variables(python, layer, resolver.scratch)
             self.tools.run(resolver.interpreter, "-c", HEALTH_CHECK, env=env)
@@ -127,7 +130,8 @@ class Installer:
         build = wanted.build
         label = f"torch-{build.version}-{build.variant}-py{wanted.python}"
         size = GB if build.variant == "cpu" else 2 * GB
-        return self._recipe(label, [build.index, build.date], make, wanted, python, size)
+        recipe = self._recipe(label, [build.index, build.date], make, wanted, python, size)
+        return recipe
 
     def _pinned(
         self, label: str, names: re.Pattern[str], pins: Pins, wanted: Wanted, python: Path

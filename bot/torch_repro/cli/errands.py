@@ -66,6 +66,8 @@ def start(item: Item, sweep: Sweep) -> list[Task]:
                 database.save(record)
             return []
         return _open(report, record.model_copy(update={"given": given}), settings, sweep)
+    except CancelledError:
+        return []
     except Exception as error:
         return _fail(record, error, sweep)
 

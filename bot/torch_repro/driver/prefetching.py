@@ -10,11 +10,13 @@ from torch_repro.cancellation import Cancellation, CancelledError
 from torch_repro.driver.workshop import Workshop
 from torch_repro.errors import ObstacleError
 
+POLL_SECONDS = 0.2
+
 
 class Prefetcher:
     def __init__(self, workshop: Workshop) -> None:
         self._workshop = workshop
-        # By the layer's name: set once the guess has turned out right or wrong.
+        # By layer, until they turn out right or wrong.
         self._guesses: dict[str, _Guess] = {}
         self._threads: list[threading.Thread] = []
 
@@ -34,7 +36,7 @@ class Prefetcher:
             fits = installer.store.has_room(recipe.expected_bytes * (len(needed) + idle))
             is_new = recipe.name not in self._guesses and not installer.store.has(recipe)
             if len(self._guesses) < idle and fits and is_new:
-                guess = self._guesses[recipe.name] = _Guess(self._workshop, wanted)
+                guess = self._guesses[recipe.name] = _Guess(self._workshop, wanted, needed)
                 self._threads.append(threading.Thread(target=guess.run))
                 self._threads[-1].start()
 
@@ -45,7 +47,8 @@ class Prefetcher:
 
 
 class _Guess:
-    def __init__(self, workshop: Workshop, wanted: Wanted) -> None:
+    def __init__(self, workshop: Workshop, wanted: Wanted, needed: Sequence[Wanted]) -> None:
+        self._needed = [workshop.installer.torch_recipe(one) for one in needed]
         self._workshop, self._wanted = workshop, replace(wanted, full=False, packages={})
         self._cancellation, self._settled, self._keep = Cancellation(), threading.Event(), False
 
@@ -56,6 +59,13 @@ class _Guess:
         self._settled.set()
 
     def run(self) -> None:
+        installer = self._workshop.installer
+        # One download fills two cores or the line, so a second would only slow the first.
+        while not all(
+            one.name in installer.downloaded or installer.store.has(one) for one in self._needed
+        ):
+            if self._settled.wait(POLL_SECONDS):
+                return
         # Trouble shows again, and is reported, if the build is really needed.
         with (
             suppress(CancelledError, ObstacleError),
@@ -65,5 +75,4 @@ class _Guess:
             pass
         self._settled.wait()
         if not self._keep:
-            installer = self._workshop.installer
             installer.store.remove(installer.torch_recipe(self._wanted).name)
