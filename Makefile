@@ -7,10 +7,10 @@ demo: setup
 	$(BIN)/torch-repro run examples/report.md
 
 test: setup base-image
-	$(BIN)/pytest
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
 
 unit: .venv/ready
-	$(BIN)/pytest -m "not sandbox and not torch"
+	$(BIN)/pytest -n auto --maxprocesses 4 -m "not sandbox and not torch and not browser"
 
 lint: .venv/ready
 	$(BIN)/ruff check

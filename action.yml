@@ -8,7 +8,8 @@ inputs:
   step:
     description: >-
       `plan`, `run` or `publish` for one step in a job of its own; `all` for the three in turn;
-      `warm` to install `builds` into the store, for a cache.
+      `warm` to install `builds` into the store, for a cache; `install` to put the command
+      `torch-repro` on the PATH, for sweeps.
     default: all
   token:
     description: "A token with `issues: write`. Only `plan` and `publish` are given it."
@@ -62,6 +63,11 @@ runs:
       env:
         INPUT_STEP: ${{ inputs.step }}
         INPUT_DRY_RUN: ${{ inputs.dry-run }}
+
+    - name: Put it on the PATH
+      if: inputs.step == 'install'
+      shell: bash
+      run: exec bash "$GITHUB_ACTION_PATH/bot/action.sh" expose
 
     - name: Plan
       id: plan

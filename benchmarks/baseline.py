@@ -31,7 +31,8 @@ class Baseline:
         python = self.python(version)
         with tempfile.TemporaryDirectory() as scratch:
             Path(scratch, "repro.py").write_text(script)
-            env = os.environ | {"TMPDIR": scratch}
+            # Where that variable is set, a venv would never get warm.
+            env = os.environ | {"TMPDIR": scratch, "PYTHONDONTWRITEBYTECODE": ""}
             command: list[str | Path] = [python, "repro.py"]
             return subprocess.run(
                 command, cwd=scratch, env=env, capture_output=True, text=True

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from benchmarks.baseline import Baseline
 from benchmarks.measuring import BOT, PYTHON, bot, gigabytes, medians, row, seconds
+from torch_repro.builds.installer import host_variables
 from torch_repro.builds.listing import Listing, list_all
 from torch_repro.cli.config import Config, StoreSettings
 from torch_repro.cli.desk import make_workshop
@@ -27,7 +28,7 @@ from torch_repro.sandbox.model import Spec
 from torch_repro.versions import is_nightly, line_of
 
 REPORTS = Path(__file__).parent / "reports"
-KINDS = ("eager", "dynamo", "inductor")
+PARTS = ("eager", "dynamo", "inductor", "warm")
 CONFIG = Config(store=StoreSettings(remember_attempts=False))
 FLOOD = "import torch\nwhile True:\n    print(torch.__name__ * 100_000)\n"
 
@@ -67,7 +68,7 @@ def warm_inductor(latest: str, baseline: Baseline, home: Path) -> None:
         lambda: baseline.run(latest, script),
         lambda: run(*_flags(home, workarounds=False)),
         lambda: run(*_flags(home, workarounds=True)),
-        times=1,
+        times=2,
     )
     for measure, ours in (("a new Inductor report", plain), ("the same with workarounds", whole)):
         row(
@@ -86,8 +87,12 @@ def warm_eager(latest: str, listing: Listing, baseline: Baseline, home: Path) ->
         for name in ("docker", "bubblewrap")
     )
     command = ("run", REPORTS / "eager.md", "--versions", latest, "--no-bisect")
-    bare, *ours = medians(
+    with docker.installer.compose(docker.wanted(latest, needs)) as layers:
+        env = host_variables(layers["python"], layers["torch"], home.parent)
+        unboxed: list[str | Path] = [layers["python"] / "bin/python", "-B", "-c", spec.script]
+    bare, slim, *ours = medians(
         lambda: baseline.run(latest, spec.script),
+        lambda: subprocess.run(unboxed, env=env, capture_output=True),
         lambda: Bench(docker).attempt(latest, needs, spec),
         lambda: Bench(bubblewrap).attempt(latest, needs, spec),
         lambda: bot(home, *command, *_flags(home, workarounds=False)),
@@ -99,6 +104,9 @@ def warm_eager(latest: str, listing: Listing, baseline: Baseline, home: Path) ->
             f"{bare:.2f} s",
             f"{one / bare:.2f}x the time",
         )
+    for how, one in zip(("Docker", "bubblewrap"), ours, strict=False):
+        measure = f"The same in {how}, against the slim build without a sandbox"
+        row(measure, f"{one:.2f} s", f"{slim:.2f} s", f"{one / slim:.2f}x the time")
     with closing(Forker(docker, latest, needs, ("torch",), warm=False)) as forker:
         (forked,) = medians(lambda: forker.run(spec))
     row("A further attempt", f"{forked:.2f} s", f"{bare:.2f} s", f"{bare / forked:.0f}x faster")
@@ -129,7 +137,7 @@ def _flags(home: Path, *, workarounds: bool) -> tuple[str | Path, ...]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="a new folder, on a disk with 60 GB free")
-    parser.add_argument("--only", choices=KINDS, help="one report, with its warm measures")
+    parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
     arguments = parser.parse_args()
     folder = arguments.folder.resolve()
     folder.mkdir()
@@ -145,14 +153,15 @@ def main() -> None:
     choose_backend("docker", CONFIG.images, Lines())
 
     print("| Measure | The bot | Baseline | Result |\n|---|---|---|---|")
-    for kind in [arguments.only] if arguments.only else KINDS:
-        home, baseline = folder / kind, Baseline(folder / "baseline", CONFIG.indexes.pypi)
-        cold(kind, releases, baseline, home)
-        if kind == "eager":
+    for part in arguments.only:
+        home, baseline = folder / part, Baseline(folder / "baseline", CONFIG.indexes.pypi)
+        if part == "warm":
+            bot(home, "builds", "install", releases[-1], "--python", PYTHON, "--sandbox", "docker")
             warm_eager(releases[-1], listing, baseline, home)
             own_process(releases[-1], baseline, home)
-        if kind == "inductor":
             warm_inductor(releases[-1], baseline, home)
+        else:
+            cold(part, releases, baseline, home)
         shutil.rmtree(home)
         shutil.rmtree(baseline.folder)
         # Or the next clock would also time the disk's clearing up.

@@ -15,8 +15,8 @@ fail() {
 }
 
 install() {
-    [[ $INPUT_STEP =~ ^(all|plan|run|publish|warm)$ ]] ||
-        fail "the input 'step' must be all, plan, run, publish or warm"
+    [[ $INPUT_STEP =~ ^(all|plan|run|publish|warm|install)$ ]] ||
+        fail "the input 'step' must be all, plan, run, publish, warm or install"
     [[ $INPUT_DRY_RUN =~ ^(true|false)$ ]] || fail "the input 'dry-run' must be true or false"
     python3 -I -c 'import sys; sys.exit(sys.platform != "linux" or sys.version_info < (3, 11))' ||
         fail "torch-repro needs Linux and Python 3.11 or newer: use ubuntu-24.04, or setup-python"
@@ -32,12 +32,30 @@ bot() {
     exec "$venv/bin/python" -I -u -X utf8 -m torch_repro "$@"
 }
 
+expose() {
+    mkdir -p "$RUNNER_TEMP/torch-repro-bin"
+    printf '#!/usr/bin/env bash\nexec bash %q command "$@"\n' "$source_root/action.sh" \
+        >"$RUNNER_TEMP/torch-repro-bin/torch-repro"
+    chmod +x "$RUNNER_TEMP/torch-repro-bin/torch-repro"
+    echo "$RUNNER_TEMP/torch-repro-bin" >>"$GITHUB_PATH"
+}
+
+# Its output may quote a report, so the runner must obey nothing in it.
+guarded() {
+    resume=$("$venv/bin/python" -I -c 'import secrets; print(secrets.token_hex(16))')
+    echo "::stop-commands::$resume"
+    trap 'printf "\n::%s::\n" "$resume"' EXIT
+    (bot "$@")
+}
+
 flags=()
 [[ -z ${INPUT_CONFIG:-} ]] || flags+=(--config "$INPUT_CONFIG")
 [[ ${INPUT_DRY_RUN:-} != true ]] || flags+=(--dry-run)
 
 case $1 in
     install) install ;;
+    expose) expose ;;
+    command) guarded "${@:2}" ;;
     plan | publish) bot action "$1" --folder "$folder" "${flags[@]}" ;;
     run)
         unset GITHUB_TOKEN GH_TOKEN

@@ -11,6 +11,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The tests on real torch go to one worker, whose store they share."""
+    for item in items:
+        if item.get_closest_marker("torch"):
+            item.add_marker(pytest.mark.xdist_group("torch"))
+
+
 @pytest.fixture(autouse=True, scope="session")
 def closed_network(tmp_path_factory):
     """No test reaches past PyPI or loopback, or touches the user's own store."""

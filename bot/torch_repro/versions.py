@@ -1,20 +1,24 @@
 """Names and order of torch versions."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 from packaging.version import Version
 
+# Each step of an inquiry sorts all builds several times.
+_parsed = cache(Version)
+
 
 def ordered(versions: Iterable[str]) -> list[str]:
-    return sorted(set(versions), key=Version)
+    return sorted(set(versions), key=_parsed)
 
 
 def is_nightly(version: str) -> bool:
-    return Version(version).is_devrelease
+    return _parsed(version).is_devrelease
 
 
 def line_of(version: str) -> tuple[int, ...]:
-    return Version(version).release[:2]
+    return _parsed(version).release[:2]
 
 
 def line_heads(versions: Iterable[str]) -> list[str]:

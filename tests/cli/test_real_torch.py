@@ -1,14 +1,25 @@
 """The whole command on real torch from PyPI."""
 
+import re
 import shutil
 import zipfile
+from dataclasses import replace
 
 import pytest
 import requests
 
 from tests.support.index import TAG
-from tests.support.machine import outcomes, run_report
+from tests.support.machine import Recorder, outcomes, run_report
 from torch_repro.builds.indexes import Indexes, project_files
+from torch_repro.builds.listing import list_all
+from torch_repro.cli.config import Config
+from torch_repro.cli.desk import make_workshop
+from torch_repro.driver.bench import Bench
+from torch_repro.driver.environments import environment_of, harness_recipe
+from torch_repro.driver.workshop import Needs
+from torch_repro.inquiry.failures import from_thrown
+from torch_repro.inquiry.trouble import environment_trouble
+from torch_repro.sandbox.model import Spec
 
 pytestmark = pytest.mark.torch
 
@@ -87,3 +98,26 @@ def test_real_wheels_as_nightlies(tmp_path, index, monkeypatch, bubblewrap_backe
     assert finding["introduced"] == {"last_good": good, "first_bad": bad}
     commits = "...".join(run["commit"] for run in finding["runs"])
     assert f"pytorch/pytorch/compare/{commits}" in process.stdout
+
+
+def test_a_full_cuda_wheel_starts_in_the_cuda_image(docker_backend):
+    config = Config(store={"remember_attempts": False})
+    workshop = make_workshop(config, docker_backend, list_all(config.indexes), Recorder())
+    # The slim build's stand-in for cuDNN ends this, and the attempt is made on the full one.
+    script = (
+        "import torch\nprint(torch.version.cuda, torch.backends.cudnn.version() > 90000)\n"
+        "import triton\ntorch.ones(1, device='cuda')"
+    )
+    retried = Bench(workshop).attempt("2.16.0", Needs(), Spec(script=script)).observation
+    with (
+        workshop.installer.compose(
+            replace(workshop.wanted("2.16.0", Needs()), full=True)
+        ) as layers,
+        workshop.installer.store.use(harness_recipe()) as harness,
+        workshop.start(environment_of(layers | {"harness": harness}, "13")) as sandbox,
+    ):
+        in_cuda_image = sandbox.run(Spec(script=script))
+    for seen in (retried, in_cuda_image):
+        assert re.fullmatch(r"13\.\d True\n", seen.stdout)
+        trouble = environment_trouble(from_thrown(seen.uncaught, script))
+        assert (trouble.kind, trouble.subject) == ("hardware", "a CUDA GPU")

@@ -11,6 +11,7 @@ from tests.github.tools import program
 from tests.support.machine import ROOT
 
 WORKFLOW = ROOT / "docs/workflow.yml"
+RECOMMENDED = (WORKFLOW, ROOT / "docs/sweep-workflow.yml")
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 
 
@@ -21,7 +22,7 @@ def repository(tmp_path):
     workflows.mkdir(parents=True)
     (tmp_path / ".git").mkdir()
     shutil.copy(ROOT / "action.yml", tmp_path)
-    for path in (WORKFLOW, *ROOT.glob(".github/workflows/*.yml")):
+    for path in (*RECOMMENDED, *ROOT.glob(".github/workflows/*.yml")):
         shutil.copy(path, workflows)
     return tmp_path
 
@@ -33,8 +34,9 @@ def check(*command, cwd):
 
 def test_actionlint(repository):
     # It checks the inputs and outputs only of a local action.
-    local = WORKFLOW.read_text().replace("OWNER/torch-repro@main", "./")
-    (repository / ".github/workflows/workflow.yml").write_text(local)
+    for path in RECOMMENDED:
+        local = path.read_text().replace("OWNER/torch-repro@main", "./")
+        (repository / ".github/workflows" / path.name).write_text(local)
     # `concurrency.queue` is newer than actionlint 1.7.12.
     check(program("actionlint"), "-ignore", 'unexpected key "queue"', cwd=repository)
 

@@ -83,3 +83,14 @@ if __name__ == "__main__":
 
 def test_the_interpreter_brings_its_libraries(start):
     assert start()("import ctypes, hashlib, zlib, ssl").exit_code == 0
+
+
+def test_importing_torch_leaves_the_collector_as_the_script_set_it(start):
+    script = (
+        "import gc, weakref\n{}\nclass Loop: pass\nloop = Loop()\nloop.loop = loop\n"
+        "watch = weakref.ref(loop)\nimport torch\ndel loop\ngc.collect()\n"
+        "print(gc.isenabled(), watch())"
+    )
+    sandbox, files = start(), {"torch.py": "def manual_seed(seed): pass"}
+    printed = [sandbox(script.format(first), files=files).stdout for first in ("", "gc.disable()")]
+    assert printed == ["True None\n", "False None\n"]

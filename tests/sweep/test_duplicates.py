@@ -21,7 +21,7 @@ def failing(summary, traceback=IN_TORCH):
         ((SHAPE,), (SHAPE.replace("5", "77"), ELSEWHERE), True),
         (
             (SHAPE,),
-            (f"torch._dynamo.exc.BackendCompilerFailed: backend='x' raised:\n{SHAPE}",),
+            (f"torch._dynamo.exc.BackendCompilerFailed: backend='x' raised: {SHAPE}",),
             True,
         ),
         ((SHAPE,), ("RuntimeError: view size is not compatible with the stride",), False),

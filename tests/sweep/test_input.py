@@ -76,9 +76,10 @@ def test_shards_split_evenly_and_always_alike():
     [
         ("sweep absent.jsonl --out o", "no file or folder"),
         ("sweep data/absent.jsonl --out o", "no file or folder"),
+        ("sweep data/absent --out o", "no file or folder"),
         ("sweep empty --out o", "holds no .md"),
         ("sweep prose.jsonl --out o", "line 1 is not a GitHub issue"),
-        ("sweep empty --out prose.jsonl", "cannot use prose.jsonl as a folder"),
+        ("merge empty --out prose.jsonl", "cannot use prose.jsonl as a folder"),
         ("sweep empty --out o --shard 0/2", "i from 1 to n"),
         ("sweep empty --out o --since yesterday", "--since: 'yesterday' is not a day"),
         ("sweep empty --out o --since 2025-01-01 --until 2024-01-01", "is after --until"),

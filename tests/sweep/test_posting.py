@@ -46,8 +46,8 @@ def test_news_is_told_once_even_if_the_database_is_lost(github, tmp_path):
         post(store(tmp_path / folder, news=True))
     assert len(github.posted) == 2
     assert markers.text_of(github.posted[1]) == (
-        "**Probably fixed:** the script passes since torch 2.14.0. The reported failure last showed "
-        "on 2.13.0. [The result comment](https://redirect.github.com/acme/widgets/issues/7"
+        "**Probably fixed:** the script passes since torch 2.14.0. The reported failure last "
+        "showed on 2.13.0. [The result comment](https://redirect.github.com/acme/widgets/issues/7"
         "#issuecomment-100) has the runs."
     )
 

@@ -48,6 +48,10 @@ class Sweep:
     failures: Counter[Place] = field(default_factory=Counter)
     broken: dict[Place, Attempt] = field(default_factory=dict)
 
+    def is_due(self, record: Record) -> bool:
+        # Nothing tells whether a local build has changed.
+        return bool(self.local_builds) or watching.is_due(record, self.desk.newest)
+
 
 def start(item: Item, sweep: Sweep) -> list[Task]:
     """Brings the item's record up to date, and gives the first tasks if it has to be run."""
@@ -61,7 +65,7 @@ def start(item: Item, sweep: Sweep) -> list[Task]:
     try:
         settings = [desk.options.model_dump(exclude_defaults=True), desk.config.floor]
         given = digest([report.model_dump(exclude_defaults=True), settings, desk.config.packages])
-        if given == record.given and not (sweep.again or watching.is_due(record, desk.newest)):
+        if given == record.given and not (sweep.again or sweep.is_due(record)):
             if record != stored:
                 database.save(record)
             return []
@@ -81,11 +85,12 @@ def _open(report: Report, record: Record, settings: object, sweep: Sweep) -> lis
         about = record.model_dump(include={"key", "title", "url", "state", "created", "given"})
         home = starting.home_builds(case) if opened.workshop else ()
         record, forget = Record(**about, inputs=inputs, home=tuple(home)), list(history)
-    newest = sweep.desk.newest
     update: dict[str, object] = {"body": digest(report.body)}
     if record.url:
         update["fingerprint"] = fingerprint(read(report, gpu=True))
-    if due := watching.is_due(record, newest):
+    if record.finding:
+        update["finding"] = record.finding.model_copy(update={"source": report.source})
+    if due := sweep.is_due(record):
         update["finished"] = False
     record = record.model_copy(update=update)
     sweep.database.save(record, forget if due else ())
@@ -134,7 +139,8 @@ class Errand:
             history = database.history(self._key)
             finding = self._opened.finding(history, budget)
         finish = partial(self._finish, cut_short=cut_short)
-        if kept := watching.carried_over(record.finding, finding):
+        kept = watching.carried_over(record.finding, finding)
+        if kept and not self._sweep.local_builds:
             return finish(kept)
         subject = subject_of(self._case, history, finding)
         if not (subject or (self._bench and self._sweep.local_builds)):

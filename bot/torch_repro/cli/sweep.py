@@ -77,7 +77,7 @@ def sweep(
     config = load_config(config_file)
     repository = None if Path(source).exists() else tracker.repository_named(source)
     if post:
-        tracker.check_posting(repository, has_local_builds=bool(with_python))
+        tracker.check_posting(repository)
     arguments.check_writable(json_file)
     order = sweeping.Order(
         repository or Path(source),

@@ -41,8 +41,12 @@ class Order:
 
 def sweep(order: Order, out: Path, config: Config, json_file: Path | None = None) -> None:
     entries = load_catalogue(config) if config.workarounds.enabled else []
+    # A wrong path leaves no folder behind.
+    items = _items(order, order.source, out) if isinstance(order.source, Path) else []
     with open_database(out, create=True) as database:
-        items = _items(order, out)
+        if isinstance(order.source, str):
+            tracker.fetch(order.source, order.filters, out / FETCHED)
+            items = _items(order, out / FETCHED, out)
         with showing_progress() as progress, ExitStack() as clock:
             desk = Desk(config, order.options, order.sandbox, progress)
             progress.say(f"{len(items)} reports; the newest builds: {', '.join(desk.newest)}")
@@ -79,11 +83,7 @@ def merge(folders: Sequence[Path], out: Path) -> None:
         _report(merged, out)
 
 
-def _items(order: Order, out: Path) -> list[Item]:
-    source = order.source
-    if isinstance(source, str):
-        tracker.fetch(source, order.filters, out / FETCHED)
-        source = out / FETCHED
+def _items(order: Order, source: Path, out: Path) -> list[Item]:
     items = read_items(source, out)
     if not items and source.is_dir():
         raise BadInputError(f"{source} holds no .md, .txt, .py or .json file")

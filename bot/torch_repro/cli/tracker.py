@@ -30,7 +30,12 @@ def repository_named(source: str) -> str:
     reference = parse_repository(source)
     if reference is None or source.lower().endswith(FILE_SUFFIXES):
         raise BadInputError(f"{source} is no file or folder, and not of the form owner/repo")
-    checked_host(reference)
+    try:
+        checked_host(reference)
+    except GitHubError as error:
+        raise BadInputError(
+            f"{source} is no file or folder. As for a repository: {error}"
+        ) from error
     return reference.repository
 
 
@@ -41,13 +46,11 @@ def fetch(repository: str, filters: Filters, path: Path) -> int:
         raise BadInputError(f"cannot write {path}: {error.strerror}") from error
 
 
-def check_posting(repository: str | None, *, has_local_builds: bool = False) -> None:
+def check_posting(repository: str | None) -> None:
     """Before the work, not after it."""
     if repository is None:
         advice = "For a file that `fetch` wrote, run `torch-repro post DIR OWNER/REPO` afterwards"
         raise BadInputError(f"--post needs a repository as SOURCE. {advice}")
-    if has_local_builds:
-        raise BadInputError("--with-python is for dry runs: nobody else could repeat its rows")
     if token() is None:
         raise BadInputError("posting needs a token with `issues: write` in GITHUB_TOKEN")
 
@@ -87,6 +90,6 @@ def _due(database: Database, repository: str) -> list[tuple[str, Reference, str]
             continue
         version = digest([finding.model_dump(exclude_defaults=True), record.body])
         last, when = posts.get(record.key, ("", 0))
-        if version != last and not finding.local_runs:
+        if version != last:
             due.append(((not record.news, when), (record.key, reference, version)))
     return [entry for _, entry in sorted(due, key=lambda one: one[0])]

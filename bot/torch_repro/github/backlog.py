@@ -35,6 +35,7 @@ def fetch_backlog(
     known = _lines_by_change(path) | _lines_by_change(draft)
     lines = {}
     with draft.open("a", encoding="utf-8", buffering=1) as file:
+        # A draft may end in half a line.
         file.write("\n")
         for listed in _listing(github, repository, filters, progress):
             line = known.get((listed["html_url"], listed["updated_at"]))
@@ -88,7 +89,6 @@ def _listing(
                 count += 1
                 yield listed
         progress.say(f"{count} issues of {repository} listed")
-        # Past the first pages, GitHub accepts only the cursor in this header.
         links = parse_header_links(headers.get("link", ""))
         url, query = next((link["url"] for link in links if link.get("rel") == "next"), None), {}
 

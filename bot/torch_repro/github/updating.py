@@ -22,7 +22,8 @@ def update(
 ) -> str | None:
     """None once the comments are up to date, or else why the issue is left alone."""
     assert record.finding
-    finding = record.finding.model_copy(update={"source": str(thread.reference)})
+    # Nobody else could repeat a local build's run, and its path is private.
+    finding = record.finding.model_copy(update={"source": str(thread.reference), "local_runs": ()})
     issue = thread.issue()
     if issue.state != "open":
         return "it is closed"

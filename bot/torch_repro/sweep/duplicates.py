@@ -10,6 +10,7 @@ Signature = tuple[str, ...]
 
 # A message this short, such as a bare assertion, is told apart by where it was raised.
 TELLING_WORDS, COMPARED_WORDS = 4, 40
+OUTER_CLASS = re.compile(r"(?:\w+\.)*(\w+)(?:: |$)")
 FRAME = re.compile(r'^ *File "([^"\n]+)", line \d+, in (\S+)\n(?:    (.*))?', re.MULTILINE)
 # Any wrong result ends in these, whatever its cause.
 OWN_CHECK = re.compile(r"repro\.py$|(?:^|/)(?:testing|unittest)/")
@@ -24,8 +25,9 @@ def signatures(finding: Finding) -> set[Signature]:
 
 
 def _signature(run: Run) -> Signature | None:
-    message, classes = unwrapped(run.summary)
-    kind, said = classes[-1] if classes else "", words(message)[:COMPARED_WORDS]
+    outer = OUTER_CLASS.match(run.summary)
+    message, inner = unwrapped(run.summary[outer.end() if outer else 0 :])
+    kind, said = inner[-1] if inner else outer[1] if outer else "", words(message)[:COMPARED_WORDS]
     frames = FRAME.findall(run.traceback)
     file, function, line = frames[-1] if frames else ("", "", "")
     if OWN_CHECK.search(file) and (kind == "AssertionError" or line.startswith("raise")):

@@ -53,6 +53,7 @@ def row_of(record: Record) -> Row:
     told, came, went = story(finding), finding.introduced, finding.gone
     obstacle, witness = finding.obstacle, told.witness
     detail = f"{obstacle.kind}: {obstacle.subject}" if obstacle else witness and witness.summary
+    local = (f"Local build {run.torch}: {run.outcome}" for run in finding.local_runs)
     return Row(
         *about,
         finding.verdict,
@@ -64,7 +65,7 @@ def row_of(record: Record) -> Row:
         first_without=went.first_without if went else "",
         runs=tuple((run.torch, run.outcome) for run in told.runs),
         workarounds=tuple(_line(one.title) for one in finding.workarounds if one.verified),
-        notes=tuple(map(_line, finding.notes)),
+        notes=tuple(map(_line, (*local, *finding.notes))),
         script=cut_middle(printable(finding.script or ""), LONGEST_SCRIPT),
     )
 

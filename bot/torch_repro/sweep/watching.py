@@ -70,7 +70,7 @@ def carried_over(last: Finding | None, finding: Finding) -> Finding | None:
         return None
     devices = {run.device for run in finding.runs}
     runs = (*(run for run in last.runs if run.device not in devices), *finding.runs)
-    kept = ("workarounds", "layer", "minimized", "cuda_only", "local_runs")
+    kept = ("workarounds", "layer", "minimized", "cuda_only")
     update = {name: getattr(last, name) for name in kept}
     update["runs"] = tuple(sorted(runs, key=lambda run: Version(run.torch)))
     return finding.model_copy(update=update)

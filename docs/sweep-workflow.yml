@@ -1,0 +1,88 @@
+name: torch-repro sweep
+on:
+  schedule:
+    - cron: "43 14 * * *" # after the day's nightly is out
+  workflow_dispatch:
+
+permissions: {}
+
+concurrency:
+  group: torch-repro-sweep
+
+jobs:
+  plan:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 350
+    permissions: { contents: read, issues: read }
+    steps:
+      - uses: actions/checkout@v7
+        with: { sparse-checkout: .github, persist-credentials: false }
+      - uses: actions/cache/restore@v5
+        with: { path: sweep, key: torch-repro-sweep, restore-keys: torch-repro-sweep- }
+      - uses: OWNER/torch-repro@main
+        with: { step: install }
+      - name: Fetch the issues # add --label, --since or --until to take fewer
+        timeout-minutes: 330
+        run: mkdir -p sweep && torch-repro fetch "$GITHUB_REPOSITORY" --out sweep/issues.jsonl
+        env: { GITHUB_TOKEN: "${{ github.token }}" }
+      - uses: actions/cache/save@v5 # so that the next fetch goes on from here
+        if: failure()
+        with: { path: sweep, key: "torch-repro-sweep-${{ github.run_id }}-${{ github.run_attempt }}" }
+      - uses: actions/upload-artifact@v7
+        with: { name: plan, path: sweep, overwrite: true }
+      - uses: actions/upload-artifact@v7
+        with: { name: config, path: .github, include-hidden-files: true, overwrite: true }
+
+  shard: # The only jobs that run reports' code. They have no permissions and no secrets.
+    needs: plan
+    runs-on: ubuntu-24.04
+    timeout-minutes: 350
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [1, 2, 3, 4]
+    steps:
+      - uses: actions/download-artifact@v8
+        with: { name: plan, path: sweep }
+      - uses: actions/download-artifact@v8
+        with: { name: config, path: .github }
+      - uses: OWNER/torch-repro@main
+        with: { step: install, token: "" }
+      - name: Sweep
+        run: torch-repro sweep sweep/issues.jsonl --out sweep --shard "$SHARD" --sandbox docker --max-minutes 320
+        env: { SHARD: "${{ matrix.shard }}/${{ strategy.job-total }}" }
+      - uses: actions/upload-artifact@v7
+        if: always()
+        with: { name: "shard-${{ matrix.shard }}", path: sweep/sweep.sqlite, overwrite: true }
+
+  publish: # Also when a shard failed: the others' work is kept.
+    needs: [plan, shard]
+    if: always() && needs.plan.result == 'success'
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    permissions: { contents: read, issues: write }
+    steps:
+      - uses: actions/checkout@v7
+        with: { sparse-checkout: .github, persist-credentials: false }
+      - uses: actions/download-artifact@v8
+        with: { name: plan, path: sweep }
+      - uses: actions/download-artifact@v8
+        with: { pattern: shard-*, path: shards }
+      - uses: OWNER/torch-repro@main
+        with: { step: install }
+      - name: Merge
+        run: find shards -name sweep.sqlite -printf '%h\0' | xargs -0 torch-repro merge --out sweep
+      - name: Post # remove this step for a dry run
+        run: torch-repro post sweep "$GITHUB_REPOSITORY" --max-posts 100
+        env: { GITHUB_TOKEN: "${{ github.token }}" }
+      - uses: actions/cache/save@v5
+        if: always()
+        with: { path: sweep, key: "torch-repro-sweep-${{ github.run_id }}-${{ github.run_attempt }}" }
+      - uses: actions/upload-artifact@v7
+        if: always()
+        with:
+          name: report
+          overwrite: true
+          path: |
+            sweep/index.html
+            sweep/findings.*
