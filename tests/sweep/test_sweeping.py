@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import sqlite3
 import subprocess
 from collections import Counter
@@ -67,10 +68,11 @@ def test_a_killed_sweep_loses_and_repeats_nothing(tmp_path, backlog, flags, swep
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as bot:
         log = ""
         while len(attempts_in(log)) < 12:
-            log += bot.stderr.readline()
+            log += next(bot.stderr)
+        # Or it might finish first.
+        bot.send_signal(signal.SIGSTOP)
         busy = torch_repro("sweep", backlog, *flags, "--out", tmp_path / "out", "--max-minutes", 0)
         bot.kill()
-        log += bot.stderr.read()
     assert (busy.returncode, "another command is using" in busy.stderr) == (2, True)
 
     def stored():
@@ -80,7 +82,7 @@ def test_a_killed_sweep_loses_and_repeats_nothing(tmp_path, backlog, flags, swep
     before = stored()
     resumed = swept(backlog, *flags)
     assert resumed.verdicts == VERDICTS
-    assert before >= 10
+    assert 10 <= before < stored()
     assert before + len(attempts_in(resumed.log)) == stored()
 
 
