@@ -32,7 +32,7 @@ def main() -> None:
     shutil.rmtree(folder / "sweep")
     os.sync()
     theirs = seconds(loop)
-    shutil.rmtree(folder / "loop")
+    shutil.rmtree(folder / "loop", ignore_errors=True)
 
     swept = json.loads((folder / "out/findings.json").read_bytes())
     verdicts = {finding["source"]: finding["verdict"] for finding in swept}
