@@ -1,6 +1,6 @@
 """Runs the work of many inquiries, ordered by build so that few builds are on disk at a time."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from torch_repro.cancellation import Cancellation
 from torch_repro.driver.workshop import Workshop
 from torch_repro.progress import Progress
 
-# With this many waiting for a build, its bytecode costs less than it saves.
+# With this many runs on one install, its bytecode costs less than it saves.
 CROWD = 3
 
 
@@ -68,7 +68,8 @@ class Rounds:
         self._waiting: dict[Place | None, deque[Task]] = {}
         self._running: dict[Future[Any], Task] = {}
         self._lift = Lift()
-        # Versions that several tasks are waiting for.
+        self._served: Counter[Place] = Counter()
+        # Versions that several tasks have run on, or are waiting for, since their install.
         self.crowded: set[str] = set()
 
     def add(self, tasks: Iterable[Task]) -> None:
@@ -99,8 +100,9 @@ class Rounds:
             place = ready[0] if ready else self._go_to(calls, done)
             queue = self._waiting[place]
             if place:
-                mark = self.crowded.add if len(queue) >= CROWD else self.crowded.discard
-                mark(str(place.version))
+                is_crowded = self._served[place] + len(queue) >= CROWD
+                (self.crowded.add if is_crowded else self.crowded.discard)(str(place.version))
+                self._served[place] += 1
             task = queue.popleft()
             if not queue:
                 del self._waiting[place]
@@ -109,6 +111,7 @@ class Rounds:
 
     def _go_to(self, calls: Collection[Place], done: int) -> Place:
         place = self._lift.next_stop(calls)
+        del self._served[place]
         left = sum(map(len, self._waiting.values()))
         self._progress.stage(f"round {self._lift.round}: torch {place.version}", done, left)
         return place
