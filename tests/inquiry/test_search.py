@@ -47,3 +47,10 @@ def test_one_boundary_takes_few_builds(builds, stored):
         finding, _ = play(case, spelled(letters, builds))
         assert ranges(finding)[0] == (builds[first_bad - 1], builds[first_bad])
         assert len(finding.runs) <= math.ceil(math.log2(len(builds))) + 2
+
+
+def test_without_a_bisection_another_failure_on_the_newest_is_a_change():
+    letters = "F" * 10 + "o" * (len(RELEASES) - 10)
+    case = case_of(RELEASES, reported="2.1.0", bisect=False)
+    finding, _ = play(case, spelled(letters, RELEASES))
+    assert (finding.verdict, ranges(finding)[1]) == ("changed", ("2.1.0", "2.16.0"))

@@ -30,7 +30,7 @@ def went_away(case: Case, evidence: Evidence) -> Bracket:
     builds, newest_bad = _builds(case, evidence)
     outward = builds[newest_bad:]
     bracket = _search(case, outward, evidence, ("passes",))
-    if bracket.first_no or bracket.next_item:
+    if bracket.first_no or (bracket.next_item and case.options.bisect):
         return bracket
     return _search(case, outward, evidence, ("passes", "other_failure"))
 
