@@ -32,10 +32,11 @@ class Prefetcher:
                 guess.settle(keep=True)
         for wanted in likely:
             recipe = installer.torch_recipe(wanted)
-            # A guess must not evict anything, now or when the needed builds arrive.
-            fits = installer.store.has_room(recipe.expected_bytes * (len(needed) + idle))
+            if len(self._guesses) >= idle:
+                break
             is_new = recipe.name not in self._guesses and not installer.store.has(recipe)
-            if len(self._guesses) < idle and fits and is_new:
+            # A guess must not evict anything, now or when the needed builds arrive.
+            if is_new and installer.store.has_room(recipe.expected_bytes * (len(needed) + idle)):
                 guess = self._guesses[recipe.name] = _Guess(self._workshop, wanted, needed)
                 self._threads.append(threading.Thread(target=guess.run))
                 self._threads[-1].start()

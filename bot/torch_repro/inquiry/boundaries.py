@@ -23,16 +23,16 @@ def came_in(case: Case, evidence: Evidence) -> Bracket:
         if obstacle and obstacle.kind == "missing_api":
             outward = outward[:at]
             break
-    return _search(case, outward, evidence, ("passes",))
+    return _search(case, outward, builds, evidence, ("passes",))
 
 
 def went_away(case: Case, evidence: Evidence) -> Bracket:
     builds, newest_bad = _builds(case, evidence)
     outward = builds[newest_bad:]
-    bracket = _search(case, outward, evidence, ("passes",))
+    bracket = _search(case, outward, builds, evidence, ("passes",))
     if bracket.first_no or (bracket.next_item and case.options.bisect):
         return bracket
-    return _search(case, outward, evidence, ("passes", "other_failure"))
+    return _search(case, outward, builds, evidence, ("passes", "other_failure"))
 
 
 def _builds(case: Case, evidence: Evidence) -> tuple[list[str], int]:
@@ -41,9 +41,12 @@ def _builds(case: Case, evidence: Evidence) -> tuple[list[str], int]:
 
 
 def _search(
-    case: Case, outward: Sequence[str], evidence: Evidence, without: Sequence[Outcome]
+    case: Case,
+    outward: Sequence[str],
+    builds: Sequence[str],
+    evidence: Evidence,
+    without: Sequence[Outcome],
 ) -> Bracket:
-    builds = _builds(case, evidence)[0]
     answers: dict[str, bool | None] = dict.fromkeys(evidence.standings)
     answers |= dict.fromkeys(evidence.having("same_failure"), True)
     answers |= dict.fromkeys(evidence.having(*without), False)
