@@ -1,7 +1,9 @@
 """The Finding: all that is known about one report, and the format in which it is stored."""
 
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
+from packaging.version import Version
 from pydantic import Field, StringConstraints
 
 from torch_repro.options import Device, Options, PythonName
@@ -55,6 +57,10 @@ class Run(Value):
     obstacle: Obstacle | None = None
     # The commit that the build was made from. For a nightly, it is on the `nightly` branch.
     commit: Commit | None = None
+
+
+def by_version(runs: Iterable[Run]) -> tuple[Run, ...]:
+    return tuple(sorted(runs, key=lambda run: Version(run.torch)))
 
 
 class LocalRun(Run):

@@ -38,3 +38,8 @@ def resolve_name(name: str, versions: Sequence[str]) -> str | None:
     else:
         matches = [version for version in versions if Version(version) == Version(name)]
     return matches[-1] if matches else None
+
+
+def newest_of(versions: Sequence[str]) -> list[str]:
+    """The latest release and the latest nightly, oldest first."""
+    return ordered(filter(None, (resolve_name(name, versions) for name in ("stable", "nightly"))))

@@ -28,7 +28,7 @@ from torch_repro.reading.read import read
 from torch_repro.report import Report
 from torch_repro.sandbox.backend import Backend
 from torch_repro.sandbox.choosing import SandboxName, choose_backend
-from torch_repro.versions import line_heads, resolve_name
+from torch_repro.versions import line_heads, newest_of, resolve_name
 
 
 @dataclass(frozen=True)
@@ -85,8 +85,7 @@ class Desk:
     @cached_property
     def newest(self) -> list[str]:
         """The latest release and nightly. It meets any trouble that running a report would."""
-        listed = list(self._workshop((), None)[1].builds)
-        return [one for name in ("stable", "nightly") if (one := resolve_name(name, listed))]
+        return newest_of(list(self._workshop((), None)[1].builds))
 
     @cached_property
     def _gpus(self) -> list[Gpu]:

@@ -5,19 +5,17 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from packaging.version import Version
-
 from torch_repro.builds.local import LocalBuild
 from torch_repro.cancellation import CancelledError
-from torch_repro.driver.bench import Bench
+from torch_repro.driver.bench import Bench, prevented_by
 from torch_repro.driver.driving import make_attempt, needs_of
 from torch_repro.driver.environments import harness_recipe, local_environment
 from torch_repro.driver.finished import Inquiry
 from torch_repro.driver.workshop import Workshop
 from torch_repro.errors import ObstacleError
-from torch_repro.finding import Finding, LocalRun, Obstacle
+from torch_repro.finding import Finding, LocalRun, by_version
 from torch_repro.inquiry.asides import Aside, aside_of, doubted
-from torch_repro.inquiry.concluding import run_of
+from torch_repro.inquiry.concluding import run_facts, run_of
 from torch_repro.inquiry.evidence import Standing
 from torch_repro.inquiry.model import Attempt, Probe
 from torch_repro.inquiry.specs import spec_for
@@ -46,11 +44,8 @@ def with_cpu_check(inquiry: Inquiry) -> Finding:
     with suppress(CancelledError), progress.task(f"running the script on {version} on the CPU"):
         # The move keeps every line in its place, so the script as written can stand for it.
         standing = _settle(aside, Probe(aside.candidate, version), attempt)
-        runs = (run_of("cpu", version, standing), *finding.runs)
-        update = {
-            "runs": tuple(sorted(runs, key=lambda run: Version(run.torch))),
-            "cuda_only": CUDA_ONLY.get(standing.outcome),
-        }
+        runs = by_version((run_of("cpu", version, standing), *finding.runs))
+        update = {"runs": runs, "cuda_only": CUDA_ONLY.get(standing.outcome)}
         return finding.model_copy(update=update)
     return finding
 
@@ -79,8 +74,8 @@ def _local_run(aside: Aside, bench: Bench, build: LocalBuild) -> LocalRun:
         if _settle(aside, control, partial(make_attempt, aside.case, bench)).outcome == "passes":
             reason = f"it passes, but so does {aside.failing} on Python {build.python}"
             standing = doubted(standing, reason)
-    run = run_of(aside.case.device, "0.0", standing).model_dump(exclude={"torch"})
-    return LocalRun(**run, torch=build.version, path=str(build.path))
+    facts = run_facts(standing)
+    return LocalRun(torch=build.version, device=aside.case.device, path=str(build.path), **facts)
 
 
 def _attempt_locally(aside: Aside, workshop: Workshop, build: LocalBuild, probe: Probe) -> Attempt:
@@ -95,8 +90,7 @@ def _attempt_locally(aside: Aside, workshop: Workshop, build: LocalBuild, probe:
         ):
             return Attempt(python=build.python, observation=sandbox.run(spec), commit=build.commit)
     except ObstacleError as error:
-        obstacle = Obstacle(kind=error.kind, subject=error.subject)
-        return Attempt(python=build.python, obstacle=obstacle)
+        return prevented_by(error, build.python)
 
 
 def _settle(aside: Aside, first: Probe, attempt: Callable[[Probe], Attempt]) -> Standing:

@@ -42,7 +42,7 @@ class Bench:
                 # With precompiled headers, each kernel takes a third of the time.
                 attempt = self._attempt(wanted, spec, repeat, warm=True)
         except ObstacleError as error:
-            return Attempt(python=python, obstacle=Obstacle(kind=error.kind, subject=error.subject))
+            return prevented_by(error, python)
         return attempt
 
     def _attempt(self, wanted: Wanted, spec: Spec, repeat: int, *, warm: bool) -> Attempt:
@@ -68,6 +68,10 @@ class Bench:
             self._imports_dynamo |= attempt.observation.imported_dynamo
             self._compiles_cpp |= attempt.observation.compiled_cpp
         return attempt
+
+
+def prevented_by(error: ObstacleError, python: str | None) -> Attempt:
+    return Attempt(python=python, obstacle=Obstacle(kind=error.kind, subject=error.subject))
 
 
 def called_standin(seen: Observation) -> bool:

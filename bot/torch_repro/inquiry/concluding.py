@@ -1,5 +1,7 @@
 """The Finding so far."""
 
+from typing import Any
+
 from torch_repro.finding import Alternative, Finding, Run, Symptom
 from torch_repro.inquiry import starting
 from torch_repro.inquiry.evidence import Evidence, Standing
@@ -65,23 +67,26 @@ def conclude(case: Case, history: History) -> Finding:
 
 
 def run_of(device: Device, version: str, standing: Standing) -> Run:
+    return Run(torch=version, device=device, **run_facts(standing))
+
+
+def run_facts(standing: Standing) -> dict[str, Any]:
+    """The fields of a run that do not say where it was made."""
     attempt, judgement = standing.attempt, standing.judgement
     seen = attempt.observation
-    return Run(
-        torch=version,
-        python=attempt.python,
-        device=device,
-        outcome=judgement.outcome,
-        attempts=max(standing.ran, 1),
-        failures=standing.failures,
-        reworded=judgement.reworded,
-        summary=judgement.summary,
-        traceback=judgement.traceback,
-        stdout=excerpt(seen.stdout) if seen else "",
-        stderr=excerpt(seen.stderr) if seen and not judgement.traceback else "",
-        obstacle=judgement.obstacle,
-        commit=attempt.commit,
-    )
+    return {
+        "python": attempt.python,
+        "outcome": judgement.outcome,
+        "attempts": max(standing.ran, 1),
+        "failures": standing.failures,
+        "reworded": judgement.reworded,
+        "summary": judgement.summary,
+        "traceback": judgement.traceback,
+        "stdout": excerpt(seen.stdout) if seen else "",
+        "stderr": excerpt(seen.stderr) if seen and not judgement.traceback else "",
+        "obstacle": judgement.obstacle,
+        "commit": attempt.commit,
+    }
 
 
 def _quotes(claim: Claim) -> dict[Symptom, list[str]]:

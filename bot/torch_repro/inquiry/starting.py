@@ -3,7 +3,7 @@
 from packaging.version import InvalidVersion, Version
 
 from torch_repro.inquiry.model import Case
-from torch_repro.versions import is_nightly, line_heads, line_of, ordered, resolve_name
+from torch_repro.versions import is_nightly, line_heads, line_of, newest_of, ordered, resolve_name
 
 # With 17 lines this leaves gaps of three, and most bugs live longer than that.
 SPREAD = 4
@@ -21,7 +21,7 @@ def in_range(case: Case) -> list[str]:
 
 
 def newest_builds(case: Case) -> list[str]:
-    return _resolve(case, ["stable", "nightly"])
+    return newest_of(list(case.builds))
 
 
 def first_builds(case: Case) -> list[str]:

@@ -2,9 +2,7 @@
 
 from collections.abc import Collection
 
-from packaging.version import Version
-
-from torch_repro.finding import Finding
+from torch_repro.finding import Finding, by_version
 from torch_repro.inquiry.concluding import conclude
 from torch_repro.inquiry.model import Case, History, Probe
 from torch_repro.inquiry.planning import next_step
@@ -72,7 +70,7 @@ def carried_over(last: Finding | None, finding: Finding) -> Finding | None:
     runs = (*(run for run in last.runs if run.device not in devices), *finding.runs)
     kept = ("workarounds", "layer", "minimized", "cuda_only")
     update = {name: getattr(last, name) for name in kept}
-    update["runs"] = tuple(sorted(runs, key=lambda run: Version(run.torch)))
+    update["runs"] = by_version(runs)
     return finding.model_copy(update=update)
 
 
