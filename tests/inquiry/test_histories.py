@@ -52,6 +52,12 @@ def test_named_history(name):
     assert (finding.verdict, *ranges(finding)) == (verdict, introduced, gone)
 
 
+def test_a_script_that_hits_a_limit_on_both_ends_is_not_tried_between():
+    finding, history = play(case_of(reported="2.3.1"), spelled("tt ttt t tt t tt t"))
+    assert finding.verdict == "cannot_run"
+    assert {probe.version for probe in history} == {"2.3.1", "2.6.0"}
+
+
 def test_nightlies_are_bisected_last():
     versions = RELEASES + NIGHTLIES
     world = spelled(".. ... . FF F FF F FFFFF...", versions)

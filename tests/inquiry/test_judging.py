@@ -156,6 +156,24 @@ def test_crashes_and_hangs_count_only_when_claimed():
 
 
 @pytest.mark.parametrize(
+    ("line", "outcome"),
+    [
+        ("time.sleep(3600)", "cannot_run"),
+        ("time.sleep(10 * 60)", "cannot_run"),
+        ("await asyncio.sleep(1e6)", "cannot_run"),
+        ("sleep(100); sleep(1_00.)", "cannot_run"),
+        ("os.system('sleep 900')", "cannot_run"),
+        ("time.sleep(2)", "same_failure"),
+        ("time.sleep(500 * 1e-3)", "same_failure"),
+        ("asleep(900)", "same_failure"),
+    ],
+)
+def test_sleeping_through_the_time_limit_is_no_hang(line, outcome):
+    stopped = Observation(limit="time", seconds=300)
+    assert judged(stopped, Claim(hangs=True), repro=Repro(script=line)).outcome == outcome
+
+
+@pytest.mark.parametrize(
     ("claim", "repro"),
     [
         (QUOTED, Repro(script="def f(): pass", exercises=False)),

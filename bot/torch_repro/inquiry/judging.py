@@ -1,5 +1,6 @@
 """One attempt to its outcome."""
 
+import math
 import re
 from dataclasses import replace
 
@@ -26,6 +27,9 @@ NO_TEST_RAN = re.compile(
 )
 # A slow compile is not a hang.
 STILL_COMPILING = re.compile(r"/_inductor/(?:codecache|cpp_builder|async_compile|cpu_vec_isa)\.py")
+NUMBER = r"[0-9]+(?:_[0-9]+)*(?:\.[0-9]*)?(?:e-?[0-9]+)?"
+# Python's, or a shell's.
+SLEEP = re.compile(rf"\bsleep[( ] *({NUMBER}(?: *\* *{NUMBER})*)")
 USAGE_ERROR = re.compile(r"error: the following arguments are required: .*")
 
 
@@ -46,10 +50,19 @@ def blocked(obstacle: Obstacle) -> Judgement:
 
 def _stopped(scene: Scene, limit: str) -> Judgement:
     stderr = scene.seen.stderr
-    if scene.seen.limit == "time" and scene.claim.hangs and not STILL_COMPILING.search(stderr):
+    if scene.seen.limit == "time" and _sleeps_long(scene):
+        limit += ", most of which it asks to sleep"
+    elif scene.seen.limit == "time" and scene.claim.hangs and not STILL_COMPILING.search(stderr):
         summary = f"still running after {scene.seen.seconds:.0f} s"
         return Judgement("same_failure", summary, excerpt(stderr), "hang")
     return blocked(Obstacle(kind="limit", subject=limit))
+
+
+def _sleeps_long(scene: Scene) -> bool:
+    """Such a script would still be running on a build without the hang too."""
+    code = "\n".join((scene.repro.script, *scene.repro.files.values()))
+    asked = sum(math.prod(map(float, factors.split("*"))) for factors in SLEEP.findall(code))
+    return asked > scene.seen.seconds / 2
 
 
 def _crashed(scene: Scene, signal: str) -> Judgement:

@@ -14,8 +14,8 @@ from torch_repro.versions import line_heads
 MOST_CANDIDATES, MOST_SPREAD = 4, 2
 # If this many of the newest lines cannot judge the script, the cause is not their own.
 MOST_STEPS_BACK = 3
-# No other build would get past these.
-EVERYWHERE = {"hardware", "network", "missing_file", "undefined_name", "sandbox"}
+# What stops the reporter's builds and the newest alike would stop the others too.
+EVERYWHERE = {"hardware", "network", "missing_file", "undefined_name", "sandbox", "limit"}
 
 
 @dataclass(frozen=True)
