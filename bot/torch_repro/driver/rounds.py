@@ -15,6 +15,8 @@ from torch_repro.progress import Progress
 
 # With this many runs on one install, its bytecode costs less than it saves.
 CROWD = 3
+# Tasks between two reports of progress. Hours can pass on one build.
+REPORT_EVERY = 10
 
 
 @dataclass(frozen=True, order=True)
@@ -68,6 +70,7 @@ class Rounds:
         self._waiting: dict[Place | None, deque[Task]] = {}
         self._running: dict[Future[Any], Task] = {}
         self._lift = Lift()
+        self._done = 0
         self._served: Counter[Place] = Counter()
         # Versions that several tasks have run on, or are waiting for, since their install.
         self.crowded: set[str] = set()
@@ -78,18 +81,19 @@ class Rounds:
 
     def run(self) -> None:
         """Until no task is left, or the work is cancelled."""
-        done = 0
         with ThreadPoolExecutor(self._jobs) as pool:
             try:
-                while self._start_some(pool, done):
+                while self._start_some(pool):
                     for future in wait(self._running, return_when=FIRST_COMPLETED).done:
                         self.add(self._running.pop(future).then(future))
-                        done += 1
+                        self._done += 1
+                        if self._done % REPORT_EVERY == 0:
+                            self._report(f"round {self._lift.round}")
             except BaseException:
                 self._cancellation.cancel()
                 raise
 
-    def _start_some(self, pool: ThreadPoolExecutor, done: int) -> bool:
+    def _start_some(self, pool: ThreadPoolExecutor) -> bool:
         while len(self._running) < self._jobs and not self._cancellation.cancelled:
             # What is stored comes first, since the next install may evict it.
             ready = [place for place in self._waiting if place is None or place.is_stored()]
@@ -97,7 +101,7 @@ class Rounds:
             calls = [place for place in self._waiting if place and place not in installing]
             if not (ready or calls):
                 break
-            place = ready[0] if ready else self._go_to(calls, done)
+            place = ready[0] if ready else self._go_to(calls)
             queue = self._waiting[place]
             if place:
                 is_crowded = self._served[place] + len(queue) >= CROWD
@@ -109,9 +113,12 @@ class Rounds:
             self._running[pool.submit(task.work)] = task
         return bool(self._running)
 
-    def _go_to(self, calls: Collection[Place], done: int) -> Place:
+    def _go_to(self, calls: Collection[Place]) -> Place:
         place = self._lift.next_stop(calls)
         del self._served[place]
-        left = sum(map(len, self._waiting.values()))
-        self._progress.stage(f"round {self._lift.round}: torch {place.version}", done, left)
+        self._report(f"round {self._lift.round}: torch {place.version}")
         return place
+
+    def _report(self, stage: str) -> None:
+        left = len(self._running) + sum(map(len, self._waiting.values()))
+        self._progress.stage(stage, self._done, left)
