@@ -7,6 +7,7 @@ from torch_repro.cli.desk import make_workshop
 from torch_repro.driver.bench import Bench
 from torch_repro.driver.workshop import Needs
 from torch_repro.sandbox.model import Spec
+from torch_repro.versions import resolve_name
 
 pytestmark = pytest.mark.sandbox
 
@@ -24,3 +25,18 @@ def test_only_a_compile_that_runs_out_of_time_is_made_again_warm(
     bench = Bench(make_workshop(config, bubblewrap_backend, list_all(config.indexes), Recorder()))
     spec = Spec(script=f"import {module.replace('/', '.')}", files={f"{module}.py": SLOW_WHEN_COLD})
     assert bench.attempt(version, Needs(), spec).observation.limit == limit
+
+
+def test_the_latest_release_is_warmed_once_another_report_has_compiled_on_it(
+    tiny_settings, bubblewrap_backend
+):
+    config = Config(**tiny_settings)
+    workshop = make_workshop(config, bubblewrap_backend, list_all(config.indexes), Recorder())
+    latest, compiled_on = resolve_name("stable", list(workshop.builds)), set()
+    eager, compiling = (Bench(workshop, {"2.3.0", latest}, compiled_on) for _ in range(2))
+    compiling.attempt("2.3.0", Needs(compiles=True), Spec(script=""))
+    assert not compiling.warms(latest)
+    compiled_on |= {"2.3.0", latest}
+    assert compiling.warms(latest)
+    assert not compiling.warms("2.3.0")
+    assert not eager.warms(latest)

@@ -47,6 +47,7 @@ class Sweep:
     again: bool = False
     failures: Counter[Place] = field(default_factory=Counter)
     broken: dict[Place, Attempt] = field(default_factory=dict)
+    compiled_on: set[str] = field(default_factory=set)
 
     def is_due(self, record: Record) -> bool:
         # Nothing tells whether a local build has changed.
@@ -115,7 +116,8 @@ class Errand:
     def __init__(self, report: Report, record: Record, opened: Opened, sweep: Sweep) -> None:
         self._report, self._opened, self._sweep, self._key = report, opened, sweep, record.key
         self._rechecking = watching.unseen(record, sweep.desk.newest)
-        self._bench = opened.workshop and Bench(opened.workshop, sweep.rounds.crowded)
+        workshop = opened.workshop
+        self._bench = workshop and Bench(workshop, sweep.rounds.crowded, sweep.compiled_on)
         self._pending: set[Probe] = set()
         self._failed = False
 
@@ -163,6 +165,8 @@ class Errand:
                 sweep.failures[place] += 1
                 if sweep.failures[place] >= INSTALL_TRIES and not place.is_stored():
                     sweep.broken[place] = attempt
+            if attempt.observation and attempt.observation.compiled_cpp:
+                sweep.compiled_on.add(probe.version)
             sweep.database.add_attempt(self._key, probe, attempt)
             self._pending.remove(probe)
             return [] if self._pending or self._failed else self.advance()

@@ -16,17 +16,24 @@ from torch_repro.versions import resolve_name
 
 
 class Bench:
-    def __init__(self, workshop: Workshop, reused: Collection[str] = ()) -> None:
-        """`reused`: builds that other reports run on too, whose bytecode is worth making."""
+    def __init__(
+        self, workshop: Workshop, reused: Collection[str] = (), compiled_on: Collection[str] = ()
+    ) -> None:
+        """`reused`: builds that other reports run on too, whose bytecode is worth making.
+
+        `compiled_on`: builds on which other reports have compiled C++.
+        """
         self.workshop = workshop
         # Warming the toolchain costs as much as it saves in five runs. That pays only on the
         # latest release, which every report runs on, and only once a script is seen to need it.
         self._latest = resolve_name("stable", list(workshop.builds))
-        self._reused = reused
+        self._reused, self._compiled_on = reused, compiled_on
         self._imports_dynamo = self._compiles_cpp = False
 
     def warms(self, version: str) -> bool:
-        return self._compiles_cpp and version == self._latest
+        is_common = version in self._reused and version in self._compiled_on
+        likely = self._compiles_cpp or (self._imports_dynamo and is_common)
+        return likely and version == self._latest
 
     def attempt(self, version: str, needs: Needs, spec: Spec, repeat: int = 0) -> Attempt:
         python = None
