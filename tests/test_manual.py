@@ -1,0 +1,70 @@
+"""The manual names all that the product has, and leads nowhere that is not there."""
+
+import re
+
+import pytest
+import typer
+from markdown_it import MarkdownIt
+from pydantic import BaseModel
+
+from tests.support.machine import ROOT
+from torch_repro.cli.app import app
+from torch_repro.cli.config import Config
+
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+MANUAL = "\n".join(page.read_text() for page in PAGES)
+
+
+def tokens(page):
+    return MarkdownIt("commonmark").enable("table").parse(page.read_text())
+
+
+def anchors(page):
+    found = tokens(page)
+    headings = (found[at + 1] for at, token in enumerate(found) if token.type == "heading_open")
+    return {re.sub(r"[^\w -]", "", one.content.lower()).replace(" ", "-") for one in headings}
+
+
+def links(page):
+    inline = (child for token in tokens(page) for child in token.children or ())
+    return [one for child in inline if (one := child.attrs.get("href") or child.attrs.get("src"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for link in links(page):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), link
+
+
+def test_the_readme_lists_every_page():
+    assert {f"docs/{page.name}" for page in ROOT.glob("docs/*.md")} <= {*links(ROOT / "README.md")}
+
+
+def flags(command):
+    yield from (name for one in command.params for name in one.opts if name.startswith("--"))
+    for name, inner in getattr(command, "commands", {}).items():
+        # Only action.yml calls those.
+        if name != "action":
+            yield from flags(inner)
+
+
+def keys(model):
+    for name, field in model.model_fields.items():
+        yield name
+        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
+            yield from keys(field.annotation)
+
+
+def test_every_flag_key_and_template_is_named():
+    templates = (path.name.partition(".")[0] for path in ROOT.glob("templates/*.j2"))
+    names = {*flags(typer.main.get_command(app)), *keys(Config), *templates}
+    assert {name for name in names if not re.search(rf"[`. ]{name}\b", MANUAL)} == set()
+
+
+def test_sweep_and_minimize_take_the_flags_of_run():
+    commands = typer.main.get_command(app).commands
+    assert {*flags(commands["run"])} == {*flags(commands["minimize"])}
+    assert {*flags(commands["run"])} < {*flags(commands["sweep"])}
