@@ -20,6 +20,9 @@ def read_items(source: Path, out: Path) -> list[Item]:
     items = _of_folder(source, out) if source.is_dir() else _of_lines(source)
     by_key = {item.key: item for item in items}
     if by_key and all(isinstance(item.report, str) for item in by_key.values()):
+        if source.is_file() and next(json_lines(source))[1].startswith(b"["):
+            advice = "Put each issue on a line of its own, as `jq -c '.[]'` does"
+            raise BadInputError(f"{source} is a JSON list, not JSON Lines. {advice}")
         raise BadInputError(f"no report can be read: {next(iter(by_key.values())).report}")
     return list(by_key.values())
 
