@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from torch_repro.comment.story import story
+from torch_repro.comment.story import Story, story
 from torch_repro.comment.text import cut_middle, one_line, printable
 from torch_repro.finding import Finding
 from torch_repro.sweep.model import Record
+from torch_repro.versions import is_nightly
 
 Action = Literal["probably fixed", "regression", "still failing", ""]
 
@@ -57,7 +58,7 @@ def row_of(record: Record) -> Row:
     return Row(
         *about,
         finding.verdict,
-        _action(finding) if record.state == "open" else "",
+        _action(finding, told) if record.state == "open" else "",
         _line(detail or ""),
         last_good=came.last_good if came else "",
         first_bad=came.first_bad if came else "",
@@ -70,13 +71,19 @@ def row_of(record: Record) -> Row:
     )
 
 
-def _action(finding: Finding) -> Action:
-    """Without the latest build, nothing says how things stand today."""
-    if not finding.latest_tried:
+def _action(finding: Finding, told: Story) -> Action:
+    if not _speaks_of_today(finding, told):
         return ""
     if finding.verdict == "reproduced":
         return "regression" if finding.introduced else "still failing"
     return "probably fixed" if finding.verdict == "fixed" else ""
+
+
+def _speaks_of_today(finding: Finding, told: Story) -> bool:
+    """A broken nightly must not empty the page: the latest release then stands in for it."""
+    if told.unjudged and finding.options.versions:
+        return False
+    return finding.latest_tried and all(is_nightly(run.torch) for run in told.unjudged)
 
 
 def _line(text: str) -> str:
