@@ -32,7 +32,7 @@ const button = (text, onclick) => element("button", { type: "button", className:
 const mark = (outcome, title) => element("span", { className: `mark ${outcome}`, title }, OUTCOMES[outcome][0]);
 
 function rangeOf(row) {
-  const parts = [row.first_bad && `broke in ${row.first_bad}`, row.first_without && `gone in ${row.first_without}`];
+  const parts = [row.first_bad && `broke by ${row.first_bad}`, row.first_without && `gone by ${row.first_without}`];
   return parts.filter(Boolean).join(", ");
 }
 
@@ -54,8 +54,9 @@ const SORT_KEYS = {
   Title: (row) => row.title?.toLowerCase(),
   Opened: (row) => row.created,
   Verdict: (row) => row.urgency,
-  "Broke in": (row) => row.first_bad && versions.indexOf(row.first_bad),
-  "Gone in": (row) => row.first_without && versions.indexOf(row.first_without),
+  // "By", since builds that were not run may lie before these.
+  "Broke by": (row) => row.first_bad && versions.indexOf(row.first_bad),
+  "Gone by": (row) => row.first_without && versions.indexOf(row.first_without),
   Group: (row) => row.group,
 };
 
@@ -141,7 +142,7 @@ function card([action, [heading, meaning]]) {
   const own = rows.filter((row) => row.action === action).reverse();
   const entries = own.slice(0, PER_CARD).map((row) =>
     element("li", {}, link(row), element("span", { className: "clipped" }, row.title ?? row.detail ?? ""),
-      element("small", {}, action === "probably fixed" ? `from ${row.first_without}` : rangeOf(row))));
+      element("small", {}, action === "probably fixed" ? `by ${row.first_without}` : rangeOf(row))));
   return element(
     "article", { className: action.replace(" ", "-") },
     element("h2", {}, element("b", {}, String(own.length)), ` ${heading}`),

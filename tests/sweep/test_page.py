@@ -82,7 +82,7 @@ class TestThePage:
         for _ in range(2):
             tab.locator("th button", has_text="Report").click()
         assert keys(tab)[0] == "#14999"
-        tab.locator("th button", has_text="Gone in").click()
+        tab.locator("th button", has_text="Gone by").click()
         # By version, 2.5.0 comes before 2.14.0.
         assert keys(tab)[0] == "#2"
         tab.fill("#search", "REPORT 12345")
