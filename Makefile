@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test unit lint lock setup base-image
+.PHONY: demo test unit lint lock schema setup base-image
 
 demo: setup
 	$(BIN)/torch-repro run examples/report.md
@@ -16,10 +16,14 @@ lint: .venv/ready
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 lock: .venv/ready
 	$(BIN)/uv pip compile --quiet pyproject.toml --group dev $(LOCKING) -o requirements.lock
 	$(BIN)/uv pip compile --quiet pyproject.toml -c requirements.lock $(LOCKING) -o requirements-action.lock
+
+schema: .venv/ready
+	$(BIN)/python -c "import json, torch_repro; print(json.dumps(torch_repro.Finding.model_json_schema(), indent=2))" >docs/finding.schema.json
 
 LOCKING := --universal --python-version 3.11 --generate-hashes --custom-compile-command "make lock"
 

@@ -13,13 +13,13 @@ from benchmarks.baseline import Baseline
 from benchmarks.measuring import BOT, PYTHON, bot, gigabytes, medians, row, seconds
 from torch_repro.builds.installer import host_variables
 from torch_repro.builds.listing import Listing, list_all
-from torch_repro.cli.config import Config, StoreSettings
-from torch_repro.cli.desk import make_workshop
 from torch_repro.cli.display import Lines
-from torch_repro.driver.bench import Bench
-from torch_repro.driver.forking import Forker
-from torch_repro.driver.workshop import Needs
+from torch_repro.config import Config, StoreSettings
+from torch_repro.driver.executor import Executor
+from torch_repro.driver.fork_session import Forker
+from torch_repro.driver.provisioner import Needs
 from torch_repro.finding import Finding
+from torch_repro.pipeline.context import make_provisioner
 from torch_repro.reading.model import Reading
 from torch_repro.reading.read import read
 from torch_repro.report import Report
@@ -83,7 +83,7 @@ def warm_eager(latest: str, listing: Listing, baseline: Baseline, home: Path) ->
     os.environ["TORCH_REPRO_HOME"] = str(home)
     spec, needs = Spec(script=reading_of("eager").candidates[0].script), Needs(python=PYTHON)
     docker, bubblewrap = (
-        make_workshop(CONFIG, choose_backend(name, CONFIG.images, Lines()), listing, Lines())
+        make_provisioner(CONFIG, choose_backend(name, CONFIG.images, Lines()), listing, Lines())
         for name in ("docker", "bubblewrap")
     )
     command = ("run", REPORTS / "eager.md", "--versions", latest, "--no-bisect")
@@ -93,8 +93,8 @@ def warm_eager(latest: str, listing: Listing, baseline: Baseline, home: Path) ->
     bare, slim, *ours = medians(
         lambda: baseline.run(latest, spec.script),
         lambda: subprocess.run(unboxed, env=env, capture_output=True),
-        lambda: Bench(docker).attempt(latest, needs, spec),
-        lambda: Bench(bubblewrap).attempt(latest, needs, spec),
+        lambda: Executor(docker).attempt(latest, needs, spec),
+        lambda: Executor(bubblewrap).attempt(latest, needs, spec),
         lambda: bot(home, *command, *_flags(home, workarounds=False)),
     )
     for how, one in zip(("Docker", "bubblewrap", "the whole command"), ours, strict=True):

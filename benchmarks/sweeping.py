@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.measuring import bot, row, seconds
-from torch_repro.cli.backlog import read_items
+from torch_repro.sweep.items import read_items
 
 COMPARED = {"Verdicts": ("verdict",), "Ranges": ("introduced", "gone")}
 

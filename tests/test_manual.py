@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from tests.support.machine import ROOT
 from torch_repro.cli.app import app
-from torch_repro.cli.config import Config
+from torch_repro.config import Config
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 MANUAL = "\n".join(page.read_text() for page in PAGES)
@@ -64,7 +64,14 @@ def test_every_flag_key_and_template_is_named():
     assert {name for name in names if not re.search(rf"[`. ]{name}\b", MANUAL)} == set()
 
 
-def test_sweep_and_minimize_take_the_flags_of_run():
+def documented_flags(page, heading):
+    section = (ROOT / "docs" / page).read_text().partition(f"## {heading}\n")[2].partition("\n#")[0]
+    first_cells = re.findall(r"^\| (`--.*?) \|", section, re.MULTILINE)
+    return {flag for cell in first_cells for flag in re.findall(r"--[\w-]+", cell)}
+
+
+def test_the_tables_of_flags_are_those_of_the_commands():
     commands = typer.main.get_command(app).commands
-    assert {*flags(commands["run"])} == {*flags(commands["minimize"])}
-    assert {*flags(commands["run"])} < {*flags(commands["sweep"])}
+    shared = documented_flags("commands.md", "Flags of run")
+    assert {*flags(commands["run"])} == {*flags(commands["minimize"])} == shared
+    assert {*flags(commands["sweep"])} == shared | documented_flags("sweeping.md", "Flags of sweep")

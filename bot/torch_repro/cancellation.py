@@ -1,6 +1,7 @@
 """Stops work in other threads, on an interrupt or when the time budget is spent."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -39,3 +40,15 @@ class Cancellation:
             with self._lock:
                 self._stoppers.remove(stop)
             self.check()
+
+
+@contextmanager
+def time_budget(seconds: float, cancellation: Cancellation) -> Iterator[float]:
+    """Gives the deadline, by `time.monotonic`."""
+    timer = threading.Timer(seconds, cancellation.cancel)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield time.monotonic() + seconds
+    finally:
+        timer.cancel()

@@ -11,6 +11,10 @@ class ReproError(Exception):
 
     exit_code = 1
 
+    def __init__(self, cause: str = "", advice: str = "") -> None:
+        super().__init__(f"{cause}. {advice}" if advice else cause)
+        self.cause, self.advice = cause, advice
+
 
 class BadInputError(ReproError):
     """A report, an argument or the config is wrong."""

@@ -1,10 +1,11 @@
 """The Finding: all that is known about one report, and the format in which it is stored."""
 
+import re
 from collections.abc import Iterable
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, TypedDict, Unpack
 
 from packaging.version import Version
-from pydantic import Field, StringConstraints
+from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from torch_repro.options import Device, Options, PythonName
 from torch_repro.values import Value
@@ -20,11 +21,14 @@ ObstacleKind = Literal[
 ]  # fmt: skip
 # A pitfall is usually the script's mistake, though a bug in torch can end in the same error.
 Cause = Literal["bug", "limit", "change", "pitfall"]
-LayerName = Literal["dynamo", "aot_autograd", "inductor", "outside"]
+CompilerStageName = Literal["dynamo", "aot_autograd", "inductor", "outside"]
 
-TorchVersion = Annotated[
-    str, StringConstraints(pattern=r"^[0-9]{1,3}(\.[0-9]{1,3}){1,2}(\.dev[0-9]{8})?$")
-]
+TORCH_VERSION = r"^[0-9]{1,3}(\.[0-9]{1,3}){1,2}(\.dev[0-9]{8})?$"
+TorchVersion = Annotated[str, StringConstraints(pattern=TORCH_VERSION)]
+# A build on any axis: a version of torch or of a library, or a commit.
+BuildLabel = Annotated[str, StringConstraints(pattern=r"^[0-9A-Za-z][0-9A-Za-z.+!]{0,63}$")]
+# What a run's summary starts with, for the symptoms that are read from a log.
+LOG_LABELS: dict[Symptom, str] = {"graph_break": "graph break: ", "warning": "warning: "}
 Commit = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{40}$")]
 
 
@@ -57,6 +61,18 @@ class Run(Value):
     obstacle: Obstacle | None = None
     # The commit that the build was made from. For a nightly, it is on the `nightly` branch.
     commit: Commit | None = None
+    # The kind of failure that this run showed.
+    symptom: Symptom | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_release_0_1(cls, data: Any) -> Any:
+        """Its runs told a logged symptom only by the start of their summary."""
+        if isinstance(data, dict) and "symptom" not in data:
+            for symptom, label in LOG_LABELS.items():
+                if str(data.get("summary", "")).startswith(label):
+                    return {**data, "symptom": symptom}
+        return data
 
 
 def by_version(runs: Iterable[Run]) -> tuple[Run, ...]:
@@ -72,13 +88,13 @@ class LocalRun(Run):
 
 
 class Introduced(Value):
-    last_good: TorchVersion
-    first_bad: TorchVersion
+    last_good: BuildLabel
+    first_bad: BuildLabel
 
 
 class Gone(Value):
-    last_bad: TorchVersion
-    first_without: TorchVersion
+    last_bad: BuildLabel
+    first_without: BuildLabel
 
 
 class Workaround(Value):
@@ -87,8 +103,9 @@ class Workaround(Value):
     # It ran and passed in this inquiry, on the build `torch`.
     verified: bool = False
     torch: TorchVersion | None = None
+    # "ladder" is the stored name for another option of torch.compile.
     origin: Literal["catalogue", "release", "ladder", "reply"] | None = None
-    # The entry's snippet, the reply's code, or the report's script as the ladder changed it.
+    # The entry's snippet, the reply's code, or the report's script with its other compile option.
     script: str | None = None
     # From the catalogue: the entry's name, and what it says of the failure.
     entry: str | None = None
@@ -97,10 +114,10 @@ class Workaround(Value):
     source: str | None = None
 
 
-class Layer(Value):
+class CompilerStage(Value):
     """Where in torch.compile the failure lies, by runs on one build."""
 
-    name: LayerName
+    name: CompilerStageName
     torch: TorchVersion
 
 
@@ -128,6 +145,22 @@ class Minimised(Value):
     stopped: str | None = None
 
 
+class FindingChanges(TypedDict, total=False):
+    """The keys that may change once the verdict is known, typed so that mypy checks a stage."""
+
+    runs: tuple[Run, ...]
+    workarounds: tuple[Workaround, ...]
+    layer: CompilerStage | None
+    cuda_only: bool | None
+    local_runs: tuple[LocalRun, ...]
+    untested: tuple[str, ...]
+    notes: tuple[str, ...]
+    minimized: Minimised | None
+    sandbox: Literal["docker", "bubblewrap"] | None
+    source: str
+    config_file: str | None
+
+
 class Finding(Value):
     schema_version: Literal[1] = Field(default=1, alias="schema")
     verdict: Verdict
@@ -138,7 +171,7 @@ class Finding(Value):
     introduced: Introduced | None = None
     gone: Gone | None = None
     workarounds: tuple[Workaround, ...] = ()
-    layer: Layer | None = None
+    layer: CompilerStage | None = None
     # For a failure on a GPU: whether the script passes on the CPU. None if that is not known.
     cuda_only: bool | None = None
     local_runs: tuple[LocalRun, ...] = ()
@@ -172,3 +205,18 @@ class Finding(Value):
     sandbox: Literal["docker", "bubblewrap"] | None = None
     source: str = "-"
     options: Options = Options()
+    # The file that `--config` named.
+    config_file: str | None = None
+
+    @field_validator("introduced", "gone")
+    @classmethod
+    def _is_torchs(cls, ends: Introduced | Gone | None) -> Introduced | Gone | None:
+        if not all(re.match(TORCH_VERSION, version) for _, version in ends or ()):
+            raise ValueError("both ends must be versions of torch")
+        return ends
+
+    def changed(self, **changes: Unpack[FindingChanges]) -> "Finding":
+        return self.model_copy(update=changes)
+
+    def with_notes(self, *notes: str) -> "Finding":
+        return self.changed(notes=(*self.notes, *notes))

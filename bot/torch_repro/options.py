@@ -1,8 +1,9 @@
 """What the person who asks for a run may choose about it."""
 
+import re
 from typing import Annotated, Literal
 
-from pydantic import StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints
 
 from torch_repro.values import Value
 
@@ -16,6 +17,21 @@ BuildName = Annotated[
     ),
 ]
 PythonName = Annotated[str, StringConstraints(pattern=r"^3\.[0-9]{1,2}$")]
+# A name only: never a URL, a path or an option.
+Distribution = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
+# A script's own variables may steer torch, but not the loader, the interpreter or the GPU grant.
+PROTECTED_VARIABLE = re.compile(r"(PATH|HOME|USER|TMPDIR)$|LD_|PYTHON|NVIDIA_(VISIBLE|DRIVER)")
+
+
+def _settable(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        raise ValueError("a variable's name has only letters, digits and underscores")
+    if PROTECTED_VARIABLE.match(name):
+        raise ValueError("the sandbox keeps this variable for itself")
+    return name
+
+
+VariableName = Annotated[str, AfterValidator(_settable)]
 
 
 class Options(Value):
@@ -35,3 +51,7 @@ class Options(Value):
     code: str | None = None
     # Also shrinks the script, once the verdict is known.
     minimize: bool = False
+    # Environment variables for the script, on top of those that the report shows.
+    env: dict[VariableName, str] = Field(default_factory=dict)
+    # Makes every attempt anew, even one that is remembered.
+    fresh: bool = False

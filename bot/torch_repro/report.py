@@ -28,3 +28,5 @@ class Report(Value):
     source: str = "-"
     # The body is a Python file, not prose.
     is_script: bool = False
+    # The body is a case file, as `extract --case` writes it.
+    is_case: bool = False

@@ -2,12 +2,12 @@ import pytest
 from packaging.version import Version
 
 from torch_repro.builds.gpus import Gpu, choose_variant, unfit_reason
-from torch_repro.builds.indexes import Build
+from torch_repro.builds.indexes import TorchWheels
 from torch_repro.builds.pythons import python_preference, usable_pythons
 
 
 def build(version, minors=(), variant="pypi"):
-    return Build(version, variant, "", frozenset(f"3.{minor}" for minor in minors), None)
+    return TorchWheels(version, variant, "", frozenset(f"3.{minor}" for minor in minors), None)
 
 
 BUILDS = [

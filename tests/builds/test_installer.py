@@ -5,7 +5,7 @@ import pytest
 from tests.support.index import PYTHON, TINY_TORCH, make_wheel, torch_wheel
 from tests.support.machine import Recorder
 from torch_repro.builds.indexes import Indexes
-from torch_repro.builds.installer import Installer, Wanted
+from torch_repro.builds.installer import BuildRequest, Installer
 from torch_repro.builds.interpreters import Interpreters
 from torch_repro.builds.listing import list_all
 from torch_repro.builds.standins import CALLED_EXIT_CODE, CALLED_MARKER, make_standins
@@ -29,7 +29,7 @@ def compose(index, tiny_home, monkeypatch):
 
     def compose(version, **more):
         build = list_all(Indexes(**index.config)).builds[version]
-        with installer.compose(Wanted(build, PYTHON, interpreter, **more)) as layers:
+        with installer.compose(BuildRequest(build, PYTHON, interpreter, **more)) as layers:
             return layers
 
     return compose

@@ -28,7 +28,7 @@ def touch(store, *labels):
 
 
 def held(store):
-    return [entry.name.partition("-")[0] for entry in store.entries()]
+    return [entry.name.partition("-")[0] for entry in store.layers()]
 
 
 def test_a_layer_is_made_once_even_by_rivals(tmp_path):
@@ -46,7 +46,7 @@ def test_a_layer_is_made_once_even_by_rivals(tmp_path):
 def test_the_least_recently_used_layer_goes_first(tmp_path):
     store = Store(tmp_path, max_bytes=int(SIZE * 2.5))
     touch(store, "a", "b")
-    for entry in store.entries():
+    for entry in store.layers():
         os.utime(tmp_path / "layers" / entry.name, (1, 1))
     touch(store, "a", "c")
     assert sorted(held(store)) == ["a", "c"]

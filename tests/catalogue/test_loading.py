@@ -4,11 +4,11 @@ import pytest
 
 from tests.catalogue.entries import write_entry
 from torch_repro.catalogue.loading import BUNDLED, load_folder
-from torch_repro.catalogue.matching import Sighting, fits, names_in
+from torch_repro.catalogue.matching import SeenSignature, fits, names_in
 from torch_repro.catalogue.settings import WorkaroundSettings, bundled_url, own_url
-from torch_repro.cli.config import Config
-from torch_repro.cli.workarounds import load_catalogue
+from torch_repro.config import Config
 from torch_repro.errors import BadInputError
+from torch_repro.pipeline.context import load_catalogue
 
 ENTRIES = load_folder(BUNDLED)
 
@@ -22,7 +22,9 @@ def test_the_bundled_entries_are_distinct():
 @pytest.mark.parametrize("one", ENTRIES, ids=lambda one: one.name)
 def test_a_bundled_entry_fits_its_own_script_and_checks_its_workaround(one):
     signature = one.about.signature
-    said = Sighting(signature.symptoms[0], " ".join(signature.messages), str(signature.traceback))
+    said = SeenSignature(
+        signature.symptoms[0], " ".join(signature.messages), str(signature.traceback)
+    )
     assert fits(signature, said, names_in([one.failing]))
     assert "assert" in one.workaround
 
@@ -30,10 +32,10 @@ def test_a_bundled_entry_fits_its_own_script_and_checks_its_workaround(one):
 @pytest.mark.parametrize(
     ("changes", "complaint"),
     [
-        ({"schema": 2}, "entry.yml: schema: Input should be 1"),
-        ({"titel": "x"}, "entry.yml: titel"),
+        ({"schema": 2}, r"entry.yml, line \d+: schema: Input should be 1"),
+        ({"titel": "x"}, "titel: unknown key; did you mean title"),
         ({"affected": "2.4 to 2.6"}, "affected: Invalid specifier"),
-        ({"affected": 2.4}, "affected: Input should be a valid string"),
+        ({"affected": 2.4}, "affected: Invalid specifier"),
         ({"source": "javascript:x"}, "source"),
         ({"packages": ["--index-url"]}, "packages.0"),
         ({"signature": {"uses": ["torch.*"]}}, "match anything without messages"),
@@ -53,7 +55,12 @@ def test_a_wrong_entry_is_named_with_its_cause(tmp_path, changes, complaint):
 
 @pytest.mark.parametrize(
     ("content", "complaint"),
-    [(None, "No such file"), (b"a: [", "not valid YAML"), (b"\xff", "UTF-8"), (b"", "top level")],
+    [
+        (None, "No such file"),
+        (b"a: [", "not valid YAML"),
+        (b"\xff", "UTF-8"),
+        (b"[1]", "top level"),
+    ],
 )
 def test_an_unreadable_description(tmp_path, content, complaint):
     path = write_entry(tmp_path) / "entry.yml"

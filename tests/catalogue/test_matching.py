@@ -3,7 +3,7 @@ import pytest
 from tests.catalogue.entries import entry
 from tests.comment.samples import finding, run
 from tests.inquiry.world import PASSING, attempt, raising
-from torch_repro.catalogue.checking import Check, flaw
+from torch_repro.catalogue.checking import Check, why_it_does_not_hold
 from torch_repro.catalogue.loading import BUNDLED, load_folder
 from torch_repro.catalogue.matching import matches
 from torch_repro.sandbox.model import Observation
@@ -75,5 +75,7 @@ def test_an_entry_holds_only_if_one_script_fails_and_the_other_passes(
     symptom, failing, workaround, expected
 ):
     signature = {"symptoms": [symptom], "messages": ["expected a contiguous tensor"]}
-    found = flaw(entry(signature=signature), Check(attempt(failing), attempt(workaround)))
+    found = why_it_does_not_hold(
+        entry(signature=signature), Check(attempt(failing), attempt(workaround))
+    )
     assert found is None if expected is None else expected in found

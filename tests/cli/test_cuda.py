@@ -13,10 +13,10 @@ import pytest
 from tests.support.index import Index, torch_wheel
 from torch_repro.builds.store import Store
 from torch_repro.cancellation import Cancellation, CancelledError
-from torch_repro.cli.config import Config
-from torch_repro.cli.wiring import investigate
+from torch_repro.cli.reports import investigate
 from torch_repro.comment.render import render
-from torch_repro.driver.turns import gpu_turn
+from torch_repro.config import Config
+from torch_repro.driver.gpu_lock import gpu_lock
 from torch_repro.options import Options
 from torch_repro.report import Report
 
@@ -113,7 +113,7 @@ def test_runs_take_turns_on_a_gpu(tmp_path):
     running, most = [], []
 
     def run(uuids):
-        with gpu_turn(Store(tmp_path), uuids, Cancellation()):
+        with gpu_lock(Store(tmp_path), uuids, Cancellation()):
             running.append(uuids)
             time.sleep(0.05)
             most.append(len(running))
@@ -128,8 +128,8 @@ def test_waiting_for_a_gpu_ends_with_the_time_budget(tmp_path):
     spent = Cancellation()
     spent.cancel()
     with (
-        gpu_turn(Store(tmp_path), ["GPU-1"], Cancellation()),
+        gpu_lock(Store(tmp_path), ["GPU-1"], Cancellation()),
         pytest.raises(CancelledError),
-        gpu_turn(Store(tmp_path), ["GPU-1"], spent),
+        gpu_lock(Store(tmp_path), ["GPU-1"], spent),
     ):
         pass

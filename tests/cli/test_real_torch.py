@@ -12,13 +12,13 @@ from tests.support.index import TAG
 from tests.support.machine import Recorder, outcomes, run_report
 from torch_repro.builds.indexes import Indexes, project_files
 from torch_repro.builds.listing import list_all
-from torch_repro.cli.config import Config
-from torch_repro.cli.desk import make_workshop
-from torch_repro.driver.bench import Bench
+from torch_repro.config import Config
 from torch_repro.driver.environments import environment_of, harness_recipe
-from torch_repro.driver.workshop import Needs
-from torch_repro.inquiry.failures import from_thrown
-from torch_repro.inquiry.trouble import environment_trouble
+from torch_repro.driver.executor import Executor
+from torch_repro.driver.provisioner import Needs
+from torch_repro.inquiry.judge.failures import from_thrown
+from torch_repro.inquiry.judge.obstacles import environment_obstacle
+from torch_repro.pipeline.context import make_provisioner
 from torch_repro.sandbox.model import Spec
 
 pytestmark = pytest.mark.torch
@@ -102,22 +102,22 @@ def test_real_wheels_as_nightlies(tmp_path, index, monkeypatch, bubblewrap_backe
 
 def test_a_full_cuda_wheel_starts_in_the_cuda_image(docker_backend):
     config = Config(store={"remember_attempts": False})
-    workshop = make_workshop(config, docker_backend, list_all(config.indexes), Recorder())
+    provisioner = make_provisioner(config, docker_backend, list_all(config.indexes), Recorder())
     # The slim build's stand-in for cuDNN ends this, and the attempt is made on the full one.
     script = (
         "import torch\nprint(torch.version.cuda, torch.backends.cudnn.version() > 90000)\n"
         "import triton\ntorch.ones(1, device='cuda')"
     )
-    retried = Bench(workshop).attempt("2.16.0", Needs(), Spec(script=script)).observation
+    retried = Executor(provisioner).attempt("2.16.0", Needs(), Spec(script=script)).observation
     with (
-        workshop.installer.compose(
-            replace(workshop.wanted("2.16.0", Needs()), full=True)
+        provisioner.installer.compose(
+            replace(provisioner.wanted("2.16.0", Needs()), full=True)
         ) as layers,
-        workshop.installer.store.use(harness_recipe()) as harness,
-        workshop.start(environment_of(layers | {"harness": harness}, "13")) as sandbox,
+        provisioner.installer.store.use(harness_recipe()) as harness,
+        provisioner.start(environment_of(layers | {"harness": harness}, "13")) as sandbox,
     ):
         in_cuda_image = sandbox.run(Spec(script=script))
     for seen in (retried, in_cuda_image):
         assert re.fullmatch(r"13\.\d True\n", seen.stdout)
-        trouble = environment_trouble(from_thrown(seen.uncaught, script))
+        trouble = environment_obstacle(from_thrown(seen.uncaught, script))
         assert (trouble.kind, trouble.subject) == ("hardware", "a CUDA GPU")

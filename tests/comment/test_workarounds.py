@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from tests.comment.samples import finding
 from tests.comment.test_safety import Page, hostile
 from torch_repro.comment.render import render
-from torch_repro.finding import LayerName
+from torch_repro.finding import CompilerStageName
 
 ENTRY = {
     "title": "Use `reshape`",
@@ -30,7 +30,7 @@ def test_an_entry_has_its_link_its_build_its_explanation_and_its_snippet():
     assert "```python\nx.reshape(6)\n```" in comment
 
 
-@pytest.mark.parametrize("name", LayerName.__args__)
+@pytest.mark.parametrize("name", CompilerStageName.__args__)
 def test_the_layer_is_one_line_that_names_the_build(name):
     comment = render(finding("reproduced", "x2.4.0", layer={"name": name, "torch": "2.4.0"}))
     (line,) = (part for part in comment.split("\n\n") if part.startswith("**Layer:**"))

@@ -4,8 +4,9 @@ import pytest
 
 from tests.github.server import TOKEN
 from torch_repro.errors import BadInputError, ReproError
-from torch_repro.github.issues import fetch_report, is_issue_reference
+from torch_repro.github.issues import fetch_report
 from torch_repro.github.markers import RESULT, mark
+from torch_repro.github.references import parse_reference
 
 pytestmark = pytest.mark.usefixtures("waits")
 
@@ -21,7 +22,7 @@ def test_an_issue_is_read_with_peoples_replies_and_nothing_is_written(github, so
     github.add_comment("maintainer", mark("Fixed", RESULT))
     reply = github.add_comment("someone", "Same here")
     github.add_comment("ghost", "Me too")["user"] = None
-    assert is_issue_reference(source)
+    assert parse_reference(source)
     report = fetch_report(source)
     assert (report.title, report.body, report.created) == (
         "view fails",
@@ -36,7 +37,7 @@ def test_an_issue_is_read_with_peoples_replies_and_nothing_is_written(github, so
 
 @pytest.mark.parametrize("source", ["report.md", "-", "a/b", "a/b/c#1", "a/..#1", "./b#1"])
 def test_what_is_no_reference(source):
-    assert not is_issue_reference(source)
+    assert not parse_reference(source)
 
 
 def test_the_token_is_optional(github, monkeypatch):

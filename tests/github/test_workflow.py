@@ -72,5 +72,5 @@ def test_the_action_installs_the_versions_that_are_tested():
     assert set() < pins("requirements-action.lock") <= pins("requirements.lock")
 
 
-def test_the_readme_shows_the_tested_workflow():
-    assert (ROOT / "docs/workflow.yml").read_text() in (ROOT / "README.md").read_text()
+def test_the_readme_links_the_tested_workflow():
+    assert "(docs/workflow.yml)" in (ROOT / "README.md").read_text()

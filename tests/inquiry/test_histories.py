@@ -17,10 +17,11 @@ from tests.inquiry.world import (
     ranges,
     spelled,
 )
+from torch_repro.claim import Claim
 from torch_repro.finding import Obstacle
+from torch_repro.inquiry.first_builds import home_builds
 from torch_repro.inquiry.planning import next_step
-from torch_repro.inquiry.starting import home_builds
-from torch_repro.reading.model import Claim, Repro
+from torch_repro.repro import Repro
 
 # Reported on 2.3.1. Lines:  2.0 2.1 2.2 2.3 2.4 2.5 2.6
 HISTORIES = {

@@ -17,19 +17,19 @@ NIGHTLIES = [f"2.17.0.dev2026{month}{day:02}" for month in (10, 11) for day in r
 def search(count, ends_at, cheap=()):
     items = [str(at) for at in range(count + 1)]
     answers, tiers = {"0": True}, dict.fromkeys(items, 0)
-    while item := (bracket := narrow(items, answers, tiers, cheap)).next_item:
+    while item := (boundary := narrow(items, answers, tiers, cheap)).next_item:
         answers[item] = int(item) < ends_at
         following = narrow(items, answers, tiers, cheap).next_item
-        assert following is None or following in bracket.then
-    return bracket, list(answers)[1:]
+        assert following is None or following in boundary.then
+    return boundary, list(answers)[1:]
 
 
 @given(st.integers(1, 70), st.data())
 def test_cheap_items_change_neither_the_answer_nor_the_worst_case(count, data):
     ends_at = data.draw(st.integers(1, count))
     cheap = data.draw(st.sets(st.integers(1, count).map(str)))
-    bracket, asked = search(count, ends_at, cheap)
-    assert (bracket.last_yes, bracket.first_no) == (str(ends_at - 1), str(ends_at))
+    boundary, asked = search(count, ends_at, cheap)
+    assert (boundary.last_yes, boundary.first_no) == (str(ends_at - 1), str(ends_at))
     assert len(asked) <= count.bit_length()
 
 

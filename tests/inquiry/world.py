@@ -2,12 +2,14 @@
 
 from datetime import date
 
+from torch_repro.claim import Claim, QuotedError
 from torch_repro.finding import Obstacle
 from torch_repro.inquiry.concluding import conclude
 from torch_repro.inquiry.model import Attempt, Case
 from torch_repro.inquiry.planning import next_step
 from torch_repro.options import Options
-from torch_repro.reading.model import Claim, QuotedError, Reading, Reporter, Repro
+from torch_repro.reading.model import Reading, Reporter
+from torch_repro.repro import Repro
 from torch_repro.sandbox.harness import SCRIPT
 from torch_repro.sandbox.model import Frame, Observation, Raised, Thrown
 

@@ -35,8 +35,8 @@ def start(backend, layers):
 
         def start(more_layers=None, **limits):
             environment = environment_of(layers | (more_layers or {}))
-            opened = open_sandbox(backend, environment, Limits(**limits), Cancellation())
-            sandbox = stack.enter_context(opened)
+            prepared = open_sandbox(backend, environment, Limits(**limits), Cancellation())
+            sandbox = stack.enter_context(prepared)
             return lambda script, **spec: sandbox.run(Spec(script=script, **spec))
 
         yield start

@@ -1,4 +1,4 @@
-"""A layer with the bytecode of torch's compiler stack, which an eager script never imports."""
+"""Makes the layer that holds the bytecode of Dynamo and Inductor."""
 
 import os
 from collections.abc import Mapping

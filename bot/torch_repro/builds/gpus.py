@@ -9,7 +9,7 @@ from typing import Any
 
 from packaging.version import InvalidVersion, Version
 
-from torch_repro.builds.indexes import PYPI, Build
+from torch_repro.builds.indexes import PYPI, TorchWheels
 from torch_repro.resources import environment_data
 
 
@@ -44,11 +44,11 @@ def cuda_variants() -> list[str]:
     return list(_cuda_data()["variants"])
 
 
-def cuda_version(build: Build) -> Version:
+def cuda_version(build: TorchWheels) -> Version:
     return Version(_variant_data(build)["cuda"])
 
 
-def unfit_reason(build: Build, gpu: Gpu) -> str | None:
+def unfit_reason(build: TorchWheels, gpu: Gpu) -> str | None:
     cuda = cuda_version(build)
     driver = _cuda_data()["lines"][str(cuda.major)]["driver"]
     if gpu.driver < Version(driver):
@@ -70,11 +70,13 @@ def driver_advice(gpu: Gpu) -> str:
     )
 
 
-def choose_variant(offered: Sequence[Build], gpu: Gpu, reporter_cuda: str | None) -> Build:
+def choose_variant(
+    offered: Sequence[TorchWheels], gpu: Gpu, reporter_cuda: str | None
+) -> TorchWheels:
     """Of the variants that run here: the reporter's, else one of their line, else the newest."""
     wanted = Version(reporter_cuda or "0")
 
-    def merit(build: Build) -> tuple[object, ...]:
+    def merit(build: TorchWheels) -> tuple[object, ...]:
         cuda = cuda_version(build)
         fits = unfit_reason(build, gpu) is None
         return fits, cuda == wanted, cuda.major == wanted.major, cuda, build.variant != PYPI
@@ -82,7 +84,7 @@ def choose_variant(offered: Sequence[Build], gpu: Gpu, reporter_cuda: str | None
     return max(offered, key=merit)
 
 
-def _variant_data(build: Build) -> Any:
+def _variant_data(build: TorchWheels) -> Any:
     variant = build.variant
     if variant == PYPI:
         by_start = _cuda_data()["pypi_variants"]

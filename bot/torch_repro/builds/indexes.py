@@ -48,7 +48,7 @@ class Indexes(Value):
 
 
 @dataclass(frozen=True)
-class Build:
+class TorchWheels:
     version: str
     # "cpu", "cu126", or PYPI.
     variant: str
@@ -86,7 +86,7 @@ def project_files(index: str, project: str) -> list[DistributionPackage]:
     return files
 
 
-def list_builds(index: str, variant: str) -> list[Build]:
+def list_builds(index: str, variant: str) -> list[TorchWheels]:
     """The releases and nightlies that have a wheel for this machine."""
     wheels: dict[Version, list[tuple[set[str], datetime | None]]] = {}
     for file in project_files(index, "torch"):
@@ -103,7 +103,7 @@ def list_builds(index: str, variant: str) -> list[Build]:
         if pythons and wanted and not file.is_yanked:
             wheels.setdefault(version, []).append((pythons, file.upload_time))
     return [
-        Build(
+        TorchWheels(
             version.public,
             variant,
             index,

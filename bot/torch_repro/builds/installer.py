@@ -1,4 +1,4 @@
-"""The layers of an environment: interpreter, torch, GPU libraries and extra packages."""
+"""Installs the layers of an environment: interpreter, torch, GPU libraries and other packages."""
 
 import re
 import shutil
@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 
-from torch_repro.builds.indexes import Build
+from torch_repro.builds.indexes import TorchWheels
 from torch_repro.builds.resolving import TORCH_FAMILY, Pins, Resolver, format_pins, parse_pins
 from torch_repro.builds.standins import make_standins
 from torch_repro.builds.store import GB, Recipe, Store
@@ -16,7 +16,7 @@ from torch_repro.builds.tools import ToolError, Tools
 from torch_repro.errors import ObstacleError
 from torch_repro.finding import ObstacleKind
 from torch_repro.progress import Progress
-from torch_repro.versions import line_of
+from torch_repro.versions import FIRST_WITH_NUMPY_2, line_of
 
 # Raise it when the same inputs would give a layer with other content.
 LAYOUT = 1
@@ -25,7 +25,6 @@ STANDINS = "standins"
 PINS_FILE = "resolved.txt"
 # Not declared by torch, but needed by inductor and by most reports.
 ALWAYS = ("numpy", "setuptools", "packaging")
-FIRST_WITH_NUMPY_2 = (2, 3)
 
 NVIDIA = re.compile(r"nvidia-")
 # torch calls into these two even on the CPU.
@@ -43,10 +42,10 @@ os._exit(0)
 
 
 @dataclass(frozen=True)
-class Wanted:
+class BuildRequest:
     """An environment to compose."""
 
-    build: Build
+    build: TorchWheels
     python: str
     interpreter: Recipe
     # With triton and all of NVIDIA's libraries.
@@ -90,7 +89,7 @@ class Installer:
     downloaded: set[str] = field(default_factory=set, compare=False)
 
     @contextmanager
-    def compose(self, wanted: Wanted) -> Iterator[dict[str, Path]]:
+    def compose(self, wanted: BuildRequest) -> Iterator[dict[str, Path]]:
         """The layers by role, in import order, installed if need be and held for the block."""
         with ExitStack() as held:
 
@@ -113,7 +112,7 @@ class Installer:
                 layers["extras"] = use(self._extras(wanted, pins, python), "package")
             yield layers
 
-    def torch_recipe(self, wanted: Wanted, python: Path = Path()) -> Recipe:
+    def torch_recipe(self, wanted: BuildRequest, python: Path = Path()) -> Recipe:
         def make(resolver: Resolver, layer: Path) -> None:
             if not shutil.which("cc"):
                 raise ToolError("no C compiler on the host; install g++")
@@ -134,7 +133,7 @@ class Installer:
         return recipe
 
     def _pinned(
-        self, label: str, names: re.Pattern[str], pins: Pins, wanted: Wanted, python: Path
+        self, label: str, names: re.Pattern[str], pins: Pins, wanted: BuildRequest, python: Path
     ) -> Recipe:
         chosen = {name: version for name, version in pins.items() if names.match(name)}
 
@@ -144,7 +143,7 @@ class Installer:
         inputs, size = ([chosen], 4 * GB) if names is NVIDIA else ([chosen, wanted.python], GB)
         return self._recipe(label, inputs, make, wanted, python, size if chosen else 0)
 
-    def _extras(self, wanted: Wanted, pins: Pins, python: Path) -> Recipe:
+    def _extras(self, wanted: BuildRequest, pins: Pins, python: Path) -> Recipe:
         build = wanted.build
         as_reported = [
             f"{name}=={version}" if version and name not in TORCH_FAMILY else name
@@ -176,7 +175,7 @@ class Installer:
         label: str,
         inputs: object,
         make: Callable[[Resolver, Path], None],
-        wanted: Wanted,
+        wanted: BuildRequest,
         python: Path,
         size: int,
     ) -> Recipe:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
-from torch_repro.builds.indexes import PYPI, Build, Indexes, UnreachableError, list_builds
+from torch_repro.builds.indexes import PYPI, Indexes, TorchWheels, UnreachableError, list_builds
 from torch_repro.errors import ReproError
 from torch_repro.network import mirror_only
 from torch_repro.versions import is_nightly, ordered
@@ -13,7 +13,7 @@ from torch_repro.versions import is_nightly, ordered
 @dataclass(frozen=True)
 class Listing:
     # By version, oldest first.
-    builds: dict[str, Build]
+    builds: dict[str, TorchWheels]
     # What could not be listed, in the comment's words.
     untested: tuple[str, ...]
 
@@ -21,7 +21,7 @@ class Listing:
 def list_all(
     indexes: Indexes,
     variants: Sequence[str] = ("cpu",),
-    choose: Callable[[Sequence[Build]], Build] = lambda offered: offered[0],
+    choose: Callable[[Sequence[TorchWheels]], TorchWheels] = lambda offered: offered[0],
 ) -> Listing:
     """One build per version. `choose` picks among a version's variants; PyPI's comes last."""
 
@@ -39,7 +39,7 @@ def list_all(
     release_dates = {build.version: build.date for build in on_pypi or ()}
     # On a mirror without upload times, resolving as of a date would find nothing at all.
     undated = bool(on_pypi) and not any(release_dates.values())
-    offered: dict[str, list[Build]] = {}
+    offered: dict[str, list[TorchWheels]] = {}
     for build in (build for page in pages.values() for build in page or ()):
         # The times on PyTorch's indexes say when a file was last stored, not when it was released.
         day = None if undated else release_dates.get(build.version) or build.date
@@ -47,8 +47,8 @@ def list_all(
     if not offered:
         cause = "cannot be reached" if on_pypi is None else "lists no torch for this platform"
         raise ReproError(
-            f"no torch builds found: PyPI {cause}. "
-            "Check the network, or name a mirror under `indexes.pypi` in the config."
+            f"no torch builds found: PyPI {cause}",
+            "Check the network, or name a mirror under `indexes.pypi` in the config.",
         )
 
     untested = []
@@ -59,14 +59,14 @@ def list_all(
     return Listing({name: choose(offered[name]) for name in ordered(offered)}, tuple(untested))
 
 
-def _try_listing(source: tuple[str, str]) -> list[Build] | None:
+def _try_listing(source: tuple[str, str]) -> list[TorchWheels] | None:
     try:
         return list_builds(*source)
     except UnreachableError:
         return None
 
 
-def _why_none(indexes: Indexes, pages: list[list[Build] | None]) -> str:
+def _why_none(indexes: Indexes, pages: list[list[TorchWheels] | None]) -> str:
     if indexes.nightlies is None:
         return "index turned off"
     if mirror_only():

@@ -6,7 +6,7 @@ from functools import cache
 
 from packaging.version import Version
 
-from torch_repro.builds.indexes import Build
+from torch_repro.builds.indexes import TorchWheels
 from torch_repro.resources import environment_data
 from torch_repro.versions import line_heads, line_of
 
@@ -21,7 +21,7 @@ def _compile_since() -> dict[str, str]:
     return dict(environment_data("python")["compile_since"])
 
 
-def usable_pythons(build: Build, *, compiles: bool) -> set[str]:
+def usable_pythons(build: TorchWheels, *, compiles: bool) -> set[str]:
     return {
         python
         for python in build.pythons
@@ -30,7 +30,7 @@ def usable_pythons(build: Build, *, compiles: bool) -> set[str]:
     }
 
 
-def python_preference(builds: Iterable[Build], wanted: str | None) -> list[str]:
+def python_preference(builds: Iterable[TorchWheels], wanted: str | None) -> list[str]:
     """The wanted Python, then those that the most lines share, so that bisections keep to one.
 
     It does not depend on the script, so that reports share their layers.

@@ -7,7 +7,7 @@ from datetime import date, timedelta
 from functools import cache
 from pathlib import Path
 
-from torch_repro.builds.indexes import PYPI, Build, UnreachableError, project_files
+from torch_repro.builds.indexes import PYPI, TorchWheels, UnreachableError, project_files
 from torch_repro.builds.tools import ToolError, Tools
 
 # torchvision and torchaudio can follow their torch by a few days.
@@ -30,7 +30,7 @@ def format_pins(pins: Pins) -> str:
 @dataclass(frozen=True)
 class Resolver:
     tools: Tools
-    build: Build
+    build: TorchWheels
     pypi: str
     interpreter: Path
     scratch: Path

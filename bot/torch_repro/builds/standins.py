@@ -1,4 +1,4 @@
-"""Small generated libraries that let a CUDA wheel load without NVIDIA's large ones."""
+"""Generates the small libraries that let a CUDA wheel load without NVIDIA's large ones."""
 
 import re
 from collections.abc import Iterator

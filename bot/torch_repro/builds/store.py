@@ -1,8 +1,6 @@
 """A size-capped cache of immutable layers, safe to share between threads and processes."""
 
 import fcntl
-import hashlib
-import json
 import os
 import shutil
 import stat
@@ -14,6 +12,7 @@ from pathlib import Path
 
 import platformdirs
 
+from torch_repro.digests import digest
 from torch_repro.errors import ObstacleError
 
 GB = 10**9
@@ -40,14 +39,10 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Entry:
+class Layer:
     name: str
     size: int
     last_used: float
-
-
-def digest(inputs: object) -> str:
-    return hashlib.sha256(json.dumps(inputs, sort_keys=True, default=str).encode()).hexdigest()
 
 
 def default_home() -> Path:
@@ -59,25 +54,25 @@ class Store:
     def __init__(self, home: Path, max_bytes: int | None = None) -> None:
         self.home = home
         self._max_bytes = max_bytes
-        self._layers, self._staging, self._locks = (
+        self._folder, self._staging, self._locks = (
             home / folder for folder in ("layers", "staging", "locks")
         )
-        for folder in (self._layers, self._staging, self._locks):
+        for folder in (self._folder, self._staging, self._locks):
             folder.mkdir(parents=True, exist_ok=True)
 
     @property
     def max_bytes(self) -> int:
         if self._max_bytes is not None:
             return self._max_bytes
-        room = shutil.disk_usage(self.home).free + sum(entry.size for entry in self.entries())
+        room = shutil.disk_usage(self.home).free + sum(layer.size for layer in self.layers())
         return min(LARGEST_DEFAULT, int(room * DISK_SHARE))
 
     def has(self, recipe: Recipe) -> bool:
-        return (self._layers / recipe.name / SIZE_FILE).exists()
+        return (self._folder / recipe.name / SIZE_FILE).exists()
 
     def has_room(self, needed: int) -> bool:
         """Whether that much fits without an eviction."""
-        return sum(entry.size for entry in self.entries()) + needed <= self._capacity()
+        return sum(layer.size for layer in self.layers()) + needed <= self._capacity()
 
     def remove(self, name: str) -> None:
         """Unless it is in use."""
@@ -93,7 +88,7 @@ class Store:
     @contextmanager
     def use(self, recipe: Recipe) -> Iterator[Path]:
         """The layer's folder, made if need be, and safe from eviction until the block ends."""
-        layer = self._layers / recipe.name
+        layer = self._folder / recipe.name
         with self._lock(f"{recipe.name}.use", fcntl.LOCK_SH):
             with self._lock(f"{recipe.name}.make", fcntl.LOCK_EX):
                 if not self.has(recipe):
@@ -101,31 +96,31 @@ class Store:
             os.utime(layer)
             yield layer
 
-    def entries(self) -> list[Entry]:
+    def layers(self) -> list[Layer]:
         """Least recently used first."""
         found = []
-        for layer in self._layers.iterdir():
+        for layer in self._folder.iterdir():
             # Another process may evict a layer at any moment.
             with suppress(FileNotFoundError):
                 size = int((layer / SIZE_FILE).read_text())
-                found.append(Entry(layer.name, size, layer.stat().st_mtime))
-        return sorted(found, key=lambda entry: entry.last_used)
+                found.append(Layer(layer.name, size, layer.stat().st_mtime))
+        return sorted(found, key=lambda layer: layer.last_used)
 
-    def prune(self, keep_bytes: int) -> list[Entry]:
+    def prune(self, keep_bytes: int) -> list[Layer]:
         """Evicts layers that are not in use until at most `keep_bytes` are left."""
         for leftover in self._staging.iterdir():
             with suppress(BlockingIOError), self._unused(leftover.name):
                 shutil.rmtree(leftover, ignore_errors=True)
-        entries = self.entries()
-        total = sum(entry.size for entry in entries)
+        layers = self.layers()
+        total = sum(layer.size for layer in layers)
         evicted = []
-        for entry in entries:
+        for layer in layers:
             if total <= keep_bytes:
                 break
-            with suppress(BlockingIOError), self._unused(entry.name):
-                self._discard(entry.name)
-                total -= entry.size
-                evicted.append(entry)
+            with suppress(BlockingIOError), self._unused(layer.name):
+                self._discard(layer.name)
+                total -= layer.size
+                evicted.append(layer)
         return evicted
 
     def _make(self, recipe: Recipe, layer: Path) -> None:
@@ -143,7 +138,7 @@ class Store:
         self.prune(self.max_bytes)
 
     def _capacity(self) -> int:
-        held = sum(entry.size for entry in self.entries())
+        held = sum(layer.size for layer in self.layers())
         return min(self.max_bytes, held + shutil.disk_usage(self.home).free)
 
     def _discard(self, name: str) -> None:
@@ -152,7 +147,7 @@ class Store:
         leftover = self._staging / name
         shutil.rmtree(leftover, ignore_errors=True)
         with suppress(FileNotFoundError):
-            (self._layers / name).rename(leftover / "discarded" if leftover.exists() else leftover)
+            (self._folder / name).rename(leftover / "discarded" if leftover.exists() else leftover)
         shutil.rmtree(leftover, ignore_errors=True)
 
     @contextmanager

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 
-from torch_repro.catalogue.matching import Sighting, fits, names_in
+from torch_repro.catalogue.matching import SeenSignature, fits, names_in
 from torch_repro.catalogue.model import Entry
-from torch_repro.inquiry import failures
-from torch_repro.inquiry.excerpts import excerpt, one_line
-from torch_repro.inquiry.judging import LIMITS
-from torch_repro.inquiry.logs import WARNING
+from torch_repro.finding import Workaround
+from torch_repro.inquiry.judge import failures
+from torch_repro.inquiry.judge.excerpts import excerpt, one_line
+from torch_repro.inquiry.judge.logs import WARNING
+from torch_repro.inquiry.judge.outcome import LIMITS
 from torch_repro.inquiry.model import Attempt
 from torch_repro.sandbox.model import Observation
 
@@ -18,7 +19,7 @@ class Check:
     workaround: Attempt
 
 
-def flaw(entry: Entry, check: Check) -> str | None:
+def why_it_does_not_hold(entry: Entry, check: Check) -> str | None:
     """None where the entry holds."""
     broken, mended = check.failing.observation, check.workaround.observation
     if broken is None or mended is None:
@@ -38,24 +39,28 @@ def flaw(entry: Entry, check: Check) -> str | None:
 
 def _shows(entry: Entry, script: str, seen: Observation) -> bool:
     names = names_in([script])
-    return any(fits(entry.about.signature, one, names) for one in _sightings(seen, script))
+    return any(fits(entry.about.signature, one, names) for one in _signatures(seen, script))
 
 
-def _sightings(seen: Observation, script: str) -> list[Sighting]:
+def _signatures(seen: Observation, script: str) -> list[SeenSignature]:
     log = excerpt(seen.stderr)
     raised = failures.written_in(seen.stderr) if seen.exit_code else []
     if seen.uncaught:
         raised = [failures.from_thrown(seen.uncaught, script)]
-    found = [Sighting("exception", one.summary, one.traceback) for one in raised]
+    found = [SeenSignature("exception", one.summary, one.traceback) for one in raised]
     # An entry's script shows a wrong result by asserting the right one.
     asserted = [one for one in found if one.message.startswith("AssertionError")]
     found += [replace(one, symptom="wrong_output") for one in asserted]
-    found += [Sighting("graph_break", one_line(reason), reason) for reason in seen.graph_breaks]
-    found += [Sighting("warning", line, log) for line in log.split("\n") if WARNING.match(line)]
+    found += [
+        SeenSignature("graph_break", one_line(reason), reason) for reason in seen.graph_breaks
+    ]
+    found += [
+        SeenSignature("warning", line, log) for line in log.split("\n") if WARNING.match(line)
+    ]
     if seen.signal:
-        found.append(Sighting("crash", f"killed by {seen.signal}", log))
+        found.append(SeenSignature("crash", f"killed by {seen.signal}", log))
     if seen.limit == "time":
-        found.append(Sighting("hang", "", log))
+        found.append(SeenSignature("hang", "", log))
     return found
 
 
@@ -65,3 +70,20 @@ def _ending(seen: Observation, script: str) -> str:
     if seen.uncaught:
         return failures.from_thrown(seen.uncaught, script).summary
     return f"killed by {seen.signal}" if seen.signal else f"exit status {seen.exit_code}"
+
+
+def entry_workaround(entry: Entry, version: str, check: Check | None) -> Workaround:
+    """A snippet that passes proves nothing where the entry's failing script passes too."""
+    about, verified = entry.about, check is not None and why_it_does_not_hold(entry, check) is None
+    return Workaround(
+        title=about.title,
+        url=entry.url or about.source,
+        verified=verified,
+        origin="catalogue",
+        torch=version if verified else None,
+        script=entry.workaround,
+        entry=entry.name,
+        cause=about.kind,
+        explanation=about.explanation,
+        source=about.source,
+    )

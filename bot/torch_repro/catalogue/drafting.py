@@ -1,4 +1,4 @@
-"""A Finding to the files of a new entry."""
+"""Drafts the files of a new catalogue entry from a Finding."""
 
 import re
 
@@ -6,13 +6,14 @@ import yaml
 from packaging.version import Version
 from pydantic import ValidationError
 
-from torch_repro.catalogue.matching import NOT_CLOSE, Sighting, sighting_of
+from torch_repro.catalogue.matching import NOT_CLOSE, SeenSignature, signature_of
 from torch_repro.catalogue.model import DESCRIPTION, FAILING, WORKAROUND, Description
+from torch_repro.code.syntax import syntax_problem
+from torch_repro.code.traits import hides_errors
 from torch_repro.errors import BadInputError
 from torch_repro.finding import Finding, Run
-from torch_repro.inquiry.messages import unwrapped
-from torch_repro.reading.remedies import hides_errors
-from torch_repro.reading.syntax import syntax_problem
+from torch_repro.inquiry.judge.messages import unwrapped
+from torch_repro.validation import first_problem
 from torch_repro.versions import line_of
 
 # Numbers, paths, and what stands in brackets differ from one report to the next.
@@ -46,7 +47,7 @@ def draft(
         "kind": "bug",
         "source": issue and f"https://github.com/{issue[1]}/issues/{issue[2]}",
         "affected": _affected(finding, failing),
-        "signature": _signature([sighting_of(run, finding) for run in failing], uses),
+        "signature": _signature([signature_of(run, finding) for run in failing], uses),
         "packages": finding.packages,
         "env": finding.env,
         "processes": finding.processes,
@@ -54,9 +55,7 @@ def draft(
     try:
         about = Description.model_validate({key: value for key, value in data.items() if value})
     except ValidationError as error:
-        invalid = error.errors()[0]
-        message = invalid["msg"].removeprefix("Value error, ")
-        raise BadInputError(f"the entry's {invalid['loc'][0]}: {message}") from error
+        raise BadInputError(f"the entry's {first_problem(error)}") from error
     stored = about.model_dump(mode="json", exclude_defaults=True)
     text = yaml.safe_dump(stored, sort_keys=False, allow_unicode=True, width=98)
     return {DESCRIPTION: text, FAILING: finding.script, WORKAROUND: script}
@@ -71,11 +70,11 @@ def _affected(finding: Finding, failing: list[Run]) -> str:
     return f">={first},<{finding.gone.first_without}" if finding.gone else f">={first}"
 
 
-def _signature(sightings: list[Sighting], uses: list[str]) -> dict[str, object]:
+def _signature(seen: list[SeenSignature], uses: list[str]) -> dict[str, object]:
     symptoms = ["wrong_output" if one.message.startswith(NOT_CLOSE) else one.symptom
-                for one in sightings]  # fmt: skip
+                for one in seen]  # fmt: skip
     worded = not {"wrong_output", "crash", "hang"} & set(symptoms)
-    phrases = (_steadiest(one.message) for one in sightings if worded)
+    phrases = (_steadiest(one.message) for one in seen if worded)
     return {
         "symptoms": list(dict.fromkeys(symptoms)),
         "messages": list(dict.fromkeys(filter(None, phrases))),

@@ -3,14 +3,13 @@
 import re
 from pathlib import Path
 
-import yaml
-from pydantic import ValidationError
-
 from torch_repro.catalogue.model import DESCRIPTION, FAILING, NAME, WORKAROUND, Description, Entry
+from torch_repro.code.syntax import syntax_problem
+from torch_repro.code.traits import hides_errors
 from torch_repro.errors import BadInputError
-from torch_repro.reading.remedies import hides_errors
-from torch_repro.reading.syntax import syntax_problem
+from torch_repro.files import read_text
 from torch_repro.resources import DATA
+from torch_repro.yaml_files import parse_yaml
 
 BUNDLED = DATA / "repros"
 
@@ -42,7 +41,7 @@ def _entry(folder: Path, url: str | None) -> Entry:
     check_name(folder.name)
     entry = Entry(
         folder.name,
-        _description(folder / DESCRIPTION),
+        parse_yaml(Description, read_text(folder / DESCRIPTION), folder / DESCRIPTION),
         _script(folder / FAILING),
         _script(folder / WORKAROUND),
         url and f"{url.rstrip('/')}/{folder.name}",
@@ -52,29 +51,8 @@ def _entry(folder: Path, url: str | None) -> Entry:
     return entry
 
 
-def _description(path: Path) -> Description:
-    try:
-        return Description.model_validate(yaml.safe_load(read_text(path)))
-    except yaml.YAMLError as error:
-        raise BadInputError(f"{path} is not valid YAML: {error}") from error
-    except ValidationError as error:
-        problem = error.errors()[0]
-        place = ".".join(map(str, problem["loc"])) or "the top level"
-        message = problem["msg"].removeprefix("Value error, ")
-        raise BadInputError(f"{path}: {place}: {message}") from error
-
-
 def _script(path: Path) -> str:
     script = read_text(path)
     if problem := syntax_problem(script):
         raise BadInputError(f"{path}: {problem}")
     return script
-
-
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise BadInputError(f"{path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise BadInputError(f"{path} is not UTF-8 text") from error

@@ -5,17 +5,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from torch_repro.catalogue.model import Entry, Signature
-from torch_repro.finding import Finding, Run, Symptom
-from torch_repro.inquiry.workarounds.compile_calls import compile_calls
-from torch_repro.reading.syntax import full_name, import_origins, parse
+from torch_repro.catalogue.model import Entry, SignaturePattern
+from torch_repro.code.compile_calls import compile_calls
+from torch_repro.code.syntax import full_name, import_origins, parse
+from torch_repro.finding import LOG_LABELS, Finding, Run, Symptom
 
 # How `torch.testing.assert_close` reports a wrong result.
 NOT_CLOSE = ("AssertionError: Tensor-likes are not", "AssertionError: Scalars are not")
 
 
 @dataclass(frozen=True)
-class Sighting:
+class SeenSignature:
     symptom: Symptom
     message: str
     traceback: str
@@ -33,7 +33,7 @@ def matches(entries: Iterable[Entry], finding: Finding) -> list[Match]:
     sources = [finding.script or "", *finding.files.values()]
     names = names_in(sources)
     seen = {
-        run.torch: sighting_of(run, finding)
+        run.torch: signature_of(run, finding)
         for run in finding.runs
         if run.outcome == "same_failure"
     }
@@ -43,33 +43,31 @@ def matches(entries: Iterable[Entry], finding: Finding) -> list[Match]:
     for entry in entries:
         builds = tuple(
             version
-            for version, sighting in seen.items()
-            if entry.affects(version) and fits(entry.about.signature, sighting, names)
+            for version, seen in seen.items()
+            if entry.affects(version) and fits(entry.about.signature, seen, names)
         )
         if builds and not (entry.about.kind == "pitfall" and suspect):
             found.append(Match(entry, builds))
     return found
 
 
-def sighting_of(run: Run, finding: Finding) -> Sighting:
+def signature_of(run: Run, finding: Finding) -> SeenSignature:
     """A Finding names one symptom, but an exception on one build may be a log entry on the next."""
-    logged: dict[str, Symptom] = {"graph break: ": "graph_break", "warning: ": "warning"}
-    for label, symptom in logged.items():
-        if run.summary.startswith(label):
-            return Sighting(symptom, run.summary.removeprefix(label), run.traceback)
-    if finding.symptom is None or finding.symptom in logged.values():
-        return Sighting("exception", run.summary, run.traceback)
-    return Sighting(finding.symptom, run.summary, run.traceback)
+    symptom = run.symptom or finding.symptom or "exception"
+    if symptom in LOG_LABELS and not run.symptom:
+        symptom = "exception"
+    message = run.summary.removeprefix(LOG_LABELS.get(symptom, ""))
+    return SeenSignature(symptom, message, run.traceback)
 
 
-def fits(signature: Signature, sighting: Sighting, names: set[str]) -> bool:
-    symptoms = {sighting.symptom}
-    if sighting.message.startswith(NOT_CLOSE):
+def fits(signature: SignaturePattern, seen: SeenSignature, names: set[str]) -> bool:
+    symptoms = {seen.symptom}
+    if seen.message.startswith(NOT_CLOSE):
         symptoms.add("wrong_output")
     return (
         not symptoms.isdisjoint(signature.symptoms)
-        and (not signature.messages or _holds_any(sighting.message, signature.messages))
-        and all(_holds_any(sighting.traceback, _options(one)) for one in signature.traceback)
+        and (not signature.messages or _holds_any(seen.message, signature.messages))
+        and all(_holds_any(seen.traceback, _options(one)) for one in signature.traceback)
         and all(
             any(fnmatchcase(name, glob) for glob in _options(one) for name in names)
             for one in signature.uses

@@ -6,9 +6,10 @@ from typing import Annotated, Literal, Self
 from packaging.specifiers import SpecifierSet
 from pydantic import Field, PositiveInt, StringConstraints, field_validator, model_validator
 
+from torch_repro.code.traits import compiles
 from torch_repro.finding import Cause, Symptom
-from torch_repro.reading.model import Repro
-from torch_repro.reading.traits import compiles
+from torch_repro.options import Distribution
+from torch_repro.repro import Repro
 from torch_repro.values import Value
 
 DESCRIPTION, FAILING, WORKAROUND = "entry.yml", "failing.py", "workaround.py"
@@ -20,10 +21,9 @@ Sentences = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1
 Phrase = Annotated[str, StringConstraints(strip_whitespace=True, min_length=8)]
 # Alternatives, separated by " | ".
 Choice = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-Distribution = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
 
 
-class Signature(Value):
+class SignaturePattern(Value):
     """Plain text and globs: a regular expression could be made to hang by a stranger's error."""
 
     symptoms: tuple[Symptom, ...] = Field(default=("exception",), min_length=1)
@@ -54,7 +54,7 @@ class Description(Value):
     explanation: Sentences
     source: Annotated[str, StringConstraints(pattern=r"^https://\S+$")] | None = None
     affected: str
-    signature: Signature
+    signature: SignaturePattern
     packages: tuple[Distribution, ...] = ()
     env: dict[str, str] = Field(default_factory=dict)
     processes: PositiveInt | None = None

@@ -1,1 +1,1 @@
-"""Arguments, config, progress and wiring."""
+"""Arguments and the terminal. It decides nothing."""

@@ -4,17 +4,17 @@ import shutil
 from pathlib import Path
 from typing import Literal
 
-from torch_repro.cli.config import load_config
-from torch_repro.cli.wiring import investigate
+from torch_repro.cli.reports import investigate
 from torch_repro.comment.render import render
 from torch_repro.comment.text import printable
+from torch_repro.config import load_config
 from torch_repro.errors import BadInputError
 from torch_repro.finding import Finding
 from torch_repro.github import handover, runner
 from torch_repro.github.client import connect, token
 from torch_repro.github.events import Skip, Trigger, parse_event
+from torch_repro.github.own_comments import name_mistake
 from torch_repro.github.plan import plan
-from torch_repro.github.posting import name_mistake
 from torch_repro.github.publish import publish, report_failure
 from torch_repro.github.request import Mistake, Request
 from torch_repro.github.settings import GitHubSettings

@@ -1,13 +1,16 @@
-"""The `torch-repro` command. Commands import what they need late, so that `--help` is quick."""
+"""Declares the `torch-repro` command. Its imports are late, so that `--help` is quick."""
 
-import json
 import signal
 import sys
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
+from torch_repro import __version__
 from torch_repro.cli import action, arguments, builds, catalogue, sweep
-from torch_repro.errors import ReproError
+from torch_repro.cli.flags import Env, RunFlags, with_run_flags
+from torch_repro.errors import BadInputError, ReproError
 
 app = typer.Typer(
     help="Runs the code in a PyTorch bug report across torch builds, and bisects the failure.",
@@ -22,48 +25,29 @@ app.add_typer(catalogue.app, name="catalogue")
 app.add_typer(action.app, name="action")
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"torch-repro {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 @app.command("minimize", help="Run a report, and shrink its script while the same failure holds.")
 @app.command()
-def run(
-    context: typer.Context,
-    source: arguments.Source,
-    json_file: arguments.JsonFile = None,
-    versions: arguments.Versions = None,
-    no_bisect: arguments.NoBisect = False,
-    good: arguments.Good = None,
-    bad: arguments.Bad = None,
-    device: arguments.Device = None,
-    python: arguments.Python = None,
-    error: arguments.QuotedError = None,
-    sandbox: arguments.SandboxChoice = None,
-    config_file: arguments.ConfigFile = None,
-    with_python: arguments.WithPython = None,
-) -> None:
+@with_run_flags
+def run(context: typer.Context, source: arguments.Source, flags: RunFlags) -> None:
     """Run a report and print the comment. Never posts."""
-    from torch_repro.cli.config import load_config
-    from torch_repro.cli.sources import load_report
-    from torch_repro.cli.wiring import investigate
-    from torch_repro.comment.render import render
-    from torch_repro.comment.text import printable
+    from torch_repro.cli import reports
 
-    options = arguments.options_from(
-        versions=arguments.split_versions(versions),
-        bisect=not no_bisect,
-        good=good,
-        bad=bad,
-        device=device,
-        python=python,
-        error=error,
-        minimize=context.info_name == "minimize",
-    )
-    arguments.check_writable(json_file)
-    config = load_config(config_file)
-    report, local_builds = load_report(source), arguments.local_builds(with_python)
-    finding = investigate(report, options, config, sandbox=sandbox, local_builds=local_builds)
-    try:
-        print(printable(render(finding, config.templates)))
-    finally:
-        arguments.write_json(json_file, finding.model_dump_json(indent=2))
+    reports.run(source, flags, minimize=context.info_name == "minimize")
 
 
 @app.command()
@@ -71,36 +55,57 @@ def extract(
     source: arguments.Source,
     json_file: arguments.JsonFile = None,
     config_file: arguments.ConfigFile = None,
+    case_file: Annotated[
+        Path | None,
+        typer.Option("--case", metavar="FILE", help="Also write a case to correct and run."),
+    ] = None,
 ) -> None:
     """Print the script that would be tried first. Runs nothing."""
-    from torch_repro.builds.gpus import find_gpus
-    from torch_repro.cli.config import load_config
-    from torch_repro.cli.sources import load_report
-    from torch_repro.comment.text import printable
-    from torch_repro.reading.read import read
+    from torch_repro.cli import reports
+    from torch_repro.config import load_config
 
-    arguments.check_writable(json_file)
-    config = load_config(config_file)
-    reading = read(load_report(source), gpu=bool(find_gpus()), extra_packages=config.packages)
-    best = reading.candidates[0] if reading.candidates else None
-    result = {"script": best and best.script, "repairs": best.repairs if best else []}
-    arguments.write_json(json_file, json.dumps(result | reading.model_dump(), indent=2))
-    if best is None:
-        print("the report holds no script to run", file=sys.stderr)
-        return
-    remarks = [f"repair: {repair}" for repair in best.repairs]
-    if best.obstacle:
-        remarks.append(f"cannot run ({best.obstacle.kind}): {best.obstacle.subject}")
-    for remark in remarks:
-        print(printable(remark), file=sys.stderr)
-    print(printable(best.script).rstrip("\n"))
+    reports.extract(source, json_file, case_file, load_config(config_file))
+
+
+@app.command()
+def render(
+    finding: Annotated[str, typer.Argument(metavar="FINDING", help="From run --json, or -.")],
+    config_file: arguments.ConfigFile = None,
+) -> None:
+    """Print the comment for a stored Finding. Runs nothing."""
+    from torch_repro.cli import reports
+    from torch_repro.config import load_config
+
+    reports.render_file(finding, load_config(config_file))
+
+
+@app.command()
+def shell(
+    source: arguments.Source,
+    version: Annotated[
+        str | None, typer.Option(metavar="BUILD", help="By default, the reporter's.")
+    ] = None,
+    python: arguments.Python = None,
+    device: arguments.Device = None,
+    env: Env = None,
+    sandbox: arguments.SandboxChoice = None,
+    config_file: arguments.ConfigFile = None,
+) -> None:
+    """Open a shell in the sandbox, with one build and the report's script in place."""
+    from torch_repro.cli import reports
+    from torch_repro.config import load_config
+
+    if len(arguments.split_versions(version)) > 1:
+        raise BadInputError("--version takes one build")
+    options = RunFlags(versions=version, python=python, device=device, env=env).options()
+    reports.shell(source, options, sandbox, load_config(config_file))
 
 
 @app.command()
 def doctor(config_file: arguments.ConfigFile = None) -> None:
     """Show what this machine has, and what to do about what it lacks."""
     from torch_repro.cli import doctor
-    from torch_repro.cli.config import load_config
+    from torch_repro.config import load_config
 
     doctor.doctor(load_config(config_file))
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from torch_repro.errors import BadInputError
+from torch_repro.files import write_text
 from torch_repro.sandbox import SandboxName
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ Source = Annotated[
     str,
     typer.Argument(
         metavar="SOURCE",
-        help="A .md, .txt, .py or .json file, - for standard input, owner/repo#N or an issue URL.",
+        help="A report or case file, - for standard input, owner/repo#N or an issue URL.",
     ),
 ]
 JsonFile = Annotated[
@@ -50,21 +51,23 @@ QuotedError = Annotated[
 ]
 
 EXAMPLES = {"python": "a Python such as 3.12", "device": "cpu or cuda"}
-A_BUILD = "a build such as 2.4, 2.4.1, 2.17.0.dev20261220, stable or nightly"
 
 
 def options_from(**flags: object) -> "Options":
     from pydantic import ValidationError
 
     from torch_repro.options import Options
+    from torch_repro.validation import A_BUILD, first_problem
 
     try:
         return Options.model_validate(flags)
     except ValidationError as error:
-        problem = error.errors()[0]
-        flag = str(problem["loc"][0])
+        problem = first_problem(error)
+        flag = str(problem.place[0])
+        if flag == "env":
+            raise BadInputError(f"--env: {problem.value}: {problem.message}") from error
         expected = EXAMPLES.get(flag, A_BUILD)
-        raise BadInputError(f"--{flag}: {problem['input']!r} is not {expected}") from error
+        raise BadInputError(f"--{flag}: {problem.value!r} is not {expected}") from error
 
 
 def local_builds(paths: list[Path] | None) -> list["LocalBuild"]:
@@ -89,8 +92,5 @@ def check_writable(path: Path | None) -> None:
 
 
 def write_json(path: Path | None, text: str) -> None:
-    try:
-        if path:
-            path.write_text(text + "\n", encoding="utf-8")
-    except OSError as error:
-        raise BadInputError(f"cannot write {path}: {error.strerror}") from error
+    if path:
+        write_text(path, text + "\n")

@@ -1,4 +1,4 @@
-"""`torch-repro builds`: the store, by hand."""
+"""`torch-repro builds`: lists, installs and removes the layers of the store."""
 
 from typing import Annotated
 
@@ -14,16 +14,16 @@ def list_builds(config_file: arguments.ConfigFile = None) -> None:
     """Show what the store holds, and what the indexes offer."""
     from torch_repro.builds.listing import list_all
     from torch_repro.builds.store import GB
-    from torch_repro.cli.config import load_config
-    from torch_repro.cli.desk import open_store
+    from torch_repro.config import load_config
+    from torch_repro.pipeline.context import open_store
 
     config = load_config(config_file)
     store = open_store(config)
-    entries = store.entries()
-    used = sum(entry.size for entry in entries)
+    layers = store.layers()
+    used = sum(layer.size for layer in layers)
     print(f"Stored in {store.home}: {used / GB:.1f} of at most {store.max_bytes / GB:.1f} GB")
-    for entry in reversed(entries):
-        print(f"  {entry.size / GB:5.2f} GB  {entry.name}")
+    for layer in reversed(layers):
+        print(f"  {layer.size / GB:5.2f} GB  {layer.name}")
     listing = list_all(config.indexes)
     print("Offered:")
     for version, build in listing.builds.items():
@@ -42,10 +42,10 @@ def install(
 ) -> None:
     """Install builds for the CPU, and warm them for torch.compile."""
     from torch_repro.builds.listing import list_all
-    from torch_repro.cli.config import load_config
-    from torch_repro.cli.desk import check_names, make_workshop
     from torch_repro.cli.display import showing_progress
-    from torch_repro.driver.workshop import Needs
+    from torch_repro.config import load_config
+    from torch_repro.driver.provisioner import Needs
+    from torch_repro.pipeline.context import check_names, make_provisioner
     from torch_repro.sandbox.choosing import choose_backend
     from torch_repro.versions import resolve_name
 
@@ -57,15 +57,15 @@ def install(
     check_names(names, listing)
     with showing_progress() as progress:
         backend = choose_backend(sandbox or config.sandbox, config.images, progress)
-        workshop = make_workshop(config, backend, listing, progress)
+        provisioner = make_provisioner(config, backend, listing, progress)
         for name in names:
             version = resolve_name(name, list(listing.builds))
             if version is None:
                 progress.say("; ".join(listing.untested))
                 continue
             needs = Needs(compiles=not python, python=python, python_is_fixed=bool(python))
-            wanted = workshop.wanted(version, needs)
-            with workshop.open(wanted, warm=True):
+            wanted = provisioner.wanted(version, needs)
+            with provisioner.open(wanted, warm=True):
                 progress.say(f"torch {version} is ready, on Python {wanted.python}")
 
 
@@ -81,15 +81,15 @@ def prune(
 ) -> None:
     """Remove the least recently used layers. Those in use stay."""
     from torch_repro.builds.store import GB
-    from torch_repro.cli.config import load_config
-    from torch_repro.cli.desk import open_store
-    from torch_repro.driver.memory import Memory
+    from torch_repro.config import load_config
+    from torch_repro.driver.attempt_cache import AttemptCache
+    from torch_repro.pipeline.context import open_store
 
     store = open_store(load_config(config_file))
     keep = store.max_bytes if keep_gb is None else int(keep_gb * GB)
     if everything:
-        Memory(store.home).forget_all()
+        AttemptCache(store.home).forget_all()
     evicted = store.prune(-1 if everything else keep)
-    for entry in evicted:
-        print(f"removed {entry.name}")
-    print(f"freed {sum(entry.size for entry in evicted) / GB:.1f} GB")
+    for layer in evicted:
+        print(f"removed {layer.name}")
+    print(f"freed {sum(layer.size for layer in evicted) / GB:.1f} GB")

@@ -13,13 +13,22 @@ app = typer.Typer(help="List, verify and add known failures.", no_args_is_help=T
 @app.command("list")
 def list_entries(config_file: arguments.ConfigFile = None) -> None:
     """Check the format of every entry, and show it. Runs nothing."""
-    from torch_repro.cli.config import load_config
-    from torch_repro.cli.workarounds import load_catalogue
     from torch_repro.comment.text import printable
+    from torch_repro.config import load_config
+    from torch_repro.pipeline.context import load_catalogue
 
     for entry in load_catalogue(load_config(config_file)):
         about = entry.about
         print(printable(f"{entry.name:32} {about.kind:8}{about.affected:14} {about.title}"))
+
+
+@app.command()
+def show(name: str, config_file: arguments.ConfigFile = None) -> None:
+    """Print one entry, with its failing script and its workaround."""
+    from torch_repro.cli.catalogue_steps import show_entry
+    from torch_repro.config import load_config
+
+    show_entry(load_config(config_file), name)
 
 
 @app.command()
@@ -35,8 +44,8 @@ def verify(
     config_file: arguments.ConfigFile = None,
 ) -> None:
     """Run entries, by default on the newest release that each affects."""
-    from torch_repro.cli.config import load_config
-    from torch_repro.cli.verifying import verify_entries
+    from torch_repro.cli.catalogue_steps import verify_entries
+    from torch_repro.config import load_config
 
     options = arguments.options_from(versions=arguments.split_versions(versions))
     config = load_config(config_file)
@@ -63,22 +72,19 @@ def add(
     config_file: arguments.ConfigFile = None,
 ) -> None:
     """Make an entry from a Finding. Runs nothing."""
-    from pydantic import ValidationError
 
     from torch_repro.catalogue.drafting import draft
-    from torch_repro.catalogue.loading import check_name, read_text, save_entry
-    from torch_repro.cli.config import load_config
+    from torch_repro.catalogue.loading import check_name, save_entry
+    from torch_repro.config import load_config
     from torch_repro.errors import BadInputError
-    from torch_repro.finding import Finding
+    from torch_repro.files import read_text
+    from torch_repro.pipeline.sources import load_finding
 
     check_name(name)
     folder = into or load_config(config_file).workarounds.catalogue
     if folder is None:
         raise BadInputError("no catalogue to add to: give --into, or set workarounds.catalogue")
-    try:
-        finding = Finding.model_validate_json(read_text(finding_file))
-    except ValidationError as error:
-        raise BadInputError(f"{finding_file} is not a Finding, as run --json writes") from error
+    finding = load_finding(finding_file)
     given = {"title": title, "kind": kind, "explanation": explanation, "source": source}
     files = draft(finding, read_text(workaround) if workaround else None, given, uses or [])
     save_entry(folder / name, files)

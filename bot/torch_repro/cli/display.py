@@ -1,7 +1,6 @@
 """Progress on standard error: bars on a terminal, and plain lines elsewhere."""
 
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,20 +8,10 @@ import rich.progress
 from rich.console import Console
 
 from torch_repro.comment.text import printable
-from torch_repro.progress import Progress
+from torch_repro.progress import Messages, Progress
 
 
-class Lines:
-    @contextmanager
-    def task(self, description: str) -> Iterator[None]:
-        self.say(f"  {description}")
-        started = time.monotonic()
-        yield
-        self.say(f"  {description}: done in {time.monotonic() - started:.0f} s")
-
-    def stage(self, description: str, done: int, left: int) -> None:
-        self.say(f"{description} ({done} runs done, about {left} left)")
-
+class Lines(Messages):
     def say(self, message: str) -> None:
         sys.stderr.write(printable(message) + "\n")
 

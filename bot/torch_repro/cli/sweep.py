@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from torch_repro.cli import arguments
+from torch_repro.cli.flags import FAIL_ON_STATUS, RunFlags, with_run_flags
 from torch_repro.errors import BadInputError
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ DEFAULT_POSTS = 100
 
 
 @app.command()
+@with_run_flags
 def sweep(
     source: Annotated[
         str, typer.Argument(metavar="SOURCE", help="owner/repo, a folder, or a JSON Lines file.")
@@ -48,50 +50,38 @@ def sweep(
     again: Annotated[bool, typer.Option("--again", help="Also run unchanged reports.")] = False,
     post: Annotated[bool, typer.Option("--post", help="Update the issues' comments.")] = False,
     max_posts: MaxPosts = DEFAULT_POSTS,
-    json_file: arguments.JsonFile = None,
-    versions: arguments.Versions = None,
-    no_bisect: arguments.NoBisect = False,
-    good: arguments.Good = None,
-    bad: arguments.Bad = None,
-    device: arguments.Device = None,
-    python: arguments.Python = None,
-    error: arguments.QuotedError = None,
-    sandbox: arguments.SandboxChoice = None,
-    config_file: arguments.ConfigFile = None,
-    with_python: arguments.WithPython = None,
+    *,
+    flags: RunFlags,
 ) -> None:
     """Run many reports, and recheck those that reproduced on new builds."""
-    from torch_repro.cli import sweeping, tracker
-    from torch_repro.cli.config import load_config
+    from torch_repro.cli import sweep_steps
+    from torch_repro.config import load_config
+    from torch_repro.sweep.fetch import repository_named
+    from torch_repro.sweep.post import check_posting
+    from torch_repro.sweep.run import Order
     from torch_repro.sweep.selecting import Shard
 
-    options = arguments.options_from(
-        versions=arguments.split_versions(versions),
-        bisect=not no_bisect,
-        good=good,
-        bad=bad,
-        device=device,
-        python=python,
-        error=error,
-    )
-    config = load_config(config_file)
-    repository = None if Path(source).exists() else tracker.repository_named(source)
+    options, failing = flags.options(), flags.failing_verdicts()
+    config = load_config(flags.config_file)
+    repository = None if Path(source).exists() else repository_named(source)
     if post:
-        tracker.check_posting(repository)
-    arguments.check_writable(json_file)
-    order = sweeping.Order(
+        check_posting(repository)
+    arguments.check_writable(flags.json_file)
+    order = Order(
         repository or Path(source),
         _filters(labels, state or ("open" if repository else "all"), since, until),
         Shard.parse(shard),
         options,
-        sandbox or config.sandbox,
-        arguments.local_builds(with_python),
+        flags.sandbox or config.sandbox,
+        arguments.local_builds(flags.with_python),
         max_minutes,
         again,
     )
-    sweeping.sweep(order, out, config, json_file)
+    counts = sweep_steps.sweep(order, out, config, flags.json_file)
     if post and repository:
-        tracker.post(out, repository, config, max_posts)
+        sweep_steps.post(out, repository, config, max_posts)
+    if failing & counts.keys():
+        raise typer.Exit(FAIL_ON_STATUS)
 
 
 @app.command()
@@ -106,19 +96,20 @@ def fetch(
     until: Until = None,
 ) -> None:
     """Save a repository's issues, for sweeps that have no token."""
-    from torch_repro.cli import tracker
+    from torch_repro.cli import sweep_steps
+    from torch_repro.sweep.fetch import repository_named
 
     arguments.check_writable(out)
     filters = _filters(labels, state or "open", since, until)
-    print(f"{tracker.fetch(tracker.repository_named(repository), filters, out)} issues in {out}")
+    print(f"{sweep_steps.fetch(repository_named(repository), filters, out)} issues in {out}")
 
 
 @app.command()
 def merge(folders: Annotated[list[Path], typer.Argument(metavar="DIR...")], out: Out) -> None:
     """Join the results of shards."""
-    from torch_repro.cli import sweeping
+    from torch_repro.cli import sweep_steps
 
-    sweeping.merge(folders, out)
+    sweep_steps.merge(folders, out)
 
 
 @app.command()
@@ -129,12 +120,14 @@ def post(
     config_file: arguments.ConfigFile = None,
 ) -> None:
     """Post a sweep's results on that repository's issues. Runs nothing."""
-    from torch_repro.cli import tracker
-    from torch_repro.cli.config import load_config
+    from torch_repro.cli import sweep_steps
+    from torch_repro.config import load_config
+    from torch_repro.sweep.fetch import repository_named
+    from torch_repro.sweep.post import check_posting
 
-    name = tracker.repository_named(repository)
-    tracker.check_posting(name)
-    tracker.post(folder, name, load_config(config_file), max_posts)
+    name = repository_named(repository)
+    check_posting(name)
+    sweep_steps.post(folder, name, load_config(config_file), max_posts)
 
 
 def _filters(

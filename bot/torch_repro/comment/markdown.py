@@ -1,4 +1,4 @@
-"""Untrusted text as Markdown.
+"""Turns untrusted text into Markdown that GitHub shows as text.
 
 GitHub finds mentions and issue numbers after it has undone backslash escapes, so the only safe
 place for them is a code span or a fence.

@@ -1,12 +1,12 @@
 """The content of the comment below its first lines."""
 
-import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
 
 from torch_repro.finding import Finding, LocalRun, Run
-from torch_repro.reading.model import SCRIPT_NAME
+from torch_repro.repro import MOVED_TO_CPU
+from torch_repro.versions import is_nightly
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,9 @@ def outputs(finding: Finding) -> list[Group]:
 
 def comparisons(finding: Finding) -> list[Comparison]:
     """The commits between the two nightlies of a boundary."""
-    commits = {run.torch: run.commit for run in finding.runs if run.commit and ".dev" in run.torch}
+    commits = {
+        run.torch: run.commit for run in finding.runs if run.commit and is_nightly(run.torch)
+    }
     pairs = []
     if finding.introduced:
         pairs.append((finding.introduced.last_good, finding.introduced.first_bad))
@@ -93,31 +95,5 @@ def comparisons(finding: Finding) -> list[Comparison]:
 
 def changes(finding: Finding) -> list[str]:
     """The repairs; a move to the CPU is always among them."""
-    if finding.moved_to_cpu and not any("CPU" in repair for repair in finding.repairs):
-        return ["moved to the CPU", *finding.repairs]
-    return list(finding.repairs)
-
-
-def rerun_command(finding: Finding) -> str:
-    options = finding.options
-    source, error = finding.source, options.error
-    if options.code is not None:
-        # The code is not in the report, so the script stands in for it and needs the claim.
-        source = SCRIPT_NAME
-        error = error or (finding.reported if finding.symptom == "exception" else None)
-    elif source.startswith("-") and source != "-":
-        source = f"./{source}"
-    flags = {
-        "--versions": ",".join(options.versions),
-        "--good": options.good,
-        "--bad": options.bad,
-        "--device": options.device,
-        "--python": options.python,
-        "--error": error,
-        "--sandbox": finding.sandbox,
-    }
-    words = [word for flag, value in flags.items() if value for word in (flag, value)]
-    words += [word for run in finding.local_runs for word in ("--with-python", run.path)]
-    last = [] if options.bisect else ["--no-bisect"]
-    command = "minimize" if options.minimize else "run"
-    return shlex.join(["torch-repro", command, source, *words, *last])
+    moved = [MOVED_TO_CPU] if finding.moved_to_cpu else []
+    return list(dict.fromkeys((*finding.repairs, *moved)))

@@ -1,1 +1,1 @@
-"""Executes the probes that an inquiry asks for."""
+"""Turns probes into attempts."""

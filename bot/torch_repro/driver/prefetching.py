@@ -5,24 +5,26 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from torch_repro.builds.installer import Wanted
+from torch_repro.builds.installer import BuildRequest
 from torch_repro.cancellation import Cancellation, CancelledError
-from torch_repro.driver.workshop import Workshop
+from torch_repro.driver.provisioner import Provisioner
 from torch_repro.errors import ObstacleError
 
 POLL_SECONDS = 0.2
 
 
 class Prefetcher:
-    def __init__(self, workshop: Workshop) -> None:
-        self._workshop = workshop
+    def __init__(self, provisioner: Provisioner) -> None:
+        self._provisioner = provisioner
         # By layer, until they turn out right or wrong.
         self._guesses: dict[str, _Guess] = {}
         self._threads: list[threading.Thread] = []
 
-    def aim(self, needed: Sequence[Wanted], likely: Sequence[Wanted], idle: int) -> None:
+    def aim(
+        self, needed: Sequence[BuildRequest], likely: Sequence[BuildRequest], idle: int
+    ) -> None:
         """Settles the last guesses, and starts up to `idle` new ones."""
-        installer = self._workshop.installer
+        installer = self._provisioner.installer
         right = {installer.torch_recipe(wanted).name for wanted in (*needed, *likely)}
         for name in list(self._guesses):
             if name not in right:
@@ -37,7 +39,7 @@ class Prefetcher:
             is_new = recipe.name not in self._guesses and not installer.store.has(recipe)
             # A guess must not evict anything, now or when the needed builds arrive.
             if is_new and installer.store.has_room(recipe.expected_bytes * (len(needed) + idle)):
-                guess = self._guesses[recipe.name] = _Guess(self._workshop, wanted, needed)
+                guess = self._guesses[recipe.name] = _Guess(self._provisioner, wanted, needed)
                 self._threads.append(threading.Thread(target=guess.run))
                 self._threads[-1].start()
 
@@ -48,9 +50,11 @@ class Prefetcher:
 
 
 class _Guess:
-    def __init__(self, workshop: Workshop, wanted: Wanted, needed: Sequence[Wanted]) -> None:
-        self._needed = [workshop.installer.torch_recipe(one) for one in needed]
-        self._workshop, self._wanted = workshop, replace(wanted, full=False, packages={})
+    def __init__(
+        self, provisioner: Provisioner, wanted: BuildRequest, needed: Sequence[BuildRequest]
+    ) -> None:
+        self._needed = [provisioner.installer.torch_recipe(one) for one in needed]
+        self._provisioner, self._wanted = provisioner, replace(wanted, full=False, packages={})
         self._cancellation, self._settled, self._keep = Cancellation(), threading.Event(), False
 
     def settle(self, *, keep: bool) -> None:
@@ -60,18 +64,18 @@ class _Guess:
         self._settled.set()
 
     def run(self) -> None:
-        installer = self._workshop.installer
+        installer = self._provisioner.installer
         # One download fills two cores or the line, so a second would only slow the first.
         while not all(
             one.name in installer.downloaded or installer.store.has(one) for one in self._needed
         ):
             if self._settled.wait(POLL_SECONDS):
                 return
-        # Trouble shows again, and is reported, if the build is really needed.
+        # An obstacle shows again, and is reported, if the build is really needed.
         with (
             suppress(CancelledError, ObstacleError),
-            self._workshop.stopped_by(self._cancellation) as workshop,
-            workshop.installer.compose(self._wanted),
+            self._provisioner.stopped_by(self._cancellation) as provisioner,
+            provisioner.installer.compose(self._wanted),
         ):
             pass
         self._settled.wait()

@@ -1,4 +1,4 @@
-"""A layer with what inductor compiles before any kernel: CPU checks and precompiled headers."""
+"""Makes the layer with Inductor's CPU checks and precompiled headers."""
 
 import re
 import shutil

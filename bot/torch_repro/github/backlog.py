@@ -1,27 +1,41 @@
-"""A repository's issues to a JSON Lines file, which a sweep can read without a token."""
+"""Saves a repository's issues to a JSON Lines file, which a sweep can read without a token."""
 
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime, time
+from datetime import UTC, date, datetime, time
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from github import Github
 from requests.utils import parse_header_links
 
 from torch_repro.errors import BadInputError
+from torch_repro.files import write_text
 from torch_repro.github.client import GitHubError, calling
 from torch_repro.github.gists import with_gists
-from torch_repro.github.issues import report_of
+from torch_repro.github.issue_reports import report_of
 from torch_repro.github.payloads import Issue
 from torch_repro.github.references import Reference
 from torch_repro.github.thread import Thread
 from torch_repro.progress import Progress
-from torch_repro.sweep.selecting import Filters
 
 PAGE = 100
 KEPT_KEYS = ("number", "title", "body", "state", "html_url", "created_at", "updated_at")
+
+
+class Filters(Protocol):
+    """Which issues to list."""
+
+    @property
+    def labels(self) -> tuple[str, ...]: ...
+    @property
+    def state(self) -> str: ...
+    @property
+    def since(self) -> date | None: ...
+    @property
+    def until(self) -> date | None: ...
+    def spans(self, day: date | None) -> bool: ...
 
 
 def fetch_backlog(
@@ -43,9 +57,7 @@ def fetch_backlog(
                 line = json.dumps(_complete(github, repository, listed))
                 file.write(f"{line}\n")
             lines[listed["number"]] = line
-    whole = path.with_name(f"{path.name}.new")
-    whole.write_text("".join(f"{lines[number]}\n" for number in sorted(lines)), encoding="utf-8")
-    whole.replace(path)
+    write_text(path, "".join(f"{lines[number]}\n" for number in sorted(lines)))
     draft.unlink()
     return len(lines)
 

@@ -1,4 +1,4 @@
-"""The `/repro` command in a comment."""
+"""Parses the `/repro` command in a comment."""
 
 import re
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from markdown_it.token import Token
 from pydantic import ValidationError
 
 from torch_repro.options import Options
+from torch_repro.validation import first_problem
 
 # Each build costs a download of a minute or so; more would not fit in the time budget.
 MAX_VERSIONS = 12
@@ -71,9 +72,9 @@ def parse_command(body: str) -> Options | Help | None:
     try:
         return Options.model_validate({**values, "code": _code(later)})
     except ValidationError as error:
-        wrong = error.errors()[0]
-        key = str(wrong["loc"][0])
-        raise MistakeError(f"`{key}` needs {_EXPECTED[key]}, not `{wrong['input']}`.") from error
+        wrong = first_problem(error)
+        key = str(wrong.place[0])
+        raise MistakeError(f"`{key}` needs {_EXPECTED[key]}, not `{wrong.value}`.") from error
 
 
 def _find(body: str) -> tuple[str, list[Token]] | None:

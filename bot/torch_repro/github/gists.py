@@ -1,4 +1,4 @@
-"""The files of the gists that a report links."""
+"""Fetches the files of the gists that a report links."""
 
 import logging
 
@@ -8,7 +8,7 @@ import urllib3
 from torch_repro.github.client import api_url, token
 from torch_repro.github.payloads import Payload
 from torch_repro.network import mirror_only
-from torch_repro.reading.gists import gist_ids
+from torch_repro.reading.text.gist_links import gist_ids
 from torch_repro.report import Attachment, Report
 
 # A report links a script, and perhaps a log and its environment.

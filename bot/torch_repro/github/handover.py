@@ -6,8 +6,10 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from torch_repro.errors import ReproError
+from torch_repro.files import write_text
 from torch_repro.finding import Finding
-from torch_repro.reading.model import SCRIPT_NAME
+from torch_repro.repro import SCRIPT_NAME
+from torch_repro.validation import first_problem
 from torch_repro.values import Value
 
 REQUEST = "request.json"
@@ -24,7 +26,7 @@ V = TypeVar("V", bound=Value)
 
 def save(path: Path, value: Value) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(value.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    write_text(path, value.model_dump_json(indent=2) + "\n")
 
 
 def save_script(folder: Path, finding: Finding) -> None:
@@ -46,6 +48,4 @@ def load(path: Path, kind: type[V]) -> V:
     try:
         return kind.model_validate_json(path.read_bytes())
     except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"])) or "the file"
-        raise ReproError(f"{path} is not a {kind.__name__}: {place}: {first['msg']}") from error
+        raise ReproError(f"{path} is not a {kind.__name__}: {first_problem(error)}") from error

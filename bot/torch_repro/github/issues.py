@@ -1,20 +1,13 @@
-"""From an issue and its comments to a Report."""
+"""Fetches one issue from GitHub, as a Report."""
 
-from collections.abc import Iterable
 from urllib.parse import urlsplit
 
 from torch_repro.errors import BadInputError
 from torch_repro.github.client import GitHubError, api_url, connect
-from torch_repro.github.commands import is_command
-from torch_repro.github.markers import is_marked
-from torch_repro.github.payloads import Comment, Issue
+from torch_repro.github.issue_reports import report_of
 from torch_repro.github.references import Reference, parse_reference
 from torch_repro.github.thread import Thread
-from torch_repro.report import Reply, Report
-
-
-def is_issue_reference(source: str) -> bool:
-    return parse_reference(source) is not None
+from torch_repro.report import Report
 
 
 def fetch_report(source: str) -> Report:
@@ -45,19 +38,3 @@ def checked_host(reference: Reference) -> str:
             "for GitHub Enterprise, set GITHUB_API_URL"
         )
     return api_host
-
-
-def report_of(reference: Reference, issue: Issue, comments: Iterable[Comment]) -> Report:
-    return Report(
-        title=issue.title,
-        body=issue.body or "",
-        created=issue.created_at.date() if issue.created_at else None,
-        replies=tuple(Reply(body=c.body, url=c.html_url) for c in comments if _is_reply(c)),
-        source=str(reference),
-    )
-
-
-def _is_reply(comment: Comment) -> bool:
-    # With a personal token, only the marker tells the bot's comments from a person's.
-    from_bot = (comment.user and comment.user.is_bot) or is_marked(comment.body)
-    return not from_bot and not is_command(comment.body)

@@ -1,4 +1,4 @@
-"""The hidden last line of the bot's comments. Later releases must still read it."""
+"""Writes and reads the hidden last line that marks the bot's comments and holds its state."""
 
 import re
 from typing import Literal

@@ -10,7 +10,7 @@ class Payload(BaseModel):
 
 
 class User(Payload):
-    login: str
+    login: str = ""
     type: str = "User"
 
     @property
@@ -29,6 +29,7 @@ class Issue(Payload):
     # None for a deleted account.
     user: User | None = None
     state: str = "open"
+    locked: bool = False
     labels: tuple[Label, ...] = ()
     created_at: datetime | None = None
     pull_request: dict[str, object] | None = None

@@ -1,4 +1,4 @@
-"""From a trigger to a request, or to the reason why there is none."""
+"""Decides whether an event starts a run, and makes the request for it."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -7,13 +7,13 @@ from torch_repro.errors import BadInputError
 from torch_repro.github.commands import Help, MistakeError, parse_command
 from torch_repro.github.events import Skip, Trigger
 from torch_repro.github.gists import with_gists
-from torch_repro.github.history import current_state
-from torch_repro.github.issues import report_of
+from torch_repro.github.issue_reports import report_of
+from torch_repro.github.own_comments import name_mistake, reply
 from torch_repro.github.payloads import Comment, Issue
 from torch_repro.github.permissions import may
-from torch_repro.github.posting import name_mistake, reply
 from torch_repro.github.request import Request, fingerprint
 from torch_repro.github.settings import GitHubSettings, Who
+from torch_repro.github.state import current_state
 from torch_repro.github.thread import Thread
 from torch_repro.options import Options
 from torch_repro.reading.model import Reading

@@ -1,17 +1,20 @@
-"""From a Finding to the issue's one result comment, its labels and a reaction."""
+"""Publishes a Finding: the issue's one result comment, its labels and a reaction."""
 
 import logging
 from pathlib import Path
 
 from torch_repro.comment.markdown import Markdown
 from torch_repro.comment.render import render
+from torch_repro.comment.templates import fill
 from torch_repro.finding import Finding, Verdict
 from torch_repro.github import markers
 from torch_repro.github.client import GitHubError
 from torch_repro.github.events import Trigger
-from torch_repro.github.history import current_state
-from torch_repro.github.posting import own, put, reply
+from torch_repro.github.markers import State
+from torch_repro.github.own_comments import own, put, reply
+from torch_repro.github.payloads import Comment
 from torch_repro.github.settings import GitHubSettings
+from torch_repro.github.state import current_state
 from torch_repro.github.thread import Thread
 
 FOOTER = "<sub>Posted by torch-repro. Comment `/repro help` for other ways to run this.</sub>"
@@ -39,26 +42,61 @@ def publish(
     """The URL of the result comment, or None if the bot stays silent."""
     if trigger.command is None and not is_useful(finding):
         return None
-    finding = finding.model_copy(update={"source": str(trigger.reference)})
-    text = f"{render(finding, templates)}\n{FOOTER}"
-
     comments = thread.comments()
+    # `current_state` counts a command.
+    counts = trigger.command is None
     state = current_state(thread, comments)
-    existing = own(thread, comments, markers.RESULT)
-    if existing and markers.text_of(existing[0].body) == text and state.report == fingerprint:
-        body = existing[0].body
-    else:
-        # `current_state` has counted a command.
-        runs = state.runs + (trigger.command is None)
-        update = {"verdict": finding.verdict, "report": fingerprint, "runs": runs}
-        body = markers.mark(text, markers.RESULT, state.model_copy(update=update))
-    url = put(thread, markers.RESULT, body)
-
-    relabel(thread, settings.labels, finding.verdict)
+    url = put_result(finding, fingerprint, thread, comments, state, settings, templates, counts)
     if trigger.command:
         ran = finding.verdict not in ("cannot_run", "no_repro")
         thread.react(trigger.command.id, "rocket" if ran else "confused")
     return url
+
+
+def put_result(
+    finding: Finding,
+    fingerprint: str,
+    thread: Thread,
+    comments: list[Comment],
+    state: State,
+    settings: GitHubSettings,
+    templates: Path | None,
+    counts_as_run: bool = False,
+) -> str | None:
+    """Writes the result comment and the labels, unless they are up to date. Gives the URL."""
+    # Nobody else could repeat a local build's run, and paths outside the repository are private.
+    config = Path(finding.config_file or "")
+    is_shared = not config.is_absolute() and ".." not in config.parts
+    finding = finding.changed(
+        source=str(thread.reference),
+        local_runs=(),
+        config_file=finding.config_file if is_shared else None,
+    )
+    text = f"{render(finding, templates)}\n{FOOTER}"
+    existing = own(thread, comments, markers.RESULT)
+    if existing and markers.text_of(existing[0].body) == text and state.report == fingerprint:
+        body = existing[0].body
+    else:
+        runs = state.runs + counts_as_run
+        update = {"verdict": finding.verdict, "report": fingerprint, "runs": runs}
+        body = markers.mark(text, markers.RESULT, state.model_copy(update=update))
+    url = put(thread, markers.RESULT, body)
+    relabel(thread, settings.labels, finding.verdict)
+    return url
+
+
+def announce(
+    finding: Finding,
+    url: str | None,
+    thread: Thread,
+    comments: list[Comment],
+    templates: Path | None,
+) -> None:
+    """A changed verdict gets a comment of its own, once, since an edit notifies nobody."""
+    # The thread itself remembers what was announced, even if a sweep's database is lost.
+    kind = f"news-{finding.verdict}"
+    if not own(thread, comments, kind):
+        put(thread, kind, markers.mark(fill("news", templates, finding=finding, url=url), kind))
 
 
 def report_failure(trigger: Trigger, thread: Thread, log_url: str | None) -> None:

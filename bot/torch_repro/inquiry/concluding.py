@@ -1,46 +1,46 @@
-"""The Finding so far."""
+"""Makes the Finding from the attempts so far."""
 
 from typing import Any
 
+from torch_repro.claim import Claim
 from torch_repro.finding import Alternative, Finding, Run, Symptom
-from torch_repro.inquiry import starting
-from torch_repro.inquiry.evidence import Evidence, Standing
-from torch_repro.inquiry.excerpts import excerpt
-from torch_repro.inquiry.failures import from_quote
-from torch_repro.inquiry.messages import likeness
+from torch_repro.inquiry import first_builds
+from torch_repro.inquiry.evidence import Evidence, JudgedRun
+from torch_repro.inquiry.judge.excerpts import excerpt
+from torch_repro.inquiry.judge.failures import from_quote
+from torch_repro.inquiry.judge.messages import likeness
 from torch_repro.inquiry.model import Case, History
 from torch_repro.inquiry.planning import showing, weigh_all
-from torch_repro.inquiry.verdicts import Conclusion, when_not_shown, when_shown
+from torch_repro.inquiry.verdicts import Decision, when_not_shown, when_shown
 from torch_repro.options import Device
-from torch_repro.reading.model import Claim
 
 
 def conclude(case: Case, history: History) -> Finding:
-    candidates, claim = case.reading.candidates, case.reading.claim
+    candidates, claim = case.repros, case.claim
     if not candidates:
         return Finding(verdict="no_repro", options=case.options)
     weighed = weigh_all(case, history)
     if evidence := showing(weighed):
-        conclusion = when_shown(case, evidence)
-    elif candidates[0].obstacle:
+        decision = when_shown(case, evidence)
+    elif obstacle := candidates[min(candidates)].obstacle:
         # Another script may be a control, whose passing says nothing about this one.
-        evidence = Evidence(0, {}, {})
-        conclusion = Conclusion("cannot_run", obstacle=candidates[0].obstacle)
+        evidence = Evidence(min(candidates), {}, {})
+        decision = Decision("cannot_run", obstacle=obstacle)
     else:
         evidence = weighed[0]
-        conclusion = when_not_shown(case, evidence)
+        decision = when_not_shown(case, evidence)
 
-    repro, standings = candidates[evidence.candidate], evidence.standings
-    shown = [standings[version].judgement for version in evidence.having("same_failure")]
+    repro, runs = candidates[evidence.candidate], evidence.runs
+    shown = [runs[version].judgement for version in evidence.having("same_failure")]
     symptom = shown[-1].symptom if shown else _symptom(claim)
-    newest = starting.newest_builds(case)
+    newest = first_builds.newest_builds(case)
     return Finding(
-        verdict=conclusion.verdict,
+        verdict=decision.verdict,
         script=repro.script,
         repairs=repro.repairs,
-        runs=tuple(run_of(case.device, version, one) for version, one in standings.items()),
-        introduced=conclusion.introduced,
-        gone=conclusion.gone,
+        runs=tuple(run_of(case.device, version, one) for version, one in runs.items()),
+        introduced=decision.introduced,
+        gone=decision.gone,
         files=repro.files,
         env=repro.env,
         processes=repro.processes,
@@ -50,35 +50,35 @@ def conclude(case: Case, history: History) -> Finding:
         alternatives=tuple(
             Alternative(
                 script=candidates[other.candidate].script,
-                outcomes={version: one.outcome for version, one in other.standings.items()},
+                outcomes={version: one.outcome for version, one in other.runs.items()},
             )
             for other in weighed
-            if other is not evidence and other.standings
+            if other is not evidence and other.runs
         ),
         reported=_reported(claim, symptom, evidence),
         reported_torch=case.reading.reporter.torch,
         symptom=symptom,
-        obstacle=conclusion.obstacle,
-        latest_tried=any(version in standings for version in newest),
+        obstacle=decision.obstacle,
+        latest_tried=any(version in runs for version in newest),
         untested=tuple(_untested(case)),
-        notes=tuple(conclusion.notes),
+        notes=tuple(decision.notes),
         options=case.options,
     )
 
 
-def run_of(device: Device, version: str, standing: Standing) -> Run:
-    return Run(torch=version, device=device, **run_facts(standing))
+def run_of(device: Device, version: str, judged_run: JudgedRun) -> Run:
+    return Run(torch=version, device=device, **run_facts(judged_run))
 
 
-def run_facts(standing: Standing) -> dict[str, Any]:
+def run_facts(judged_run: JudgedRun) -> dict[str, Any]:
     """The fields of a run that do not say where it was made."""
-    attempt, judgement = standing.attempt, standing.judgement
+    attempt, judgement = judged_run.attempt, judged_run.judgement
     seen = attempt.observation
     return {
         "python": attempt.python,
         "outcome": judgement.outcome,
-        "attempts": max(standing.ran, 1),
-        "failures": standing.failures,
+        "attempts": max(judged_run.ran, 1),
+        "failures": judged_run.failures,
         "reworded": judgement.reworded,
         "summary": judgement.summary,
         "traceback": judgement.traceback,
@@ -86,6 +86,7 @@ def run_facts(standing: Standing) -> dict[str, Any]:
         "stderr": excerpt(seen.stderr) if seen and not judgement.traceback else "",
         "obstacle": judgement.obstacle,
         "commit": attempt.commit,
+        "symptom": judgement.symptom,
     }
 
 
@@ -109,7 +110,7 @@ def _symptom(claim: Claim) -> Symptom | None:
 def _reported(claim: Claim, symptom: Symptom | None, evidence: Evidence) -> str | None:
     quotes = _quotes(claim)
     options = (quotes.get(symptom) if symptom else None) or quotes.get("exception", [])
-    seen = [evidence.standings[one].judgement.summary for one in evidence.having("same_failure")]
+    seen = [evidence.runs[one].judgement.summary for one in evidence.having("same_failure")]
 
     def closeness(quote: str) -> float:
         return max((likeness(quote, summary) for summary in seen), default=0)
@@ -118,6 +119,6 @@ def _reported(claim: Claim, symptom: Symptom | None, evidence: Evidence) -> str 
 
 
 def _untested(case: Case) -> list[str]:
-    if starting.below_floor(case):
-        return [f"{starting.reported_version(case)}: older than the oldest build searched"]
+    if first_builds.below_floor(case):
+        return [f"{first_builds.reported_version(case)}: older than the oldest build searched"]
     return []

@@ -1,16 +1,14 @@
-"""Where each build stands with one script, from all of that script's attempts."""
+"""Judges all attempts of one script, and sums them up for each build."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from packaging.version import Version
-
+from torch_repro.axis import Build
 from torch_repro.finding import Obstacle, Outcome
-from torch_repro.inquiry.judging import blocked, judge
-from torch_repro.inquiry.model import Attempt, Case, Confirmed, History, Judgement, Probe
-from torch_repro.inquiry.scene import Scene
-from torch_repro.inquiry.starting import home_builds
-from torch_repro.versions import ordered
+from torch_repro.inquiry.first_builds import home_builds
+from torch_repro.inquiry.judge.model import Confirmed, JudgeInput, Judgement
+from torch_repro.inquiry.judge.outcome import cannot_run, judge
+from torch_repro.inquiry.model import Attempt, Case, History, Probe
 
 # One failure outweighs any number of passes, and a pass needs all other attempts to agree.
 WEIGHT: tuple[Outcome, ...] = (
@@ -19,7 +17,7 @@ WEIGHT: tuple[Outcome, ...] = (
 
 
 @dataclass(frozen=True)
-class Standing:
+class JudgedRun:
     # The attempt that speaks for the build.
     attempt: Attempt
     judgement: Judgement
@@ -41,37 +39,42 @@ class Standing:
 class Evidence:
     candidate: int
     # Oldest build first.
-    standings: dict[str, Standing]
+    runs: dict[str, JudgedRun]
     judgements: dict[Probe, Judgement]
 
     def having(self, *outcomes: Outcome) -> list[str]:
-        return [version for version, one in self.standings.items() if one.outcome in outcomes]
+        return [version for version, one in self.runs.items() if one.outcome in outcomes]
 
 
 def weigh(case: Case, history: History, candidate: int) -> Evidence:
-    probes = [one for one in history if one.candidate == candidate and one.mode == "as_written"]
-    probes.sort(key=lambda probe: (Version(probe.version), probe.repeat))
+    own = (one for one in history if one.candidate == candidate and one.mode == "as_written")
+    probes = sorted(
+        filter(case.includes, own), key=lambda probe: (_place(case, probe), probe.repeat)
+    )
     plain = {probe: judge_probe(case, history, probe, Confirmed()) for probe in probes}
     confirmed = confirmed_by(plain.values()) or _anchor(case, history, plain)
     judgements = plain
     if confirmed:
         judgements = {probe: judge_probe(case, history, probe, confirmed) for probe in probes}
-    judgements = _excusing_old_builds(judgements)
+    judgements = _excusing_old_builds(case, judgements)
+    by_build: dict[str, dict[Probe, Judgement]] = {}
+    for probe in (probe for probe in probes if probe.python is None):
+        by_build.setdefault(case.build_of(probe), {})[probe] = judgements[probe]
+    runs = {build: sum_up(made, history) for build, made in by_build.items()}
+    return Evidence(candidate, runs, judgements)
 
-    standings = {}
-    for version in ordered(probe.version for probe in probes if probe.python is None):
-        own = (probe for probe in probes if probe.version == version and probe.python is None)
-        standings[version] = standing_of({probe: judgements[probe] for probe in own}, history)
-    return Evidence(candidate, standings, judgements)
+
+def _place(case: Case, probe: Probe) -> Build:
+    return case.axis.build(case.build_of(probe))
 
 
-def standing_of(judgements: Mapping[Probe, Judgement], history: History) -> Standing:
+def sum_up(judgements: Mapping[Probe, Judgement], history: History) -> JudgedRun:
     """From the attempts on one build."""
     outcomes = [judgement.outcome for judgement in judgements.values()]
     speaker = min(judgements, key=lambda probe: WEIGHT.index(judgements[probe].outcome))
     made, failures = len(outcomes), outcomes.count("same_failure")
     ran = made - outcomes.count("cannot_run")
-    return Standing(history[speaker], judgements[speaker], made, ran, failures)
+    return JudgedRun(history[speaker], judgements[speaker], made, ran, failures)
 
 
 def judge_probe(
@@ -80,12 +83,14 @@ def judge_probe(
     attempt, repro = history[probe], case.reading.candidates[probe.candidate]
     if attempt.observation is None:
         assert attempt.obstacle
-        return blocked(attempt.obstacle)
+        return cannot_run(attempt.obstacle)
     twins = (replace(probe, mode="eager", repeat=repeat) for repeat in (0, 1))
     eager = tuple(history[twin].observation for twin in twins if twin in history)
     elsewhere = repro.moved_to_cpu or case.reading.reporter.device not in {None, case.device}
-    claim = case.reading.claim
-    return judge(Scene(repro, claim, attempt.observation, eager, confirmed, anchoring, elsewhere))
+    claim = case.claim
+    return judge(
+        JudgeInput(repro, claim, attempt.observation, eager, confirmed, anchoring, elsewhere)
+    )
 
 
 def confirmed_by(judgements: Iterable[Judgement]) -> Confirmed:
@@ -94,7 +99,7 @@ def confirmed_by(judgements: Iterable[Judgement]) -> Confirmed:
     same = [judgement for judgement in same if judgement.symptom != "wrong_output"] or same
     return Confirmed(
         frozenset(judgement.symptom for judgement in same if judgement.symptom),
-        frozenset().union(*(judgement.marks for judgement in same)),
+        frozenset().union(*(judgement.signatures for judgement in same)),
         frozenset().union(*(judgement.bystanders for judgement in same)),
     )
 
@@ -105,11 +110,11 @@ def _anchor(case: Case, history: History, plain: dict[Probe, Judgement]) -> Conf
     An error on some other build proves nothing: old builds fail for many reasons.
     """
     home = home_builds(case)
-    for probe in reversed([probe for probe in plain if probe.version in home]):
+    for probe in reversed([probe for probe in plain if case.build_of(probe) in home]):
         judgement = judge_probe(case, history, probe, Confirmed(), anchoring=True)
         # A missing name is a proposal or a typo, unless an older build had it.
         once_worked = any(
-            Version(other.version) < Version(probe.version)
+            _place(case, other) < _place(case, probe)
             and plain[other].outcome in {"passes", "inconclusive"}
             for other in plain
         )
@@ -118,17 +123,17 @@ def _anchor(case: Case, history: History, plain: dict[Probe, Judgement]) -> Conf
     return Confirmed()
 
 
-def _excusing_old_builds(judgements: dict[Probe, Judgement]) -> dict[Probe, Judgement]:
+def _excusing_old_builds(case: Case, judgements: dict[Probe, Judgement]) -> dict[Probe, Judgement]:
     """A build that lacks what a newer one has is too old for the script: neither good nor bad."""
     having_it = [
-        Version(probe.version)
+        _place(case, probe)
         for probe, judgement in judgements.items()
         if judgement.outcome == "same_failure"
         or not (judgement.missing_api or judgement.outcome == "cannot_run")
     ]
     excused = dict(judgements)
     for probe, judgement in judgements.items():
-        too_old = having_it and Version(probe.version) < min(having_it)
+        too_old = having_it and _place(case, probe) < min(having_it)
         if too_old and judgement.missing_api and judgement.outcome == "other_failure":
             obstacle = Obstacle(kind="missing_api", subject=judgement.summary)
             excused[probe] = replace(judgement, outcome="cannot_run", obstacle=obstacle)

@@ -1,7 +1,8 @@
 """Which scripts the host's GPUs are enough for."""
 
 from torch_repro.finding import Obstacle
-from torch_repro.reading.model import Reading, Repro
+from torch_repro.reading.model import Reading
+from torch_repro.repro import Repro
 
 
 def with_gpus(reading: Reading, found: int) -> Reading:

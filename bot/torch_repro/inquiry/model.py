@@ -5,15 +5,41 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
-from torch_repro.finding import Commit, Obstacle, Outcome, Symptom
+from torch_repro.axis import TORCH, Axis
+from torch_repro.claim import Claim
+from torch_repro.finding import Commit, Obstacle
 from torch_repro.options import Device, Options
 from torch_repro.reading.model import Reading
+from torch_repro.repro import Repro
 from torch_repro.sandbox.model import Observation
 from torch_repro.values import Value
 
 
 @dataclass(frozen=True)
+class Probe:
+    """A request to run a Repro on a Build."""
+
+    # A position in `Reading.candidates`.
+    candidate: int
+    # Of torch.
+    version: str
+    repeat: int = 0
+    # "eager" runs the same script with compilation off.
+    mode: Literal["as_written", "eager"] = "as_written"
+    # None leaves the choice to the driver.
+    python: str | None = None
+    # The builds on other axes than torch's, as sorted pairs of subject and name.
+    others: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def builds(self) -> dict[str, str]:
+        return {TORCH.subject: self.version, **dict(self.others)}
+
+
+@dataclass(frozen=True)
 class Case:
+    """A report's Repros and Claims, and the builds to search for one of its bugs."""
+
     reading: Reading
     # Every listed build, oldest first, with its date where that is known.
     builds: Mapping[str, date | None]
@@ -25,19 +51,33 @@ class Case:
     stored: frozenset[str] = frozenset()
     # The reporter's builds as a sweep first chose them. Later listings would give others.
     home: tuple[str, ...] = ()
+    # The axis that `builds` lie on, and the build that each other axis is held at.
+    axis: Axis = TORCH
+    held: Mapping[str, str] = field(default_factory=dict)
+    # A position in `Reading.claims`.
+    bug: int = 0
 
+    @property
+    def claim(self) -> Claim:
+        return self.reading.claims[self.bug]
 
-@dataclass(frozen=True)
-class Probe:
-    """One attempt to make."""
+    @property
+    def repros(self) -> dict[int, Repro]:
+        """Those of this bug, by their position among the report's."""
+        return {at: one for at, one in enumerate(self.reading.candidates) if one.bug == self.bug}
 
-    candidate: int
-    version: str
-    repeat: int = 0
-    # "eager" runs the same script with compilation off.
-    mode: Literal["as_written", "eager"] = "as_written"
-    # None leaves the choice to the driver.
-    python: str | None = None
+    def probe(self, candidate: int, build: str, repeat: int = 0) -> Probe:
+        builds = {**self.held, self.axis.subject: build}
+        version = builds.pop(TORCH.subject)
+        return Probe(candidate, version, repeat, others=tuple(sorted(builds.items())))
+
+    def includes(self, probe: Probe) -> bool:
+        """Whether the probe lies on this axis, with all else as it is held."""
+        builds = probe.builds
+        return builds.pop(self.axis.subject, None) is not None and builds == self.held
+
+    def build_of(self, probe: Probe) -> str:
+        return probe.builds[self.axis.subject]
 
 
 class Attempt(Value):
@@ -50,38 +90,3 @@ class Attempt(Value):
 
 
 History = Mapping[Probe, Attempt]
-
-# Something that a run showed, in a form that compares across builds: ("raise", class, line).
-Mark = tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Judgement:
-    outcome: Outcome
-    summary: str = ""
-    traceback: str = ""
-    symptom: Symptom | None = None
-    reworded: bool = False
-    obstacle: Obstacle | None = None
-    # What identifies the failure, and what else happened in the same run.
-    marks: frozenset[Mark] = frozenset()
-    bystanders: frozenset[Mark] = frozenset()
-    # The script uses a part of torch that this build lacks.
-    missing_api: bool = False
-    # How many runs with compilation off it takes to judge this one.
-    eager_runs: int = 0
-
-
-@dataclass(frozen=True)
-class Confirmed:
-    """What the reported failure looked like, on the builds where it plainly showed."""
-
-    symptoms: frozenset[Symptom] = frozenset()
-    marks: frozenset[Mark] = frozenset()
-    bystanders: frozenset[Mark] = frozenset()
-
-    def __bool__(self) -> bool:
-        return bool(self.symptoms)
-
-    def marked(self, kind: str) -> frozenset[Mark]:
-        return frozenset(mark for mark in self.marks if mark[0] == kind)

@@ -1,14 +1,13 @@
-"""The probes that an inquiry wants next."""
+"""Plans the next probes of an inquiry."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from torch_repro.inquiry import repeats, starting
+from torch_repro.inquiry import first_builds, repeats
 from torch_repro.inquiry.boundaries import JUDGED, came_in, went_away
 from torch_repro.inquiry.evidence import Evidence, weigh
 from torch_repro.inquiry.model import Case, History, Probe
-from torch_repro.inquiry.search import Bracket
-from torch_repro.versions import line_heads
+from torch_repro.inquiry.search import Boundary
 
 # Each further script costs a run on the reporter's builds, and a spread costs four installs.
 MOST_CANDIDATES, MOST_SPREAD = 4, 2
@@ -29,7 +28,7 @@ class Step:
 
 
 def weigh_all(case: Case, history: History) -> list[Evidence]:
-    runnable = [at for at, repro in enumerate(case.reading.candidates) if not repro.obstacle]
+    runnable = [at for at, repro in case.repros.items() if not repro.obstacle]
     return [weigh(case, history, candidate) for candidate in runnable[:MOST_CANDIDATES]]
 
 
@@ -48,13 +47,14 @@ def next_step(case: Case, history: History) -> Step | None:
     return None
 
 
-def python_control(evidence: Evidence, bracket: Bracket) -> Probe | None:
+def python_control(evidence: Evidence, boundary: Boundary) -> Probe | None:
     """Where a range's ends ran on different Pythons: the failing build on the other's Python."""
-    if bracket.first_no is None:
+    if boundary.first_no is None:
         return None
-    bad, other = (evidence.standings[end].attempt for end in (bracket.last_yes, bracket.first_no))
+    bad, other = (evidence.runs[end].attempt for end in (boundary.last_yes, boundary.first_no))
+    probes = (probe for probe in evidence.judgements if boundary.last_yes in probe.builds.values())
     differs = bad.python != other.python
-    return Probe(evidence.candidate, bracket.last_yes, python=other.python) if differs else None
+    return replace(next(probes), repeat=0, python=other.python) if differs else None
 
 
 def _eager_probes(weighed: Iterable[Evidence]) -> list[Probe]:
@@ -66,32 +66,35 @@ def _eager_probes(weighed: Iterable[Evidence]) -> list[Probe]:
     ]
 
 
-def _probes(evidence: Evidence, versions: Iterable[str], times: int = 1) -> list[Probe]:
+def _probes(case: Case, evidence: Evidence, versions: Iterable[str], times: int = 1) -> list[Probe]:
     return [
-        Probe(evidence.candidate, version, repeat)
+        case.probe(evidence.candidate, version, repeat)
         for version in versions
         for repeat in range(times)
     ]
 
 
 def _looking(case: Case, weighed: list[Evidence]) -> Iterator[Step]:
-    home = starting.home_builds(case)
+    home = first_builds.home_builds(case)
     for evidence in weighed:
-        versions = starting.first_builds(case) if evidence is weighed[0] else home
-        yield Step("looking for the failure", _probes(evidence, versions), later=8)
+        versions = first_builds.first_builds(case) if evidence is weighed[0] else home
+        yield Step("looking for the failure", _probes(case, evidence, versions), later=8)
     for evidence in weighed[:1]:
         chancy = repeats.is_chancy(case, evidence.candidate)
         passing = [version for version in evidence.having("passes") if version in home]
         times = repeats.CHANCY if chancy else repeats.STEADY
-        yield Step("repeating", _probes(evidence, passing, times), later=4)
+        yield Step("repeating", _probes(case, evidence, passing, times), later=4)
     if case.options.bisect:
         for evidence in filter(lambda one: _worth_spreading(case, one), weighed[:MOST_SPREAD]):
-            yield Step("looking on other releases", _probes(evidence, starting.spread_builds(case)))
+            yield Step(
+                "looking on other releases",
+                _probes(case, evidence, first_builds.spread_builds(case)),
+            )
 
 
 def _worth_spreading(case: Case, evidence: Evidence) -> bool:
-    claim, repro = case.reading.claim, case.reading.candidates[evidence.candidate]
-    judgements = [standing.judgement for standing in evidence.standings.values()]
+    claim, repro = case.claim, case.reading.candidates[evidence.candidate]
+    judgements = [judged_run.judgement for judged_run in evidence.runs.values()]
     if all(one.obstacle and one.obstacle.kind in EVERYWHERE for one in judgements):
         return False
     # Away from the reporter's build, only a failure that the report describes can be recognised.
@@ -102,36 +105,47 @@ def _worth_spreading(case: Case, evidence: Evidence) -> bool:
 
 
 def _pinning_down(case: Case, evidence: Evidence) -> Iterator[Step]:
-    yield Step("looking for the failure", _probes(evidence, starting.first_builds(case)), later=8)
-    brackets = [came_in(case, evidence), went_away(case, evidence)]
+    yield Step(
+        "looking for the failure", _probes(case, evidence, first_builds.first_builds(case)), later=8
+    )
+    boundaries = [came_in(case, evidence), went_away(case, evidence)]
     if case.options.bisect:
-        newest = [*starting.newest_builds(case), *_newest_that_can_judge(case, evidence)]
-        yield Step("trying the newest builds", _probes(evidence, newest), later=8)
-        middles = [bracket.next_item for bracket in brackets if bracket.next_item]
-        later = sum(bracket.steps_left + 2 for bracket in brackets if bracket.steps_left)
-        likely = [item for bracket in brackets for item in bracket.then]
-        yield Step("bisecting", _probes(evidence, middles), later, (*_probes(evidence, likely),))
+        newest = [*first_builds.newest_builds(case), *_newest_that_can_judge(case, evidence)]
+        yield Step("trying the newest builds", _probes(case, evidence, newest), later=8)
+        middles = [boundary.next_item for boundary in boundaries if boundary.next_item]
+        later = sum(boundary.steps_left + 2 for boundary in boundaries if boundary.steps_left)
+        likely = [item for boundary in boundaries for item in boundary.then]
+        yield Step(
+            "bisecting",
+            _probes(case, evidence, middles),
+            later,
+            (*_probes(case, evidence, likely),),
+        )
 
-    closed = [bracket for bracket in brackets if bracket.first_no]
-    failing = [bracket.last_yes for bracket in closed]
+    closed = [boundary for boundary in boundaries if boundary.first_no]
+    failing = [boundary.last_yes for boundary in closed]
     if repeats.is_chancy(case, evidence.candidate):
         failing.append(evidence.having("same_failure")[-1])
     to_fail, to_pass = (
         count(case, evidence) for count in (repeats.attempts_to_fail, repeats.attempts_to_pass)
     )
-    without = [bracket.first_no for bracket in closed if bracket.first_no]
+    without = [boundary.first_no for boundary in closed if boundary.first_no]
     # Two at a time, since the first failure makes the rest needless.
-    made = min((evidence.standings[version].made for version in without), default=0)
+    made = min((evidence.runs[version].made for version in without), default=0)
     times = min(to_pass, made + 2) if to_pass <= repeats.MOST else repeats.STEADY
-    controls = filter(None, (python_control(evidence, bracket) for bracket in closed))
-    probes = [*_probes(evidence, failing, to_fail), *_probes(evidence, without, times), *controls]
+    controls = filter(None, (python_control(evidence, boundary) for boundary in closed))
+    probes = [
+        *_probes(case, evidence, failing, to_fail),
+        *_probes(case, evidence, without, times),
+        *controls,
+    ]
     yield Step("confirming the range", probes)
 
 
 def _newest_that_can_judge(case: Case, evidence: Evidence) -> list[str]:
     wanted = []
-    for head in reversed(line_heads(starting.in_range(case))[-MOST_STEPS_BACK:]):
+    for head in reversed(case.axis.line_heads(first_builds.in_range(case))[-MOST_STEPS_BACK:]):
         wanted.append(head)
-        if head not in evidence.standings or evidence.standings[head].outcome in JUDGED:
+        if head not in evidence.runs or evidence.runs[head].outcome in JUDGED:
             break
     return wanted

@@ -22,12 +22,12 @@ UNSEEDED = re.compile(
 
 
 def is_chancy(case: Case, candidate: int) -> bool:
-    repro, claim = case.reading.candidates[candidate], case.reading.claim
+    repro, claim = case.reading.candidates[candidate], case.claim
     return bool(claim.crash_signal or claim.intermittent or UNSEEDED.search(repro.script))
 
 
 def is_flaky(evidence: Evidence) -> bool:
-    return any(standing.flaky for standing in evidence.standings.values())
+    return any(judged_run.flaky for judged_run in evidence.runs.values())
 
 
 def attempts_to_fail(case: Case, evidence: Evidence) -> int:
@@ -39,8 +39,8 @@ def attempts_to_pass(case: Case, evidence: Evidence) -> int:
     """For a build without the failure. May be more than `MOST`."""
     if not is_flaky(evidence):
         return attempts_to_fail(case, evidence)
-    failing = [standing for standing in evidence.standings.values() if standing.failures]
+    failing = [judged_run for judged_run in evidence.runs.values() if judged_run.failures]
     # Each of these builds is counted because it failed once, which flatters the rate.
-    failures = sum(standing.failures - 1 for standing in failing) + 1
-    rate = failures / (sum(standing.ran - 1 for standing in failing) + 2)
+    failures = sum(judged_run.failures - 1 for judged_run in failing) + 1
+    rate = failures / (sum(judged_run.ran - 1 for judged_run in failing) + 2)
     return max(CHANCY, math.ceil(math.log(MISS) / math.log(1 - rate)))

@@ -1,4 +1,4 @@
-"""Bisection over a sequence and a yes, no or unknown answer. It knows nothing of torch."""
+"""Bisects any sequence, given a yes, no or unknown answer for its items."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,11 +8,11 @@ PATIENCE = 4
 
 
 @dataclass(frozen=True)
-class Bracket:
+class Boundary:
     # Both have been answered. Between them lie only unknown and untried items.
     last_yes: str
     first_no: str | None
-    # None once the bracket is as narrow as it will get.
+    # None once the boundary is as narrow as it will get.
     next_item: str | None
     steps_left: int
     # What would be asked for after `next_item`, the likelier first.
@@ -24,27 +24,27 @@ def narrow(
     answers: Mapping[str, bool | None],
     tiers: Mapping[str, int],
     cheap: Collection[str] = (),
-) -> Bracket:
+) -> Boundary:
     """Finds where the yes at `outward[0]` ends.
 
     Tier 0 is searched before tier 1, and so on. Items without a tier are never asked for. A
     `cheap` item is asked for instead of the middle, where the worst case is no longer for it.
     """
-    bracket = _bracket(outward, answers, tiers, cheap)
-    if (item := bracket.next_item) is None:
-        return bracket
+    boundary = _boundary(outward, answers, tiers, cheap)
+    if (item := boundary.next_item) is None:
+        return boundary
     # Of two outcomes, the one that leaves more items open is the likelier.
-    outcomes = (_bracket(outward, {**answers, item: yes}, tiers, cheap) for yes in (True, False))
+    outcomes = (_boundary(outward, {**answers, item: yes}, tiers, cheap) for yes in (True, False))
     following = sorted(outcomes, key=lambda outcome: -outcome.steps_left)
-    return replace(bracket, then=tuple(one.next_item for one in following if one.next_item))
+    return replace(boundary, then=tuple(one.next_item for one in following if one.next_item))
 
 
-def _bracket(
+def _boundary(
     outward: Sequence[str],
     answers: Mapping[str, bool | None],
     tiers: Mapping[str, int],
     cheap: Collection[str],
-) -> Bracket:
+) -> Boundary:
     end = next((at for at, item in enumerate(outward) if answers.get(item) is False), len(outward))
     start = max(at for at in range(end) if answers.get(outward[at]))
     first_no = outward[end] if end < len(outward) else None
@@ -58,8 +58,8 @@ def _bracket(
             # Tier 1 counts towards the halves of tier 0, since it is searched next.
             weighed = [one for one in between if one not in answers and tiers[one] <= max(tier, 1)]
             middle = _middle(weighed, untried, cheap)
-            return Bracket(outward[start], first_no, middle, len(untried).bit_length())
-    return Bracket(outward[start], first_no, None, 0)
+            return Boundary(outward[start], first_no, middle, len(untried).bit_length())
+    return Boundary(outward[start], first_no, None, 0)
 
 
 def _middle(items: Sequence[str], choices: Collection[str], cheap: Collection[str]) -> str:

@@ -1,7 +1,8 @@
 """What to ask of a sandbox, so that the claim can be judged."""
 
+from torch_repro.claim import Claim
 from torch_repro.inquiry.model import Probe
-from torch_repro.reading.model import Claim, Repro
+from torch_repro.repro import Repro
 from torch_repro.sandbox.model import Spec
 
 

@@ -1,1 +1,1 @@
-"""Text to candidate scripts and to what the reporter claims. Pure."""
+"""Reads a report's Repros, Claims and versions from its text. Pure."""

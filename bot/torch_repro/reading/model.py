@@ -1,79 +1,14 @@
-"""What reading a report yields."""
+"""The result of reading a report: its Repros, its Claims and the reporter's versions."""
+
+from collections.abc import Mapping
+from typing import Any
 
 from pydantic import Field
 
-from torch_repro.finding import Obstacle
+from torch_repro.claim import Claim
+from torch_repro.options import PythonName
+from torch_repro.repro import Repro
 from torch_repro.values import Value
-
-SCRIPT_NAME = "repro.py"
-
-
-class Repro(Value):
-    """One candidate script, ready to run as `SCRIPT_NAME`."""
-
-    script: str
-    # Modules that the script imports, by relative path.
-    files: dict[str, str] = Field(default_factory=dict)
-    env: dict[str, str] = Field(default_factory=dict)
-    # `torchrun --nproc-per-node`; None runs plain Python.
-    processes: int | None = None
-    # Allowed distributions to install beside torch and NumPy.
-    packages: tuple[str, ...] = ()
-    repairs: tuple[str, ...] = ()
-    url: str | None = None
-
-    uses_cuda: bool = False
-    # The fewest GPUs on which it does what it was written to do, if it is run on CUDA.
-    gpus: int = 1
-    moved_to_cpu: bool = False
-    # It uses torch.compile, Dynamo or export, so it needs a Python that Dynamo supports.
-    compiles: bool = False
-    # False when it only defines things, so that exit 0 proves nothing.
-    exercises: bool = True
-    # It has an `except` clause, which could swallow the failure.
-    catches: bool = False
-    # The title, the prose or a comment in the code says that this script raises or crashes.
-    said_to_fail: bool = False
-    # Comments on lines that print, by line number: `print(x)  # 0.5` gives {7: "0.5"}.
-    print_comments: dict[int, str] = Field(default_factory=dict)
-    # Known without running it.
-    obstacle: Obstacle | None = None
-
-
-class QuotedError(Value):
-    # The class as quoted, dotted or not; None where the quote lacks it.
-    kind: str | None
-    # All lines of the message, without log prefixes, "from user code" and Dynamo's advice.
-    message: str
-    # Source lines of the reporter's own frames, stripped, outermost first.
-    user_lines: tuple[str, ...] = ()
-    # The errors that led to this one, innermost first.
-    causes: tuple["QuotedError", ...] = ()
-
-
-class Claim(Value):
-    """What the reporter says goes wrong."""
-
-    # One for each quoted traceback or error line, the likeliest first.
-    errors: tuple[QuotedError, ...] = ()
-    # "SIGSEGV", "SIGABRT", "SIGFPE", "SIGBUS" or "SIGILL".
-    crash_signal: str | None = None
-    hangs: bool = False
-    # It says that the failure comes and goes.
-    intermittent: bool = False
-    # Quoted warnings that the report is about, not those that merely stand in a log.
-    warnings: tuple[str, ...] = ()
-    graph_break: bool = False
-    # Quoted reasons for the graph break, and the source lines that they blame.
-    graph_break_reasons: tuple[str, ...] = ()
-    graph_break_lines: tuple[str, ...] = ()
-    # It says that the script runs but gives a wrong or inconsistent result.
-    wrong_result: bool = False
-    # Blocks quoted as what the script prints, and as what it should print.
-    outputs: tuple[str, ...] = ()
-    expected_outputs: tuple[str, ...] = ()
-    # A complaint that a run cannot show: "speed", "memory use", "recompilation".
-    unobservable: str | None = None
 
 
 class Reporter(Value):
@@ -81,8 +16,7 @@ class Reporter(Value):
 
     # As written: "2.1.0+cu121", "2.4.0a0+git1234abc", "2.5", or "nightly" for main and the like.
     torch: str | None = None
-    # "3.10"
-    python: str | None = None
+    python: PythonName | None = None
     # "linux", "macos" or "windows"
     os: str | None = None
     # The device that the report is about: "cuda", "mps", "xpu", "rocm"; None for the CPU.
@@ -93,8 +27,40 @@ class Reporter(Value):
     packages: dict[str, str] = Field(default_factory=dict)
 
 
+# Stored attempts are judged anew each time, so they stay valid whatever these fields hold.
+_ONLY_FOR_JUDGING: Any = {"candidates": {"__all__": {"cut_short"}}}
+
+
 class Reading(Value):
     # The likeliest first; empty when the report holds no reproducer.
     candidates: tuple[Repro, ...]
     claim: Claim
     reporter: Reporter
+    # One for each further bug of the report.
+    further_claims: tuple[Claim, ...] = ()
+
+    @property
+    def claims(self) -> tuple[Claim, ...]:
+        return self.claim, *self.further_claims
+
+    @property
+    def script(self) -> str | None:
+        """The script that is tried first."""
+        return self.candidates[0].script if self.candidates else None
+
+    @property
+    def repairs(self) -> tuple[str, ...]:
+        return self.candidates[0].repairs if self.candidates else ()
+
+    def identity(self) -> dict[str, Any]:
+        """What decides the runs, in a form that stays the same when a model gains a field."""
+        return self.model_dump(exclude_defaults=True, exclude=_ONLY_FOR_JUDGING)
+
+    def with_variables(self, env: Mapping[str, str]) -> "Reading":
+        repairs = [f"set {name}={value}" for name, value in env.items()]
+
+        def changed(repro: Repro) -> Repro:
+            listed = tuple(dict.fromkeys((*repro.repairs, *repairs)))
+            return repro.model_copy(update={"env": {**repro.env, **env}, "repairs": listed})
+
+        return self.model_copy(update={"candidates": tuple(map(changed, self.candidates))})

@@ -1,4 +1,4 @@
-"""Picks the sandbox. Nothing ever runs without one."""
+"""Picks Docker or bubblewrap."""
 
 from typing import Literal
 

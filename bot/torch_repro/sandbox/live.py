@@ -1,6 +1,5 @@
 """A started sandbox, which runs the attempts of one report one after another."""
 
-import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -9,16 +8,16 @@ from pydantic import ValidationError
 
 from torch_repro.cancellation import Cancellation
 from torch_repro.errors import ObstacleError
+from torch_repro.options import PROTECTED_VARIABLE
 from torch_repro.sandbox.backend import MB, Backend, Channel
 from torch_repro.sandbox.harness import REPLY_PREFIX
 from torch_repro.sandbox.model import Environment, Limits, Observation, Spec
+from torch_repro.sandbox.shell import Shell, Terminal
 
 # The supervisor keeps the time limit. This only catches a supervisor that is stuck.
 GRACE_SECONDS = 60
 # Several times what the harness sends at most.
 LARGEST_REPLY = 16 * MB
-# A report's own variables may steer torch, but not the loader, the interpreter or the GPU grant.
-PROTECTED_VARIABLE = re.compile(r"(PATH|HOME|USER|TMPDIR)$|LD_|PYTHON|NVIDIA_(VISIBLE|DRIVER)")
 
 # Held during each attempt, for what sandboxes cannot use at the same time.
 Turn = Callable[[], AbstractContextManager[None]]
@@ -35,9 +34,14 @@ class LiveSandbox:
         with self._turn():
             return self._exchange(spec)
 
+    def shell(self, spec: Spec, terminal: Terminal | None) -> Shell:
+        """The sandbox serves nothing else afterwards. There is no time limit."""
+        shell = Shell(self._channel)
+        shell.send(**_allowed(spec).model_dump(), shell={"terminal": terminal})
+        return shell
+
     def _exchange(self, spec: Spec) -> Observation:
-        env = {name: text for name, text in spec.env.items() if not PROTECTED_VARIABLE.match(name)}
-        request = spec.model_copy(update={"env": env}).model_dump_json().encode() + b"\n"
+        request = _allowed(spec).model_dump_json().encode() + b"\n"
         watchdog = threading.Timer(self._limits.seconds + GRACE_SECONDS, self._channel.kill)
         watchdog.daemon = True
         watchdog.start()
@@ -66,6 +70,11 @@ class LiveSandbox:
                         raise ObstacleError("sandbox", "the script garbled its result") from error
         last_words = received.decode(errors="replace").strip().rpartition("\n")[2][:300]
         raise ObstacleError("sandbox", f"the sandbox ended early: {last_words or 'no message'}")
+
+
+def _allowed(spec: Spec) -> Spec:
+    env = {name: text for name, text in spec.env.items() if not PROTECTED_VARIABLE.match(name)}
+    return spec.model_copy(update={"env": env})
 
 
 @contextmanager

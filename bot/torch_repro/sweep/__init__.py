@@ -1,1 +1,1 @@
-"""Many reports at once: what is kept about each, and the report for maintainers."""
+"""Many reports: scheduling, resuming, rechecks, posting and the page."""

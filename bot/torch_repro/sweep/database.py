@@ -1,11 +1,10 @@
-"""The SQLite file of a sweep. Every write is a transaction, so a kill loses none that was made."""
+"""Stores a sweep's records and attempts in SQLite, each write in a transaction."""
 
 import json
 import sqlite3
 import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import asdict
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
@@ -14,6 +13,7 @@ from torch_repro.errors import BadInputError, ReproError
 from torch_repro.inquiry.model import Attempt, Probe
 from torch_repro.sweep.model import Record
 from torch_repro.sweep.selecting import Shard
+from torch_repro.validation import first_problem
 
 FILE = "sweep.sqlite"
 # Raise it only together with a migration from each earlier version.
@@ -30,6 +30,7 @@ PRAGMA user_version = {VERSION};
 COMMIT;
 """
 PROBE = TypeAdapter(Probe)
+KEY_FIELDS = ("candidate", "version", "repeat", "mode", "python")
 
 
 @contextmanager
@@ -159,11 +160,13 @@ class Database:
         try:
             yield
         except ValidationError as error:
-            problem = error.errors()[0]["msg"]
+            problem = first_problem(error).message
             raise BadInputError(
                 f"{self._path}: the entry for {key} is damaged: {problem}"
             ) from error
 
 
 def _name(probe: Probe) -> str:
-    return json.dumps(asdict(probe))
+    """A field that came after schema 1 counts only where it is set, so stored keys stay valid."""
+    given = PROBE.dump_python(probe, exclude_defaults=True)
+    return json.dumps({name: getattr(probe, name) for name in KEY_FIELDS} | given)

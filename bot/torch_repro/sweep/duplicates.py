@@ -4,9 +4,8 @@ import re
 from collections.abc import Collection, Mapping
 
 from torch_repro.finding import Finding, Run
-from torch_repro.inquiry.messages import unwrapped, words
-
-Signature = tuple[str, ...]
+from torch_repro.inquiry.judge.messages import unwrapped, words
+from torch_repro.inquiry.judge.model import Signature
 
 # A message this short, such as a bare assertion, is told apart by where it was raised.
 TELLING_WORDS, COMPARED_WORDS = 4, 40

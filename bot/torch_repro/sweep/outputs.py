@@ -4,18 +4,18 @@ import base64
 import csv
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from torch_repro.errors import ReproError
+from torch_repro.files import replacing
+from torch_repro.inquiry.judge.model import Signature
 from torch_repro.resources import DATA
 from torch_repro.sweep.database import Database
-from torch_repro.sweep.duplicates import Signature, groups, signatures
+from torch_repro.sweep.duplicates import groups, signatures
 from torch_repro.sweep.rows import Row, row_of
 from torch_repro.versions import ordered
 
@@ -33,7 +33,7 @@ def write_outputs(database: Database, folder: Path) -> Counter[str]:
     """Gives the number of reports for each status."""
     rows: dict[str, Row] = {}
     signed: dict[str, set[Signature]] = {}
-    with _replacing(folder / FINDINGS) as file:
+    with replacing(folder / FINDINGS) as file:
         # One at a time: the Findings of a large tracker would not fit in memory.
         file.write("[")
         for record in database.records():
@@ -44,9 +44,9 @@ def write_outputs(database: Database, folder: Path) -> Counter[str]:
         file.write("\n]\n")
     for number, keys in enumerate(groups(signed), start=1):
         rows |= {key: replace(rows[key], group=number) for key in keys}
-    with _replacing(folder / TABLE) as file:
+    with replacing(folder / TABLE) as file:
         write_table(list(rows.values()), file)
-    with _replacing(folder / PAGE) as file:
+    with replacing(folder / PAGE) as file:
         file.write(page(list(rows.values())))
     return Counter(row.status for row in rows.values())
 
@@ -75,15 +75,3 @@ def page(rows: Sequence[Row]) -> str:
 
 def _hash_of(text: str) -> str:
     return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[TextIO]:
-    """A reader finds the old file or the new one, never half of one."""
-    draft = path.with_name(f".{path.name}.part")
-    try:
-        with draft.open("w", encoding="utf-8", newline="") as file:
-            yield file
-        draft.replace(path)
-    except OSError as error:
-        raise ReproError(f"cannot write {path}: {error.strerror}") from error

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from torch_repro.comment.story import Story, story
+from torch_repro.comment.headline import Headline, headline_of
 from torch_repro.comment.text import cut_middle, one_line, printable
 from torch_repro.finding import Finding
 from torch_repro.sweep.model import Record
@@ -51,7 +51,7 @@ def row_of(record: Record) -> Row:
     )
     if record.error or finding is None:
         return Row(*about, "error" if record.error else "pending", detail=_line(record.error or ""))
-    told, came, went = story(finding), finding.introduced, finding.gone
+    told, came, went = headline_of(finding), finding.introduced, finding.gone
     obstacle, witness = finding.obstacle, told.witness
     detail = f"{obstacle.kind}: {obstacle.subject}" if obstacle else witness and witness.summary
     local = (f"Local build {run.torch}: {run.outcome}" for run in finding.local_runs)
@@ -71,7 +71,7 @@ def row_of(record: Record) -> Row:
     )
 
 
-def _action(finding: Finding, told: Story) -> Action:
+def _action(finding: Finding, told: Headline) -> Action:
     if not _speaks_of_today(finding, told):
         return ""
     if finding.verdict == "reproduced":
@@ -79,7 +79,7 @@ def _action(finding: Finding, told: Story) -> Action:
     return "probably fixed" if finding.verdict == "fixed" else ""
 
 
-def _speaks_of_today(finding: Finding, told: Story) -> bool:
+def _speaks_of_today(finding: Finding, told: Headline) -> bool:
     """A broken nightly must not empty the page: the latest release then stands in for it."""
     if told.unjudged and finding.options.versions:
         return False

@@ -36,6 +36,10 @@ def main() -> None:
     for line in sys.stdin.buffer:
         spec = json.loads(line)
         lay_out(spec)
+        if "shell" in spec:
+            from .shell import serve
+
+            serve(spec, limits)
         observation = watch(launch(spec), limits, spec["seconds"])
         observation.update(_record(), compiled_cpp=compiled_cpp())
         wipe()

@@ -1,0 +1,62 @@
+"""The Python API. Import it from `torch_repro` itself."""
+
+import logging
+import os
+from collections.abc import Callable
+
+from torch_repro.builds.gpus import find_gpus
+from torch_repro.cancellation import Cancellation, CancelledError
+from torch_repro.comment.render import render as render_comment
+from torch_repro.config import Config, load_config
+from torch_repro.errors import BadInputError, ReproError
+from torch_repro.finding import Finding
+from torch_repro.options import Options
+from torch_repro.pipeline import reproduce as pipeline
+from torch_repro.pipeline import sources
+from torch_repro.pipeline.context import Context, read_report
+from torch_repro.progress import Messages
+from torch_repro.reading.model import Reading
+from torch_repro.report import Report
+
+__all__ = [
+    "BadInputError", "Cancellation", "CancelledError", "Config", "Finding", "Options", "Report",
+    "ReproError", "extract", "load_config", "load_report", "render", "reproduce",
+]  # fmt: skip
+
+# Without a handler, Python would print the bot's warnings on standard error.
+logging.getLogger("torch_repro").addHandler(logging.NullHandler())
+
+
+def load_report(source: str | os.PathLike[str]) -> Report:
+    """`source` is what the command line takes: a file, `owner/repo#N` or an issue's URL."""
+    return sources.load_report(os.fspath(source))
+
+
+def extract(report: Report, config: Config | None = None) -> Reading:
+    """The report's scripts, its claims and the reporter's versions. It runs nothing."""
+    return read_report(report, Options(), config or Config(), gpu=bool(find_gpus()))
+
+
+def reproduce(
+    report: Report,
+    options: Options | None = None,
+    config: Config | None = None,
+    *,
+    progress: Callable[[str], object] | None = None,
+    cancellation: Cancellation | None = None,
+) -> Finding:
+    """Runs the report in a sandbox. It prints nothing, and never posts.
+
+    `progress` is called with a line of text at each step, from several threads. After
+    `cancellation.cancel()`, the sandboxes are removed and `CancelledError` is raised.
+    """
+    cancellation = cancellation or Cancellation()
+    cancellation.check()
+    context = Context(config or Config(), options or Options(), None, Messages(progress))
+    with cancellation.stopping(context.cancellation.cancel):
+        return pipeline.reproduce(report, context)
+
+
+def render(finding: Finding, config: Config | None = None) -> str:
+    """The comment, as Markdown."""
+    return render_comment(finding, config.templates if config else None)

@@ -1,0 +1,54 @@
+"""A Claim: what the reporter says goes wrong."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, model_validator
+
+from torch_repro.values import Value
+
+FATAL_SIGNALS = ("SIGSEGV", "SIGABRT", "SIGFPE", "SIGBUS", "SIGILL")
+
+
+def _is_fatal(signal: str) -> str:
+    if signal not in FATAL_SIGNALS:
+        raise ValueError(f"it must be one of {', '.join(FATAL_SIGNALS)}")
+    return signal
+
+
+class QuotedError(Value):
+    # The class as quoted, dotted or not; None where the quote lacks it.
+    kind: str | None
+    # All lines of the message, without log prefixes, "from user code" and Dynamo's advice.
+    message: str
+    # Source lines of the reporter's own frames, stripped, outermost first.
+    user_lines: tuple[str, ...] = ()
+    # The errors that led to this one, innermost first.
+    causes: tuple["QuotedError", ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_both_keys(cls, data: Any) -> Any:
+        """A case file may give only one. Defaults would change the digests that sweeps store."""
+        return {"kind": None, "message": "", **data} if isinstance(data, dict) else data
+
+
+class Claim(Value):
+    # One for each quoted traceback or error line, the likeliest first.
+    errors: tuple[QuotedError, ...] = ()
+    crash_signal: Annotated[str, AfterValidator(_is_fatal)] | None = None
+    hangs: bool = False
+    # It says that the failure comes and goes.
+    intermittent: bool = False
+    # Quoted warnings that the report is about, not those that merely stand in a log.
+    warnings: tuple[str, ...] = ()
+    graph_break: bool = False
+    # Quoted reasons for the graph break, and the source lines that they blame.
+    graph_break_reasons: tuple[str, ...] = ()
+    graph_break_lines: tuple[str, ...] = ()
+    # It says that the script runs but gives a wrong or inconsistent result.
+    wrong_result: bool = False
+    # Blocks quoted as what the script prints, and as what it should print.
+    outputs: tuple[str, ...] = ()
+    expected_outputs: tuple[str, ...] = ()
+    # A complaint that a run cannot show: "speed", "memory use", "recompilation".
+    unobservable: str | None = None

@@ -1,0 +1,89 @@
+"""The commands on one report: `run`, `minimize`, `extract`, `render` and `shell`."""
+
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from torch_repro.builds.gpus import find_gpus
+from torch_repro.builds.local import LocalBuild
+from torch_repro.cli import arguments
+from torch_repro.cli.display import Lines, showing_progress
+from torch_repro.cli.flags import FAIL_ON_STATUS, RunFlags
+from torch_repro.cli.terminal import attach_terminal
+from torch_repro.comment.render import render
+from torch_repro.comment.text import printable
+from torch_repro.config import Config, load_config
+from torch_repro.errors import BadInputError
+from torch_repro.files import write_text
+from torch_repro.finding import Finding
+from torch_repro.options import Options
+from torch_repro.pipeline.context import Context, read_report
+from torch_repro.pipeline.reproduce import reproduce
+from torch_repro.pipeline.shell import open_shell
+from torch_repro.pipeline.sources import CASE_SUFFIXES, load_finding, load_report
+from torch_repro.reading.case_file import case_text
+from torch_repro.report import Report
+from torch_repro.sandbox import SandboxName
+
+
+def run(source: str, flags: RunFlags, *, minimize: bool) -> None:
+    options, failing = flags.options(minimize=minimize), flags.failing_verdicts()
+    arguments.check_writable(flags.json_file)
+    config = load_config(flags.config_file)
+    report, local_builds = load_report(source), arguments.local_builds(flags.with_python)
+    finding = investigate(report, options, config, sandbox=flags.sandbox, local_builds=local_builds)
+    try:
+        print(printable(render(finding, config.templates)))
+    finally:
+        arguments.write_json(flags.json_file, finding.model_dump_json(indent=2))
+    if finding.verdict in failing:
+        sys.exit(FAIL_ON_STATUS)
+
+
+def investigate(
+    report: Report,
+    options: Options,
+    config: Config,
+    *,
+    sandbox: SandboxName | None = None,
+    logs: Path | None = None,
+    local_builds: Sequence[LocalBuild] = (),
+) -> Finding:
+    """The pipeline, with its progress on the terminal."""
+    with showing_progress() as progress:
+        return reproduce(report, Context(config, options, sandbox, progress, local_builds), logs)
+
+
+def extract(source: str, json_file: Path | None, case_file: Path | None, config: Config) -> None:
+    arguments.check_writable(json_file)
+    arguments.check_writable(case_file)
+    if case_file and case_file.suffix.lower() not in CASE_SUFFIXES:
+        raise BadInputError(
+            f"--case: {case_file} must end in .yml, so that `run` knows it as a case"
+        )
+    report = load_report(source)
+    reading = read_report(report, Options(), config, gpu=bool(find_gpus()))
+    result = {"script": reading.script, "repairs": reading.repairs}
+    arguments.write_json(json_file, json.dumps(result | reading.model_dump(), indent=2))
+    if case_file:
+        write_text(case_file, case_text(report, read_report(report, Options(), config, gpu=True)))
+    if reading.script is None:
+        print("the report holds no script to run", file=sys.stderr)
+        return
+    remarks = [f"repair: {repair}" for repair in reading.repairs]
+    if obstacle := reading.candidates[0].obstacle:
+        remarks.append(f"cannot run ({obstacle.kind}): {obstacle.subject}")
+    for remark in remarks:
+        print(printable(remark), file=sys.stderr)
+    print(printable(reading.script).rstrip("\n"))
+
+
+def render_file(finding_file: str, config: Config) -> None:
+    print(printable(render(load_finding(finding_file), config.templates)))
+
+
+def shell(source: str, options: Options, sandbox: SandboxName | None, config: Config) -> None:
+    report = load_report(source)
+    with open_shell(report, Context(config, options, sandbox, Lines())) as start:
+        sys.exit(attach_terminal(start))

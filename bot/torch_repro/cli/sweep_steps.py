@@ -1,0 +1,44 @@
+"""Runs `sweep`, `fetch`, `merge` and `post`, and prints what came of them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from torch_repro.cli import arguments
+from torch_repro.cli.display import Lines, showing_progress
+from torch_repro.config import Config
+from torch_repro.sweep import fetch as fetching
+from torch_repro.sweep import post as posting
+from torch_repro.sweep import run
+from torch_repro.sweep.outputs import FINDINGS, PAGE
+from torch_repro.sweep.selecting import Filters
+
+
+def sweep(
+    order: run.Order, out: Path, config: Config, json_file: Path | None = None
+) -> Counter[str]:
+    with showing_progress() as progress:
+        counts = run.sweep(order, out, config, progress)
+    _print_counts(counts, out)
+    if json_file:
+        arguments.write_json(json_file, (out / FINDINGS).read_text(encoding="utf-8").rstrip())
+    return counts
+
+
+def merge(folders: Sequence[Path], out: Path) -> None:
+    _print_counts(run.merge(folders, out, Lines()), out)
+
+
+def fetch(repository: str, filters: Filters, path: Path) -> int:
+    return fetching.fetch(repository, filters, path, Lines())
+
+
+def post(folder: Path, repository: str, config: Config, most: int) -> None:
+    posted, left = posting.post(folder, repository, config, most, Lines())
+    print(f"Posted on {posted} issues; {left} are left for the next run.")
+
+
+def _print_counts(counts: Counter[str], out: Path) -> None:
+    print(f"{counts.total()} reports: {out / PAGE}")
+    for status, count in counts.most_common():
+        print(f"{count:7}  {status}")

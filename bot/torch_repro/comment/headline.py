@@ -1,0 +1,57 @@
+"""The runs that a verdict rests on, picked out for the comment's first lines."""
+
+from dataclasses import dataclass
+from itertools import groupby
+
+from torch_repro.finding import Finding, Outcome, Run
+
+JUDGED: tuple[Outcome, ...] = ("same_failure", "other_failure", "passes")
+
+
+@dataclass(frozen=True)
+class Headline:
+    # The runs on the device where the failure showed or, if it never did, all of them.
+    runs: list[Run]
+    # Each unbroken stretch of the reported failure: "2.4.0 to 2.13.0".
+    spans: list[str]
+    # The newest run that says something about the failure, and the runs after it.
+    judged: Run | None
+    unjudged: list[Run]
+    # The run to quote as evidence.
+    witness: Run | None
+    # The run that `gone.first_without` names.
+    first_without: Run | None
+
+
+def headline_of(finding: Finding) -> Headline:
+    failing = [run for run in finding.runs if run.outcome == "same_failure"]
+    runs = [run for run in finding.runs if not failing or run.device == failing[-1].device]
+    judged = [run for run in runs if run.outcome in JUDGED]
+    gone = finding.gone
+    return Headline(
+        runs=runs,
+        spans=_spans(judged),
+        judged=judged[-1] if judged else None,
+        unjudged=runs[runs.index(judged[-1]) + 1 :] if judged else [],
+        witness=_witness(finding, runs),
+        first_without=next((run for run in runs if gone and run.torch == gone.first_without), None),
+    )
+
+
+def _spans(runs: list[Run]) -> list[str]:
+    stretches = (
+        [run.torch for run in group]
+        for outcome, group in groupby(runs, lambda run: run.outcome)
+        if outcome == "same_failure"
+    )
+    return [names[0] if len(names) == 1 else f"{names[0]} to {names[-1]}" for names in stretches]
+
+
+def _witness(finding: Finding, runs: list[Run]) -> Run | None:
+    """The newest of the runs that show the most, preferring the report's own words."""
+    order: list[Outcome] = ["cannot_run", "inconclusive", "passes", "other_failure", "same_failure"]
+    if finding.verdict == "inconclusive":
+        order = ["cannot_run", "passes", "other_failure", "inconclusive", "same_failure"]
+    return max(
+        reversed(runs), key=lambda run: (order.index(run.outcome), not run.reworded), default=None
+    )

@@ -1,0 +1,73 @@
+"""Declares the keys of the config file, and loads it."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import (
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    PrivateAttr,
+    StringConstraints,
+)
+
+from torch_repro.builds.indexes import Indexes
+from torch_repro.catalogue.settings import WorkaroundSettings
+from torch_repro.errors import BadInputError
+from torch_repro.github.settings import GitHubSettings
+from torch_repro.options import Distribution, PythonName
+from torch_repro.sandbox.choosing import Images, SandboxName
+from torch_repro.sandbox.model import Limits
+from torch_repro.values import Value
+from torch_repro.yaml_files import line_of_key, parse_yaml
+
+DEFAULT_PATH = Path(".github/torch-repro.yml")
+
+ReleaseLine = Annotated[str, StringConstraints(pattern=r"^[0-9]+\.[0-9]+(\.[0-9]+)?$")]
+ImportName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_]\w*$")]
+
+
+class StoreSettings(Value):
+    max_gb: PositiveFloat | None = None
+    remember_attempts: bool = True
+
+
+class Config(Value):
+    sandbox: SandboxName = "auto"
+    images: Images = Images()
+    limits: Limits = Limits()
+    budget_minutes: PositiveFloat = 45
+    minimize_minutes: PositiveFloat = 10
+    jobs: PositiveInt | None = None
+    floor: ReleaseLine = "2.0"
+    python: PythonName | None = None
+    interpreters: tuple[Path, ...] = ()
+    indexes: Indexes = Field(default_factory=Indexes)
+    store: StoreSettings = StoreSettings()
+    packages: dict[ImportName, Distribution] = Field(default_factory=dict)
+    templates: Path | None = None
+    workarounds: WorkaroundSettings = WorkaroundSettings()
+    github: GitHubSettings = GitHubSettings()
+    _file: Path | None = PrivateAttr(default=None)
+
+    @property
+    def file(self) -> Path | None:
+        """The file that it was read from, unless that is the default one."""
+        return self._file
+
+
+def load_config(path: Path | None = None) -> Config:
+    """Without a path: `.github/torch-repro.yml` if there is one, or else the defaults."""
+    if path is None and not DEFAULT_PATH.exists():
+        return Config()
+    path = Path(path or DEFAULT_PATH)
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise BadInputError(f"{path}: {error.strerror}") from error
+    config = parse_yaml(Config, content, path)
+    if config.templates and not config.templates.is_dir():
+        line = line_of_key(content, ("templates",))
+        raise BadInputError(f"{path}, line {line}: templates: no folder {config.templates}")
+    config._file = None if path == DEFAULT_PATH else path
+    return config

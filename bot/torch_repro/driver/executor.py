@@ -1,0 +1,103 @@
+"""Makes the attempts of one report."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from torch_repro.builds.installer import BuildRequest
+from torch_repro.builds.standins import CALLED_EXIT_CODE, CALLED_MARKER
+from torch_repro.cancellation import Cancellation
+from torch_repro.driver.environments import VARIABLES, harness_recipe
+from torch_repro.driver.provisioner import Needs, Provisioner
+from torch_repro.errors import ObstacleError
+from torch_repro.finding import Obstacle
+from torch_repro.inquiry.judge.outcome import STILL_COMPILING
+from torch_repro.inquiry.model import Attempt
+from torch_repro.progress import Progress
+from torch_repro.sandbox.model import Observation, Spec
+from torch_repro.versions import resolve_name
+
+
+class Executor:
+    def __init__(
+        self,
+        provisioner: Provisioner,
+        reused: Collection[str] = (),
+        compiled_on: Collection[str] = (),
+    ) -> None:
+        """`reused`: builds that other reports run on too, whose bytecode is worth making.
+
+        `compiled_on`: builds on which other reports have compiled C++.
+        """
+        self.provisioner = provisioner
+        # Warming the toolchain costs as much as it saves in five runs. That pays only on the
+        # latest release, which every report runs on, and only once a script is seen to need it.
+        self._latest = resolve_name("stable", list(provisioner.builds))
+        self._reused, self._compiled_on = reused, compiled_on
+        self._imports_dynamo = self._compiles_cpp = False
+
+    @property
+    def progress(self) -> Progress:
+        return self.provisioner.progress
+
+    @property
+    def cancellation(self) -> Cancellation:
+        return self.provisioner.cancellation
+
+    def warms(self, version: str) -> bool:
+        is_common = version in self._reused and version in self._compiled_on
+        likely = self._compiles_cpp or (self._imports_dynamo and is_common)
+        return likely and version == self._latest
+
+    def attempt(self, version: str, needs: Needs, spec: Spec, repeat: int = 0) -> Attempt:
+        python = None
+        self._imports_dynamo |= needs.compiles
+        try:
+            wanted = self.provisioner.wanted(version, needs)
+            python, warm = wanted.python, self.warms(version)
+            attempt = self._attempt(wanted, spec, repeat, warm=warm)
+            seen = attempt.observation
+            if seen and not wanted.full and called_standin(seen):
+                attempt = self._attempt(replace(wanted, full=True), spec, repeat, warm=warm)
+            elif seen and not warm and _ran_out_while_compiling(seen, spec):
+                # With precompiled headers, each kernel takes a third of the time.
+                attempt = self._attempt(wanted, spec, repeat, warm=True)
+        except ObstacleError as error:
+            return prevented_by(error, python)
+        return attempt
+
+    def _attempt(self, wanted: BuildRequest, spec: Spec, repeat: int, *, warm: bool) -> Attempt:
+        provisioner, attempt_cache = self.provisioner, self.provisioner.attempt_cache
+        inputs = [
+            provisioner.torch_recipe(wanted).name,
+            [wanted.interpreter.name, wanted.full, wanted.packages, wanted.report_date],
+            [harness_recipe().name, VARIABLES, provisioner.limits.model_dump()],
+            [provisioner.backend.identity(provisioner.cuda_line(wanted)), provisioner.gpus],
+            [spec.model_dump(), repeat],
+        ]
+        attempt = attempt_cache.recall(inputs) if attempt_cache else None
+        if attempt is None:
+            version = wanted.build.version
+            bytecode = self._imports_dynamo and (version == self._latest or version in self._reused)
+            with provisioner.open(wanted, warm=warm, bytecode=bytecode) as (sandbox, commit):
+                attempt = Attempt(
+                    python=wanted.python, observation=sandbox.run(spec), commit=commit
+                )
+            if attempt_cache:
+                attempt_cache.remember(inputs, attempt)
+        if attempt.observation:
+            self._imports_dynamo |= attempt.observation.imported_dynamo
+            self._compiles_cpp |= attempt.observation.compiled_cpp
+        return attempt
+
+
+def prevented_by(error: ObstacleError, python: str | None) -> Attempt:
+    return Attempt(python=python, obstacle=Obstacle(kind=error.kind, subject=error.subject))
+
+
+def called_standin(seen: Observation) -> bool:
+    return seen.exit_code == CALLED_EXIT_CODE or CALLED_MARKER in seen.stderr + seen.stdout
+
+
+def _ran_out_while_compiling(seen: Observation, spec: Spec) -> bool:
+    stopped = seen.limit == "time" and spec.seconds is None
+    return stopped and bool(STILL_COMPILING.search(seen.stderr))

@@ -1,0 +1,104 @@
+"""Drives an inquiry, step by step. `run` has one such loop, and a sweep one for each report."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+
+from torch_repro.builds.installer import BuildRequest
+from torch_repro.cancellation import CancelledError
+from torch_repro.driver.executor import Executor
+from torch_repro.driver.prefetching import Prefetcher
+from torch_repro.driver.probes import describe, make_attempt, wanted_for
+from torch_repro.driver.scheduler import QueuedBuild, Scheduler, Task
+from torch_repro.inquiry.model import Attempt, Case, History, Probe
+from torch_repro.inquiry.planning import next_step
+from torch_repro.progress import Messages
+
+# After this many failed installs of a build, later probes are told the same at once.
+INSTALL_TRIES = 2
+
+
+@dataclass
+class FailedInstalls:
+    tries: Counter[QueuedBuild] = field(default_factory=Counter)
+    given_up: dict[QueuedBuild, Attempt] = field(default_factory=dict)
+
+    def note(self, build: QueuedBuild, attempt: Attempt) -> None:
+        if attempt.obstacle and attempt.obstacle.kind == "install":
+            self.tries[build] += 1
+            if self.tries[build] >= INSTALL_TRIES and not build.is_stored():
+                self.given_up[build] = attempt
+
+
+@dataclass
+class InquiryLoop:
+    """Makes tasks of a step's probes, and asks for the next step when all their attempts are in."""
+
+    case: Case
+    executor: Executor
+    # The caller keeps the history: these two read it and add to it.
+    next_probes: Callable[[], Sequence[Probe]]
+    record: Callable[[Probe, Attempt], None]
+    # Gives the tasks that follow the last step.
+    then: Callable[[], Iterable[Task]] = tuple
+    label: str = ""
+    failed_installs: FailedInstalls = field(default_factory=FailedInstalls)
+    _pending: set[Probe] = field(default_factory=set)
+
+    def advance(self) -> list[Task]:
+        probes = self.next_probes()
+        self._pending = set(probes)
+        return [self._task(probe) for probe in probes] or list(self.then())
+
+    def build_for(self, probe: Probe) -> QueuedBuild | None:
+        provisioner = self.executor.provisioner
+        wanted = wanted_for(self.case, provisioner, probe)
+        return QueuedBuild.of(wanted, provisioner) if wanted else None
+
+    def _task(self, probe: Probe) -> Task:
+        build = self.build_for(probe)
+
+        def work() -> Attempt:
+            if build in self.failed_installs.given_up:
+                return self.failed_installs.given_up[build]
+            with self.executor.progress.task(f"{self.label}running {describe(probe)}"):
+                return make_attempt(self.case, self.executor, probe)
+
+        def then(future: Future[Attempt]) -> list[Task]:
+            try:
+                attempt = future.result()
+            except CancelledError:
+                return []
+            if build:
+                self.failed_installs.note(build, attempt)
+            self.record(probe, attempt)
+            self._pending.remove(probe)
+            return [] if self._pending else self.advance()
+
+        return Task(build, work, then)
+
+
+def drive(case: Case, executor: Executor, jobs: int) -> History:
+    """Runs one inquiry by itself. Gives all that was run before it ended or was cancelled."""
+    provisioner = executor.provisioner
+    history: dict[Probe, Attempt] = {}
+
+    def builds_of(probes: Sequence[Probe]) -> list[BuildRequest]:
+        return [wanted for probe in probes if (wanted := wanted_for(case, provisioner, probe))]
+
+    def next_probes() -> list[Probe]:
+        step = next_step(case, history)
+        if step is None or executor.cancellation.cancelled:
+            return []
+        executor.progress.stage(step.purpose, len(history), len(step.probes) + step.later)
+        prefetcher.aim(builds_of(step.probes), builds_of(step.likely), jobs - len(step.probes))
+        return step.probes
+
+    # The steps say more about one inquiry than the scheduler's rounds would.
+    scheduler = Scheduler(jobs, executor.cancellation, Messages())
+    with suppress(CancelledError), closing(Prefetcher(provisioner)) as prefetcher:
+        scheduler.add(InquiryLoop(case, executor, next_probes, history.__setitem__).advance())
+        scheduler.run()
+    return history

@@ -1,0 +1,57 @@
+"""What the judge is given, and what it answers."""
+
+from dataclasses import dataclass, field
+
+from torch_repro.claim import Claim
+from torch_repro.finding import Obstacle, Outcome, Symptom
+from torch_repro.repro import Repro
+from torch_repro.sandbox.model import Observation
+
+# Something that a run showed, in a form that compares across builds: ("raise", class, line).
+Signature = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Judgement:
+    outcome: Outcome
+    summary: str = ""
+    traceback: str = ""
+    symptom: Symptom | None = None
+    reworded: bool = False
+    obstacle: Obstacle | None = None
+    # What identifies the failure, and what else happened in the same run.
+    signatures: frozenset[Signature] = frozenset()
+    bystanders: frozenset[Signature] = frozenset()
+    # The script uses a part of torch that this build lacks.
+    missing_api: bool = False
+    # How many runs with compilation off it takes to judge this one.
+    eager_runs: int = 0
+
+
+@dataclass(frozen=True)
+class Confirmed:
+    """What the reported failure looked like, on the builds where it plainly showed."""
+
+    symptoms: frozenset[Symptom] = frozenset()
+    signatures: frozenset[Signature] = frozenset()
+    bystanders: frozenset[Signature] = frozenset()
+
+    def __bool__(self) -> bool:
+        return bool(self.symptoms)
+
+    def of_kind(self, kind: str) -> frozenset[Signature]:
+        return frozenset(signature for signature in self.signatures if signature[0] == kind)
+
+
+@dataclass(frozen=True)
+class JudgeInput:
+    repro: Repro
+    claim: Claim
+    seen: Observation
+    # The same script on the same build with compilation off; None for a run that did not start.
+    eager: tuple[Observation | None, ...] = ()
+    confirmed: Confirmed = field(default_factory=Confirmed)
+    # The report quotes nothing, so what this build shows may be taken for what it means.
+    anchoring: bool = False
+    # The run is not on the kind of device that the report is about.
+    other_device: bool = False

@@ -1,0 +1,90 @@
+"""Recognises errors that come from our machine or from a gap in the script, and not from torch."""
+
+import re
+
+from torch_repro.finding import Obstacle, ObstacleKind
+from torch_repro.inquiry.judge.failures import Failure
+from torch_repro.sandbox.harness import SCRIPT
+
+# Checked before any comparison: a report may quote the same error for a reason of its own.
+# The subject is the first group of the match, or else the text given here.
+SIGNS: tuple[tuple[ObstacleKind, str, str], ...] = (
+    ("python", "", r"(Python 3\.\d+\+? not yet supported|\S+ is not supported on Python 3\.\d+)"),
+    (
+        "toolchain",
+        "a working C++ compiler and Python's headers",
+        r"InvalidCxxCompiler|No working C\+\+ compiler|Failed to find C compiler|Python\.h: No such"
+        r"|No such file or directory: '(?:openssl|g\+\+|gcc|c\+\+|nvcc)'|Ninja is required"
+        r"|CUDA_HOME environment variable is not set|Killed signal terminated program",
+    ),
+    (
+        "hardware",
+        "a CUDA GPU",
+        r"Found no NVIDIA driver|not compiled with CUDA|No CUDA GPUs are available|libcuda\.so"
+        r"|driver version is insufficient|no CUDA-capable device|only supported with GPUs"
+        r"|doesn't have NCCL built in|Cannot access accelerator device|TritonMissing"
+        r"|Cannot find a working triton|No module named 'triton|without ATen_cuda library"
+        r"|torch\.cuda\.is_available\(\) is False|type torch\.cuda\.\w+ not available"
+        r"|driver on your system is too old|no kernel image is available",
+    ),
+    ("hardware", "more GPUs", r"invalid device ordinal|Duplicate GPU detected"),
+    (
+        "hardware",
+        "a device that is not here",
+        r"not linked with support for \w+ devices|not compiled with (?:XPU|MPS|MTIA)",
+    ),
+    (
+        "network",
+        "",
+        r"(URLError|gaierror|Temporary failure in name resolution|Network is unreachable"
+        r"|NewConnectionError|OfflineModeIsEnabled|LocalEntryNotFoundError|couldn't connect to)",
+    ),
+    ("package", "", r"No module named '(?!(?:torch|functorch|torchgen)\b)([\w.]+)'"),
+    ("missing_file", "", r"No such file or directory: '(?!/tmp/torchinductor)([^'\n]+)'"),
+    ("missing_file", "a data set", r"Dataset not found"),
+    ("missing_file", "input from the keyboard", r"EOF when reading a line"),
+    ("limit", "the memory limit", r"DefaultCPUAllocator: can't allocate|Cannot allocate memory"),
+    ("limit", "the limit on processes", r"can't start new thread|^BlockingIOError: \[Errno 11"),
+    ("limit", "the disk limit", r"No space left on device"),
+    ("sandbox", "the script writes outside its folder", r"Read-only file system"),
+    ("sandbox", "the script needs a launcher", r"environment variable \w+ expected, but not set"),
+)
+COMPILED_SIGNS = [(kind, subject, re.compile(pattern)) for kind, subject, pattern in SIGNS]
+
+MISSING_API = re.compile(
+    r"module '(?:torch|functorch)[\w.]*' has no attribute|No module named '(?:torch|functorch)\b"
+    r"|cannot import name '\w+' from '(?:torch|functorch)|torch[\w.]*config[\w.]* does not exist"
+    r"|got an unexpected keyword argument|'_OpNamespace' .*has no attribute"
+    r"|^AttributeError: (?:type object )?'(?:Tensor|[A-Z]\w+)' (?:object )?has no attribute"
+    r"|Invalid log settings|Invalid backend"
+)
+UNDEFINED_NAME = re.compile(r"NameError: name '(\w+)' is not defined")
+
+
+def environment_obstacle(failure: Failure) -> Obstacle | None:
+    # Torch often tries an import or a file and moves on, so those count only at the top.
+    for kind, subject, pattern in COMPILED_SIGNS:
+        whole_chain = kind in {"network", "toolchain", "python"}
+        for text in failure.chain if whole_chain else failure.chain[: len(failure.messages)]:
+            if found := pattern.search(text):
+                return Obstacle(kind=kind, subject=subject or found[1])
+    return None
+
+
+def script_obstacle(failure: Failure) -> Obstacle | None:
+    """For a failure that is not the reported one: whether the script never got going."""
+    innermost = failure.frames[-1].file if failure.frames else SCRIPT
+    if innermost == SCRIPT and (found := UNDEFINED_NAME.match(failure.chain[0])):
+        return Obstacle(kind="undefined_name", subject=found[1])
+    if failure.kind in {"SyntaxError", "IndentationError", "TabError"} and not failure.frames:
+        return Obstacle(kind="syntax", subject=failure.summary)
+    importing = [frame.file for frame in failure.frames if frame.name == "<module>"]
+    if any(file.startswith("/opt/extras/") for file in importing):
+        return Obstacle(kind="package", subject=f"a package fails to import: {failure.summary}")
+    if any(file.endswith("/torch/__init__.py") for file in importing):
+        return Obstacle(kind="install", subject=f"torch fails to import: {failure.summary}")
+    return None
+
+
+def lacks_api(failure: Failure) -> bool:
+    return bool(MISSING_API.search(failure.chain[0]))

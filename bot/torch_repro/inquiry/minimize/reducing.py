@@ -1,0 +1,91 @@
+"""Applies the passes to a script for as long as a predicate holds."""
+
+import ast
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+from torch_repro.code.names import is_excerpt, undefined_names
+from torch_repro.code.syntax import parse
+from torch_repro.inquiry.minimize import backends, expressions, statements
+from torch_repro.inquiry.minimize.trees import Change, rewritten, size
+
+Pass = Callable[[ast.Module], Iterator[Change]]
+Predicate = Callable[[str], bool]
+
+COARSE: tuple[Pass, ...] = (statements.unused, statements.stretches, statements.single)
+FINE: tuple[Pass, ...] = (
+    statements.unwrapped,
+    expressions.operands,
+    expressions.parameters,
+    expressions.annotations,
+    statements.inlined,
+    expressions.items,
+)
+
+
+def reductions(script: str, holds: Predicate, check_time: Callable[[], None]) -> Iterator[str]:
+    """Ever smaller scripts that hold. From the last, no one statement can be taken out."""
+    reducer = _Reducer(script, holds, check_time)
+    yield from reducer.sweep(backends.lighter)
+    before = None
+    while before is not reducer.tree:
+        before = reducer.tree
+        for coarse in COARSE:
+            yield from reducer.sweep(coarse)
+        for fine in FINE:
+            start = reducer.tree
+            yield from reducer.sweep(fine)
+            if reducer.tree is not start:
+                yield from reducer.sweep(statements.unused)
+
+
+def _cost(tree: ast.Module) -> tuple[int, ...]:
+    """Each step must lower it, which is why the search ends."""
+    return backends.weight(tree), *size(tree)
+
+
+class _Reducer:
+    def __init__(self, script: str, holds: Predicate, check_time: Callable[[], None]) -> None:
+        self._holds, self._check_time = holds, check_time
+        self._refused: set[str | frozenset[str]] = set()
+        tree = parse(script)
+        assert tree
+        self._adopt(rewritten(tree, {}), tree)
+
+    def sweep(self, reduction: Pass) -> Iterator[str]:
+        """After a success it goes on from the same place, since what came before has failed."""
+        failed = 0
+        while True:
+            for change in islice(reduction(self.tree), failed, None):
+                self._check_time()
+                if change and self._accepts(change, reduction):
+                    yield self._script
+                    break
+                failed += 1
+            else:
+                return
+
+    def _accepts(self, change: Change, reduction: Pass) -> bool:
+        try:
+            candidate = rewritten(self.tree, change)
+        except ValueError:  # Before Python 3.12, an f-string cannot hold every other string.
+            return False
+        # A fine change that failed once seldom works after a change elsewhere.
+        lines = frozenset(candidate.split("\n")) ^ frozenset(self._script.split("\n"))
+        if candidate in self._refused or (reduction in FINE and lines in self._refused):
+            return False
+        tree = parse(candidate)
+        if not tree or _cost(tree) >= self._cost or self._is_broken(candidate):
+            return False
+        if not self._holds(candidate):
+            self._refused |= {candidate, lines}
+            return False
+        self._adopt(candidate, tree)
+        return True
+
+    def _is_broken(self, candidate: str) -> bool:
+        return is_excerpt(candidate) or not undefined_names(candidate).keys() <= self._undefined
+
+    def _adopt(self, script: str, tree: ast.Module) -> None:
+        self._script, self.tree, self._cost = script, tree, _cost(tree)
+        self._undefined = set(undefined_names(script))

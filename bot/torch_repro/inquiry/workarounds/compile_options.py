@@ -1,0 +1,85 @@
+"""Changes to how the reporter's own script is compiled, and which of them to try next."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from torch_repro.code.compile_calls import CompileCall, Setting, compile_calls, with_setting
+from torch_repro.finding import Workaround
+from torch_repro.inquiry.judge.model import Judgement
+from torch_repro.inquiry.repeats import MOST
+from torch_repro.inquiry.workarounds.shown_failure import ShownFailure
+from torch_repro.repro import Repro
+
+CompileOption = Literal["aot_eager", "eager", "static", "graph_breaks", "off"]
+Tried = Mapping[CompileOption, Judgement]
+
+# The argument, its new value, and the values that compile even less.
+CHANGES: dict[CompileOption, tuple[str, Setting, tuple[object, ...]]] = {
+    "aot_eager": ("backend", "aot_eager", ("eager",)),
+    "eager": ("backend", "eager", ()),
+    "static": ("dynamic", False, ()),
+    "graph_breaks": ("fullgraph", False, ()),
+}
+TITLES: dict[CompileOption, str] = {
+    "aot_eager": 'Compile with `backend="aot_eager"`',
+    "eager": 'Compile with `backend="eager"`',
+    "static": "Compile with `dynamic=False`",
+    "graph_breaks": "Compile with `fullgraph=False`",
+    "off": "Turn compilation off with `TORCHDYNAMO_DISABLE=1`",
+}
+
+
+def calls_of(repro: Repro) -> list[CompileCall]:
+    return [call for text in (repro.script, *repro.files.values()) for call in compile_calls(text)]
+
+
+def with_option(repro: Repro, option: CompileOption) -> Repro:
+    if option == "off":
+        return repro.model_copy(update={"env": repro.env | {"TORCHDYNAMO_DISABLE": "1"}})
+    files = {name: with_setting(text, *CHANGES[option]) for name, text in repro.files.items()}
+    script = with_setting(repro.script, *CHANGES[option])
+    return repro.model_copy(update={"script": script, "files": files})
+
+
+def next_option(failure: ShownFailure, tried: Tried) -> CompileOption | None:
+    repro = failure.repro
+    if not calls_of(repro) or failure.passes_needed > MOST:
+        return None
+    backend_helps = bool({"aot_eager", "eager"} & set(_passed(tried)))
+    wanted: dict[CompileOption, bool] = {
+        "aot_eager": True,
+        "eager": not backend_helps,
+        "static": True,
+        "graph_breaks": True,
+        # Without compilation no graph breaks, and no output differs from itself.
+        "off": not backend_helps and failure.shown.symptom not in {"graph_break", "wrong_output"},
+    }
+    untried = (option for option in wanted if wanted[option] and option not in tried)
+    return next((option for option in untried if with_option(repro, option) != repro), None)
+
+
+def checks_itself(failure: ShownFailure) -> bool:
+    """The failure is the script's own assertion, which may compare with eager or count graphs."""
+    signatures = failure.shown.signatures
+    return any(
+        signature[:2] == ("raise", "AssertionError") and "assert" in signature[2]
+        for signature in signatures
+    )
+
+
+def option_workarounds(failure: ShownFailure, tried: Tried) -> list[Workaround]:
+    return [
+        Workaround(
+            title=TITLES[option],
+            origin="ladder",
+            verified=True,
+            torch=failure.version,
+            script=None if option == "off" else with_option(failure.repro, option).script,
+        )
+        for option in _passed(tried)
+        if not (option == "off" and checks_itself(failure))
+    ]
+
+
+def _passed(tried: Tried) -> list[CompileOption]:
+    return [option for option, judgement in tried.items() if judgement.outcome == "passes"]

@@ -1,0 +1,70 @@
+"""Picks the failure to work around: one script, on one build that plainly showed it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from torch_repro.finding import Finding
+from torch_repro.inquiry import repeats
+from torch_repro.inquiry.evidence import confirmed_by
+from torch_repro.inquiry.first_builds import home_builds
+from torch_repro.inquiry.judge.model import Confirmed, JudgeInput, Judgement
+from torch_repro.inquiry.judge.outcome import cannot_run, judge
+from torch_repro.inquiry.model import Attempt, Case, History, Probe
+from torch_repro.inquiry.planning import showing, weigh_all
+from torch_repro.repro import Repro
+from torch_repro.sandbox.model import Observation
+
+
+@dataclass(frozen=True)
+class ShownFailure:
+    case: Case
+    probe: Probe
+    seen: Observation
+    shown: Judgement
+    confirmed: Confirmed
+    # The script's runs on that build with compilation off.
+    eager: tuple[Observation | None, ...]
+    # How many passes in a row it takes to believe that the failure is gone.
+    passes_needed: int
+
+    @property
+    def repro(self) -> Repro:
+        return self.case.reading.candidates[self.probe.candidate]
+
+    @property
+    def version(self) -> str:
+        return self.probe.version
+
+    def judge(self, repro: Repro, attempt: Attempt, *, comparable: bool = True) -> Judgement:
+        """`comparable`: the script prints from the same lines as the report's."""
+        if attempt.observation is None:
+            assert attempt.obstacle
+            return cannot_run(attempt.obstacle)
+        claim, eager = self.case.claim, self.eager if comparable else ()
+        return judge(JudgeInput(repro, claim, attempt.observation, eager, self.confirmed))
+
+
+def shown_failure(case: Case, history: History, finding: Finding) -> ShownFailure | None:
+    evidence = showing(weigh_all(case, history))
+    if evidence is None:
+        return None
+    version = most_relevant(evidence.having("same_failure"), case, finding)
+    judged_run, probe = evidence.runs[version], Probe(evidence.candidate, version)
+    assert judged_run.attempt.observation
+    twins = (replace(probe, mode="eager", repeat=repeat) for repeat in (0, 1))
+    unsteady = repeats.is_flaky(evidence) or repeats.is_chancy(case, evidence.candidate)
+    return ShownFailure(
+        case,
+        probe,
+        judged_run.attempt.observation,
+        judged_run.judgement,
+        confirmed_by(evidence.judgements.values()),
+        tuple(history[twin].observation for twin in twins if twin in history),
+        repeats.attempts_to_pass(case, evidence) if unsteady else 1,
+    )
+
+
+def most_relevant(failing: Sequence[str], case: Case, finding: Finding) -> str:
+    """The newest while the failure lasts. Once it is gone, only the reporter's build matters."""
+    own = [version for version in failing if version in home_builds(case)]
+    return (own if own and finding.verdict != "reproduced" else failing)[-1]

@@ -1,0 +1,1 @@
+"""The application: a Report in, a Finding out. It prints nothing."""

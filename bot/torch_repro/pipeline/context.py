@@ -1,0 +1,209 @@
+"""What the reports of one command share: the config, the sandbox, the store and the builds."""
+
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property, partial
+from pathlib import Path
+
+from torch_repro.builds.gpus import Gpu, choose_variant, cuda_variants, find_gpus
+from torch_repro.builds.installer import Installer
+from torch_repro.builds.interpreters import Interpreters
+from torch_repro.builds.listing import Listing, list_all
+from torch_repro.builds.local import LocalBuild
+from torch_repro.builds.store import GB, Store, default_home
+from torch_repro.builds.tools import Tools
+from torch_repro.cancellation import Cancellation
+from torch_repro.catalogue.loading import BUNDLED, load_folder
+from torch_repro.catalogue.model import Entry
+from torch_repro.catalogue.settings import bundled_url, own_url
+from torch_repro.config import Config
+from torch_repro.driver.attempt_cache import AttemptCache
+from torch_repro.driver.executor import Executor
+from torch_repro.driver.provisioner import Provisioner
+from torch_repro.driver.scheduler import jobs_that_fit
+from torch_repro.errors import BadInputError, ReproError
+from torch_repro.finding import Finding
+from torch_repro.inquiry.concluding import conclude
+from torch_repro.inquiry.hardware import with_gpus
+from torch_repro.inquiry.model import Case, History
+from torch_repro.inquiry.planning import next_step
+from torch_repro.options import Options
+from torch_repro.progress import Progress
+from torch_repro.reading.model import Reading
+from torch_repro.reading.read import read
+from torch_repro.report import Report
+from torch_repro.sandbox.backend import Backend
+from torch_repro.sandbox.choosing import SandboxName, choose_backend
+from torch_repro.versions import line_heads, newest_of, resolve_name
+
+
+@dataclass(frozen=True)
+class PreparedCase:
+    """A Case with the provisioner that can run it."""
+
+    case: Case
+    source: str
+    # None when nothing can be run.
+    provisioner: Provisioner | None = None
+    untested: tuple[str, ...] = ()
+    config_file: Path | None = None
+
+    def finding(self, history: History, budget_minutes: float | None) -> Finding:
+        """If a budget is given and a step is left, the budget is what ended the inquiry."""
+        finding = conclude(self.case, history)
+        if budget_minutes and self.provisioner and (step := next_step(self.case, history)):
+            budget = f"The time budget of {budget_minutes:g} minutes"
+            cut = f"{budget} ran out while {step.purpose}; this is what was known."
+            finding = finding.with_notes(cut)
+        return finding.changed(
+            source=self.source,
+            sandbox=self.provisioner.backend.name if self.provisioner else None,
+            untested=(*self.untested, *finding.untested),
+            config_file=str(self.config_file) if self.config_file else None,
+        )
+
+
+class Context:
+    """The costly parts are made when a report first needs them."""
+
+    def __init__(
+        self,
+        config: Config,
+        options: Options,
+        sandbox: SandboxName | None,
+        progress: Progress,
+        local_builds: Sequence[LocalBuild] = (),
+    ) -> None:
+        self.config, self.progress, self._sandbox = config, progress, sandbox or config.sandbox
+        self.local_builds = local_builds
+        # A mistake in a catalogue shows before the runs, not after them.
+        self.catalogue = load_catalogue(config) if config.workarounds.enabled else []
+        self.options = options.model_copy(update={"python": options.python or config.python})
+        self.jobs = config.jobs or jobs_that_fit(config.limits)
+        self.cancellation = Cancellation()
+        self._provisioners: dict[tuple[bool, str | None], tuple[Provisioner, Listing]] = {}
+
+    def open(self, report: Report, *, even_if_nothing_runs: bool = False) -> PreparedCase:
+        options, config = self.options, self.config
+        reading = read_report(report, options, config, gpu=bool(self._gpus))
+        asks = options.device == "cuda" or any(repro.uses_cuda for repro in reading.candidates)
+        gpus = self._gpus if asks else []
+        if gpus and self._backend.name != "docker":
+            gpus, reading = [], read_report(report, options, config)
+        if gpus or options.device == "cuda":
+            reading = with_gpus(reading, len(gpus))
+        if all(repro.obstacle for repro in reading.candidates) and not even_if_nothing_runs:
+            return PreparedCase(Case(reading, {}, options), report.source, config_file=config.file)
+        provisioner, listing = self._provisioner(gpus, reading.reporter.cuda if gpus else None)
+        dates = {version: build.date for version, build in listing.builds.items()}
+        case = Case(
+            reading, dates, options, config.floor, report.created, "cuda" if gpus else "cpu"
+        )
+        return PreparedCase(case, report.source, provisioner, listing.untested, config.file)
+
+    def executor(
+        self, prepared: PreparedCase, reused: Collection[str], compiled_on: Collection[str]
+    ) -> Executor | None:
+        return Executor(prepared.provisioner, reused, compiled_on) if prepared.provisioner else None
+
+    def say_what_was_remembered(self) -> None:
+        caches = (provisioner.attempt_cache for provisioner, _ in self._provisioners.values())
+        if times := [made for cache in caches if cache for made in cache.recalled]:
+            oldest = f"{datetime.fromtimestamp(min(times)):%Y-%m-%d %H:%M}"
+            self.progress.say(
+                f"remembered attempts were used: {len(times)}, the oldest from {oldest}. "
+                "--fresh makes them again"
+            )
+
+    @cached_property
+    def newest(self) -> list[str]:
+        """The latest release and nightly. It meets any error that running a report would."""
+        return newest_of(list(self._provisioner((), None)[1].builds))
+
+    @cached_property
+    def _gpus(self) -> list[Gpu]:
+        return find_gpus() if self.options.allow_gpu and self.options.device != "cpu" else []
+
+    @cached_property
+    def _backend(self) -> Backend:
+        backend = choose_backend(self._sandbox, self.config.images, self.progress)
+        self.progress.say(f"sandbox: {backend.name}")
+        return backend
+
+    def _provisioner(self, gpus: Sequence[Gpu], cuda: str | None) -> tuple[Provisioner, Listing]:
+        config, options, key = self.config, self.options, (bool(gpus), cuda)
+        if key not in self._provisioners:
+            with self.progress.task("listing torch builds"):
+                if gpus:
+                    choose = partial(choose_variant, gpu=gpus[0], reporter_cuda=cuda)
+                    listing = list_all(config.indexes, cuda_variants(), choose)
+                else:
+                    listing = list_all(config.indexes)
+            check_names([*options.versions, *filter(None, (options.good, options.bad))], listing)
+            backend, cancellation = self._backend, self.cancellation
+            provisioner = make_provisioner(
+                config, backend, listing, self.progress, gpus, cancellation, fresh=options.fresh
+            )
+            self._provisioners[key] = provisioner, listing
+        return self._provisioners[key]
+
+
+def open_store(config: Config) -> Store:
+    max_gb = config.store.max_gb
+    try:
+        return Store(default_home(), int(max_gb * GB) if max_gb else None)
+    except OSError as error:
+        advice = "Set TORCH_REPRO_HOME to a writable folder."
+        raise ReproError(f"cannot use {default_home()}: {error.strerror}", advice) from error
+
+
+def make_provisioner(
+    config: Config,
+    backend: Backend,
+    listing: Listing,
+    progress: Progress,
+    gpus: Sequence[Gpu] = (),
+    cancellation: Cancellation | None = None,
+    *,
+    fresh: bool = False,
+) -> Provisioner:
+    store, tools = open_store(config), Tools(cancellation or Cancellation())
+    attempt_cache = AttemptCache(store.home, fresh=fresh)
+    attempt_cache.forget_old()
+    return Provisioner(
+        Installer(store, tools, progress, config.indexes.pypi),
+        Interpreters(store, tools, progress, config.interpreters),
+        backend,
+        config.limits,
+        listing.builds,
+        gpus,
+        attempt_cache if config.store.remember_attempts else None,
+    )
+
+
+def read_report(report: Report, options: Options, config: Config, *, gpu: bool = False) -> Reading:
+    return read(
+        report, gpu=gpu, code=options.code, error=options.error, extra_packages=config.packages
+    ).with_variables(options.env)
+
+
+def load_catalogue(config: Config) -> list[Entry]:
+    """A repository's own entries come first, and replace bundled ones of the same name."""
+    settings = config.workarounds
+    own = []
+    if settings.catalogue:
+        own = load_folder(settings.catalogue, own_url(settings, os.environ))
+    names = {entry.name for entry in own}
+    bundled = load_folder(BUNDLED, bundled_url(settings, os.environ))
+    return [*own, *(entry for entry in bundled if entry.name not in names)]
+
+
+def check_names(names: Sequence[str], listing: Listing) -> None:
+    """A nightly that is not listed is no mistake: the comment says that it went untested."""
+    listed = list(listing.builds)
+    for name in names:
+        if not resolve_name(name, listed) and not (name == "nightly" and listing.untested):
+            heads = ", ".join(line_heads(listed))
+            raise BadInputError(f"no index lists torch {name}. The release lines end in: {heads}")

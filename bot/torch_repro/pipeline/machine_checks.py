@@ -1,0 +1,174 @@
+"""Finds out what the machine has, and what to do about what it lacks.
+
+It only looks: it builds, pulls and installs nothing.
+"""
+
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from torch_repro.builds.gpus import driver_advice, find_gpus
+from torch_repro.builds.interpreters import Interpreters
+from torch_repro.builds.listing import Listing, list_all
+from torch_repro.builds.pythons import COUNTED, python_preference, usable_pythons
+from torch_repro.builds.store import GB, Store
+from torch_repro.builds.tools import Tools
+from torch_repro.cancellation import Cancellation
+from torch_repro.config import Config
+from torch_repro.errors import ReproError
+from torch_repro.network import mirror_only
+from torch_repro.pipeline.context import open_store
+from torch_repro.progress import Messages
+from torch_repro.sandbox.backend import UnavailableError
+from torch_repro.sandbox.bubblewrap import BubblewrapBackend
+from torch_repro.sandbox.containers import connect
+from torch_repro.sandbox.images import MAKE_LOCAL_BASE, image_state
+from torch_repro.versions import is_nightly, line_heads, line_of
+
+# One slim build while it is unpacked, and the seven or so of a bisection.
+LEAST_ROOM, AMPLE_ROOM = 3 * GB, 12 * GB
+TOOLKIT_PROGRAMS = ("nvidia-container-runtime-hook", "nvidia-ctk")
+
+
+@dataclass(frozen=True)
+class Check:
+    subject: str
+    # Without what is `missing` nothing runs. What is `limited` narrows what can be tried.
+    state: Literal["ok", "limited", "missing"]
+    found: str
+    advice: str = ""
+
+
+def check_machine(config: Config) -> Iterator[Check]:
+    yield from _sandboxes(config)
+    yield from _gpus()
+    if compiler := shutil.which("cc"):
+        yield Check("compiler", "ok", compiler)
+    else:
+        yield Check("compiler", "missing", "no cc", "Install g++: slim builds need it.")
+    listing = store = None
+    try:
+        listing = list_all(config.indexes)
+        yield _indexes(listing)
+    except ReproError as error:
+        yield Check("indexes", "missing", error.cause, error.advice)
+    try:
+        store = open_store(config)
+        yield _disk(store)
+    except ReproError as error:
+        yield Check("disk", "missing", error.cause, error.advice)
+    if listing and store:
+        yield _interpreters(config, store, listing)
+    else:
+        yield Check("interpreters", "limited", "not checked", "They need the indexes and the disk.")
+
+
+def _sandboxes(config: Config) -> list[Check]:
+    docker, bubblewrap = list(_docker(config)), _bubblewrap()
+    works = {
+        "docker": all(check.state == "ok" for check in docker),
+        "bubblewrap": bubblewrap.state == "ok",
+    }
+    if works.get(config.sandbox, any(works.values())):
+        return [*docker, bubblewrap]
+    unasked = {"docker": [bubblewrap], "bubblewrap": docker}.get(config.sandbox, [])
+    return [
+        one if one.state == "ok" or one in unasked else replace(one, state="missing")
+        for one in (*docker, bubblewrap)
+    ]
+
+
+def _docker(config: Config) -> Iterator[Check]:
+    try:
+        client, version = connect()
+    except UnavailableError as error:
+        advice = "Install and start Docker, and join the group `docker`. GPU runs need it."
+        yield Check("engine", "limited", str(error), advice)
+        yield Check("image", "limited", "not checked", "It needs the engine.")
+        return
+    yield Check("engine", "ok", f"Docker {version}")
+    bases = {"cpu": config.images.base, **{str(n): base for n, base in config.images.cuda.items()}}
+    for line, configured in bases.items():
+        base, has_base, tag = image_state(client, configured, line)
+        if tag:
+            yield Check("image", "ok", f"{tag}, on {base}")
+        elif has_base or not mirror_only():
+            verb = "built on" if has_base else "pulled from"
+            yield Check("image", "ok", f"not there yet; the first run has it {verb} {base}")
+        else:
+            found = f"no {base}, and mirror-only mode pulls none"
+            yield Check("image", "limited", found, f"Load it, or make a base: {MAKE_LOCAL_BASE}")
+
+
+def _bubblewrap() -> Check:
+    try:
+        BubblewrapBackend()
+    except UnavailableError as error:
+        advice = "For runs without Docker, install bubblewrap 0.8+ and allow user namespaces."
+        return Check("bubblewrap", "limited", str(error), advice)
+    return Check("bubblewrap", "ok", "it can make a sandbox")
+
+
+def _gpus() -> Iterator[Check]:
+    gpus = find_gpus()
+    if not gpus:
+        advice = (
+            "CUDA scripts are moved to the CPU. To run them as written, use a machine with one."
+        )
+        yield Check("GPU", "limited", "none found", advice)
+        found = "nvidia-smi fails" if shutil.which("nvidia-smi") else "no nvidia-smi"
+        yield Check("driver", "limited", found, "With a GPU, install NVIDIA's driver.")
+        return
+    names = ", ".join(f"{gpu.name} (capability {gpu.capability})" for gpu in gpus)
+    if any(map(shutil.which, TOOLKIT_PROGRAMS)):
+        yield Check("GPU", "ok", names)
+    else:
+        advice = "Install the NVIDIA Container Toolkit, so that Docker can pass it on."
+        yield Check("GPU", "limited", names, advice)
+    advice = driver_advice(gpus[0])
+    yield Check("driver", "limited" if advice else "ok", str(gpus[0].driver), advice)
+
+
+def _indexes(listing: Listing) -> Check:
+    nightlies = sum(map(is_nightly, listing.builds))
+    newest = "".join(f" up to {head}" for head in line_heads(listing.builds)[-1:])
+    found = f"{len(listing.builds) - nightlies} releases{newest}, {nightlies} nightlies"
+    if not listing.untested:
+        return Check("indexes", "ok", found)
+    advice = "Let the bot reach PyTorch's indexes, or name mirrors under `indexes` in the config."
+    if mirror_only():
+        advice = "Unset TORCH_REPRO_MIRROR_ONLY where PyTorch's indexes can be reached."
+    return Check("indexes", "limited", "; ".join((found, *listing.untested)), advice)
+
+
+def _disk(store: Store) -> Check:
+    used, free = sum(layer.size for layer in store.layers()), shutil.disk_usage(store.home).free
+    cap = store.max_bytes
+    found = f"{store.home}: {used / GB:.1f} of at most {cap / GB:.1f} GB, {free / GB:.1f} GB free"
+    if min(cap, used + free) >= AMPLE_ROOM:
+        return Check("disk", "ok", found)
+    advice = (
+        f"A bisection fits in {AMPLE_ROOM // GB} GB. Free some room, move TORCH_REPRO_HOME, "
+        "or raise `store.max_gb`."
+    )
+    return Check("disk", "limited" if used + free >= LEAST_ROOM else "missing", found, advice)
+
+
+def _interpreters(config: Config, store: Store, listing: Listing) -> Check:
+    interpreters = Interpreters(store, Tools(Cancellation()), Messages(), config.interpreters)
+    heads = [head for head in line_heads(listing.builds) if line_of(head) >= COUNTED]
+    needs = {head: usable_pythons(listing.builds[head], compiles=True) for head in heads}
+    preferred = python_preference(listing.builds.values(), None)
+    wanted = [python for python in preferred if any(python in some for some in needs.values())]
+    installed = [python for python in wanted if interpreters.installed(python)]
+    found = f"installed: {', '.join(installed) or 'none'}"
+    if not mirror_only():
+        return Check("interpreters", "ok", f"{found}; uv downloads the others")
+    lacking = [head for head in heads if not needs[head] & set(installed)]
+    if not lacking:
+        return Check("interpreters", "ok", found)
+    python = next((one for one in wanted if one in needs[lacking[-1]]), "3")
+    advice = f"Install Python {python} with its headers, or name its prefix under `interpreters`."
+    found += f"; none for torch {', '.join(lacking)}"
+    return Check("interpreters", "limited" if installed else "missing", found, advice)

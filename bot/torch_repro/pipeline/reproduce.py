@@ -1,0 +1,71 @@
+"""One report's way from its text to its Finding."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from torch_repro.cancellation import time_budget
+from torch_repro.driver.executor import Executor
+from torch_repro.driver.loop import drive
+from torch_repro.driver.probes import describe, stored_builds
+from torch_repro.files import write_text
+from torch_repro.finding import Finding
+from torch_repro.inquiry.model import History
+from torch_repro.pipeline.context import Context
+from torch_repro.pipeline.cross_checks import run_on_cpu, run_on_local_builds
+from torch_repro.pipeline.minimize import minimize_if_asked
+from torch_repro.pipeline.result import Result
+from torch_repro.pipeline.workarounds import find_workarounds
+from torch_repro.report import Report
+
+Stage = Callable[[Result, Context], Finding]
+
+# All that follows the verdict, the most wanted first: the time budget may cut the list short.
+STAGES: tuple[Stage, ...] = (
+    run_on_local_builds,
+    run_on_cpu,
+    find_workarounds,
+    minimize_if_asked,
+)
+
+
+def reproduce(report: Report, context: Context, logs: Path | None = None) -> Finding:
+    with searching(report, context) as result:
+        if logs and result.executor:
+            write_logs(logs, result.history)
+        finding = run_stages(result, context)
+    context.say_what_was_remembered()
+    return finding
+
+
+@contextmanager
+def searching(report: Report, context: Context) -> Iterator[Result]:
+    """Reads the report and searches the builds. The time budget lasts until the block ends."""
+    prepared, minutes = context.open(report), context.config.budget_minutes
+    case, provisioner = prepared.case, prepared.provisioner
+    if provisioner is None:
+        yield Result(case, {}, prepared.finding({}, minutes), report=report)
+        return
+    case = replace(case, stored=stored_builds(case, provisioner))
+    prepared, executor = replace(prepared, case=case), Executor(provisioner, case.stored)
+    with time_budget(minutes * 60, context.cancellation) as deadline:
+        history = drive(case, executor, context.jobs)
+        finding = prepared.finding(history, minutes)
+        yield Result(case, history, finding, executor, context.jobs, deadline, report)
+
+
+def run_stages(result: Result, context: Context) -> Finding:
+    for stage in STAGES:
+        result = replace(result, finding=stage(result, context))
+    return result.finding
+
+
+def write_logs(folder: Path, history: History) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for probe, attempt in history.items():
+        name = re.sub(r"[^\w.]+", "-", describe(probe)).strip("-")
+        seen = attempt.observation
+        text = f"--- stdout\n{seen.stdout}\n--- stderr\n{seen.stderr}" if seen else attempt.obstacle
+        write_text(folder / f"{name}.log", f"{text}\n")

@@ -1,0 +1,1 @@
+"""Reads what the reporter says goes wrong, and on which versions."""

@@ -1,0 +1,134 @@
+"""The reporter's versions, system and device, from `collect_env` or from prose."""
+
+import re
+
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from torch_repro.code.logs import MAX_LINE
+from torch_repro.reading.claim import phrases
+from torch_repro.reading.model import Reporter
+from torch_repro.reading.text.posts import Post
+
+_SUFFIX = (
+    r"(?:\.?dev\d{0,8}|a\d|[-.]?rc\d{1,2}|\.post\d{1,3})?(?:\+[A-Za-z0-9]+(?:\.[A-Za-z0-9]+)*)?"
+)
+_VERSION = rf"([12]\.\d{{1,2}}(?:\.\d{{1,2}})?{_SUFFIX})(?!\d)"
+_GAP = r"""[ `'"*:=@(|-]{0,8}v?"""
+_STATED = [
+    re.compile(rf"^\W{{0,6}}PyTorch version{_GAP}{_VERSION}", re.I | re.M),
+    re.compile(rf"^\[(?:pip3?|conda)\] (?:py)?torch(?:==| +){_VERSION}", re.M),
+]
+_NAMED = re.compile(
+    rf"(?<![\w/-])(?:py)?torch(?:\.__version__| versions?| nightly| release| is)*{_GAP}{_VERSION}",
+    re.I,
+)
+_BUILD = re.compile(
+    rf"(?<![\w.=-])(?=\d\.\d+\.\d+(?:\+(?:cu|cpu|rocm|git)|\.dev20|a0\+)){_VERSION}"
+)
+_BARE = re.compile(r"\b(?:since|on|in|with|to|version) `?v?(2\.\d{1,2}\.\d)(?![\d.]\d)", re.I)
+_SECTION = re.compile(r"^\W{0,6}(?:Versions?|Environment)\b\W{0,4}", re.I | re.M)
+_SECTION_VERSION = re.compile(rf"(?:^|(?<=\n))\W{{0,6}}v?{_VERSION}")
+_UNRELEASED = re.compile(
+    r"\b(?:main|master|nightl(?:y|ies)|trunk|head|viable/strict|[0-9a-f]{7,40})\b", re.I
+)
+_PYTHON = [
+    re.compile(r"^\W{0,6}Python version\W{1,6}(3\.\d{1,2})\b", re.I | re.M),
+    re.compile(r"(?<![\w/])python[ :=`v]{0,4}(3\.\d{1,2})\b", re.I),
+]
+_OS_LINE = re.compile(r"^\W{0,6}OS\b[^:\n]{0,20}: *(.+)", re.M)
+_SYSTEMS = {
+    "macos": re.compile(r"\bmac ?os|\bmacbook|\bOS ?X\b|\bdarwin\b|apple silicon", re.I),
+    "linux": re.compile(
+        r"\b(?:linux|ubuntu|debian|centos|fedora|red hat|rhel|wsl2?|colab)\b", re.I
+    ),
+    "windows": re.compile(r"\bWindows\b|\b(?:on|microsoft) windows\b"),
+}
+_CUDA = re.compile(r"CUDA used to build PyTorch: *(\d+\.\d+)")
+_CUDA_TAG = re.compile(r"\+cu(\d\d)(\d)")
+_CUDA_IN_PROSE = re.compile(r"\bCUDA(?: version)?[ :=`]{1,4}(1\d\.\d)\b", re.I)
+_PIN = re.compile(r"(?<![\w.-])([A-Za-z][\w.-]{0,60}) ?== ?(\d[\w.+]{0,40})")
+_LISTED = re.compile(
+    r"^[-* `]{0,4}([A-Za-z][\w-]{0,60})`?(?: version)?:? +v?(\d+\.\d[\w.+]{0,40}) *$", re.M
+)
+_NOT_PACKAGES = {"torch", "pytorch", "python", "cuda", "cmake", "libc", "clang", "gcc", "bogomips"}
+_DEVICES = {
+    "mps": re.compile(r"\bmps\b", re.I),
+    "xpu": re.compile(r"\bxpu\b", re.I),
+    "rocm": re.compile(r"\brocm\b|\bMI[23]\d\dX?\b", re.I),
+    "cuda": re.compile(r"\b(?:cuda|gpus?|cudnn|nccl|cublas|[AHV]100)\b", re.I),
+}
+
+
+def reporter_of(title: str, body: Post, script_device: str | None) -> Reporter:
+    lines = "\n".join([title, *body.texts("prose", "quote")]).split("\n")
+    text = "\n".join(line[:MAX_LINE] for line in lines)
+    torch = _torch_version(text)
+    device = script_device or next((n for n, name in _DEVICES.items() if name.search(title)), None)
+    if device == "cuda" and re.search(r"ROCM used to build PyTorch: \d", text):
+        device = "rocm"
+    return Reporter(
+        torch=torch,
+        python=next((match[1] for pattern in _PYTHON if (match := pattern.search(text))), None),
+        os=_system(text, f"{title}\n{body.words}"),
+        device=device,
+        cuda=_cuda(text, torch or ""),
+        packages=_packages(text),
+    )
+
+
+def _torch_version(text: str) -> str | None:
+    for pattern in _STATED:
+        if stated := pattern.search(text):
+            return stated[1]
+    headings = list(_SECTION.finditer(text))
+    # The answer to the form's question is in the first lines after it.
+    section = text[headings[-1].end() :][:300].partition("\ncc ")[0] if headings else ""
+    for pattern in (_NAMED, _BUILD, _SECTION_VERSION):
+        if match := pattern.search(section):
+            return match[1]
+    if _UNRELEASED.search(phrases.first_sentence(section)):
+        return "nightly"
+    for pattern in (_NAMED, _BUILD, _BARE):
+        for match in pattern.finditer(text):
+            if not _is_last_good(text, match):
+                return match[1]
+    return None
+
+
+def _is_last_good(text: str, match: re.Match[str]) -> bool:
+    """As in "this works in torch 2.5" and "after upgrading from torch 2.5"."""
+    clause_end = re.compile(r"[,;\n(]|\. |\bbut\b|\band\b")
+    before = clause_end.split(text[max(match.start() - 60, 0) : match.start()])[-1]
+    after = clause_end.split(text[match.end() : match.end() + 60])[0]
+    return phrases.says_it_works(f"{before} {after}") or before.endswith("from ")
+
+
+def _system(text: str, words: str) -> str | None:
+    stated = _OS_LINE.search(text)
+    for source in (stated[1] if stated else "", words):
+        for name, pattern in _SYSTEMS.items():
+            if pattern.search(source):
+                return name
+    return "linux" if "Python platform: Linux" in text else None
+
+
+def _cuda(text: str, torch: str) -> str | None:
+    if tag := _CUDA_TAG.search(torch):
+        return f"{tag[1]}.{tag[2]}"
+    if "CUDA used to build PyTorch: None" in text:
+        return None
+    match = _CUDA.search(text) or _CUDA_IN_PROSE.search(text)
+    return match[1] if match else None
+
+
+def _packages(text: str) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for name, written in _PIN.findall(text) + _LISTED.findall(text):
+        try:
+            version = Version(written.rstrip("."))
+        except InvalidVersion:
+            continue
+        if "." in written and name.lower() not in _NOT_PACKAGES:
+            found.setdefault(canonicalize_name(name), version.public)
+    return found

@@ -1,0 +1,1 @@
+"""Makes a script runnable, and lists every change."""

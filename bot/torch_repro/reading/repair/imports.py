@@ -1,0 +1,77 @@
+"""Adding the imports that a script lacks, and dropping those that only stand in its way."""
+
+import ast
+import sys
+from collections.abc import Callable
+from copy import copy
+from functools import cache
+
+from torch_repro.code.edits import apply_edits, prepend, replace_node
+from torch_repro.code.names import undefined_names
+from torch_repro.code.syntax import Import, bound_name, dotted, loaded_names, parse
+from torch_repro.resources import environment_data
+
+
+@cache
+def known_imports() -> dict[str, str]:
+    """The import line for each name that people leave out."""
+    data = environment_data("imports")
+    lines = {name: f"import {name}" for name in data["modules"]}
+    lines |= {name: f"import {module} as {name}" for name, module in data["aliases"].items()}
+    for module, names in data["members"].items():
+        lines |= {name: f"from {module} import {name}" for name in names}
+    return lines
+
+
+def imported_modules(tree: ast.AST) -> dict[str, set[str]]:
+    """Each imported module, with the names taken from it."""
+    modules: dict[str, set[str]] = {}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                modules.setdefault(alias.name, set())
+        elif isinstance(node, ast.ImportFrom):
+            module = "." * node.level + (node.module or "")
+            modules.setdefault(module, set()).update(alias.name for alias in node.names)
+    return modules
+
+
+def add_missing_imports(code: str) -> tuple[str, list[str]]:
+    tree = parse(code)
+    if tree is None:
+        return code, []
+    owners = {dotted(node.value) for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+    lines = []
+    for name in undefined_names(code, despite_star=True):
+        line = known_imports().get(name)
+        # `time` or `dist` without a dot after it is a variable that was left out, not a module.
+        if line and (line.startswith("from") or name in owners or name == "torch"):
+            lines.append(line)
+    lines.sort(key=lambda line: (line.split()[1] not in sys.stdlib_module_names, line.split()[1]))
+    return prepend(code, tree, lines), [f"added {line}" for line in lines]
+
+
+def drop_unused_imports(code: str, available: Callable[[str], bool]) -> tuple[str, list[str]]:
+    """Without the imports that would fail although nothing uses them."""
+    tree = parse(code)
+    if tree is None:
+        return code, []
+    used, edits, dropped = loaded_names(tree), [], []
+    top_level = set(map(id, tree.body))
+    for node in (node for node in ast.walk(tree) if isinstance(node, Import)):
+        kept = []
+        for alias in node.names:
+            module = alias.name
+            if isinstance(node, ast.ImportFrom):
+                module = "." * node.level + (node.module or "")
+            if available(module) or bound_name(alias) in used or alias.name == "*":
+                kept.append(alias)
+            else:
+                dropped.append(module.partition(".")[0] or module)
+        if len(kept) < len(node.names):
+            rest = copy(node)
+            rest.names = kept
+            alone = id(node) in top_level and not node.col_offset and ";" not in code
+            edits.append(replace_node(node, ast.unparse(rest) if kept else "" if alone else "pass"))
+    repairs = [f"dropped the unused import of {name}" for name in dict.fromkeys(dropped)]
+    return apply_edits(code, edits), repairs

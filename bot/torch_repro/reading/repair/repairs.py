@@ -1,0 +1,125 @@
+"""Turns a draft into a runnable Repro, and lists every change."""
+
+import ast
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from torch_repro.claim import QuotedError
+from torch_repro.code import devices, traits
+from torch_repro.code.cpu import move_to_cpu
+from torch_repro.code.names import is_excerpt, reached_nodes, undefined_names
+from torch_repro.code.syntax import parse, syntax_problem
+from torch_repro.finding import Obstacle
+from torch_repro.reading.repair.entry_point import call_uncalled
+from torch_repro.reading.repair.imports import add_missing_imports, drop_unused_imports
+from torch_repro.reading.repair.missing_values import (
+    print_last_value,
+    supply_arguments,
+    supply_variables,
+)
+from torch_repro.reading.scripts.commands import Launch
+from torch_repro.reading.scripts.drafts import Draft
+from torch_repro.reading.scripts.packages import AllowList
+from torch_repro.repro import MOVED_TO_CPU, Repro
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What the repairs need to know beyond the script."""
+
+    gpu: bool
+    extra_packages: Mapping[str, str]
+    errors: tuple[QuotedError, ...]
+    # The report is about a wrong value, which only output can show.
+    about_values: bool
+
+
+def repair(draft: Draft, launch: Launch, setting: Setting) -> Repro:
+    if problem := syntax_problem(draft.code):
+        obstacle = Obstacle(kind="syntax", subject=problem)
+        return Repro(
+            script=draft.code + "\n", url=draft.post.url, obstacle=obstacle, exercises=False
+        )
+    allowed = AllowList(setting.extra_packages, setting.gpu, tuple(draft.files))
+    code, supplied = supply_variables(draft.code)
+    code, passed = supply_arguments(code, launch.arguments)
+    code, printed = print_last_value(code) if setting.about_values else (code, [])
+    uses_cuda = any(devices.uses_cuda(_tree(text)) for text in (code, *draft.files.values()))
+    moved = uses_cuda and not setting.gpu
+
+    code, called = call_uncalled(code, "cuda" if uses_cuda and setting.gpu else "cpu")
+    repairs = [*draft.repairs, *supplied, *passed, *printed, *called]
+    sources = {}
+    for name, source in {"": code, **draft.files}.items():
+        source, dropped = drop_unused_imports(source, allowed.allows)
+        source, added = add_missing_imports(move_to_cpu(source) if moved else source)
+        sources[name] = source.rstrip("\n") + "\n"
+        repairs += dropped + added
+    trees = [_tree(source) for source in sources.values()]
+    script = sources.pop("")
+
+    processes = launch.processes or _processes_needed(script)
+    repairs += [f"set {name}={value}" for name, value in launch.env.items()]
+    repairs += [f"ran it with torchrun --nproc-per-node {processes}"] if processes else []
+    repairs += [MOVED_TO_CPU] if moved else []
+    obstacles = [
+        *(allowed.obstacle(tree) for tree in trees),
+        _undefined_name(script, trees[0], setting.errors),
+        *(devices.hardware_obstacle(tree, setting.gpu) for tree in trees),
+    ]
+    return Repro(
+        script=script,
+        files=sources,
+        env=launch.env,
+        processes=processes,
+        packages=allowed.distributions(trees),
+        repairs=tuple(dict.fromkeys(repairs)),
+        url=draft.post.url,
+        uses_cuda=uses_cuda,
+        gpus=max(devices.gpus_needed(tree, processes) for tree in trees),
+        moved_to_cpu=moved,
+        compiles=any(map(traits.compiles, [script, *sources.values()])),
+        exercises=is_complete(script, draft)
+        and (traits.exercises(trees[0]) or _is_blamed(script, setting.errors)),
+        cut_short=draft.cut_short,
+        catches=any(map(traits.catches, trees)),
+        print_comments=traits.print_comments(script, trees[0]),
+        obstacle=next(filter(None, obstacles), None),
+    )
+
+
+def is_complete(script: str, draft: Draft) -> bool:
+    return not draft.cut_short and not traits.has_gaps(_tree(script))
+
+
+def _is_blamed(script: str, errors: tuple[QuotedError, ...]) -> bool:
+    """A quoted traceback starts at one of its top-level lines, so running them is the test."""
+    lines = set(script.split("\n"))
+    return any(error.user_lines and error.user_lines[0] in lines for error in errors)
+
+
+def _tree(code: str) -> ast.Module:
+    return parse(code) or ast.Module([], [])
+
+
+def _processes_needed(script: str) -> int | None:
+    """A script that joins a process group without saying where needs a launcher."""
+    joins = any(call in script for call in ("init_process_group(", "_device_mesh(", "DeviceMesh("))
+    alone = ("MASTER_ADDR", "init_method", "store", "spawn", "Process(", "fake")
+    return 2 if joins and not any(word in script for word in alone) else None
+
+
+def _undefined_name(
+    script: str, tree: ast.Module, errors: tuple[QuotedError, ...]
+) -> Obstacle | None:
+    if is_excerpt(script):
+        return Obstacle(kind="syntax", subject="a return, yield, break or continue out of place")
+    undefined = undefined_names(script)
+    uses = {(name, line) for name, lines in undefined.items() for line in lines}
+    nodes = reached_nodes(tree, surely=True) if undefined else ()
+    reached = {n.id for n in nodes if isinstance(n, ast.Name) and (n.id, n.lineno) in uses}
+    for name in undefined:
+        # A NameError can be the very thing that is reported.
+        if name in reached and not any(f"'{name}' is not defined" in e.message for e in errors):
+            return Obstacle(kind="undefined_name", subject=name)
+    return None

@@ -1,0 +1,1 @@
+"""Makes whole scripts from a report's code blocks, and ranks them."""

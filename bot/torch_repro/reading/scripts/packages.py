@@ -1,0 +1,76 @@
+"""The allow-list: which imports can be installed, and as what."""
+
+import ast
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from torch_repro.code.names import reached_nodes
+from torch_repro.code.syntax import Import
+from torch_repro.finding import Obstacle
+from torch_repro.reading.repair.imports import imported_modules
+from torch_repro.resources import environment_data
+
+
+@cache
+def _data() -> Any:
+    return environment_data("packages")
+
+
+def is_always_there(module: str) -> bool:
+    top = module.partition(".")[0]
+    return top in sys.stdlib_module_names or top in _data()["always"] or top == "__main__"
+
+
+def builds_on_torch(module: str) -> bool:
+    top = module.partition(".")[0]
+    return "torch" in top.lower() or top in _data()["allowed_on_torch"]
+
+
+@dataclass(frozen=True)
+class AllowList:
+    extra: Mapping[str, str]
+    gpu: bool
+    # The report's own modules, as relative paths.
+    files: Iterable[str] = ()
+
+    def allows(self, module: str) -> bool:
+        if module.partition(".")[0] in _data()["with_gpu"]:
+            return self.gpu
+        return is_always_there(module) or self._is_own(module) or bool(self._distribution(module))
+
+    def distributions(self, trees: list[ast.Module]) -> tuple[str, ...]:
+        found: set[str] = set()
+        for tree in trees:
+            for module, names in imported_modules(tree).items():
+                if not self._is_own(module) and (distribution := self._distribution(module)):
+                    found.add(distribution)
+                full = [f"{module}.{name}." for name in ["", *names]]
+                for prefix, needed in _data()["needed_by"].items():
+                    if any(name.startswith(prefix + ".") for name in full):
+                        found.update(needed)
+        return tuple(sorted(found))
+
+    def obstacle(self, tree: ast.Module) -> Obstacle | None:
+        """The first import that is sure to be reached, and to fail."""
+        tries = (node for node in ast.walk(tree) if isinstance(node, ast.Try) and node.handlers)
+        optional = {id(statement) for node in tries for statement in node.body}
+        for node in reached_nodes(tree, surely=True):
+            if isinstance(node, Import) and id(node) not in optional:
+                for module in imported_modules(node):
+                    top = module.partition(".")[0] or module
+                    if top in _data()["with_gpu"] and not self.gpu:
+                        return Obstacle(kind="hardware", subject=f"a CUDA GPU, for {top}")
+                    if not self.allows(module):
+                        return Obstacle(kind="package", subject=top)
+        return None
+
+    def _distribution(self, module: str) -> str | None:
+        top = module.partition(".")[0]
+        listed = _data()["allowed"].get(top) or _data()["allowed_on_torch"].get(top)
+        return None if is_always_there(top) else self.extra.get(top) or listed
+
+    def _is_own(self, module: str) -> bool:
+        return module.replace(".", "/") + ".py" in self.files

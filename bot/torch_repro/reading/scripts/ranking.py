@@ -1,0 +1,144 @@
+"""Which scripts are reproducers at all, and which is the likeliest."""
+
+import ast
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from torch_repro.claim import QuotedError
+from torch_repro.code.syntax import Definition, parse
+from torch_repro.code.traits import comments
+from torch_repro.reading.claim import phrases
+from torch_repro.reading.repair.imports import imported_modules
+from torch_repro.reading.scripts.drafts import Draft
+from torch_repro.reading.scripts.packages import builds_on_torch
+from torch_repro.repro import Repro
+
+# The judge runs only the first few.
+MAX_CANDIDATES = 8
+
+_IMPORTS_TORCH = re.compile(r"^[ \t]*+(?:import|from) .{0,80}torch", re.M)
+_GENERATED = re.compile(
+    r"async_compile|^[ \t]*+def forward\(self, (?:L_|arg0_1|primals_1|s\d)", re.M
+)
+_SOURCE_PATH = re.compile(r"\btorch/[\w/]{1,200}\.py")
+
+
+@dataclass(frozen=True, eq=False)
+class FoundRepro:
+    draft: Draft
+    repro: Repro
+
+    @property
+    def introduction(self) -> str:
+        return phrases.last_sentence(self.draft.block.lead)
+
+    @cached_property
+    def remarks(self) -> str:
+        return "\n".join(comments(self.draft.block.text).values())
+
+    @property
+    def is_fragment(self) -> bool:
+        obstacle = self.repro.obstacle
+        return obstacle is not None and obstacle.kind in ("undefined_name", "syntax")
+
+    @property
+    def is_announced(self) -> bool:
+        said = self.introduction
+        return phrases.announces_repro(said) or phrases.says_it_misbehaves(said)
+
+    @property
+    def is_control(self) -> bool:
+        """It is shown as the variant that works, or as the way round."""
+        said = self.introduction
+        if phrases.says_it_misbehaves(self.remarks) or self.is_announced:
+            return False
+        first_line = self.draft.block.text.partition("\n")[0]
+        labels = [said, first_line if first_line.startswith("#") else ""]
+        return any(phrases.says_it_works(text) or phrases.offers_remedy(text) for text in labels)
+
+
+def is_reproducer(candidate: FoundRepro, complains: bool) -> bool:
+    """False for illustrations, quoted source and generated code."""
+    draft, repro = candidate.draft, candidate.repro
+    imports_torch = bool(_IMPORTS_TORCH.search(draft.code))
+    tree = parse(repro.script)
+    if tree is None:
+        return imports_torch and complains
+    if not any(isinstance(node, ast.Call | Definition) for node in ast.walk(tree)):
+        # Imports and settings alone are a reproducer only where there is nothing else.
+        return complains and imports_torch and len(draft.post.texts("code")) == 1
+    modules = [
+        module for text in (repro.script, *repro.files.values()) for module in _modules(text)
+    ]
+    foreign = repro.obstacle is not None and repro.obstacle.kind == "package"
+    if not (any(map(builds_on_torch, modules)) or foreign):
+        return False
+    if imports_torch and not _GENERATED.search(draft.code):
+        return complains or not candidate.is_fragment
+    if candidate.is_fragment:
+        is_source = _SOURCE_PATH.search(draft.block.lead) or "self" in draft.code
+        return complains and not is_source and draft.post.origin == "body" and repro.exercises
+    return repro.exercises or (complains and _is_compiled_definition(tree))
+
+
+def _modules(code: str) -> list[str]:
+    tree = parse(code)
+    return list(imported_modules(tree)) if tree else []
+
+
+def _is_compiled_definition(tree: ast.Module) -> bool:
+    return any(isinstance(node, Definition) and node.decorator_list for node in tree.body)
+
+
+def rank(candidates: list[FoundRepro], errors: tuple[QuotedError, ...]) -> list[FoundRepro]:
+    blamed = {line for error in errors for line in error.user_lines}
+    distinct: dict[str, FoundRepro] = {}
+    for candidate in sorted(candidates, key=lambda candidate: _order(candidate, blamed)):
+        distinct.setdefault(candidate.repro.script, candidate)
+    ranked = _without_stand_ins(list(distinct.values()))
+    modules = {text.strip() for candidate in ranked for text in candidate.draft.files.values()}
+    ranked = [candidate for candidate in ranked if candidate.draft.code.strip() not in modules]
+    serious = [candidate for candidate in ranked if _is_serious(candidate)]
+    if any(candidate.repro.obstacle is None for candidate in serious):
+        controls = [
+            c for c in ranked if c.is_control and c.repro.exercises and not c.repro.obstacle
+        ]
+        return (serious + controls)[:MAX_CANDIDATES]
+    # Run alone, a lesser script would pass, and be taken for the one that cannot run.
+    lesser = [candidate for candidate in ranked if not candidate.is_control]
+    own = [candidate for candidate in ranked if candidate.draft.post.origin == "body"]
+    return (serious or lesser or own)[:MAX_CANDIDATES]
+
+
+def _is_serious(candidate: FoundRepro) -> bool:
+    return not candidate.is_control and candidate.repro.exercises and not candidate.is_fragment
+
+
+def _without_stand_ins(ranked: list[FoundRepro]) -> list[FoundRepro]:
+    """Beside a script that needs other hardware, one that runs here is usually its control."""
+    obstacles = (c.repro.obstacle for c in ranked if c.draft.post.origin == "body")
+    if not any(obstacle and obstacle.kind == "hardware" for obstacle in obstacles):
+        return ranked
+    return [c for c in ranked if c.repro.obstacle or c.repro.uses_cuda or c.is_announced]
+
+
+def _order(candidate: FoundRepro, blamed: set[str]) -> tuple[bool, bool, int]:
+    draft, repro = candidate.draft, candidate.repro
+    lines = {line.strip() for line in draft.code.split("\n")}
+    said = f"{draft.block.heading}\n{draft.block.lead[-150:]}"
+    score = (
+        {"body": 4, "gist": 3, "reply": 0}[draft.post.origin]
+        + 2 * bool(blamed & lines)
+        + 2 * phrases.announces_repro(said)
+        + 2 * phrases.says_it_misbehaves(f"{candidate.introduction}\n{candidate.remarks}")
+        + phrases.says_it_raises(phrases.first_sentence(draft.block.trail))
+        + 2 * bool(_IMPORTS_TORCH.search(draft.code))
+        # The whole of a script before its first part.
+        + (draft.parts > 1)
+        - phrases.says_it_works(phrases.first_sentence(draft.block.trail))
+        + repro.compiles
+        - bool(repro.packages)
+        - repro.moved_to_cpu
+    )
+    return repro.obstacle is not None, candidate.is_fragment, -score

@@ -1,0 +1,1 @@
+"""Splits a report's text into code, quotes and prose."""

@@ -1,0 +1,57 @@
+"""The pieces of a post: code, quoted text and prose."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from torch_repro.code.syntax import parse
+from torch_repro.reading.repair.paste_damage import mend
+from torch_repro.reading.text import prompts
+from torch_repro.reading.text.statements import kind_of
+
+
+@dataclass(frozen=True)
+class Block:
+    # "quote" is fenced text that is not code: a log, output, a traceback or a command.
+    kind: Literal["code", "quote", "prose"]
+    text: str
+    repairs: tuple[str, ...] = ()
+    # The file name, where a shell command or a gist gives one.
+    name: str | None = None
+    heading: str = ""
+    # The end of the prose just before it, and the start of the prose just after.
+    lead: str = ""
+    trail: str = ""
+    # Its last line ended in the middle of a statement.
+    cut_short: bool = False
+
+
+def code_block(text: str, *repairs: str, name: str | None = None) -> Block:
+    mended = mend(text)
+    return Block("code", mended.code, (*repairs, *mended.repairs), name, cut_short=mended.cut_short)
+
+
+def is_script(block: Block) -> bool:
+    """It parses, does something, and holds no output."""
+    tree = parse(block.text)
+    kinds = {kind_of(statement) for statement in tree.body} if tree else set()
+    return "code" in kinds and "text" not in kinds
+
+
+def session_blocks(lines: list[str]) -> Iterator[Block]:
+    """A REPL or IPython session, as what was typed and what was shown."""
+    first = next(number for number, line in enumerate(lines) if prompts.is_prompt(line))
+    transcript = prompts.read_transcript(lines)
+    repairs = ["removed interpreter prompts"]
+    repairs += ["printed the values that the prompt showed"] if transcript.echoes else []
+    before = code_block("\n".join(lines[:first]))
+    if is_script(before) and not is_script(code_block(transcript.code)):
+        # Some people mark a script's output with the prompt.
+        yield replace(before, repairs=("left out text that is not code", *before.repairs))
+        yield Block("quote", transcript.code)
+    elif is_script(before):
+        yield code_block(f"{before.text}\n{transcript.code}", *repairs)
+    else:
+        yield Block("quote", "\n".join(lines[:first]))
+        yield code_block(transcript.code, *repairs)
+    yield Block("quote", transcript.output)

@@ -1,0 +1,35 @@
+"""Fetches a repository's issues for a sweep."""
+
+from pathlib import Path
+
+from torch_repro.errors import BadInputError
+from torch_repro.github.backlog import fetch_backlog
+from torch_repro.github.client import GitHubError, connect
+from torch_repro.github.issues import checked_host
+from torch_repro.github.references import parse_repository
+from torch_repro.progress import Progress
+from torch_repro.sweep.selecting import Filters
+
+# Fetching waits for the hourly limit to reset.
+FETCH_PATIENCE_SECONDS = 3700
+FILE_SUFFIXES = (".jsonl", ".ndjson", ".json", ".md", ".txt")
+
+
+def repository_named(source: str) -> str:
+    reference = parse_repository(source)
+    if reference is None or source.lower().endswith(FILE_SUFFIXES):
+        raise BadInputError(f"{source} is no file or folder, and not of the form owner/repo")
+    try:
+        checked_host(reference)
+    except GitHubError as error:
+        raise BadInputError(
+            f"{source} is no file or folder. As for a repository: {error}"
+        ) from error
+    return reference.repository
+
+
+def fetch(repository: str, filters: Filters, path: Path, progress: Progress) -> int:
+    try:
+        return fetch_backlog(connect(FETCH_PATIENCE_SECONDS), repository, filters, path, progress)
+    except OSError as error:
+        raise BadInputError(f"cannot write {path}: {error.strerror}") from error

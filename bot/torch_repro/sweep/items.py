@@ -1,0 +1,81 @@
+"""Reads the items of a sweep from a folder of reports, or from a JSON Lines file."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from torch_repro.errors import BadInputError
+from torch_repro.files import read_text
+from torch_repro.github.issue_reports import SavedIssue, parse_issue
+from torch_repro.github.references import parse_reference
+from torch_repro.pipeline.sources import json_lines, report_in
+from torch_repro.sweep.model import Item
+
+SUFFIXES = (".md", ".txt", ".py", ".json")
+WEB_ADDRESS = re.compile(r"https?://\S+")
+
+
+def read_items(source: Path, out: Path) -> list[Item]:
+    """Of two lines for one issue, the later counts."""
+    if source.is_file() and source.suffix.lower() in (".md", ".txt", ".py"):
+        raise BadInputError(f"{source} is one report: use `run`, or sweep its folder")
+    items = _of_folder(source, out) if source.is_dir() else _of_lines(source)
+    by_key = {item.key: item for item in items}
+    if by_key and all(isinstance(item.report, str) for item in by_key.values()):
+        if source.is_file() and next(json_lines(source))[1].startswith(b"["):
+            advice = "Put each issue on a line of its own, as `jq -c '.[]'` does"
+            raise BadInputError(f"{source} is a JSON list, not JSON Lines. {advice}")
+        raise BadInputError(f"no report can be read: {next(iter(by_key.values())).report}")
+    return list(by_key.values())
+
+
+def _of_lines(path: Path) -> Iterator[Item]:
+    for number, line in json_lines(path):
+        where = f"{path}, line {number}"
+        try:
+            issue = parse_issue(line, where)
+        except BadInputError as error:
+            yield Item(f"line {number}", str(error))
+            continue
+        if issue.pull_request is not None:
+            continue
+        if reference := parse_reference(issue.html_url or ""):
+            yield _item(str(reference), issue, str(reference))
+        elif issue.number is not None:
+            yield _item(f"#{issue.number}", issue, f"{path}#{issue.number}")
+        else:
+            yield _item(f"line {number}", issue, where)
+
+
+def _of_folder(folder: Path, out: Path) -> Iterator[Item]:
+    # The sweep's own files are no reports.
+    own = out.resolve() / "findings.json" if out.resolve() == folder.resolve() else out.resolve()
+    for path in sorted(folder.rglob("*")):
+        name = path.relative_to(folder)
+        hidden = any(part.startswith(".") for part in name.parts)
+        wanted = path.suffix.lower() in SUFFIXES and path.is_file()
+        if wanted and not hidden and not path.resolve().is_relative_to(own):
+            yield _of_file(_as_text(name), path)
+
+
+def _of_file(key: str, path: Path) -> Item:
+    source = _as_text(path)
+    try:
+        text = read_text(str(path))
+        if path.suffix.lower() == ".json":
+            return _item(key, parse_issue(text, source), source)
+        return Item(key, report_in(text, source))
+    except BadInputError as error:
+        return Item(key, _as_text(error))
+
+
+def _item(key: str, issue: SavedIssue, source: str) -> Item:
+    url = issue.html_url if WEB_ADDRESS.fullmatch(issue.html_url or "") else None
+    closed = (issue.state or "").lower() == "closed"
+    labels = tuple(label if isinstance(label, str) else label.name for label in issue.labels or ())
+    return Item(key, issue.report(source), url, "closed" if closed else "open", labels)
+
+
+def _as_text(name: object) -> str:
+    """A file's name need not be UTF-8."""
+    return str(name).encode(errors="backslashreplace").decode()

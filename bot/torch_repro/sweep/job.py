@@ -1,0 +1,190 @@
+"""One report's way through a sweep, as tasks that the scheduler can order by build."""
+
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from torch_repro.cancellation import Cancellation, CancelledError, time_budget
+from torch_repro.digests import digest
+from torch_repro.driver.executor import Executor
+from torch_repro.driver.loop import FailedInstalls, InquiryLoop
+from torch_repro.driver.scheduler import Scheduler, Task
+from torch_repro.errors import ReproError
+from torch_repro.finding import Finding
+from torch_repro.github.request import fingerprint
+from torch_repro.inquiry import first_builds
+from torch_repro.inquiry.model import Attempt, History, Probe
+from torch_repro.inquiry.workarounds.shown_failure import shown_failure
+from torch_repro.pipeline.context import Context, PreparedCase
+from torch_repro.pipeline.reproduce import run_stages
+from torch_repro.pipeline.result import Result
+from torch_repro.pipeline.sources import with_gists
+from torch_repro.reading.read import read
+from torch_repro.report import Report
+from torch_repro.sweep import recheck
+from torch_repro.sweep.database import Database
+from torch_repro.sweep.model import Item, Record
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """What the jobs share."""
+
+    context: Context
+    database: Database
+    scheduler: Scheduler
+    # Even what has not changed.
+    again: bool = False
+    failed_installs: FailedInstalls = field(default_factory=FailedInstalls)
+    compiled_on: set[str] = field(default_factory=set)
+
+    def is_due(self, record: Record) -> bool:
+        # Nothing tells whether a local build has changed.
+        return bool(self.context.local_builds) or recheck.is_due(record, self.context.newest)
+
+
+def start(item: Item, sweep: Sweep) -> list[Task]:
+    """Brings the item's record up to date, and gives the first tasks if it has to be run."""
+    context, database, report = sweep.context, sweep.database, item.report
+    stored = database.record(item.key)
+    record = stored.model_copy(update={"url": item.url, "state": item.state})
+    if isinstance(report, str):
+        return _fail(record, report, sweep)
+    report = with_gists(report)
+    record = record.model_copy(update={"title": report.title, "created": report.created})
+    try:
+        options = context.options.model_dump(exclude_defaults=True, exclude={"fresh"})
+        settings = [options, context.config.floor]
+        given = digest(
+            [report.model_dump(exclude_defaults=True), settings, context.config.packages]
+        )
+        if given == record.given and not (sweep.again or sweep.is_due(record)):
+            if record != stored:
+                database.save(record)
+            return []
+        return _open(report, record.model_copy(update={"given": given}), settings, sweep)
+    except CancelledError:
+        return []
+    except Exception as error:
+        return _fail(record, error, sweep)
+
+
+def _open(report: Report, record: Record, settings: object, sweep: Sweep) -> list[Task]:
+    prepared, history = sweep.context.open(report), sweep.database.history(record.key)
+    case = prepared.case
+    inputs = digest([case.reading.identity(), case.device, settings])
+    forget = recheck.to_retry(history)
+    if sweep.again or inputs != record.inputs:
+        about = record.model_dump(include={"key", "title", "url", "state", "created", "given"})
+        home = first_builds.home_builds(case) if prepared.provisioner else ()
+        record, forget = Record(**about, inputs=inputs, home=tuple(home)), list(history)
+    update: dict[str, object] = {"body": digest(report.body)}
+    if record.url:
+        update["fingerprint"] = fingerprint(read(report, gpu=True))
+    if record.finding:
+        update["finding"] = record.finding.changed(source=report.source)
+    if due := sweep.is_due(record):
+        update["finished"] = False
+    record = record.model_copy(update=update)
+    sweep.database.save(record, forget if due else ())
+    if not due:
+        return []
+    prepared = replace(prepared, case=replace(case, home=record.home))
+    return Job(report, record, prepared, sweep).advance()
+
+
+def _fail(record: Record, error: Exception | str, sweep: Sweep) -> list[Task]:
+    """One bad report never stops the rest. The next sweep tries it again."""
+    known = isinstance(error, ReproError | str)
+    message = str(error) if known else f"the bot failed with {error!r}"
+    sweep.database.save(record.model_copy(update={"error": message, "finished": False}))
+    sweep.context.progress.say(f"{record.key}: error: {message}")
+    return []
+
+
+class Job:
+    """It holds no attempts: thousands of jobs wait at a time, and the database has them."""
+
+    def __init__(
+        self, report: Report, record: Record, prepared: PreparedCase, sweep: Sweep
+    ) -> None:
+        self._report, self._prepared, self._sweep, self._key = report, prepared, sweep, record.key
+        self._case, self._database, self._context = prepared.case, sweep.database, sweep.context
+        self._rechecking = recheck.unseen(record, sweep.context.newest)
+        self._cut_short = False
+        executor = sweep.context.executor(prepared, sweep.scheduler.crowded, sweep.compiled_on)
+        self._loop = executor and InquiryLoop(
+            self._case,
+            executor,
+            self._next_probes,
+            self._record,
+            self._conclude,
+            f"{record.key}: ",
+            sweep.failed_installs,
+        )
+
+    def advance(self) -> list[Task]:
+        return list(map(self._guarded, self._loop.advance() if self._loop else self._conclude()))
+
+    def _next_probes(self) -> list[Probe]:
+        history = self._database.history(self._key)
+        probes = recheck.next_probes(self._case, history, self._rechecking)
+        self._cut_short = bool(probes) and self._seconds_left(history) <= 0
+        return [] if self._cut_short else probes
+
+    def _seconds_left(self, history: History) -> float:
+        spent = recheck.seconds_spent(self._database.record(self._key), history)
+        return self._context.config.budget_minutes * 60 - spent
+
+    def _record(self, probe: Probe, attempt: Attempt) -> None:
+        if attempt.observation and attempt.observation.compiled_cpp:
+            self._sweep.compiled_on.add(probe.version)
+        self._database.add_attempt(self._key, probe, attempt)
+
+    def _conclude(self) -> list[Task]:
+        database, local_builds = self._database, self._context.local_builds
+        record, history = database.record(self._key), database.history(self._key)
+        budget = self._context.config.budget_minutes if self._cut_short else None
+        finding = self._prepared.finding(history, budget)
+        if stale := recheck.outdated(record, finding, history):
+            database.save(record, stale)
+            history = database.history(self._key)
+            finding = self._prepared.finding(history, budget)
+        if (kept := recheck.carried_over(record.finding, finding)) and not local_builds:
+            return self._finish(kept)
+        failure = shown_failure(self._case, history, finding)
+        if not (self._loop and (failure or local_builds)):
+            return self._finish(finding)
+        build = self._loop.build_for(failure.probe) if failure else None
+        work = partial(self._run_stages, history, finding, self._seconds_left(history))
+        return [Task(build, work, lambda future: self._finish(future.result()))]
+
+    def _run_stages(self, history: History, finding: Finding, seconds: float) -> Finding:
+        if self._prepared.provisioner is None:
+            return finding
+        own = Cancellation()
+        with (
+            self._prepared.provisioner.stopped_by(own) as provisioner,
+            time_budget(max(seconds, 0), own) as deadline,
+        ):
+            executor = Executor(provisioner)
+            result = Result(self._case, history, finding, executor, 1, deadline, self._report)
+            return run_stages(result, self._context)
+
+    def _finish(self, finding: Finding) -> list[Task]:
+        record, newest = self._database.record(self._key), self._context.newest
+        self._database.save(recheck.finished(record, finding, newest, cut_short=self._cut_short))
+        self._context.progress.say(f"{self._key}: {finding.verdict}")
+        return []
+
+    def _guarded(self, task: Task) -> Task:
+        def then(future: Future[Any]) -> list[Task]:
+            try:
+                return list(map(self._guarded, task.then(future)))
+            except CancelledError:
+                return []
+            except Exception as error:
+                return _fail(self._database.record(self._key), error, self._sweep)
+
+        return replace(task, then=then)

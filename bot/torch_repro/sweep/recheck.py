@@ -1,0 +1,93 @@
+"""Decides what a sweep runs again for a report that it has seen before. Pure."""
+
+from collections.abc import Collection
+
+from torch_repro.finding import Finding, by_version
+from torch_repro.inquiry.concluding import conclude
+from torch_repro.inquiry.model import Case, History, Probe
+from torch_repro.inquiry.planning import next_step
+from torch_repro.sweep.model import Record
+from torch_repro.versions import is_nightly
+
+# Obstacles of the moment: a full disk, an index that is down, an engine that restarts.
+PASSING_OBSTACLES = ("install", "sandbox")
+
+
+def is_due(record: Record, newest: Collection[str]) -> bool:
+    """For an unchanged report: whether there is anything to run."""
+    if not (record.finished and record.finding):
+        return True
+    obstacles = (run.obstacle.kind for run in record.finding.runs if run.obstacle)
+    return any(kind in PASSING_OBSTACLES for kind in obstacles) or bool(unseen(record, newest))
+
+
+def unseen(record: Record, newest: Collection[str]) -> list[str]:
+    """The builds to recheck it on."""
+    watched = record.watched and record.state == "open"
+    return [version for version in newest if watched and version not in record.checked]
+
+
+def to_retry(history: History) -> list[Probe]:
+    """The attempts to make again."""
+    obstacles = {probe: attempt.obstacle for probe, attempt in history.items()}
+    return [probe for probe, one in obstacles.items() if one and one.kind in PASSING_OBSTACLES]
+
+
+def next_probes(case: Case, history: History, rechecking: Collection[str]) -> list[Probe]:
+    """A recheck keeps to its builds for as long as the report still reproduces."""
+    step = next_step(case, history)
+    probes = step.probes if step else []
+    if not (rechecking and probes):
+        return probes
+    own = [probe for probe in probes if probe.version in rechecking]
+    return own if own or conclude(case, history).verdict == "reproduced" else probes
+
+
+def seconds_spent(record: Record, history: History) -> float:
+    """Each recheck has a time budget of its own."""
+    earlier = {run.torch for run in record.finding.runs} if record.finding else set()
+    made = (attempt for probe, attempt in history.items() if probe.version not in earlier)
+    return sum(attempt.observation.seconds for attempt in made if attempt.observation)
+
+
+def outdated(record: Record, finding: Finding, history: History) -> list[Probe]:
+    """The last recheck's attempts, once a later nightly fails too. They would pile up daily."""
+    failing = [run.torch for run in finding.runs if run.outcome == "same_failure"]
+    ranges = (*(finding.introduced or ()), *(finding.gone or ()))
+    needed = {*record.home, *failing[-1:], *(version for _, version in ranges)}
+    if finding.verdict != "reproduced":
+        return []
+    stale = {one for one in record.checked if is_nightly(one) and one in failing} - needed
+    return [probe for probe in history if probe.version in stale]
+
+
+def carried_over(last: Finding | None, finding: Finding) -> Finding | None:
+    """With the workarounds and the like of the last Finding, if they still apply."""
+    same = ("verdict", "script", "introduced", "gone")
+    if last is None or any(getattr(last, name) != getattr(finding, name) for name in same):
+        return None
+    devices = {run.device for run in finding.runs}
+    runs = (*(run for run in last.runs if run.device not in devices), *finding.runs)
+    return finding.changed(
+        runs=by_version(runs),
+        workarounds=last.workarounds,
+        layer=last.layer,
+        minimized=last.minimized,
+        cuda_only=last.cuda_only,
+    )
+
+
+def finished(
+    record: Record, finding: Finding, newest: Collection[str], *, cut_short: bool = False
+) -> Record:
+    """`cut_short`: the time budget ended it, so a pass may not have been confirmed."""
+    settled = finding.verdict in ("fixed", "changed") and not cut_short
+    update = {
+        "finding": finding,
+        "finished": True,
+        "error": None,
+        "checked": tuple(newest),
+        "watched": finding.verdict == "reproduced" or (record.watched and not settled),
+        "news": settled and (record.watched or record.news),
+    }
+    return record.model_copy(update=update)

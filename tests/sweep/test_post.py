@@ -1,0 +1,113 @@
+"""Fetching and posting, with PyGithub over HTTP."""
+
+import json
+
+import pytest
+
+from tests.comment.samples import BY_VERDICT
+from tests.github.server import BOT, REPOSITORY, Fault
+from torch_repro.cli import sweep_steps
+from torch_repro.config import Config
+from torch_repro.digests import digest
+from torch_repro.errors import BadInputError, ReproError
+from torch_repro.github import markers
+from torch_repro.sweep.database import open_database
+from torch_repro.sweep.model import Record
+from torch_repro.sweep.selecting import Filters
+
+pytestmark = pytest.mark.usefixtures("waits")
+
+KEY = f"{REPOSITORY}#7"
+
+
+def store(folder, *keys, verdict="fixed", **more):
+    known = {"finished": True, "body": digest(""), "fingerprint": "abc"}
+    with open_database(folder, create=True) as database:
+        for key in keys or [KEY]:
+            database.save(Record(key=key, finding=BY_VERDICT[verdict], **known | more))
+    return folder
+
+
+def post(folder, most=100, **settings):
+    sweep_steps.post(folder, REPOSITORY, Config(github=settings), most)
+
+
+def test_an_unchanged_result_costs_no_request(github, tmp_path):
+    post(store(tmp_path), labels={"fixed": "probably-fixed"})
+    (comment,), made = github.posted, len(github.requests)
+    assert (markers.state_of(comment).verdict, markers.state_of(comment).runs) == ("fixed", 0)
+    assert github.issue["labels"] == [{"name": "probably-fixed"}]
+    post(tmp_path)
+    assert len(github.requests) == made
+
+
+def test_news_is_told_once_even_if_the_database_is_lost(github, tmp_path):
+    for folder in ("a", "b"):
+        post(store(tmp_path / folder, news=True))
+    assert len(github.posted) == 2
+    assert markers.text_of(github.posted[1]) == (
+        "**Probably fixed:** the script passes since torch 2.14.0. The reported failure last "
+        "showed on 2.13.0. [The result comment](https://redirect.github.com/acme/widgets/issues/7"
+        "#issuecomment-100) has the runs."
+    )
+
+
+@pytest.mark.parametrize("change", [{"state": "closed"}, {"body": "edited"}], ids=str)
+def test_an_issue_that_changed_meanwhile_is_left_alone(github, tmp_path, change):
+    github.issue |= change
+    post(store(tmp_path))
+    assert github.writes == []
+
+
+def test_a_comment_that_shows_the_failure_is_not_replaced_by_less(github, tmp_path):
+    state = markers.State(verdict="reproduced", report="abc")
+    github.add_comment(BOT, markers.mark("On a GPU.", markers.RESULT, state))
+    post(store(tmp_path, verdict="inconclusive"))
+    assert github.writes == []
+
+
+def test_only_the_named_repository_and_only_what_is_useful(github, tmp_path):
+    store(tmp_path, "other/place#7", "#7")
+    post(store(tmp_path, verdict="no_repro"))
+    assert github.requests == []
+
+
+def test_the_cap_takes_news_first_and_a_deleted_issue_stops_nothing(github, tmp_path, capsys):
+    store(tmp_path, f"{REPOSITORY}#1", f"{REPOSITORY}#3")
+    post(store(tmp_path, f"{REPOSITORY}#2", KEY, news=True), most=2)
+    assert capsys.readouterr().out == "Posted on 1 issues; 2 are left for the next run.\n"
+    assert len(github.posted) == 2
+
+
+def test_a_spent_rate_limit_leaves_the_rest_for_the_next_run(github, tmp_path):
+    headers = {"x-ratelimit-remaining": "0", "x-ratelimit-reset": "4102444800"}
+    github.faults.append(Fault("POST", "/comments", 403, "API rate limit exceeded", headers))
+    with pytest.raises(ReproError, match="1 issues are left for the next run"):
+        post(store(tmp_path))
+    post(tmp_path)
+    assert len(github.posted) == 1
+
+
+def test_fetch_follows_pages_and_asks_for_comments_only_after_a_change(github, tmp_path):
+    path = tmp_path / "issues.jsonl"
+    github.others = [github.issue | {"number": 100 + at, "html_url": f"u{at}"} for at in range(120)]
+    github.others[0]["pull_request"] = {}
+    github.add_comment("helper", "Try this.")
+    github.add_comment(BOT, markers.mark("Result", markers.RESULT))
+
+    def comment_requests():
+        assert sweep_steps.fetch(REPOSITORY, Filters(("bug",), "open"), path) == 120
+        return sum(path.endswith("/comments") for _, path, _ in github.requests)
+
+    assert (comment_requests(), comment_requests()) == (1, 1)
+    assert (github.queries[0]["labels"], github.queries[0]["state"]) == ("bug", "open")
+    first = json.loads(path.read_text().splitlines()[0])
+    assert [comment["body"] for comment in first["comments"]] == ["Try this."]
+    github.issue["updated_at"] = "2024-09-01T00:00:00Z"
+    assert comment_requests() == 2
+    assert [one.name for one in tmp_path.iterdir()] == ["issues.jsonl"]
+
+
+def test_a_repository_that_is_not_there(github, tmp_path):
+    with pytest.raises(BadInputError, match="acme/absent is no file, folder or repository"):
+        sweep_steps.fetch("acme/absent", Filters(), tmp_path / "issues.jsonl")
