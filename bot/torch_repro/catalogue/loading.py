@@ -7,7 +7,7 @@ from torch_repro.catalogue.model import DESCRIPTION, FAILING, NAME, WORKAROUND, 
 from torch_repro.code.syntax import syntax_problem
 from torch_repro.code.traits import hides_errors
 from torch_repro.errors import BadInputError
-from torch_repro.files import read_text
+from torch_repro.files import read_text as read_file
 from torch_repro.resources import DATA
 from torch_repro.yaml_files import parse_yaml
 
@@ -41,7 +41,7 @@ def _entry(folder: Path, url: str | None) -> Entry:
     check_name(folder.name)
     entry = Entry(
         folder.name,
-        parse_yaml(Description, read_text(folder / DESCRIPTION), folder / DESCRIPTION),
+        parse_yaml(Description, read_file(folder / DESCRIPTION), folder / DESCRIPTION),
         _script(folder / FAILING),
         _script(folder / WORKAROUND),
         url and f"{url.rstrip('/')}/{folder.name}",
@@ -52,7 +52,7 @@ def _entry(folder: Path, url: str | None) -> Entry:
 
 
 def _script(path: Path) -> str:
-    script = read_text(path)
+    script = read_file(path)
     if problem := syntax_problem(script):
         raise BadInputError(f"{path}: {problem}")
     return script

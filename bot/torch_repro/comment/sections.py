@@ -96,4 +96,4 @@ def comparisons(finding: Finding) -> list[Comparison]:
 def changes(finding: Finding) -> list[str]:
     """The repairs; a move to the CPU is always among them."""
     moved = [MOVED_TO_CPU] if finding.moved_to_cpu else []
-    return list(dict.fromkeys((*finding.repairs, *moved)))
+    return [*(one for one in moved if one not in finding.repairs), *finding.repairs]
