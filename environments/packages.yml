@@ -60,6 +60,12 @@ allowed:
   tqdm: tqdm
   yaml: pyyaml
 
+# Packages that torch uses if they are there, with the names in a script that they affect. Such a
+# script runs both with and without the package.
+optional:
+  opt-einsum: [einsum]
+  optree: [_cxx_pytree]
+
 # Parts of torch that import something which torch does not depend on.
 needed_by:
   torch.testing._internal: [expecttest]

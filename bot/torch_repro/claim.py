@@ -6,6 +6,9 @@ from pydantic import AfterValidator, model_validator
 
 from torch_repro.values import Value
 
+# Values of `Claim.unobservable`. Each ends the sentence "a run cannot judge the reported ...".
+UNSTATED = "behaviour"
+MISSING_ERROR = "lack of an error"
 FATAL_SIGNALS = ("SIGSEGV", "SIGABRT", "SIGFPE", "SIGBUS", "SIGILL")
 
 
@@ -52,3 +55,23 @@ class Claim(Value):
     expected_outputs: tuple[str, ...] = ()
     # A complaint that a run cannot show: "speed", "memory use", "recompilation".
     unobservable: str | None = None
+    # Errors that the reporter wishes for, or raises on purpose. A run that ends in one has passed.
+    expected_errors: tuple[QuotedError, ...] = ()
+    # Quotes that may be the wrong result or the right one. Matching them decides nothing.
+    unlabelled_outputs: tuple[str, ...] = ()
+    unlabelled_errors: tuple[QuotedError, ...] = ()
+    # Only the wording of the error is the complaint, so other words are not the same failure.
+    about_message: bool = False
+    # In a report of several bugs: the words that introduce this one.
+    title: str = ""
+
+    @property
+    def is_loud(self) -> bool:
+        """It names a failure that ends the script, or keeps it from ending."""
+        return bool(self.errors or self.unlabelled_errors or self.crash_signal or self.hangs)
+
+
+def means_values(claim: Claim) -> bool:
+    """Whether a wrong value could be what the reporter means, whatever their words."""
+    named = claim.unobservable not in (None, UNSTATED)
+    return claim.wrong_result or not (claim.is_loud or claim.graph_break or claim.warnings or named)

@@ -19,6 +19,8 @@ ObstacleKind = Literal[
     "hardware", "package", "network", "missing_file", "undefined_name", "syntax",
     "missing_api", "python", "install", "toolchain", "sandbox", "limit",
 ]  # fmt: skip
+# What the comment asks the reporter, where nothing can be decided.
+Question = Literal["failure", "which_quote", "expected_output", "whole_script", "cpu", "version"]
 # A pitfall is usually the script's mistake, though a bug in torch can end in the same error.
 Cause = Literal["bug", "limit", "change", "pitfall"]
 CompilerStageName = Literal["dynamo", "aot_autograd", "inductor", "outside"]
@@ -38,6 +40,10 @@ class Obstacle(Value):
     kind: ObstacleKind
     # What is missing or went wrong: "flash_attn", "weights.pt", "the time limit of 300 s".
     subject: str
+    # Set where the script itself must change, and the advice for its kind would mislead.
+    fault: Literal["read_only", "launcher", "input"] | None = Field(
+        default=None, exclude_if=lambda fault: fault is None
+    )
 
 
 class Run(Value):
@@ -145,6 +151,36 @@ class Minimised(Value):
     stopped: str | None = None
 
 
+class Untried(Value):
+    """How many listed builds inside each range gave no answer. With none, the range is exact."""
+
+    introduced: int = 0
+    gone: int = 0
+
+
+class PythonSplit(Value):
+    """One build on which the outcome depends on the Python."""
+
+    torch: TorchVersion
+    passes_on: PythonName
+    fails_on: PythonName
+    # False if it fails there in another way than the reported one.
+    same_failure: bool = True
+
+
+class Bug(Value):
+    """One of several bugs in a report."""
+
+    title: str
+    verdict: Verdict
+    script: str | None = None
+    # The failure that was seen, or why none could be.
+    summary: str = ""
+    outcomes: dict[TorchVersion, Outcome] = Field(default_factory=dict)
+    introduced: Introduced | None = None
+    gone: Gone | None = None
+
+
 class FindingChanges(TypedDict, total=False):
     """The keys that may change once the verdict is known, typed so that mypy checks a stage."""
 
@@ -191,6 +227,16 @@ class Finding(Value):
     reported_torch: str | None = None
     # The kind of failure that was seen or, if none was, looked for.
     symptom: Symptom | None = None
+    # What would have counted as the reported failure, as the end of a sentence.
+    looked_for: str | None = None
+    question: Question | None = None
+    # None in the Findings of release 0.1.0.
+    untried: Untried | None = None
+    python_split: PythonSplit | None = None
+    # Empty for a report of one bug. All other keys are about the bug that decides the verdict.
+    bugs: tuple[Bug, ...] = ()
+    # The report links gists, and none of them could be read.
+    unread_gists: bool = False
     # Set when the verdict is `cannot_run`.
     obstacle: Obstacle | None = None
     # False where `--versions` or the time budget left out the latest stable and nightly.

@@ -17,6 +17,7 @@ BuildName = Annotated[
     ),
 ]
 PythonName = Annotated[str, StringConstraints(pattern=r"^3\.[0-9]{1,2}$")]
+NEWEST_PYTHON = "newest"
 # A name only: never a URL, a path or an option.
 Distribution = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
 # A script's own variables may steer torch, but not the loader, the interpreter or the GPU grant.

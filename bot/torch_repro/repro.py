@@ -41,5 +41,10 @@ class Repro(Value):
     print_comments: dict[int, str] = Field(default_factory=dict)
     # Known without running it.
     obstacle: Obstacle | None = None
+    # The lines of the statements that the report accuses. Empty where it accuses the whole script.
+    accused: tuple[int, ...] = ()
+    # It is not all that the reporter ran: a part was replaced, or it stands in for a script that
+    # cannot run. It can confirm the failure, but its passing alone rules nothing out.
+    differs: bool = False
     # Which of the report's bugs it shows, as a position in `Reading.claims`.
     bug: int = 0

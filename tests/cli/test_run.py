@@ -154,4 +154,4 @@ def test_installed_it_runs_outside_the_checkout(tmp_path, tiny_config, bubblewra
     flags = ("--config", tiny_config(), "--sandbox", "bubblewrap", "--versions", "2.3.0,nightly")
     command = [tmp_path / "venv/bin/torch-repro", "run", "-", *flags, "--no-bisect"]
     comment = subprocess.check_output(command, input=CAME_AND_WENT, text=True, cwd=tmp_path)
-    assert comment.startswith("**Fixed:** same failure on 2.3.0")
+    assert comment.startswith("**Probably fixed:** the script passes on 2.5.0.dev20240808;")

@@ -12,7 +12,8 @@ NIGHTLY = "2.17.0.dev20261220"
 FIRST_LINES = [
     (
         BY_VERDICT["fixed"],
-        "**Fixed:** same failure on 2.4.0 to 2.13.0; last good 2.3.1; passes from 2.14.0.",
+        "**Probably fixed:** the script passes from 2.14.0; same failure on 2.4.0 to 2.13.0; "
+        "last good 2.3.1.",
     ),
     (
         BY_VERDICT["reproduced"],
@@ -36,12 +37,13 @@ FIRST_LINES = [
     ),
     (
         finding("fixed", f"x2.4.0 +2.16.0 ?{NIGHTLY}"),
-        f"**Fixed:** same failure on 2.4.0; passes on 2.16.0; {NIGHTLY} could not be judged.",
+        "**Probably fixed:** the script passes on 2.16.0; same failure on 2.4.0; "
+        f"{NIGHTLY} could not be judged.",
     ),
     (
         finding("fixed", f"x2.4.0 +2.5.0 +2.16.0 !{NIGHTLY}", gone=("2.4.0", "2.5.0")),
-        "**Fixed:** same failure on 2.4.0; passes from 2.5.0; judged on 2.16.0; "
-        f"{NIGHTLY} could not run.",
+        "**Probably fixed:** the script passes from 2.5.0; same failure on 2.4.0; "
+        f"judged on 2.16.0; {NIGHTLY} could not run.",
     ),
     (
         BY_VERDICT["changed"],
@@ -88,7 +90,7 @@ def test_three_source_lines_render_as_three_lines(verdict):
 
 def test_evidence_and_changes():
     lines = [line.rstrip() for line in render(BY_VERDICT["fixed"]).splitlines()]
-    assert lines[1] == f"Observed on 2.13.0: `{ERROR}`. Reported: `{ERROR}`."
+    assert lines[1] == f"Observed on 2.13.0: `{ERROR}`, as reported."
     assert lines[2] == (
         "Ran the report's script on the CPU in Docker. "
         "Changes: moved to the CPU; added `import math`."

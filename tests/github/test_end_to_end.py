@@ -27,7 +27,10 @@ RuntimeError: the frobnicator expected a contiguous tensor
 
 PyTorch version: 2.3.0
 """
-FIXED = "**Fixed:** same failure on 2.2.0 to 2.3.0; last good 2.1.0; passes from 2.4.0."
+FIXED = (
+    "**Probably fixed:** the script passes from 2.4.0; same failure on 2.2.0 to 2.3.0; "
+    "last good 2.1.0."
+)
 ONE_STEP = """
 on: issue_comment
 jobs:

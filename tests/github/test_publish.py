@@ -28,7 +28,7 @@ def test_one_comment_is_edited_in_place(github, post):
     url = post(BY_VERDICT["reproduced"])
     assert post(BY_VERDICT["fixed"]) == url
     [body] = github.posted
-    assert body.startswith("**Fixed:**")
+    assert body.startswith("**Probably fixed:**")
     assert state_of(body) == State(verdict="fixed", report=FINGERPRINT, runs=2)
 
 
@@ -82,7 +82,7 @@ def test_a_failure_is_told_only_to_a_command_and_spares_the_result(github, threa
     report_failure(issue_event(github), thread, None)
     report_failure(command(github), thread, "https://github.com/acme/widgets/actions/runs/1")
     result, answer = github.posted
-    assert result.startswith("**Fixed:**")
+    assert result.startswith("**Probably fixed:**")
     assert "(https://github.com/acme/widgets/actions/runs/1)" in answer
 
 

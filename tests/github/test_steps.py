@@ -75,7 +75,7 @@ def test_a_dry_run_writes_nothing(github, job, caplog):
     assert job.step("plan", "--dry-run").exit_code == 0
     handover.save(job.folder / "finding.json", BY_VERDICT["fixed"])
     assert job.step("publish", "--dry-run").exit_code == 0
-    assert "would post:\n**Fixed:**" in caplog.text
+    assert "would post:\n**Probably fixed:**" in caplog.text
     assert github.writes == []
 
 

@@ -79,7 +79,7 @@ def test_shards_split_evenly_and_always_alike():
         ("sweep data/absent --out o", "no file or folder"),
         ("sweep empty --out o", "holds no .md"),
         ("sweep prose.jsonl --out o", "line 1 is not a GitHub issue"),
-        ("sweep list.json --out o", "is a JSON list, not JSON Lines"),
+        ("sweep cut.json --out o", "cut.json is not a GitHub issue: Invalid JSON"),
         ("merge empty --out prose.jsonl", "cannot use prose.jsonl as a folder"),
         ("sweep empty --out o --shard 0/2", "i from 1 to n"),
         ("sweep empty --out o --since yesterday", "--since: 'yesterday' is not a day"),
@@ -96,7 +96,7 @@ def test_bad_input_is_named(tmp_path, monkeypatch, arguments, cause):
         Path(folder).mkdir()
     for name in ("prose.jsonl", "other/sweep.sqlite"):
         Path(name).write_text("Dear maintainers, " * 100)
-    Path("list.json").write_text(json.dumps([issue(1, ""), issue(2, "")], indent=2))
+    Path("cut.json").write_text(json.dumps([issue(1, ""), issue(2, "")], indent=2)[:-9])
     with closing(sqlite3.connect("newer/sweep.sqlite")) as newer:
         newer.execute("PRAGMA user_version = 2")
     with pytest.raises(BadInputError, match=cause):

@@ -178,7 +178,7 @@ def test_a_recheck_from_the_tracker_to_its_one_new_comment(
 
     result, _ = sweep(*later[2:])
     assert result.findings[0]["gone"] == {"last_bad": later[2], "first_without": later[3]}
-    assert github.posted[0].startswith("**Fixed:**")
+    assert github.posted[0].startswith("**Probably fixed:**")
     assert github.posted[1].startswith(
         "**Probably fixed:** the script passes since nightly 20240814."
     )

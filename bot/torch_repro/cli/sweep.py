@@ -36,7 +36,8 @@ DEFAULT_POSTS = 100
 @with_run_flags
 def sweep(
     source: Annotated[
-        str, typer.Argument(metavar="SOURCE", help="owner/repo, a folder, or a JSON Lines file.")
+        str,
+        typer.Argument(metavar="SOURCE", help="owner/repo, a folder, a JSON file of issues, or -."),
     ],
     out: Out,
     labels: Labels = None,
@@ -63,7 +64,7 @@ def sweep(
 
     options, failing = flags.options(), flags.failing_verdicts()
     config = load_config(flags.config_file)
-    repository = None if Path(source).exists() else repository_named(source)
+    repository = None if source == "-" or Path(source).exists() else repository_named(source)
     if post:
         check_posting(repository)
     arguments.check_writable(flags.json_file)

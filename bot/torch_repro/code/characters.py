@@ -15,5 +15,10 @@ def normalise(text: str) -> str:
     return _INVISIBLE.sub("", _ODD_SPACE.sub(" ", text))
 
 
+def with_plain_line_ends(text: str) -> str:
+    """Only what an editor or a browser adds to a whole text, and no author means."""
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
 def straighten_quotes(text: str) -> str:
     return text.translate(_CURLY_QUOTES)

@@ -27,9 +27,20 @@ def uses_cuda(tree: ast.Module) -> bool:
             name = dotted(node.func)
             if name.endswith(".cuda") or (name.startswith("torch.cuda.") and not _is_inert(name)):
                 return True
+            if _uses_a_gpu_unnamed(node):
+                return True
             if any(is_device_number(value) for value in device_arguments(node)):
                 return True
     return any(name.partition(".")[0] == "triton" for name in _imports(tree))
+
+
+def _uses_a_gpu_unnamed(call: ast.Call) -> bool:
+    name = dotted(call.func)
+    pins = any(
+        one.arg == "pin_memory" and getattr(one.value, "value", True) is not False
+        for one in call.keywords
+    )
+    return pins or name.endswith(".pin_memory") or name.startswith("torch.accelerator.")
 
 
 def _is_inert(name: str) -> bool:

@@ -26,17 +26,26 @@ def syntax_problem(code: str) -> str | None:
     return result if isinstance(result, str) else None
 
 
+def is_past_limits(code: str) -> bool:
+    """It may well be valid Python, but it is too long or too deep to look into."""
+    return isinstance(_parse(code), _PastLimit)
+
+
+class _PastLimit(str):
+    pass
+
+
 @lru_cache(maxsize=16)
 def _parse(code: str) -> ast.Module | str:
     if len(code) > MAX_SCRIPT:
-        return f"a script longer than the limit of {MAX_SCRIPT:,} characters"
+        return _PastLimit(f"a script longer than the limit of {MAX_SCRIPT:,} characters")
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(code)
     except SyntaxError as error:
         return f"line {error.lineno}: {error.msg}"
     except (ValueError, RecursionError, MemoryError):
-        return "code that is nested too deeply"
+        return _PastLimit("code that is nested too deeply")
     if len(code) <= MAX_TREE_DEPTH:
         return tree
     level: list[ast.AST] = [tree]
@@ -44,7 +53,7 @@ def _parse(code: str) -> ast.Module | str:
         level = [child for node in level for child in ast.iter_child_nodes(node)]
         if not level:
             return tree
-    return f"code that is nested over {MAX_TREE_DEPTH} levels deep"
+    return _PastLimit(f"code that is nested over {MAX_TREE_DEPTH} levels deep")
 
 
 def dotted(node: ast.AST) -> str:

@@ -64,7 +64,9 @@ def quoted_errors(text: str, *, prose: bool = False) -> tuple[QuotedError, ...]:
         elif frames.blame_last and errors and not logs.ERROR_LINE.match(line):
             errors[-1], frames = _with_lines(errors[-1], frames.user_lines), _Frames()
         elif line.strip() == "from user code:":
-            if orphan := _paragraph_above(lines, number - 1, after=last_end):
+            if orphan := _paragraph_above(
+                lines, [*map(logs.is_logged, raw)], number - 1, after=last_end
+            ):
                 errors.append(QuotedError(kind=None, message=orphan))
             frames = _Frames(blame_last=True)
         elif header := _header(line, after_frame=frames.open):
@@ -162,11 +164,16 @@ def _message_end(raw: list[str], lines: list[str], start: int, prose: bool) -> i
     return end
 
 
-def _paragraph_above(lines: list[str], number: int, after: int) -> str:
+def _paragraph_above(lines: list[str], logged: list[bool], number: int, after: int) -> str:
     """The message above "from user code", where it is quoted without its class."""
     if after and number - after <= MAX_MESSAGE_LINES:
         return ""
-    above = "\n".join(lines[max(number - _CLASSLESS_LINES, 0) : number])
+    # What a logger wrote is no part of it.
+    start = max(number - _CLASSLESS_LINES, 0)
+    start = max(
+        (at + 1 for at in range(start, number) if logged[at] != logged[number]), default=start
+    )
+    above = "\n".join(lines[start:number])
     return clean_message(above.strip().rpartition("\n\n")[2])
 
 

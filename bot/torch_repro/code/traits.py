@@ -4,6 +4,7 @@ import ast
 import io
 import re
 import tokenize
+from itertools import takewhile
 
 from torch_repro.code.edits import end_of
 from torch_repro.code.syntax import Definition, Function, Import, calls, dotted, loaded_names
@@ -20,6 +21,13 @@ _SET_UP = re.compile(
 _WRAPPERS = ("torch.compile", "torch._dynamo.optimize", "dynamo.optimize")
 # These decorators do their work at once, so a definition alone can fail.
 _EAGER_DECORATORS = ("jit.script", "custom_op", "register_fake")
+_VALUE = re.compile(
+    r"-?\d[\d.e-]*(?:$|[ ,]+(?![a-z]{3}))|[\[(]|tensor\(|torch\.\w+(?:$|\(\[|,)"
+    r"|(?:True|False|None|nan)\b"
+)
+_LABELLED = re.compile(
+    r"(?:(?:expected|actual|observed|got|outputs?|prints|result)\b ?){1,2}:", re.IGNORECASE
+)
 
 
 def compiles(code: str) -> bool:
@@ -50,7 +58,10 @@ def exercises(tree: ast.Module) -> bool:
     if wrapped and not inline and used.isdisjoint(name.partition(".")[0] for name in wrapped):
         return False
     called = {dotted(call.func) for node in running for call in calls(node)}
-    if definitions and all(isinstance(node, ast.Assign) for node in running):
+    if not definitions:
+        # With nothing else there, the call that sets something up is the one under test.
+        return bool(called - {"print"})
+    if all(isinstance(node, ast.Assign) for node in running):
         mentioned = {name for node in running for name in loaded_names(node)}
         if mentioned.isdisjoint(node.name for node in definitions):
             return False
@@ -100,17 +111,35 @@ def comments(code: str) -> dict[int, str]:
 
 
 def print_comments(code: str, tree: ast.Module) -> dict[int, str]:
-    """The comment beside each `print`, or alone under it if it looks like a value."""
+    """The comments that give a `print`'s output: beside it, under it, or labelled above it."""
     found, lines, printed = comments(code), code.split("\n"), {}
     for call in (call for call in calls(tree) if dotted(call.func) == "print"):
         last = end_of(call)[0]
-        below = found.get(last + 1, "") if last < len(lines) and _is_comment(lines[last]) else ""
-        is_value = re.match(
-            r"[-\d\[(]|tensor\(|torch\.|True|False|None|nan|(?i:outputs?|prints):", below
-        )
-        if comment := found.get(last) or (below if is_value else ""):
+        below = _comment_lines(lines, range(last, len(lines)))
+        above = _comment_lines(lines, range(call.lineno - 2, -1, -1))
+        texts = list(takewhile(_gives_output, below))
+        if not texts and not any(
+            "print" in line for line in lines[: call.lineno - 1 - len(above)][-1:]
+        ):
+            texts = [text for text in reversed(above) if _LABELLED.match(text)]
+        if comment := "; ".join(filter(None, (found.get(last), *texts))):
             printed[call.lineno] = comment
     return dict(sorted(printed.items()))
+
+
+def looks_like_a_value(comment: str) -> bool:
+    return bool(_VALUE.match(comment))
+
+
+def _gives_output(comment: str) -> bool:
+    return looks_like_a_value(comment) or bool(_LABELLED.match(comment))
+
+
+def _comment_lines(lines: list[str], numbers: range) -> list[str]:
+    return [
+        lines[at].strip().lstrip("#").strip()
+        for at in takewhile(lambda at: _is_comment(lines[at]), numbers)
+    ]
 
 
 def _is_comment(line: str) -> bool:

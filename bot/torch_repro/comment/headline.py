@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import groupby
 
-from torch_repro.finding import Finding, Outcome, Run
+from torch_repro.finding import Cause, Finding, Outcome, Run, Untried
 
 JUDGED: tuple[Outcome, ...] = ("same_failure", "other_failure", "passes")
 
@@ -21,6 +21,11 @@ class Headline:
     witness: Run | None
     # The run that `gone.first_without` names.
     first_without: Run | None
+    # No listed build inside the range went without an answer.
+    came_exactly: bool = True
+    went_exactly: bool = True
+    # The catalogue knows the failure as a usage limit or as a deliberate change.
+    intended: Cause | None = None
 
 
 def headline_of(finding: Finding) -> Headline:
@@ -28,6 +33,10 @@ def headline_of(finding: Finding) -> Headline:
     runs = [run for run in finding.runs if not failing or run.device == failing[-1].device]
     judged = [run for run in runs if run.outcome in JUDGED]
     gone = finding.gone
+    # Release 0.1.0 did not count them, and left builds untried only without a bisection.
+    unknown = int(not finding.options.bisect)
+    untried = finding.untried or Untried(introduced=unknown, gone=unknown)
+    causes = (one.cause for one in finding.workarounds if one.cause in ("limit", "change"))
     return Headline(
         runs=runs,
         spans=_spans(judged),
@@ -35,6 +44,9 @@ def headline_of(finding: Finding) -> Headline:
         unjudged=runs[runs.index(judged[-1]) + 1 :] if judged else [],
         witness=_witness(finding, runs),
         first_without=next((run for run in runs if gone and run.torch == gone.first_without), None),
+        came_exactly=not untried.introduced,
+        went_exactly=not untried.gone,
+        intended=next(causes, None),
     )
 
 

@@ -1,5 +1,6 @@
 """Makes the attempts of one report."""
 
+import re
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -15,6 +16,8 @@ from torch_repro.inquiry.model import Attempt
 from torch_repro.progress import Progress
 from torch_repro.sandbox.model import Observation, Spec
 from torch_repro.versions import resolve_name
+
+MISSING_MODULE = re.compile(r"No module named '(\w+)")
 
 
 class Executor:
@@ -49,6 +52,17 @@ class Executor:
         return likely and version == self._latest
 
     def attempt(self, version: str, needs: Needs, spec: Spec, repeat: int = 0) -> Attempt:
+        """Makes it again with each allowed package that torch turns out to import."""
+        added: dict[str, None] = {}
+        while True:
+            more = replace(needs, packages={**added, **needs.packages})
+            attempt = self._with_retries(version, more, spec, repeat)
+            missing = needs.on_demand.get(_missing_module(attempt))
+            if missing is None or missing in more.packages:
+                return attempt.model_copy(update={"added_packages": tuple(added)})
+            added[missing] = None
+
+    def _with_retries(self, version: str, needs: Needs, spec: Spec, repeat: int) -> Attempt:
         python = None
         self._imports_dynamo |= needs.compiles
         try:
@@ -96,6 +110,12 @@ def prevented_by(error: ObstacleError, python: str | None) -> Attempt:
 
 def called_standin(seen: Observation) -> bool:
     return seen.exit_code == CALLED_EXIT_CODE or CALLED_MARKER in seen.stderr + seen.stdout
+
+
+def _missing_module(attempt: Attempt) -> str:
+    thrown = attempt.observation and attempt.observation.uncaught
+    found = (MISSING_MODULE.search(link.message) for link in thrown.chain) if thrown else ()
+    return next((match[1] for match in found if match), "")
 
 
 def _ran_out_while_compiling(seen: Observation, spec: Spec) -> bool:

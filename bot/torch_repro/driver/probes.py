@@ -6,13 +6,20 @@ from torch_repro.driver.provisioner import Needs, Provisioner
 from torch_repro.errors import ObstacleError
 from torch_repro.inquiry.model import Attempt, Case, Probe
 from torch_repro.inquiry.specs import spec_for
+from torch_repro.options import NEWEST_PYTHON
+from torch_repro.reading.scripts.packages import allowed_distributions
 from torch_repro.repro import Repro
 
 
 def needs_of(case: Case, repro: Repro, python: str | None = None) -> Needs:
     reporter, fixed = case.reading.reporter, python or case.options.python
     packages = {name: reporter.packages.get(name) for name in repro.packages}
-    return Needs(repro.compiles, packages, fixed or reporter.python, bool(fixed), case.created)
+    # A missing package may be the very thing that is reported.
+    quoted = " ".join(error.message for claim in case.reading.claims for error in claim.errors)
+    allowed = allowed_distributions(case.extra_packages).items()
+    on_demand = {module: name for module, name in allowed if f"'{module}'" not in quoted}
+    python = fixed or reporter.python
+    return Needs(repro.compiles, packages, python, bool(fixed), case.created, on_demand)
 
 
 def wanted_for(case: Case, provisioner: Provisioner, probe: Probe) -> BuildRequest | None:
@@ -47,7 +54,8 @@ def make_attempt(case: Case, executor: Executor, probe: Probe) -> Attempt:
 def describe(probe: Probe) -> str:
     return "".join((
         f"script {probe.candidate + 1} on {probe.version}",
-        f" with Python {probe.python}" if probe.python else "",
+        " with the newest Python" if probe.python == NEWEST_PYTHON else "",
+        f" with Python {probe.python}" if probe.python not in (None, NEWEST_PYTHON) else "",
         " with compilation off" if probe.mode == "eager" else "",
         f" (attempt {probe.repeat + 1})" if probe.repeat else "",
     ))  # fmt: skip

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
 
+from packaging.version import Version
+
 from torch_repro.builds.bytecode import WITHOUT_PREFIX, bytecode_recipe
 from torch_repro.builds.gpus import Gpu, cuda_version, unfit_reason
 from torch_repro.builds.indexes import TorchWheels
@@ -20,6 +22,7 @@ from torch_repro.driver.environments import environment_of, harness_recipe
 from torch_repro.driver.gpu_lock import gpu_lock
 from torch_repro.driver.toolchain import toolchain_recipe
 from torch_repro.errors import ObstacleError
+from torch_repro.options import NEWEST_PYTHON
 from torch_repro.progress import Progress
 from torch_repro.sandbox.backend import Backend
 from torch_repro.sandbox.live import LiveSandbox, open_sandbox
@@ -36,6 +39,8 @@ class Needs:
     # No other Python will do.
     python_is_fixed: bool = False
     report_date: date | None = None
+    # The allowed distributions by import name. One is added if a run fails to import it.
+    on_demand: Mapping[str, str] = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)
@@ -81,7 +86,9 @@ class Provisioner:
             raise ObstacleError("hardware", reason)
         usable = usable_pythons(build, compiles=needs.compiles)
         preference = python_preference(self.builds.values(), needs.python)
-        if needs.python_is_fixed:
+        if needs.python == NEWEST_PYTHON:
+            preference.sort(key=Version, reverse=True)
+        elif needs.python_is_fixed:
             preference = [python for python in preference if python == needs.python]
         for python in (python for python in preference if python in usable):
             if interpreter := self.interpreters.recipe(python):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from pydantic import ValidationError
+from pydantic import AliasChoices, Field, ValidationError
 
 from torch_repro.errors import BadInputError
 from torch_repro.github.commands import is_command
@@ -13,10 +13,13 @@ from torch_repro.github.references import Reference
 from torch_repro.report import Attachment, Reply, Report
 from torch_repro.validation import first_problem
 
+# `gh` has other names for some keys than the API has.
+_ADDRESS = AliasChoices("html_url", "url")
+
 
 class SavedComment(Payload):
     body: str | None = None
-    html_url: str | None = None
+    html_url: str | None = Field(None, validation_alias=_ADDRESS)
     user: User | None = None
 
 
@@ -25,11 +28,13 @@ class SavedIssue(Payload):
 
     body: str | None
     title: str | None = None
-    created_at: datetime | None = None
+    created_at: datetime | None = Field(
+        None, validation_alias=AliasChoices("created_at", "createdAt")
+    )
     # GitHub's own objects give just the number of comments.
     comments: list[SavedComment | str] | int | None = None
     number: int | None = None
-    html_url: str | None = None
+    html_url: str | None = Field(None, validation_alias=_ADDRESS)
     state: str | None = None
     labels: list[Label | str] | None = None
     pull_request: object = None
@@ -48,7 +53,9 @@ def parse_issue(text: str | bytes, source: str) -> SavedIssue:
     except ValidationError as error:
         problem = first_problem(error)
         place = "".join(f"{part}: " for part in problem.place[:1])
-        raise BadInputError(f"{source} is not a GitHub issue: {place}{problem.message}") from error
+        advice = "With gh, name `body` after --json" if problem.place == ("body",) else ""
+        cause = f"{source} is not a GitHub issue: {place}{problem.message}"
+        raise BadInputError(cause, advice) from error
 
 
 def report_of(

@@ -33,5 +33,6 @@ def fingerprint(reading: Reading) -> str:
         repro.model_dump(include={"script", "files", "env", "processes", "said_to_fail"})
         for repro in reading.candidates
     ]
-    facts = [scripts, reading.claim.model_dump(exclude_defaults=True), reading.reporter.torch]
+    claims = [claim.model_dump(exclude_defaults=True) for claim in reading.claims]
+    facts = [scripts, claims[0], reading.reporter.torch, *claims[1:]]
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,50 +1,64 @@
 """Makes the Finding from the attempts so far."""
 
+from dataclasses import replace
 from typing import Any
 
-from torch_repro.claim import Claim
-from torch_repro.finding import Alternative, Finding, Run, Symptom
+from torch_repro.finding import Alternative, Finding, PythonSplit, Run
 from torch_repro.inquiry import first_builds
-from torch_repro.inquiry.evidence import Evidence, JudgedRun
+from torch_repro.inquiry.bugs import combine, leading
+from torch_repro.inquiry.claim_words import claimed_symptom, looked_for, reported_words
+from torch_repro.inquiry.evidence import Evidence, JudgedRun, sum_up
 from torch_repro.inquiry.judge.excerpts import excerpt
-from torch_repro.inquiry.judge.failures import from_quote
-from torch_repro.inquiry.judge.messages import likeness
 from torch_repro.inquiry.model import Case, History
-from torch_repro.inquiry.planning import showing, weigh_all
+from torch_repro.inquiry.planning import python_check, showing, weigh_all
 from torch_repro.inquiry.verdicts import Decision, when_not_shown, when_shown
 from torch_repro.options import Device
 
 
 def conclude(case: Case, history: History) -> Finding:
-    candidates, claim = case.repros, case.claim
+    findings = [_of_one_bug(one, history) for one in case.for_each_bug()]
+    return combine(findings, case.reading.claims)
+
+
+def leading_case(case: Case, history: History) -> Case:
+    """The case of the bug that the Finding is about."""
+    cases = case.for_each_bug()
+    return cases[leading([_of_one_bug(one, history) for one in cases]) if cases[1:] else 0]
+
+
+def _of_one_bug(case: Case, history: History) -> Finding:
+    candidates, claim, unread = case.repros, case.claim, case.reading.unread_gists
     if not candidates:
-        return Finding(verdict="no_repro", options=case.options)
-    weighed = weigh_all(case, history)
+        return Finding(verdict="no_repro", options=case.options, unread_gists=unread)
+    weighed, split = weigh_all(case, history), None
     if evidence := showing(weighed):
         decision = when_shown(case, evidence)
+        if decision.verdict == "fixed":
+            decision, evidence, split = _on_newest_python(case, history, evidence, decision)
     elif obstacle := candidates[min(candidates)].obstacle:
         # Another script may be a control, whose passing says nothing about this one.
         evidence = Evidence(min(candidates), {}, {})
         decision = Decision("cannot_run", obstacle=obstacle)
     else:
         evidence = weighed[0]
-        decision = when_not_shown(case, evidence)
+        decision = when_not_shown(case, evidence, weighed[1:])
 
     repro, runs = candidates[evidence.candidate], evidence.runs
     shown = [runs[version].judgement for version in evidence.having("same_failure")]
-    symptom = shown[-1].symptom if shown else _symptom(claim)
+    symptom = shown[-1].symptom if shown else claimed_symptom(claim)
     newest = first_builds.newest_builds(case)
+    added = sorted({name for run in runs.values() for name in run.attempt.added_packages})
     return Finding(
         verdict=decision.verdict,
         script=repro.script,
-        repairs=repro.repairs,
+        repairs=(*repro.repairs, *(f"installed {name}, which torch imports" for name in added)),
         runs=tuple(run_of(case.device, version, one) for version, one in runs.items()),
         introduced=decision.introduced,
         gone=decision.gone,
         files=repro.files,
         env=repro.env,
         processes=repro.processes,
-        packages=repro.packages,
+        packages=(*repro.packages, *added),
         script_url=repro.url,
         moved_to_cpu=repro.moved_to_cpu,
         alternatives=tuple(
@@ -53,17 +67,46 @@ def conclude(case: Case, history: History) -> Finding:
                 outcomes={version: one.outcome for version, one in other.runs.items()},
             )
             for other in weighed
-            if other is not evidence and other.runs
+            if other.candidate != evidence.candidate and other.runs
         ),
-        reported=_reported(claim, symptom, evidence),
+        reported=reported_words(claim, symptom, evidence),
         reported_torch=case.reading.reporter.torch,
         symptom=symptom,
+        looked_for=looked_for(claim, repro),
+        question=decision.question,
+        untried=decision.untried,
+        python_split=split,
+        unread_gists=unread,
         obstacle=decision.obstacle,
         latest_tried=any(version in runs for version in newest),
         untested=tuple(_untested(case)),
         notes=tuple(decision.notes),
         options=case.options,
     )
+
+
+def _on_newest_python(
+    case: Case, history: History, evidence: Evidence, fixed: Decision
+) -> tuple[Decision, Evidence, PythonSplit | None]:
+    """What the run on the newest Python makes of a "fixed"."""
+    probe = python_check(case, evidence)
+    if probe is None:
+        return fixed, evidence, None
+    if probe not in history:
+        note = "It has not been tried on the newest Python yet."
+        return replace(fixed, notes=[*fixed.notes, note]), evidence, None
+    build, run = case.build_of(probe), sum_up({probe: evidence.judgements[probe]}, history)
+    passes_on, fails_on = evidence.runs[build].attempt.python, run.attempt.python
+    is_same = run.outcome == "same_failure"
+    if not (is_same or run.outcome == "other_failure") or not (passes_on and fails_on):
+        return fixed, evidence, None
+    split = PythonSplit(
+        torch=probe.version, passes_on=passes_on, fails_on=fails_on, same_failure=is_same
+    )
+    if not is_same:
+        return fixed, evidence, split
+    evidence = replace(evidence, runs={**evidence.runs, build: run})
+    return replace(fixed, verdict="reproduced", gone=None), evidence, split
 
 
 def run_of(device: Device, version: str, judged_run: JudgedRun) -> Run:
@@ -88,34 +131,6 @@ def run_facts(judged_run: JudgedRun) -> dict[str, Any]:
         "commit": attempt.commit,
         "symptom": judgement.symptom,
     }
-
-
-def _quotes(claim: Claim) -> dict[Symptom, list[str]]:
-    """For each symptom that the report claims, its words for it."""
-    claimed: dict[Symptom, tuple[object, list[str]]] = {
-        "exception": (claim.errors, [from_quote(error).summary for error in claim.errors]),
-        "crash": (claim.crash_signal, [claim.crash_signal or ""]),
-        "hang": (claim.hangs, []),
-        "graph_break": (claim.graph_break, [*claim.graph_break_reasons]),
-        "warning": (claim.warnings, [*claim.warnings]),
-        "wrong_output": (claim.wrong_result, [*claim.outputs]),
-    }
-    return {symptom: quotes for symptom, (made, quotes) in claimed.items() if made}
-
-
-def _symptom(claim: Claim) -> Symptom | None:
-    return next(iter(_quotes(claim)), None)
-
-
-def _reported(claim: Claim, symptom: Symptom | None, evidence: Evidence) -> str | None:
-    quotes = _quotes(claim)
-    options = (quotes.get(symptom) if symptom else None) or quotes.get("exception", [])
-    seen = [evidence.runs[one].judgement.summary for one in evidence.having("same_failure")]
-
-    def closeness(quote: str) -> float:
-        return max((likeness(quote, summary) for summary in seen), default=0)
-
-    return max(options, key=closeness, default=None)
 
 
 def _untested(case: Case) -> list[str]:

@@ -54,8 +54,9 @@ def cross_check_of(case: Case, history: History) -> CrossCheck | None:
     """None where the Finding's script cannot run anywhere."""
     evidence = showing(weigh_all(case, history))
     if evidence is None:
-        runs = case.reading.candidates and not case.reading.candidates[0].obstacle
-        return CrossCheck(case, 0, Confirmed(), 1) if runs else None
+        first = min(case.repros, default=None)
+        runs = first is not None and not case.repros[first].obstacle
+        return CrossCheck(case, first or 0, Confirmed(), 1) if runs else None
     failing = evidence.having("same_failure")[-1]
     return CrossCheck(
         case,

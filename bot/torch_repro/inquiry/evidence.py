@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from torch_repro.axis import Build
+from torch_repro.claim import means_values
 from torch_repro.finding import Obstacle, Outcome
 from torch_repro.inquiry.first_builds import home_builds
 from torch_repro.inquiry.judge.model import Confirmed, JudgeInput, Judgement
@@ -78,7 +79,12 @@ def sum_up(judgements: Mapping[Probe, Judgement], history: History) -> JudgedRun
 
 
 def judge_probe(
-    case: Case, history: History, probe: Probe, confirmed: Confirmed, anchoring: bool = False
+    case: Case,
+    history: History,
+    probe: Probe,
+    confirmed: Confirmed,
+    anchoring: bool = False,
+    passes_elsewhere: bool = False,
 ) -> Judgement:
     attempt, repro = history[probe], case.reading.candidates[probe.candidate]
     if attempt.observation is None:
@@ -87,10 +93,12 @@ def judge_probe(
     twins = (replace(probe, mode="eager", repeat=repeat) for repeat in (0, 1))
     eager = tuple(history[twin].observation for twin in twins if twin in history)
     elsewhere = repro.moved_to_cpu or case.reading.reporter.device not in {None, case.device}
-    claim = case.claim
-    return judge(
-        JudgeInput(repro, claim, attempt.observation, eager, confirmed, anchoring, elsewhere)
-    )
+    seen = attempt.observation
+    if probe.repeat and not means_values(case.claim):
+        # It has another seed than the eager runs, and the first attempt was compared with them.
+        seen = seen.model_copy(update={"prints": ()})
+    given = JudgeInput(repro, case.claim, seen, eager, confirmed, anchoring, elsewhere)
+    return judge(replace(given, passes_elsewhere=passes_elsewhere or bool(confirmed)))
 
 
 def confirmed_by(judgements: Iterable[Judgement]) -> Confirmed:
@@ -111,7 +119,8 @@ def _anchor(case: Case, history: History, plain: dict[Probe, Judgement]) -> Conf
     """
     home = home_builds(case)
     for probe in reversed([probe for probe in plain if case.build_of(probe) in home]):
-        judgement = judge_probe(case, history, probe, Confirmed(), anchoring=True)
+        passes = any(one.outcome == "passes" for one in plain.values())
+        judgement = judge_probe(case, history, probe, Confirmed(), True, passes)
         # A missing name is a proposal or a typo, unless an older build had it.
         once_worked = any(
             _place(case, other) < _place(case, probe)

@@ -1,5 +1,7 @@
 """The builds that an inquiry starts with."""
 
+import re
+
 from packaging.version import InvalidVersion, Version
 
 from torch_repro.axis import TORCH
@@ -30,6 +32,13 @@ def newest_builds(case: Case) -> list[str]:
 def first_builds(case: Case) -> list[str]:
     others = [] if case.options.versions else newest_builds(case)
     return case.axis.ordered([*home_builds(case), *named_builds(case), *others])
+
+
+def said_to_work(case: Case) -> list[str]:
+    """The build on which the reporter says that it worked, to run before bisecting."""
+    written = case.reading.reporter.worked_on if case.axis == TORCH else None
+    name = re.match(r"\d+\.\d+(?:\.\d+)?", written or "")
+    return [build for build in _resolve(case, [name[0]] if name else []) if build in in_range(case)]
 
 
 def home_builds(case: Case) -> list[str]:

@@ -1,7 +1,7 @@
 """The inputs of an inquiry: its case, and the history of what has been run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Literal
 
@@ -26,7 +26,7 @@ class Probe:
     repeat: int = 0
     # "eager" runs the same script with compilation off.
     mode: Literal["as_written", "eager"] = "as_written"
-    # None leaves the choice to the driver.
+    # None leaves the choice to the driver. `NEWEST_PYTHON` asks for the newest that it has.
     python: str | None = None
     # The builds on other axes than torch's, as sorted pairs of subject and name.
     others: tuple[tuple[str, str], ...] = ()
@@ -56,6 +56,8 @@ class Case:
     held: Mapping[str, str] = field(default_factory=dict)
     # A position in `Reading.claims`.
     bug: int = 0
+    # What the config adds to the allow-list.
+    extra_packages: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def claim(self) -> Claim:
@@ -65,6 +67,9 @@ class Case:
     def repros(self) -> dict[int, Repro]:
         """Those of this bug, by their position among the report's."""
         return {at: one for at, one in enumerate(self.reading.candidates) if one.bug == self.bug}
+
+    def for_each_bug(self) -> list["Case"]:
+        return [replace(self, bug=bug) for bug in range(len(self.reading.claims))]
 
     def probe(self, candidate: int, build: str, repeat: int = 0) -> Probe:
         builds = {**self.held, self.axis.subject: build}
@@ -87,6 +92,8 @@ class Attempt(Value):
     observation: Observation | None = None
     obstacle: Obstacle | None = None
     commit: Commit | None = None
+    # Allowed packages that torch turned out to import for the script, and that were then added.
+    added_packages: tuple[str, ...] = ()
 
 
 History = Mapping[Probe, Attempt]

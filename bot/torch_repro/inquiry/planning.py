@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from torch_repro.inquiry import first_builds, repeats
 from torch_repro.inquiry.boundaries import JUDGED, came_in, went_away
 from torch_repro.inquiry.evidence import Evidence, weigh
 from torch_repro.inquiry.model import Case, History, Probe
 from torch_repro.inquiry.search import Boundary
+from torch_repro.options import NEWEST_PYTHON
 
 # Each further script costs a run on the reporter's builds, and a spread costs four installs.
 MOST_CANDIDATES, MOST_SPREAD = 4, 2
@@ -37,14 +39,40 @@ def showing(weighed: Iterable[Evidence]) -> Evidence | None:
 
 
 def next_step(case: Case, history: History) -> Step | None:
-    weighed = weigh_all(case, history)
+    """The bugs of a report are searched side by side."""
+    cases = case.for_each_bug()
+    weighed = [weigh_all(one, history) for one in cases]
+    is_seen = any(map(showing, weighed))
+    steps = [_step(*pair, history, is_seen) for pair in zip(cases, weighed, strict=True)]
+    if not (wanted := [step for step in steps if step]):
+        return None
+    probes = [probe for step in wanted for probe in step.probes]
+    return replace(wanted[0], probes=probes, later=sum(step.later for step in wanted))
+
+
+def _step(case: Case, weighed: list[Evidence], history: History, any_is_seen: bool) -> Step | None:
     shown = showing(weighed)
-    steps = _pinning_down(case, shown) if shown else _looking(case, weighed)
+    steps = _pinning_down(case, shown) if shown else _looking(case, weighed, any_is_seen)
     eager = Step("comparing with compilation off", _eager_probes([shown] if shown else weighed))
-    for step in (eager, *steps):
+    for step in chain([eager], steps):
         if probes := [probe for probe in dict.fromkeys(step.probes) if probe not in history]:
             return replace(step, probes=probes)
     return None
+
+
+def python_check(case: Case, evidence: Evidence) -> Probe | None:
+    """Before "fixed" is said: the newest build that passes, on the Python that may matter.
+
+    Dynamo works on bytecode, so a fix can hold for one Python and not for the next.
+    """
+    judged, repro = evidence.having(*JUDGED)[-1], case.reading.candidates[evidence.candidate]
+    run, reported = evidence.runs[judged], case.reading.reporter.python
+    if run.outcome != "passes" or case.options.python or not repro.compiles:
+        return None
+    # A known Python was already used wherever the build has it.
+    return (
+        None if reported else replace(case.probe(evidence.candidate, judged), python=NEWEST_PYTHON)
+    )
 
 
 def python_control(evidence: Evidence, boundary: Boundary) -> Probe | None:
@@ -74,7 +102,7 @@ def _probes(case: Case, evidence: Evidence, versions: Iterable[str], times: int 
     ]
 
 
-def _looking(case: Case, weighed: list[Evidence]) -> Iterator[Step]:
+def _looking(case: Case, weighed: list[Evidence], any_is_seen: bool) -> Iterator[Step]:
     home = first_builds.home_builds(case)
     for evidence in weighed:
         versions = first_builds.first_builds(case) if evidence is weighed[0] else home
@@ -84,7 +112,7 @@ def _looking(case: Case, weighed: list[Evidence]) -> Iterator[Step]:
         passing = [version for version in evidence.having("passes") if version in home]
         times = repeats.CHANCY if chancy else repeats.STEADY
         yield Step("repeating", _probes(case, evidence, passing, times), later=4)
-    if case.options.bisect:
+    if case.options.bisect and not any_is_seen and case.bug < MOST_SPREAD:
         for evidence in filter(lambda one: _worth_spreading(case, one), weighed[:MOST_SPREAD]):
             yield Step(
                 "looking on other releases",
@@ -112,6 +140,13 @@ def _pinning_down(case: Case, evidence: Evidence) -> Iterator[Step]:
     if case.options.bisect:
         newest = [*first_builds.newest_builds(case), *_newest_that_can_judge(case, evidence)]
         yield Step("trying the newest builds", _probes(case, evidence, newest), later=8)
+        if not boundaries[0].first_no:
+            older = [
+                one
+                for one in first_builds.said_to_work(case)
+                if case.axis.build(one) < case.axis.build(boundaries[0].last_yes)
+            ]
+            yield Step("trying the build that is said to work", _probes(case, evidence, older), 6)
         middles = [boundary.next_item for boundary in boundaries if boundary.next_item]
         later = sum(boundary.steps_left + 2 for boundary in boundaries if boundary.steps_left)
         likely = [item for boundary in boundaries for item in boundary.then]
@@ -140,6 +175,8 @@ def _pinning_down(case: Case, evidence: Evidence) -> Iterator[Step]:
         *controls,
     ]
     yield Step("confirming the range", probes)
+    if check := python_check(case, evidence):
+        yield Step("trying the newest Python", [check])
 
 
 def _newest_that_can_judge(case: Case, evidence: Evidence) -> list[str]:

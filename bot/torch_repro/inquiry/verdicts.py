@@ -1,11 +1,14 @@
-"""Decides the verdict and the ranges from the evidence."""
+"""Decides the verdict and the ranges of one bug from the evidence."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from torch_repro.finding import Gone, Introduced, Obstacle, Verdict
+from packaging.version import Version
+
+from torch_repro.finding import Gone, Introduced, Obstacle, Question, Untried, Verdict
 from torch_repro.inquiry import first_builds, repeats
 from torch_repro.inquiry.boundaries import JUDGED, came_in, went_away
-from torch_repro.inquiry.evidence import Evidence
+from torch_repro.inquiry.evidence import Evidence, JudgedRun
 from torch_repro.inquiry.model import Case
 from torch_repro.inquiry.planning import python_control
 from torch_repro.inquiry.search import Boundary
@@ -25,13 +28,17 @@ class Decision:
     gone: Gone | None = None
     obstacle: Obstacle | None = None
     notes: list[str] = field(default_factory=list)
+    untried: Untried = field(default_factory=Untried)
+    question: Question | None = None
 
 
 def when_shown(case: Case, evidence: Evidence) -> Decision:
-    verdict = BY_NEWEST[evidence.runs[evidence.having(*JUDGED)[-1]].outcome]
+    newest = evidence.runs[evidence.having(*JUDGED)[-1]]
+    verdict = BY_NEWEST[newest.outcome]
     before, after = came_in(case, evidence), went_away(case, evidence)
     doubt_before, doubt_after = (_doubt(case, evidence, boundary) for boundary in (before, after))
     notes = list(dict.fromkeys(filter(None, (doubt_before, doubt_after))))
+
     introduced = gone = None
     if before.first_no and not doubt_before:
         introduced = Introduced(last_good=before.first_no, first_bad=before.last_yes)
@@ -40,15 +47,19 @@ def when_shown(case: Case, evidence: Evidence) -> Decision:
     elif verdict != "reproduced":
         verdict = "inconclusive"
     if repeats.is_flaky(evidence):
-        failing = [judged_run for judged_run in evidence.runs.values() if judged_run.failures]
+        failing = [run for run in evidence.runs.values() if run.failures]
         failures, ran = sum(one.failures for one in failing), sum(one.ran for one in failing)
         notes.insert(0, f"Flaky: it failed in {failures} of {ran} attempts on the failing builds.")
-    return Decision(verdict, introduced, gone, notes=notes)
+    if verdict == "fixed":
+        notes += _other_python(case, evidence, newest)
+    untried = Untried(introduced=_between(case, before), gone=_between(case, after))
+    return Decision(verdict, introduced, gone, notes=notes, untried=untried)
 
 
-def when_not_shown(case: Case, evidence: Evidence) -> Decision:
-    runs = evidence.runs
-    home = [runs[version] for version in first_builds.home_builds(case) if version in runs]
+def when_not_shown(case: Case, evidence: Evidence, others: Sequence[Evidence] = ()) -> Decision:
+    """`others` is the evidence of the bug's other scripts."""
+    runs, builds = evidence.runs, first_builds.home_builds(case)
+    home = [runs[version] for version in builds if version in runs]
     if not runs:
         return Decision("inconclusive")
     if len(evidence.having("cannot_run")) == len(runs):
@@ -56,23 +67,63 @@ def when_not_shown(case: Case, evidence: Evidence) -> Decision:
         return Decision("cannot_run", obstacle=telling.judgement.obstacle)
 
     # A neighbour that is too old for the script cannot have had the failure.
-    able = [
-        judged_run
-        for judged_run in home
-        if not (
-            judged_run.judgement.obstacle and judged_run.judgement.obstacle.kind == "missing_api"
-        )
-    ]
-    unrun_script = any(
+    able = [run for run in home if not _is_too_old(run)]
+    # The same script with an optional package is as much the reporter's as the one without.
+    script = case.reading.candidates[evidence.candidate].script
+    for twin in (one for one in others if case.reading.candidates[one.candidate].script == script):
+        able += [
+            run for build, run in twin.runs.items() if build in builds and not _is_too_old(run)
+        ]
+    if not able or any(run.outcome != "passes" for run in able):
+        asked = (run.judgement.question for run in (*able, *runs.values()))
+        return Decision("inconclusive", question=next(filter(None, asked), "failure"))
+    if any(
         repro.obstacle and repro.obstacle.kind in {"hardware", "package"}
         for repro in case.repros.values()
-    )
-    passes = able and all(judged_run.outcome == "passes" for judged_run in able)
-    if not passes or unrun_script or (first_builds.below_floor(case) and not case.options.versions):
-        return Decision("inconclusive")
+    ):
+        note = "Another of the report's scripts could not run."
+        return Decision("inconclusive", notes=[note], question="whole_script")
+    if not case.options.versions and (other_build := _not_the_reporters_build(case, builds)):
+        return Decision("inconclusive", notes=[other_build], question="version")
+    notes = _other_python(case, evidence, able[-1])
+    if notes and not case.options.python:
+        return Decision("inconclusive", notes=notes, question="version")
     if system := SYSTEMS.get(case.reading.reporter.os or ""):
-        return Decision("not_reproduced", notes=[f"The report is from {system}; this is Linux."])
-    return Decision("not_reproduced")
+        notes.append(f"The report is from {system}; this is Linux.")
+    reported = first_builds.reported_version(case)
+    if reported and reported.is_prerelease and reported.public not in runs:
+        notes.append("The reporter's own build is no release, and was not run.")
+    return Decision("not_reproduced", notes=notes)
+
+
+def _is_too_old(run: JudgedRun) -> bool:
+    return bool(run.judgement.obstacle and run.judgement.obstacle.kind == "missing_api")
+
+
+def _not_the_reporters_build(case: Case, home: Sequence[str]) -> str | None:
+    reported = first_builds.reported_version(case)
+    if first_builds.below_floor(case):
+        return "The reporter's build is older than any that was run."
+    if reported and reported > Version(home[-1]):
+        return "The reporter's build is newer than any that was run."
+    return None
+
+
+def _other_python(case: Case, evidence: Evidence, run: JudgedRun) -> list[str]:
+    """It matters where Dynamo reads the script's bytecode."""
+    reported, used = case.reading.reporter.python, run.attempt.python
+    if case.reading.candidates[evidence.candidate].compiles and reported not in (None, used):
+        return [f"The report is from Python {reported}, and the script passed on {used}."]
+    return []
+
+
+def _between(case: Case, boundary: Boundary) -> int:
+    """Between two releases only releases count, since a range of releases is about those."""
+    if boundary.first_no is None:
+        return 0
+    low, high = sorted(map(case.axis.build, (boundary.last_yes, boundary.first_no)))
+    inside = [build for build in map(case.axis.build, case.builds) if low < build < high]
+    return sum(low.is_nightly or high.is_nightly or not build.is_nightly for build in inside)
 
 
 def _doubt(case: Case, evidence: Evidence, boundary: Boundary) -> str | None:

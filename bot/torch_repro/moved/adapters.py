@@ -26,7 +26,9 @@ from torch_repro.pipeline import workarounds
 from torch_repro.pipeline.context import Context
 from torch_repro.pipeline.reproduce import run_stages, searching, write_logs
 from torch_repro.pipeline.result import Result
+from torch_repro.reading.claim.outputs import outputs_of
 from torch_repro.reading.repair.paste_damage import CUT_SHORT, mend
+from torch_repro.reading.text.posts import Post
 from torch_repro.report import Report
 from torch_repro.sandbox import SandboxName
 from torch_repro.sweep import job
@@ -119,3 +121,8 @@ def tidy(code: str) -> tuple[str, tuple[str, ...]]:
 def is_whole(script: str, repairs: tuple[str, ...]) -> bool:
     tree = parse(script)
     return CUT_SHORT not in repairs and not (tree and has_gaps(tree))
+
+
+def quoted_outputs(post: Post) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    outputs = outputs_of(post)
+    return tuple(outputs.observed), tuple(outputs.expected)

@@ -99,7 +99,13 @@ class Context:
         provisioner, listing = self._provisioner(gpus, reading.reporter.cuda if gpus else None)
         dates = {version: build.date for version, build in listing.builds.items()}
         case = Case(
-            reading, dates, options, config.floor, report.created, "cuda" if gpus else "cpu"
+            reading,
+            dates,
+            options,
+            config.floor,
+            report.created,
+            "cuda" if gpus else "cpu",
+            extra_packages=config.packages,
         )
         return PreparedCase(case, report.source, provisioner, listing.untested, config.file)
 

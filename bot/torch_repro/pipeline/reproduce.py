@@ -12,6 +12,7 @@ from torch_repro.driver.loop import drive
 from torch_repro.driver.probes import describe, stored_builds
 from torch_repro.files import write_text
 from torch_repro.finding import Finding
+from torch_repro.inquiry.concluding import leading_case
 from torch_repro.inquiry.model import History
 from torch_repro.pipeline.context import Context
 from torch_repro.pipeline.cross_checks import run_on_cpu, run_on_local_builds
@@ -53,6 +54,7 @@ def searching(report: Report, context: Context) -> Iterator[Result]:
     with time_budget(minutes * 60, context.cancellation) as deadline:
         history = drive(case, executor, context.jobs)
         finding = prepared.finding(history, minutes)
+        case = leading_case(case, history)
         yield Result(case, history, finding, executor, context.jobs, deadline, report)
 
 

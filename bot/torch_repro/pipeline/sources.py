@@ -1,8 +1,6 @@
 """Loads the Report that a SOURCE names: a file, standard input or an issue on GitHub."""
 
-import codecs
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,12 +11,15 @@ from torch_repro.files import read_text
 from torch_repro.finding import Finding
 from torch_repro.github.issue_reports import SavedIssue, parse_issue
 from torch_repro.github.references import parse_reference
+from torch_repro.pipeline.issue_files import issue_texts, json_objects, looks_like_json
 from torch_repro.reading.case_file import case_report
 from torch_repro.reading.text.gist_links import gist_ids
 from torch_repro.report import Report
 from torch_repro.validation import first_problem
 
-ONE_OF_MANY = re.compile(r"(?P<file>.+)(?:#(?P<number>[0-9]{1,10})|, line (?P<line>[0-9]+))", re.S)
+ONE_OF_MANY = re.compile(
+    r"(?P<file>.+)(?:#(?P<number>[0-9]{1,10})|, (?P<place>(?:line|item) [0-9]+))", re.S
+)
 CASE_SUFFIXES = (".yml", ".yaml")
 
 
@@ -35,7 +36,15 @@ def load_report(source: str) -> Report:
 
 def report_in(text: str, source: str) -> Report:
     suffix = Path(source).suffix.lower()
-    if suffix == ".json":
+    is_json = suffix in (".json", ".jsonl", ".ndjson") or (
+        suffix != ".py" and looks_like_json(text)
+    )
+    if suffix == ".ipynb" or (is_json and re.search(r'"nbformat"\s*:', text)):
+        # Late, since nbformat takes a while to import.
+        from torch_repro.pipeline.notebooks import notebook_report
+
+        return notebook_report(text, source)
+    if is_json:
         return issue_report(text, source)
     if suffix in CASE_SUFFIXES:
         return case_report(text, source)
@@ -52,31 +61,26 @@ def with_gists(report: Report) -> Report:
 
 
 def issue_report(text: str, source: str) -> Report:
-    return parse_issue(text, source).report(source)
+    return only_issue(text, source).report(source)
 
 
-def json_lines(path: Path) -> Iterator[tuple[int, bytes]]:
-    """Each line that is not blank, with its number."""
-    try:
-        with path.open("rb") as file:
-            for number, line in enumerate(file, start=1):
-                if content := line.removeprefix(codecs.BOM_UTF8).strip():
-                    yield number, content
-    except OSError as error:
-        raise BadInputError(f"cannot read {path}: {error.strerror}") from error
+def only_issue(text: str, source: str) -> SavedIssue:
+    objects = list(json_objects(text, source))
+    if len(objects) != 1:
+        advice = "Use `sweep` for them all, or FILE#NUMBER for one"
+        raise BadInputError(f"{source} holds {len(objects)} issues", advice if objects else "")
+    return parse_issue(objects[0], source)
 
 
 def _one_of_many(named: re.Match[str]) -> SavedIssue:
     path, found = Path(named["file"]), None
-    for at, line in json_lines(path):
+    for place, text in issue_texts(path):
         with suppress(BadInputError):
-            issue = parse_issue(line, str(path))
-            if str(at) == named["line"] or issue.number == int(named["number"] or -1):
+            issue = parse_issue(text, str(path))
+            if place == named["place"] or issue.number == int(named["number"] or -1):
                 found = issue
     if found is None:
-        which = (
-            f"on line {named['line']}" if named["line"] else f"with the number {named['number']}"
-        )
+        which = f"at {named['place']}" if named["place"] else f"with the number {named['number']}"
         raise BadInputError(f"{path} has no issue {which}")
     return found
 

@@ -6,15 +6,16 @@ from datetime import date
 from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, ConfigDict, Field, StringConstraints
 
 from torch_repro.claim import Claim
 from torch_repro.options import VariableName
 from torch_repro.reading.claim.errors import given_error
 from torch_repro.reading.model import Reading, Reporter
-from torch_repro.reading.repair.repairs import Setting, repair
+from torch_repro.reading.repair.repairs import Setting, may_fail_first, repair
 from torch_repro.reading.scripts.commands import MAX_PROCESSES, Launch
 from torch_repro.reading.scripts.drafts import Draft
+from torch_repro.reading.scripts.packages import optional_packages
 from torch_repro.reading.text.blocks import Block
 from torch_repro.reading.text.posts import Post
 from torch_repro.report import Report
@@ -34,6 +35,7 @@ HELP = {
     "device": "What the report is about: cuda, mps, xpu or rocm. Null is the CPU.",
     "cuda": "The CUDA version of the reporter's build, such as 12.1.",
     "packages": "Versions of other distributions, by name.",
+    "optional_packages": "Packages that it does not import, but that change what torch does.",
     "bugs": "Each bug has one claim, and the scripts that may show it.",
     "claim": "What the reporter says goes wrong. The runs look for this.",
     "errors": "Exceptions, each with its `kind` (the class, or null) and its `message`.",
@@ -48,6 +50,14 @@ HELP = {
     "outputs": "What the script prints when the bug is there.",
     "expected_outputs": "What it should print.",
     "unobservable": "A complaint that no run can judge. Set it to null to let a clean exit pass.",
+    "expected_errors": "Errors that are wished for or raised on purpose. Ending in one is a pass.",
+    "unlabelled_outputs": "Move each to `outputs` or to `expected_outputs`, so that it can decide.",
+    "unlabelled_errors": "Move each to `errors` or to `expected_errors`, so that it can decide.",
+    "about_message": "Only the error's wording is the complaint.",
+    "title": "A few words that name it.",
+    "worked_on": "A version of torch on which it is said to have worked.",
+    "differs": "It is not all that the reporter ran, so its passing alone rules nothing out.",
+    "accused": "The lines at which an error that is not quoted counts. Null finds them anew.",
     "scripts": "The likeliest first. Missing imports are added again when the case is run.",
     "files": "Modules that the script imports, by relative path.",
     "env": "Environment variables.",
@@ -59,6 +69,12 @@ HELP = {
 }
 
 
+def _is_optional(package: str) -> str:
+    if package not in optional_packages():
+        raise ValueError(f"it must be one of {', '.join(optional_packages())}")
+    return package
+
+
 class CaseScript(Value):
     code: str
     files: dict[RelativePath, str] = Field(default_factory=dict)
@@ -66,6 +82,9 @@ class CaseScript(Value):
     processes: int | None = Field(default=None, ge=1, le=MAX_PROCESSES)
     said_to_fail: bool = False
     complete: bool = True
+    differs: bool = False
+    accused: tuple[int, ...] | None = None
+    optional_packages: tuple[Annotated[str, AfterValidator(_is_optional)], ...] = ()
     repairs: tuple[str, ...] = ()
     url: str | None = None
 
@@ -100,7 +119,7 @@ def read_case(
     if error:
         claims[0] = Claim(errors=given_error(error))
     for at, (bug, claim) in enumerate(zip(case.bugs, claims, strict=True)):
-        setting = Setting(gpu, extra_packages, claim.errors, about_values=False)
+        setting = Setting(gpu, extra_packages, claim.errors, False, case.title)
         own = (_repro(script, at, setting) for script in bug.scripts)
         repros += sorted(own, key=lambda repro: repro.obstacle is not None)
     return Reading(
@@ -116,7 +135,15 @@ def _repro(script: CaseScript, bug: int, setting: Setting) -> Repro:
     post = Post("body", [block], script.url)
     draft = Draft(block.text, post, block, script.repairs, script.files, 1, not script.complete)
     repro = repair(draft, Launch(script.env, script.processes), setting)
-    return repro.model_copy(update={"said_to_fail": script.said_to_fail, "bug": bug})
+    given = {
+        "said_to_fail": script.said_to_fail,
+        "bug": bug,
+        "differs": script.differs or repro.differs,
+        "accused": repro.accused if script.accused is None else script.accused,
+        "packages": tuple(sorted({*repro.packages, *script.optional_packages})),
+        "obstacle": None if setting.errors and may_fail_first(repro) else repro.obstacle,
+    }
+    return repro.model_copy(update=given)
 
 
 def case_text(report: Report, reading: Reading) -> str:
@@ -133,7 +160,15 @@ def case_text(report: Report, reading: Reading) -> str:
 
 def _script(repro: Repro) -> CaseScript:
     kept = repro.model_dump(include={"files", "env", "processes", "said_to_fail", "repairs", "url"})
-    return CaseScript(code=repro.script, complete=not repro.cut_short, **kept)
+    return CaseScript(
+        code=repro.script,
+        complete=not repro.cut_short,
+        differs=repro.differs,
+        # Line numbers would not survive an edit, so they are written only for a whole script.
+        accused=None if repro.accused else (),
+        optional_packages=tuple(one for one in repro.packages if one in optional_packages()),
+        **kept,
+    )
 
 
 def _commented(value: Value) -> str:

@@ -25,10 +25,24 @@ class Reporter(Value):
     cuda: str | None = None
     # Versions of other distributions, by normalised name.
     packages: dict[str, str] = Field(default_factory=dict)
+    # A version of torch on which it is said to have worked. It is a hint, and never evidence.
+    worked_on: str | None = None
 
 
 # Stored attempts are judged anew each time, so they stay valid whatever these fields hold.
-_ONLY_FOR_JUDGING: Any = {"candidates": {"__all__": {"cut_short"}}}
+JUDGING_KEYS = {
+    "expected_errors",
+    "unlabelled_outputs",
+    "unlabelled_errors",
+    "about_message",
+    "title",
+}
+_ONLY_FOR_JUDGING: Any = {
+    "candidates": {"__all__": {"cut_short", "accused", "differs", "bug"}},
+    "claim": JUDGING_KEYS,
+    "reporter": {"worked_on"},
+    "unread_gists": True,
+}
 
 
 class Reading(Value):
@@ -38,6 +52,8 @@ class Reading(Value):
     reporter: Reporter
     # One for each further bug of the report.
     further_claims: tuple[Claim, ...] = ()
+    # It links gists, and none of them could be read.
+    unread_gists: bool = False
 
     @property
     def claims(self) -> tuple[Claim, ...]:

@@ -1,20 +1,26 @@
 """Reads a whole report: its Repros, its Claims and the reporter's environment."""
 
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 
-from torch_repro.claim import Claim, QuotedError
+from torch_repro.claim import UNSTATED, Claim, QuotedError
 from torch_repro.code import devices
 from torch_repro.code.syntax import parse
 from torch_repro.finding import Obstacle
 from torch_repro.reading.case_file import read_case
+from torch_repro.reading.claim import phrases
 from torch_repro.reading.claim.claims import ReportText, claim_of
 from torch_repro.reading.claim.errors import errors_of, given_error
 from torch_repro.reading.claim.reporter import reporter_of
 from torch_repro.reading.claim.said_to_fail import SaidToFail, expected_failure
 from torch_repro.reading.model import Reading, Reporter
-from torch_repro.reading.repair.repairs import Setting
+from torch_repro.reading.repair.repairs import Setting, may_fail_first
+from torch_repro.reading.scripts.bugs import FoundBug, bugs_of
 from torch_repro.reading.scripts.candidates import candidates_of, given_candidate, reproducers_of
+from torch_repro.reading.scripts.packages import with_optional_packages
 from torch_repro.reading.scripts.ranking import FoundRepro
+from torch_repro.reading.text.gist_links import gist_ids
 from torch_repro.reading.text.limits import check_limits
 from torch_repro.reading.text.posts import Post, posts_of, title_of
 from torch_repro.report import Report
@@ -35,55 +41,87 @@ def read(
     posts = posts_of(report)
     body = posts[0]
     title = title_of(report, body)
-    told = ReportText(title, body, given_error(error) if error else errors_of(body, title))
-    setting = Setting(gpu, extra_packages or {}, told.errors, told.is_about_values)
-
+    told = ReportText(title, body, given_error(error)) if error else ReportText.of(title, body)
+    setting = Setting(gpu, extra_packages or {}, told.errors, told.is_about_values, title)
     if code is not None:
-        candidates = given_candidate(code, told, setting)
+        found = given_candidate(code, told, setting)
     elif report.is_script:
-        candidates = candidates_of([body], told, setting)
+        found = candidates_of([body], told, setting)
     else:
-        candidates = reproducers_of(posts, told, setting)
-
-    best = candidates[0] if candidates else None
+        found = reproducers_of(posts, told, setting)
+    best = found[0] if found else None
     if best and not error:
-        told = ReportText(title, body, _with_later_errors(told.errors, posts, best))
-    failures = [expected_failure(candidate, told) for candidate in candidates]
-    claim = claim_of(told, best.repro.script if best else "", failures[:1] == [SaidToFail.RAISES])
-    reporter = reporter_of(title, body, _device(best) if best else None)
-    # A Python file has no prose to say so in, and is handed over because it fails.
-    implied = report.is_script and not (claim.wrong_result or claim.graph_break)
-    repros = (
-        candidate.repro.model_copy(
-            update={
-                "said_to_fail": implied or failure is not SaidToFail.NOT_SAID,
-                "obstacle": _obstacle(candidate, claim, reporter),
+        told = replace(told, errors=_with_later_errors(told.errors, posts, best))
+    reporter = reporter_of(title, body, _device(best) if best else None, told.errors)
+
+    claims, repros = [], []
+    bugs = bugs_of(found, told) if code is None and not error else [FoundBug(found)]
+    for at, bug in enumerate(bugs):
+        part = bug.told or told
+        failures = [expected_failure(one, part) for one in bug.scripts]
+        script = bug.scripts[0].repro.script if bug.scripts else ""
+        claim = claim_of(part, script, failures[:1] == [SaidToFail.RAISES])
+        if report.is_script and claim.unobservable == UNSTATED:
+            claim = claim.model_copy(update={"unobservable": None})
+        claims.append(Claim(title=bug.title) if at and not bug.scripts else claim)
+        if bug.told:
+            claims[-1] = claim.model_copy(update={"title": bug.title or f"Script {at + 1}"})
+        for one, failure in zip(bug.scripts, failures, strict=True):
+            facts = {
+                "bug": at,
+                # A Python file has no prose to say so in, and is handed over because it fails.
+                "said_to_fail": report.is_script or failure is not SaidToFail.NOT_SAID,
+                "accused": () if report.is_script else one.repro.accused,
+                "differs": one.repro.differs or (code is None and _stands_in(one, body, title)),
+                "obstacle": _obstacle(one, claim, reporter),
             }
-        )
-        for candidate, failure in zip(candidates, failures, strict=True)
+            repros += with_optional_packages(one.repro.model_copy(update=facts), report.body)
+    return Reading(
+        candidates=tuple(repros),
+        claim=claims[0],
+        further_claims=tuple(claims[1:]),
+        reporter=reporter,
+        unread_gists=bool(gist_ids(report)) and not report.attachments,
     )
-    return Reading(candidates=tuple(repros), claim=claim, reporter=reporter)
 
 
 def _with_later_errors(
     errors: tuple[QuotedError, ...], posts: list[Post], best: FoundRepro
 ) -> tuple[QuotedError, ...]:
     """A script in a reply comes with its own error, and a gist may hold the only log."""
-    sources = [p for p in posts[1:] if p is best.draft.post or (p.origin == "gist" and not errors)]
+    own = None if best.is_control else best.draft.post
+    sources = [post for post in posts[1:] if post is own or (post.origin == "gist" and not errors)]
     return errors + tuple(e for post in sources for e in errors_of(post) if e not in errors)
 
 
-def _device(candidate: FoundRepro) -> str | None:
-    tree = parse(candidate.draft.code)
+def _device(found: FoundRepro) -> str | None:
+    tree = parse(found.draft.code)
     other = devices.other_device(tree) if tree else None
     return other or ("cuda" if tree and devices.uses_cuda(tree) else None)
 
 
-def _obstacle(candidate: FoundRepro, claim: Claim, reporter: Reporter) -> Obstacle | None:
+def _stands_in(found: FoundRepro, body: Post, title: str) -> bool:
+    """It is a way round, or lacks the compiling that the title is about, or the report calls
+    another script its reproducer.
+    """
+    if found.is_control:
+        return True
+    if re.search(r"dynamo|torch\.compile|inductor", title, re.I) and not found.repro.compiles:
+        return not found.repro.packages
+    announced = [
+        block
+        for block in body.blocks
+        if block.kind == "code" and phrases.announces_repro(phrases.last_sentence(block.lead))
+    ]
+    return bool(announced) and not any(block.text in found.draft.code for block in announced)
+
+
+def _obstacle(found: FoundRepro, claim: Claim, reporter: Reporter) -> Obstacle | None:
     """With the hardware that the complaint needs, although the script would run without it."""
-    repro = candidate.repro
+    repro = found.repro
     if repro.obstacle:
-        return repro.obstacle
+        # Only its own words can then tell the reported error from the gap in the script.
+        return None if claim.errors and may_fail_first(repro) else repro.obstacle
     if reporter.device in ("mps", "xpu") and (reporter.device in repro.script or repro.uses_cuda):
         return devices.needs_device(reporter.device)
     if repro.moved_to_cpu and claim.unobservable in ("speed", "memory use"):

@@ -46,7 +46,7 @@ class Spec(Value):
     # Launches through torchrun.
     processes: int | None = None
     seed: int = 0
-    # Notes which line wrote each piece of output, and which exception it was handling.
+    # Notes which lines were reached, which wrote each piece of output, and what was caught.
     trace_output: bool = False
     # Makes inductor draw the same random numbers as eager mode.
     eager_random: bool = False
@@ -83,7 +83,7 @@ class Observation(Value):
     stdout: str = ""
     stderr: str = ""
     uncaught: Thrown | None = None
-    # Exceptions that the script was handling while it printed.
+    # Exceptions that the script caught at its top level, or was handling while it printed.
     caught: tuple[Thrown, ...] = ()
     # Standard output by the script line that wrote it, in order.
     prints: tuple[tuple[int, str], ...] = ()
@@ -92,3 +92,5 @@ class Observation(Value):
     imported_dynamo: bool = False
     compiled_cpp: bool = False
     seconds: float = 0
+    # The first lines of the top-level statements that were started. None if that is not known.
+    reached: tuple[int, ...] | None = None

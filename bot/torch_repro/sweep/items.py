@@ -1,4 +1,4 @@
-"""Reads the items of a sweep from a folder of reports, or from a JSON Lines file."""
+"""Reads the items of a sweep from a folder of reports, or from a JSON file of issues."""
 
 import re
 from collections.abc import Iterator
@@ -8,34 +8,32 @@ from torch_repro.errors import BadInputError
 from torch_repro.files import read_text
 from torch_repro.github.issue_reports import SavedIssue, parse_issue
 from torch_repro.github.references import parse_reference
-from torch_repro.pipeline.sources import json_lines, report_in
+from torch_repro.pipeline.issue_files import issue_texts
+from torch_repro.pipeline.sources import only_issue, report_in
 from torch_repro.sweep.model import Item
 
-SUFFIXES = (".md", ".txt", ".py", ".json")
+SUFFIXES = (".md", ".txt", ".py", ".ipynb", ".json")
 WEB_ADDRESS = re.compile(r"https?://\S+")
 
 
 def read_items(source: Path, out: Path) -> list[Item]:
     """Of two lines for one issue, the later counts."""
-    if source.is_file() and source.suffix.lower() in (".md", ".txt", ".py"):
+    if source.is_file() and source.suffix.lower() in SUFFIXES[:-1]:
         raise BadInputError(f"{source} is one report: use `run`, or sweep its folder")
     items = _of_folder(source, out) if source.is_dir() else _of_lines(source)
     by_key = {item.key: item for item in items}
     if by_key and all(isinstance(item.report, str) for item in by_key.values()):
-        if source.is_file() and next(json_lines(source))[1].startswith(b"["):
-            advice = "Put each issue on a line of its own, as `jq -c '.[]'` does"
-            raise BadInputError(f"{source} is a JSON list, not JSON Lines. {advice}")
         raise BadInputError(f"no report can be read: {next(iter(by_key.values())).report}")
     return list(by_key.values())
 
 
 def _of_lines(path: Path) -> Iterator[Item]:
-    for number, line in json_lines(path):
-        where = f"{path}, line {number}"
+    for place, line in issue_texts(path):
+        where = f"{path}, {place}"
         try:
             issue = parse_issue(line, where)
         except BadInputError as error:
-            yield Item(f"line {number}", str(error))
+            yield Item(place, str(error))
             continue
         if issue.pull_request is not None:
             continue
@@ -44,7 +42,7 @@ def _of_lines(path: Path) -> Iterator[Item]:
         elif issue.number is not None:
             yield _item(f"#{issue.number}", issue, f"{path}#{issue.number}")
         else:
-            yield _item(f"line {number}", issue, where)
+            yield _item(place, issue, where)
 
 
 def _of_folder(folder: Path, out: Path) -> Iterator[Item]:
@@ -63,7 +61,7 @@ def _of_file(key: str, path: Path) -> Item:
     try:
         text = read_text(str(path))
         if path.suffix.lower() == ".json":
-            return _item(key, parse_issue(text, source), source)
+            return _item(key, only_issue(text, source), source)
         return Item(key, report_in(text, source))
     except BadInputError as error:
         return Item(key, _as_text(error))

@@ -14,6 +14,7 @@ from torch_repro.errors import ReproError
 from torch_repro.finding import Finding
 from torch_repro.github.request import fingerprint
 from torch_repro.inquiry import first_builds
+from torch_repro.inquiry.concluding import leading_case
 from torch_repro.inquiry.model import Attempt, History, Probe
 from torch_repro.inquiry.workarounds.shown_failure import shown_failure
 from torch_repro.pipeline.context import Context, PreparedCase
@@ -153,23 +154,26 @@ class Job:
             finding = self._prepared.finding(history, budget)
         if (kept := recheck.carried_over(record.finding, finding)) and not local_builds:
             return self._finish(kept)
-        failure = shown_failure(self._case, history, finding)
+        case = leading_case(self._case, history)
+        failure = shown_failure(case, history, finding)
         if not (self._loop and (failure or local_builds)):
             return self._finish(finding)
         build = self._loop.build_for(failure.probe) if failure else None
-        work = partial(self._run_stages, history, finding, self._seconds_left(history))
+        work = partial(
+            self._run_stages,
+            Result(case, history, finding, report=self._report),
+            self._seconds_left(history),
+        )
         return [Task(build, work, lambda future: self._finish(future.result()))]
 
-    def _run_stages(self, history: History, finding: Finding, seconds: float) -> Finding:
-        if self._prepared.provisioner is None:
-            return finding
+    def _run_stages(self, result: Result, seconds: float) -> Finding:
+        assert self._prepared.provisioner
         own = Cancellation()
         with (
             self._prepared.provisioner.stopped_by(own) as provisioner,
             time_budget(max(seconds, 0), own) as deadline,
         ):
-            executor = Executor(provisioner)
-            result = Result(self._case, history, finding, executor, 1, deadline, self._report)
+            result = replace(result, executor=Executor(provisioner), deadline=deadline)
             return run_stages(result, self._context)
 
     def _finish(self, finding: Finding) -> list[Task]:

@@ -54,6 +54,7 @@ def row_of(record: Record) -> Row:
     told, came, went = headline_of(finding), finding.introduced, finding.gone
     obstacle, witness = finding.obstacle, told.witness
     detail = f"{obstacle.kind}: {obstacle.subject}" if obstacle else witness and witness.summary
+    bugs = (f"Bug {at}, {bug.verdict}: {bug.title}" for at, bug in enumerate(finding.bugs, 1))
     local = (f"Local build {run.torch}: {run.outcome}" for run in finding.local_runs)
     return Row(
         *about,
@@ -66,7 +67,7 @@ def row_of(record: Record) -> Row:
         first_without=went.first_without if went else "",
         runs=tuple((run.torch, run.outcome) for run in told.runs),
         workarounds=tuple(_line(one.title) for one in finding.workarounds if one.verified),
-        notes=tuple(map(_line, (*local, *finding.notes))),
+        notes=tuple(map(_line, (*bugs, *local, *finding.notes))),
         script=cut_middle(printable(finding.script or ""), LONGEST_SCRIPT),
     )
 
@@ -74,7 +75,7 @@ def row_of(record: Record) -> Row:
 def _action(finding: Finding, told: Headline) -> Action:
     if not _speaks_of_today(finding, told):
         return ""
-    if finding.verdict == "reproduced":
+    if finding.verdict == "reproduced" and not told.intended:
         return "regression" if finding.introduced else "still failing"
     return "probably fixed" if finding.verdict == "fixed" else ""
 

@@ -90,5 +90,5 @@ def merge(folders: Sequence[Path], out: Path, progress: Progress) -> Counter[str
 def _items(order: Order, source: Path, out: Path) -> list[Item]:
     items = read_items(source, out)
     if not items and source.is_dir():
-        raise BadInputError(f"{source} holds no .md, .txt, .py or .json file")
+        raise BadInputError(f"{source} holds no .md, .txt, .py, .ipynb or .json file")
     return [item for item in items if order.filters.admit(item) and order.shard.holds(item.key)]

@@ -62,6 +62,6 @@ def test_device_is_that_of_the_script_and_not_of_the_machine():
     assert reading("Sums are off.", "[MPS] wrong sum").reporter.device == "mps"
 
 
-def test_a_path_in_a_log_does_not_choose_the_python():
+def test_a_path_in_a_log_shows_the_python():
     log = '  File "/env/lib/python3.12/site-packages/torch/nn/a.py", line 1, in f\nKeyError: 1'
-    assert reading(fence(SCRIPT) + "\n" + fence(log)).reporter.python is None
+    assert reading(fence(SCRIPT) + "\n" + fence(log)).reporter.python == "3.12"

@@ -1,13 +1,21 @@
 """Exceptions, quoted or observed, in one form, and whether two are the same."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from torch_repro.claim import QuotedError
+from torch_repro.code.logs import TRACEBACK_START
 from torch_repro.code.tracebacks import clean_message, quoted_errors
 from torch_repro.inquiry.judge import messages
-from torch_repro.inquiry.judge.excerpts import excerpt, last_script_line, one_line, source_line
+from torch_repro.inquiry.judge.excerpts import (
+    SCRIPT_LINE,
+    excerpt,
+    last_script_line,
+    one_line,
+    source_line,
+)
 from torch_repro.inquiry.judge.model import Signature
 from torch_repro.sandbox.harness import SCRIPT
 from torch_repro.sandbox.model import Frame, Thrown
@@ -32,6 +40,17 @@ class Failure:
     chain: tuple[str, ...]
     traceback: str = ""
     frames: tuple[Frame, ...] = ()
+    # The lines of the script on its stack, outermost first.
+    stack: tuple[int, ...] = ()
+
+    @property
+    def is_raised_by_script(self) -> bool:
+        last = self.frames[-1].file if self.frames else SCRIPT
+        return last == SCRIPT and bool(re.match(r"(?:.*:\s*)?raise\b", self.line))
+
+    @property
+    def is_own_check(self) -> bool:
+        return self.classes[-1:] == ("AssertionError",) and "assert" in self.line.lower()
 
     @property
     def kind(self) -> str:
@@ -42,6 +61,8 @@ class Failure:
         """Without the wrappers' words, which would crowd out the message."""
         outer = self.chain[0].partition(": ")[0]
         inner, named = messages.unwrapped(self.messages[0])
+        if not inner:
+            inner, named = messages.unwrapped(self.messages[-1])[0], self.classes[1:]
         return one_line(": ".join(filter(None, (outer, *named, inner))))
 
     @property
@@ -61,7 +82,9 @@ def from_thrown(thrown: Thrown, script: str) -> Failure:
     line = last_script_line(outermost.message, script) or (
         source_line(script, own_frames[-1].line) if own_frames else ""
     )
-    return _failure(links, line, excerpt(thrown.traceback), outermost.frames)
+    failure = _failure(links, line, excerpt(thrown.traceback), outermost.frames)
+    cited = map(int, SCRIPT_LINE.findall(outermost.message))
+    return replace(failure, stack=(*(frame.line for frame in own_frames), *cited))
 
 
 def from_quote(error: QuotedError, traceback: str = "") -> Failure:
@@ -71,7 +94,8 @@ def from_quote(error: QuotedError, traceback: str = "") -> Failure:
 
 def written_in(output: str) -> list[Failure]:
     """The errors that a test runner, a worker or a logger wrote out."""
-    return [from_quote(error, excerpt(output)) for error in quoted_errors(output)]
+    stack = tuple(map(int, SCRIPT_LINE.findall(output)))
+    return [replace(from_quote(one, excerpt(output)), stack=stack) for one in quoted_errors(output)]
 
 
 def compare(quotes: Iterable[QuotedError], seen: Failure) -> Literal["same", "reworded"] | None:
@@ -96,12 +120,23 @@ def _compare(quote: Failure, seen: Failure) -> Literal["same", "reworded"] | Non
     return "reworded" if likeness >= messages.ALIKE and same_class and same_line else None
 
 
+def _with_workers_errors(links: Sequence[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    """An error from another process comes as the text of its traceback, inside a wrapper."""
+    for kind, message in links:
+        is_carrier = kind.rpartition(".")[2] in WRAPPERS or message.startswith("Caught ")
+        inner = quoted_errors(message) if is_carrier and TRACEBACK_START.search(message) else ()
+        if inner and not messages.unwrapped(message)[1]:
+            yield from [(kind, "")] if kind.rpartition(".")[2] in WRAPPERS else []
+            kind, message = inner[-1].kind or kind, inner[-1].message
+        yield kind, message
+
+
 def _failure(
     links: Sequence[tuple[str, str]], line: str, traceback: str, frames: tuple[Frame, ...]
 ) -> Failure:
     classes: list[str] = []
     texts = []
-    for kind, message in links:
+    for kind, message in _with_workers_errors(links):
         name, named = kind.rpartition(".")[2], messages.unwrapped(message)[1]
         classes += filter(None, (name, *named))
         texts.append(message)

@@ -9,6 +9,8 @@ from functools import lru_cache
 SAME = 0.8
 # Enough where the class and the failing line agree too.
 ALIKE = 0.5
+# Of two messages' words together, this share in common hints at one cause.
+RELATED = 0.3
 # The start of a message identifies it. The rest is hints, or a whole FX graph.
 QUOTED_WORDS, OBSERVED_WORDS, LONGEST = 50, 400, 6000
 # A first line this long stands for itself, even if prose got attached below it.
@@ -41,6 +43,18 @@ VARYING = (
     (re.compile(r"\b(?:[a-z]{1,3})?\d+(?:\.\d+)?(?:e[-+]?\d+)?\b"), " 0 "),
     (re.compile(r"(?<=[a-z])_\d+\b"), ""),
 )
+# Python's own messages in their older wording, and today's.
+REWORDED_BY_PYTHON = (
+    (
+        r"(local|free) variable ('\w+') referenced before assignment",
+        r"cannot access \1 variable \2 where it is not associated with a value",
+    ),
+    (r"(?:can't set attribute|property \S+ of \S+ object has no setter).*", "has no setter"),
+    (r"Can't pickle local object", "Can't get local object"),
+    (r"\(\) arg is an empty sequence", "() iterable argument is empty"),
+    (r"(?:float |integer |complex |floor )*(?:division or )?(?:division|modulo) by", "division by"),
+    (r"^[\w.<>]+\.(\w+\(\) (?:got|missing|takes) )", r"\1"),
+)  # fmt: skip
 NAME_IN_QUOTES = re.compile(r"""['"`]([A-Za-z_][\w.:]*)['"`]""")
 WORD = re.compile(r"\w+")
 
@@ -57,6 +71,8 @@ def unwrapped(message: str) -> tuple[str, tuple[str, ...]]:
 
 @lru_cache(maxsize=4096)
 def words(text: str) -> tuple[str, ...]:
+    for old, new in REWORDED_BY_PYTHON:
+        text = re.sub(old, new, text)
     for pattern, replacement in VARYING:
         text = pattern.sub(replacement, text)
     return tuple(WORD.findall(text.lower()))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from torch_repro.claim import Claim
-from torch_repro.finding import Obstacle, Outcome, Symptom
+from torch_repro.finding import Obstacle, Outcome, Question, Symptom
 from torch_repro.repro import Repro
 from torch_repro.sandbox.model import Observation
 
@@ -26,6 +26,8 @@ class Judgement:
     missing_api: bool = False
     # How many runs with compilation off it takes to judge this one.
     eager_runs: int = 0
+    # For an attempt that cannot be judged: what the reporter could say to settle it.
+    question: Question | None = None
 
 
 @dataclass(frozen=True)
@@ -55,3 +57,5 @@ class JudgeInput:
     anchoring: bool = False
     # The run is not on the kind of device that the report is about.
     other_device: bool = False
+    # Another build passes, so a `raise` of the script's own is a check and not a certainty.
+    passes_elsewhere: bool = False

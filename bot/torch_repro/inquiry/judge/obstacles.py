@@ -2,6 +2,7 @@
 
 import re
 
+from torch_repro.code.names import undefined_names
 from torch_repro.finding import Obstacle, ObstacleKind
 from torch_repro.inquiry.judge.failures import Failure
 from torch_repro.sandbox.harness import SCRIPT
@@ -42,14 +43,23 @@ SIGNS: tuple[tuple[ObstacleKind, str, str], ...] = (
     ("package", "", r"No module named '(?!(?:torch|functorch|torchgen)\b)([\w.]+)'"),
     ("missing_file", "", r"No such file or directory: '(?!/tmp/torchinductor)([^'\n]+)'"),
     ("missing_file", "a data set", r"Dataset not found"),
-    ("missing_file", "input from the keyboard", r"EOF when reading a line"),
     ("limit", "the memory limit", r"DefaultCPUAllocator: can't allocate|Cannot allocate memory"),
     ("limit", "the limit on processes", r"can't start new thread|^BlockingIOError: \[Errno 11"),
     ("limit", "the disk limit", r"No space left on device"),
-    ("sandbox", "the script writes outside its folder", r"Read-only file system"),
-    ("sandbox", "the script needs a launcher", r"environment variable \w+ expected, but not set"),
 )
 COMPILED_SIGNS = [(kind, subject, re.compile(pattern)) for kind, subject, pattern in SIGNS]
+# What the script assumes of its surroundings, and could do without.
+OWN_FAULTS = {
+    r"Read-only file system|\[Errno 13\] Permission denied": Obstacle(
+        kind="missing_file", subject="the script writes outside its folder", fault="read_only"
+    ),
+    r"environment variable \w+ expected, but not set": Obstacle(
+        kind="missing_file", subject="the script needs a launcher", fault="launcher"
+    ),
+    r"EOF when reading a line": Obstacle(
+        kind="missing_file", subject="the script reads from the keyboard", fault="input"
+    ),
+}
 
 MISSING_API = re.compile(
     r"module '(?:torch|functorch)[\w.]*' has no attribute|No module named '(?:torch|functorch)\b"
@@ -68,14 +78,20 @@ def environment_obstacle(failure: Failure) -> Obstacle | None:
         for text in failure.chain if whole_chain else failure.chain[: len(failure.messages)]:
             if found := pattern.search(text):
                 return Obstacle(kind=kind, subject=subject or found[1])
-    return None
+    return next(
+        (one for sign, one in OWN_FAULTS.items() if re.search(sign, failure.chain[0])), None
+    )
 
 
-def script_obstacle(failure: Failure) -> Obstacle | None:
+def script_obstacle(failure: Failure, script: str = "") -> Obstacle | None:
     """For a failure that is not the reported one: whether the script never got going."""
     innermost = failure.frames[-1].file if failure.frames else SCRIPT
     if innermost == SCRIPT and (found := UNDEFINED_NAME.match(failure.chain[0])):
         return Obstacle(kind="undefined_name", subject=found[1])
+    # Dynamo meets an undefined name before Python does.
+    for name in undefined_names(script):
+        if any(re.search(rf"'{name}' is not defined", text) for text in failure.chain):
+            return Obstacle(kind="undefined_name", subject=name)
     if failure.kind in {"SyntaxError", "IndentationError", "TabError"} and not failure.frames:
         return Obstacle(kind="syntax", subject=failure.summary)
     importing = [frame.file for frame in failure.frames if frame.name == "<module>"]

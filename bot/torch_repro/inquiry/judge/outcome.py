@@ -4,14 +4,18 @@ import math
 import re
 from dataclasses import replace
 
+from torch_repro.claim import UNSTATED
+from torch_repro.code.syntax import parse
+from torch_repro.code.top_level import is_exit, top_statements
 from torch_repro.finding import Obstacle
 from torch_repro.inquiry.judge import failures
+from torch_repro.inquiry.judge.doubts import NO_TEST_RAN, doubt_about_pass, skipped_work
 from torch_repro.inquiry.judge.exceptions import judge_exception, judge_swallowed
 from torch_repro.inquiry.judge.excerpts import excerpt, one_line
 from torch_repro.inquiry.judge.logs import judge_graph_breaks, judge_warnings
 from torch_repro.inquiry.judge.messages import says_the_same
 from torch_repro.inquiry.judge.model import JudgeInput, Judgement
-from torch_repro.inquiry.judge.wrong_output import judge_output
+from torch_repro.inquiry.judge.wrong_output import judge_output, judge_unclaimed_output
 
 LIMITS = {
     "time": "the time limit",
@@ -20,10 +24,6 @@ LIMITS = {
     "disk": "the disk limit",
     "output": "the limit on output",
 }
-NO_TEST_RAN = re.compile(
-    r"^Ran 0 tests|^Ran (\d+) tests? .*\n\nOK \(skipped=\1\)|^(?:no tests ran|\d+ skipped) in ",
-    re.MULTILINE,
-)
 # A slow compile is not a hang.
 STILL_COMPILING = re.compile(r"/_inductor/(?:codecache|cpp_builder|async_compile|cpu_vec_isa)\.py")
 NUMBER = r"[0-9]+(?:_[0-9]+)*(?:\.[0-9]*)?(?:e-?[0-9]+)?"
@@ -68,7 +68,8 @@ def _crashed(given: JudgeInput, signal: str) -> Judgement:
     claim, stderr = given.claim, given.seen.stderr
     last_words = stderr.partition("Fatal Python error")[0][-2000:]
     quoted = any(says_the_same(error.message, last_words) for error in claim.errors)
-    unquoted = given.anchoring and given.repro.said_to_fail and not claim.errors
+    is_quiet = claim.wrong_result or claim.unobservable not in (None, UNSTATED)
+    unquoted = given.anchoring and given.repro.said_to_fail and not (claim.is_loud or is_quiet)
     same = claim.crash_signal or quoted or unquoted or "crash" in given.confirmed.symptoms
     if signal in {"SIGTERM", "SIGINT", "SIGPIPE", "SIGHUP", "SIGALRM"}:
         same = False
@@ -87,55 +88,67 @@ def _failed_quietly(given: JudgeInput) -> Judgement:
     seen = given.seen
     output = f"{seen.stdout}\n{seen.stderr}"
     if NO_TEST_RAN.search(output):
-        return Judgement("inconclusive", "no test ran")
+        return Judgement("inconclusive", "no test ran", question="whole_script")
     if usage := USAGE_ERROR.search(output):
-        return cannot_run(Obstacle(kind="missing_file", subject=usage[0].removeprefix("error: ")))
+        subject = usage[0].removeprefix("error: ")
+        return cannot_run(Obstacle(kind="missing_file", subject=subject, fault="input"))
     if worker := re.search(r"Signal \d+ \((SIG\w+)\) received by PID", output):
         return _crashed(given, worker[1])
     found = [failures.from_thrown(thrown, given.repro.script) for thrown in seen.caught]
     found += failures.written_in(output)
     judgements = [judge_exception(given, failure) for failure in found]
     same = [judgement for judgement in judgements if judgement.outcome == "same_failure"]
-    exited = Judgement("other_failure", f"exit status {seen.exit_code}", excerpt(seen.stderr))
-    return next(iter(same or judgements), exited)
+    if not judgements:
+        return _exited(given)
+    # An error that the script handled says nothing about why it then exited with a failure.
+    return next(
+        iter(same or [one for one in judgements if one.outcome != "passes"]), _exited(given)
+    )
+
+
+def _exited(given: JudgeInput) -> Judgement:
+    """A script may do its own check at its end, and tell the result only by its exit status."""
+    seen, claim = given.seen, given.claim
+    signature = ("exit", str(seen.exit_code))
+    is_meant = (
+        given.anchoring and not claim.is_loud and (given.repro.said_to_fail or claim.wrong_result)
+    )
+    tree = parse(given.repro.script)
+    exits = tree and any(map(is_exit, top_statements(tree.body))) and not skipped_work(given)
+    # A message says why it gave up, and that is seldom the bug.
+    is_check = exits and (
+        given.passes_elsewhere or not seen.stderr.strip() or "Warning" in seen.stderr
+    )
+    same = is_check and (is_meant or signature in given.confirmed.signatures)
+    return Judgement(
+        "same_failure" if same and not given.other_device else "other_failure",
+        f"exit status {seen.exit_code}",
+        excerpt(seen.stderr),
+        "exception",
+        signatures=frozenset({signature}),
+    )
 
 
 def _ran_through(given: JudgeInput) -> Judgement:
+    """Every check that can apply is made. The claim decides only what a hit may be called."""
     claim, confirmed = given.claim, given.confirmed
     judgements = [judge_swallowed(given)]
     if claim.graph_break:
         judgements.append(judge_graph_breaks(given))
     if claim.warnings:
         judgements.append(judge_warnings(given))
-    if claim.wrong_result and confirmed.symptoms <= {"wrong_output"}:
-        judgements.append(judge_output(given))
+    if confirmed.symptoms <= {"wrong_output"}:
+        judgements.append(
+            judge_output(given) if claim.wrong_result else judge_unclaimed_output(given)
+        )
     made = [judgement for judgement in judgements if judgement]
     eager_runs = max((judgement.eager_runs for judgement in made), default=0)
+
     same = [judgement for judgement in made if judgement.outcome == "same_failure"]
     # Once the failure is known, only doubts of its own kind stand in the way of a pass.
     relevant = [one for one in made if not confirmed or one.symptom in confirmed.symptoms]
-    doubts = [judgement for judgement in relevant if judgement.outcome != "passes"]
-    if reason := _why_a_pass_proves_nothing(given):
-        doubts.append(Judgement("inconclusive", reason))
+    doubts = [
+        one for one in (*relevant, doubt_about_pass(given)) if one and one.outcome != "passes"
+    ]
     judgement = next(iter(same or doubts or relevant), Judgement("passes"))
     return replace(judgement, eager_runs=eager_runs)
-
-
-def _why_a_pass_proves_nothing(given: JudgeInput) -> str | None:
-    claim, repro, seen = given.claim, given.repro, given.seen
-    if NO_TEST_RAN.search(f"{seen.stdout}\n{seen.stderr}"):
-        return "no test ran"
-    if given.confirmed:
-        return None
-    if not repro.exercises:
-        return "the script only defines things, and calls none of them"
-    if claim.unobservable:
-        return f"it ran, but a run cannot judge the reported {claim.unobservable}"
-    if given.other_device:
-        return "it ran, but not on the kind of device that the report is about"
-    if repro.catches and not seen.caught:
-        return "it ran, but the script could have caught the failure"
-    observable = (claim.errors, claim.crash_signal, claim.hangs, claim.warnings, claim.graph_break)
-    if not (any(observable) or claim.wrong_result or repro.said_to_fail):
-        return "it ran, but the report names no failure to look for"
-    return None

@@ -11,6 +11,7 @@ INCIDENTAL = re.compile(
     r"|\b[12]\.\d+\.\d+\S*"
 )
 TOKEN = re.compile(r"[A-Za-z_]\w*|-?inf\b|-?\d+\.?\d*(?:e[-+]?\d+)?")
+TOKEN_OR_BRACKET = re.compile(rf"{TOKEN.pattern}|[\[\]{{}}]|^\(\)$")
 NUMBER = re.compile(r"-?(?:\d|inf$)|nan$")
 NAMED_VALUE = re.compile(r"True|False|None|bool|b?float\d+\w*|u?int\d+|complex\d+")
 
@@ -45,11 +46,21 @@ def compare(a: str, b: str, tolerance: Tolerance) -> Literal["agree", "differ", 
 
 def shows(output: str, quoted: str) -> bool:
     """Whether each line of the quote is a line of the output, in order and to the digit."""
-    wanted = [line for line in map(tokens, quoted.split("\n")) if line]
-    printed = iter(map(tokens, output.split("\n")))
+    wanted = [line for line in map(_with_brackets, quoted.split("\n")) if line]
+    printed = iter(map(_with_brackets, output.split("\n")))
     return bool(wanted) and all(
         any(_all_close(line, other, (0, 0)) for other in printed) for line in wanted
     )
+
+
+def ends_with(shown: Sequence[str], quoted: Sequence[str]) -> bool:
+    """For values. A label before them may hold a number of its own."""
+    return bool(quoted) and _all_close(shown[-len(quoted) :], quoted, (0, 0))
+
+
+def _with_brackets(line: str) -> list[str]:
+    """`[]` has no token, and is a value all the same."""
+    return TOKEN_OR_BRACKET.findall(INCIDENTAL.sub(" ", line))
 
 
 def _is_value(token: str) -> bool:

@@ -2,17 +2,20 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
+from torch_repro.claim import means_values
+from torch_repro.code.timings import measuring_lines
 from torch_repro.inquiry.judge import printed
+from torch_repro.inquiry.judge.commented_values import values_in
 from torch_repro.inquiry.judge.excerpts import one_line, source_line
 from torch_repro.inquiry.judge.model import JudgeInput, Judgement, Signature
 from torch_repro.sandbox.model import Observation
 
-# Lines that print something about compiling itself, or a duration.
+# Lines that print something about compiling itself.
 MEANT_TO_DIFFER = re.compile(
-    r"is_(?:dynamo_)?compiling|_count\b|counters|explain|_dynamo|time|elapsed|\bms\b|memory", re.I
+    r"is_(?:dynamo_)?compiling|(?:frame|op)_count\b|counters|explain|_dynamo"
 )
-WISH = re.compile(r"expect|should|want|correct|instead|\bbut\b|\bvs\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,25 @@ def judge_output(given: JudgeInput) -> Judgement:
     return replace(judgement, symptom="wrong_output", eager_runs=eager_runs)
 
 
+def judge_unclaimed_output(given: JudgeInput) -> Judgement | None:
+    """The report was not read as one of a wrong value, but a difference from eager mode shows."""
+    if not (given.repro.compiles and given.seen.prints):
+        return None
+    judgement = judge_output(given)
+    if judgement.outcome == "same_failure" and not means_values(given.claim):
+        summary = f"the reported failure did not show, but {judgement.summary}"
+        return Judgement(
+            "inconclusive", summary, eager_runs=judgement.eager_runs, question="failure"
+        )
+    if (
+        given.confirmed
+        or judgement.outcome == "same_failure"
+        or len(given.eager) < judgement.eager_runs
+    ):
+        return judgement
+    return Judgement("passes", eager_runs=judgement.eager_runs)
+
+
 def _judge(given: JudgeInput, comparison: Comparison) -> Judgement:
     confirmed = given.confirmed
     sites: set[Signature] = {("site", str(line)) for line in comparison.differ}
@@ -62,11 +84,19 @@ def _judge(given: JudgeInput, comparison: Comparison) -> Judgement:
         return Judgement("passes", "prints the same values as with compilation off")
     if any(printed.shows(given.seen.stdout, block) for block in _telling_expectations(given)):
         return Judgement("passes", "prints what the report expects")
+    if known_quotes and _comments(given) == "expected":
+        return Judgement("passes", "prints what the report expects")
     if known_quotes:
         return Judgement("other_failure", one_line(f"prints other output: {given.seen.stdout}"))
+    for quote in given.claim.unlabelled_outputs:
+        if printed.shows(given.seen.stdout, quote):
+            summary = f"it prints the quoted {one_line(quote)[:100]}, which may be wrong or right"
+            return Judgement("inconclusive", summary, question="which_quote")
     if comparison.agrees:
-        return Judgement("inconclusive", "it ran, and prints the same with compilation off")
-    return Judgement("inconclusive", "it ran, but nothing can tell whether its output is right")
+        summary = "it ran, and prints the same with compilation off"
+    else:
+        summary = "it ran, but nothing can tell whether its output is right"
+    return Judgement("inconclusive", summary, question="expected_output")
 
 
 def _sites(observation: Observation) -> dict[int, str]:
@@ -89,10 +119,12 @@ def _first_eager_differs(given: JudgeInput) -> bool:
 def _against_eager(given: JudgeInput) -> Comparison:
     comparison, script = Comparison(), given.repro.script
     eager = [_sites(run) for run in _clean_eager_runs(given)]
+    measuring = measuring_lines(script) if eager else set()
     for line, text in _sites(given.seen).items() if eager else ():
         reference = eager[0].get(line)
         steady = all(run.get(line) == reference for run in eager)
-        if not (line and reference and steady) or MEANT_TO_DIFFER.search(source_line(script, line)):
+        is_meant = line in measuring or MEANT_TO_DIFFER.search(source_line(script, line))
+        if not (line and reference and steady) or is_meant:
             continue
         result = printed.compare(text, reference, printed.tolerance_for(script, text))
         # A heading agrees without proving anything.
@@ -111,19 +143,33 @@ def _quotes_shown(given: JudgeInput, run: Observation) -> set[Signature]:
     shown: set[Signature] = {
         ("quote", block) for block in given.claim.outputs if printed.shows(run.stdout, block)
     }
-    # `print(x)  # 0.5` quotes output too, unless the comment says what it wishes to see.
-    comments = {
-        line: comment
-        for line, comment in given.repro.print_comments.items()
-        if printed.values(comment) and not WISH.search(comment)
+    # An output that is also quoted as the right one cannot tell the bug.
+    shown -= {
+        ("quote", block)
+        for block in given.claim.outputs
+        if any(printed.shows(right, block) for right in given.claim.expected_outputs)
     }
-    sites = _sites(run)
-    if comments and all(
-        printed.values(comment) == printed.values(sites.get(line, ""))
-        for line, comment in comments.items()
-    ):
-        shown.add(("quote", "; ".join(comments.values())))
+    if _comments(given) == "observed":
+        shown.add(("quote", "; ".join(given.repro.print_comments.values())))
     return shown
+
+
+def _comments(given: JudgeInput) -> Literal["observed", "expected"] | None:
+    """Which values the run printed, of those that comments give: `print(x)  # 0.5, not 1`."""
+    sites = _sites(given.seen)
+    quoted = {line: values_in(comment) for line, comment in given.repro.print_comments.items()}
+    # Where a comment says what is right, the others are about lines that nobody accuses.
+    accused = {line: one for line, one in quoted.items() if one.expected}
+    quoted = accused or {line: one for line, one in quoted.items() if one.observed}
+    got = {line: printed.values(sites.get(line, "")) for line in quoted}
+    if not (quoted and all(got.values())):
+        return None
+    if accused and all(printed.ends_with(got[line], one.expected) for line, one in quoted.items()):
+        return "expected"
+    right = [printed.values(text) for text in given.claim.expected_outputs]
+    matches = (printed.ends_with(got[line], one.observed) for line, one in quoted.items())
+    is_right = [value for values in got.values() for value in values] in right
+    return "observed" if all(matches) and not is_right else None
 
 
 def _telling_expectations(given: JudgeInput) -> list[str]:

@@ -1,20 +1,21 @@
 """Makes the Claim from the report's words and quotes."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
-from torch_repro.claim import Claim, QuotedError
+from torch_repro.claim import MISSING_ERROR, UNSTATED, Claim, QuotedError
 from torch_repro.code import logs
+from torch_repro.code.syntax import parse
+from torch_repro.code.traits import compiles, print_comments
 from torch_repro.reading.claim import phrases, symptom_words
+from torch_repro.reading.claim.errors import sorted_errors
 from torch_repro.reading.claim.graph_breaks import quoted_graph_breaks
-from torch_repro.reading.claim.outputs import quoted_outputs
+from torch_repro.reading.claim.outputs import Outputs, outputs_of
 from torch_repro.reading.claim.symptom_words import says, unobservable_in
 from torch_repro.reading.text.posts import Post
 
-# Each ends the sentence "a run cannot show the reported ...".
-UNSTATED = "behaviour"
-MISSING_ERROR = "lack of an error"
 # More than these are the noise of a long log.
 MAX_WARNINGS = 5
 
@@ -28,6 +29,13 @@ class ReportText:
     title: str
     body: Post
     errors: tuple[QuotedError, ...]
+    expected_errors: tuple[QuotedError, ...] = ()
+    unlabelled_errors: tuple[QuotedError, ...] = ()
+
+    @classmethod
+    def of(cls, title: str, body: Post) -> Self:
+        errors = sorted_errors(body, title)
+        return cls(title, body, errors.observed, errors.expected, errors.unlabelled)
 
     @cached_property
     def words(self) -> str:
@@ -52,35 +60,39 @@ class ReportText:
 
 def claim_of(told: ReportText, script: str, raises: bool) -> Claim:
     """`raises` tells that the report leaves no doubt that the script fails with an exception."""
+    told = _without_own_errors(told, script)
     title, body, errors, words = told.title, told.body, told.errors, told.words
     everything = "\n".join([title, *body.texts("prose", "quote"), *re.findall(r"#.*", script)])
-    crash = next(
-        (name for name, sign in symptom_words.SIGNALS.items() if says(sign, everything)), None
-    )
+    signals = symptom_words.SIGNALS.items()
+    crash = next((name for name, sign in signals if says(sign, everything)), None)
     hangs = says(symptom_words.HANGS, title if errors else words)
-    loud = bool(errors or crash or hangs)
+    loud = bool(errors or told.unlabelled_errors or crash or hangs)
+
     reasons, lines = quoted_graph_breaks(body)
+    outputs = outputs_of(body) if "print" in script else Outputs()
     graph_break = _is_about_graph_break(told, bool(reasons), script)
     warnings = () if graph_break else _warnings(told, loud)
-    outputs, expected = quoted_outputs(body) if "print" in script else ((), ())
     named = unobservable_in(title)
-
+    surely_wrong = says(symptom_words.SURELY_WRONG, words)
+    shows_values = any(vars(outputs).values()) or _comments_give_values(script)
     unobservable = None
     if loud or graph_break or warnings:
         # Where the script compares the values itself, its clean exit is a pass.
         checks = any("Assert" in (error.kind or "") for error in errors) and "assert" in script
         wrong = not checks and says(symptom_words.SURELY_WRONG, words if loud else title)
     elif raises and not named:
-        wrong = "assert" not in script and says(symptom_words.SURELY_WRONG, words)
-    else:
-        shows_values = bool(outputs or expected or re.search(r"^ *print.{0,200}#", script, re.M))
-        wrong = says(symptom_words.SURELY_WRONG, words) or (
-            not named and (shows_values or says(symptom_words.MAYBE_WRONG, words))
+        # People also say "error" of a wrong value.
+        wrong = "assert" not in script and (
+            surely_wrong or bool(outputs.observed and outputs.expected)
         )
+    else:
+        maybe_wrong = shows_values or says(symptom_words.MAYBE_WRONG, words)
+        wrong = surely_wrong or (maybe_wrong and not named)
         unobservable = None if wrong else named or unobservable_in(words) or UNSTATED
-        # Comparing with eager may still show what the words leave open.
-        wrong = wrong or (unobservable == UNSTATED and "print" in script and "compile" in script)
-    if told.misses_an_error and not (crash or hangs or (wrong and outputs)):
+        if unobservable == UNSTATED and compiles(script) and says(symptom_words.UNSUPPORTED, title):
+            # What Dynamo does not support ends in a graph break, where no error is shown.
+            graph_break, unobservable = True, None
+    if told.misses_an_error and not (crash or hangs or (wrong and outputs.observed)):
         unobservable = MISSING_ERROR
     return Claim(
         errors=errors,
@@ -92,10 +104,34 @@ def claim_of(told: ReportText, script: str, raises: bool) -> Claim:
         graph_break_reasons=reasons if graph_break else (),
         graph_break_lines=lines if graph_break else (),
         wrong_result=wrong,
-        outputs=outputs if wrong else (),
-        expected_outputs=expected if wrong else (),
+        outputs=tuple(outputs.observed) if wrong else (),
+        expected_outputs=tuple(outputs.expected) if wrong else (),
         unobservable=unobservable,
+        expected_errors=told.expected_errors,
+        unlabelled_outputs=tuple(outputs.unlabelled) if wrong else (),
+        unlabelled_errors=told.unlabelled_errors,
+        about_message=bool(errors) and says(symptom_words.POOR_MESSAGE, words),
     )
+
+
+def _without_own_errors(told: ReportText, script: str) -> ReportText:
+    """Beside a hang, a crash or a leak, an error that the script raises itself only sets it off."""
+    others = (symptom_words.HANGS, *symptom_words.SIGNALS.values())
+    if not (any(says(one, told.words) for one in others) or unobservable_in(told.title)):
+        return told
+    raising = [line for line in script.split("\n") if re.search(r"(?:^|:)\s*raise ", line)]
+    own = [
+        error
+        for error in told.errors
+        if any((error.message or error.kind or "").partition("\n")[0] in line for line in raising)
+    ]
+    errors = tuple(error for error in told.errors if error not in own)
+    return replace(told, errors=errors, expected_errors=(*told.expected_errors, *own))
+
+
+def _comments_give_values(script: str) -> bool:
+    tree = parse(script)
+    return bool(tree and print_comments(script, tree))
 
 
 def _is_about_graph_break(told: ReportText, logged: bool, script: str) -> bool:

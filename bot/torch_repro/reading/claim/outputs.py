@@ -1,72 +1,71 @@
-"""The blocks that a report quotes as what its script prints, or should print."""
+"""Sorts the quotes of a report into what its script prints, and what it should print."""
 
 import re
-from itertools import takewhile
+from dataclasses import dataclass, field
 
 from torch_repro.code import logs
-from torch_repro.reading.claim import phrases
-from torch_repro.reading.text.blocks import Block
+from torch_repro.reading.claim.quotations import has_a_value, may_be_output, quotations_of
 from torch_repro.reading.text.posts import Post
 from torch_repro.reading.text.prompts import shell_command
 
-_RIGHT = re.compile(
-    r"\bexpect|\bshould\b|(?<!not )\bcorrect|\bdesired|\bwithout\b|\buncompiled|\bworks\b"
-    r"|\bafter (?:the|this) fix|\bpreviously|\bused to\b|\b(?:in|with|under) eager|^\W*eager",
-    re.I,
-)
-_WRONG = re.compile(
-    r"\bactual|\bbut\b|\binstead\b|\bhowever|\bincorrect|\bwrong|\bunexpected|\bobserved", re.I
-)
-_ANNOUNCED = re.compile(
-    r"\b(?:outputs?|prints?|results?|gives|produces|get|got|returns)\b[^.\n]{0,30}:\W*$", re.I
-)
 _ELSEWHERE = re.compile(r"version|environment|alternatives|\bfix|solution|root cause|propos", re.I)
-_VALUE = re.compile(r"\d|\b(?:True|False|None|nan|inf)\b|torch\.|[\[({<]")
-_SENTENCE = re.compile(r"(?:\b[a-z]++,? ){4}|^[#@*]|:$|[a-z][.?!]$")
-# Nobody pastes more output than this without a fence.
-_MAX_LOOSE_LINES = 20
+# What the reporter wrote beside a line of output.
+_ANNOTATION = re.compile(r"\s+(?:#|//|<--+|<==+|\u2190)\s.*")
+_PARTS = re.compile(
+    r"(?is)\A(?P<label>\W*(?:actual|got)\b[^\n:]*:)(?P<got>.+?)\n\W*(?:expected|want)\b[^\n:]*:(?P<wanted>.+)"
+)
 
 
-def quoted_outputs(post: Post) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """What it prints, and what it should print."""
-    seen: list[str] = []
-    expected: list[str] = []
-    after_code = False
-    for block in post.blocks:
-        after_code = after_code or block.kind == "code"
-        if block.kind == "code" or _ELSEWHERE.search(block.heading):
+@dataclass(frozen=True)
+class Outputs:
+    observed: list[str] = field(default_factory=list)
+    expected: list[str] = field(default_factory=list)
+    # Nothing tells whether these are the wrong output or the right one.
+    unlabelled: list[str] = field(default_factory=list)
+
+
+def outputs_of(post: Post) -> Outputs:
+    outputs, stressed, plain = Outputs(), [], []
+    for quote in quotations_of(post):
+        text = _printed(quote.text)
+        is_in_place = (quote.follows_code or quote.is_announced) and not _ELSEWHERE.search(
+            quote.heading
+        )
+        if not (text and is_in_place) or quote.role == "boilerplate":
             continue
-        for said, text in _quotations(block, after_code):
-            if printed := _printed(text):
-                is_right = _RIGHT.search(said) and not _WRONG.search(said)
-                (expected if is_right else seen).append(printed)
-    return tuple(seen), tuple(expected)
+        if quote.role in ("expected", "control"):
+            outputs.expected.append(text)
+        elif quote.is_stressed:
+            stressed.append(text)
+        elif quote.is_foreign:
+            outputs.unlabelled.append(text)
+        elif quote.is_fenced or quote.role == "observed":
+            plain.append(text)
+    outputs.observed.extend(stressed)
+    for text in plain:
+        # Of two that differ only in their values, at most one can be what the script printed.
+        rivals = [other for other in (*stressed, *plain) if other != text and _rival(text, other)]
+        (outputs.unlabelled if rivals else outputs.observed).append(text)
+    for text in outputs.observed:
+        if parts := _PARTS.match(text):
+            # The script prints both values, so the right output has the wanted one twice.
+            outputs.expected.append(
+                text[: parts.start("got")] + parts["wanted"] + text[parts.end("got") :]
+            )
+    return outputs
 
 
-def _quotations(block: Block, after_code: bool) -> list[tuple[str, str]]:
-    """Pairs of introduction and quotation."""
-    if block.kind == "quote":
-        said = phrases.last_sentence(block.lead)
-        return [(said, block.text)] if after_code or _ANNOUNCED.search(said) else []
-    found = []
-    lines = [line for line in block.text.split("\n") if line.strip()]
-    for number, line in enumerate(lines):
-        if after_code and _ANNOUNCED.search(line[-80:]):
-            values = list(takewhile(_may_be_output, lines[number + 1 : number + _MAX_LOOSE_LINES]))
-            if any(map(_VALUE.search, values)):
-                found.append((phrases.last_sentence(line[-200:]), "\n".join(values)))
-    return found
+def _rival(text: str, other: str) -> bool:
+    def outline(output: str) -> list[str]:
+        return re.findall(r"[A-Za-z_]{2,}", re.sub(r"\b(?:True|False|None|nan|inf)\b", "", output))
 
-
-def _may_be_output(line: str) -> bool:
-    return not _SENTENCE.search(line, 0, 200)
+    return outline(text) == outline(other)
 
 
 def _printed(text: str) -> str:
-    """The lines before any traceback, without commands, logs and warnings."""
-    lines = text.split("\n")
+    """The lines before any traceback, without commands, logs, warnings and annotations."""
     kept = []
-    for line in lines:
+    for line in text.split("\n"):
         if logs.ENVIRONMENT_LINE.match(line):
             return ""
         if (
@@ -77,7 +76,6 @@ def _printed(text: str) -> str:
             break
         noise = logs.is_logged(line) or "Warning: " in line or "warnings.warn(" in line
         if not noise and shell_command(line) is None and line.strip(" -"):
-            kept.append(line.rstrip())
+            kept.append(_ANNOTATION.sub("", line).rstrip())
     # After a broken fence, prose can end up inside the next one.
-    values = (line for line in kept if _VALUE.search(line) or _may_be_output(line))
-    return "\n".join(kept) if any(re.search(r"\w", line) for line in values) else ""
+    return "\n".join(kept) if any(has_a_value(line) or may_be_output(line) for line in kept) else ""

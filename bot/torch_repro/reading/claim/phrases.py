@@ -29,7 +29,14 @@ _WORKS = re.compile(
 _REMEDY = re.compile(
     r"work-? ?around|make it work|\binstead\b|\b(?:a|the|my|possible|proposed|suggested) fix\b"
     r"|\bfix(?:es|ed) (?:it|this|the|by)|\bsolution|\byou (?:can|could|should|need)"
-    r"|\btry (?:this|using)",
+    r"|\btry (?:this|using)|\b(?:went|goes|go) away|\bdisappear|\b(?:re)?solve[sd]\b",
+    re.I,
+)
+_INTENDED = re.compile(
+    r"(?<!not )(?<!n't work )(?<!not work )\bas (?:expected|it should|intended|designed)"
+    r"|(?<!not )\b(?:correctly|rightly|properly) (?:raise|throw|fail|error|reject)"
+    r"|\b(?:raises?|throws?|fails?|errors?) (?:correctly|rightly|properly)"
+    r"|\bfor comparison|\bby design|\bon purpose|\bintentional|\bdeliberate",
     re.I,
 )
 _REPRO = re.compile(r"\brepro|\bminimal|\bminified|\bM[RW]E\b|\bsmaller\b|\bsimpler\b", re.I)
@@ -58,6 +65,11 @@ def is_denied(text: str, position: int) -> bool:
 
 def says_it_misbehaves(text: str) -> bool:
     return says_it_raises(text) or bool(_DOES_NOT_WORK.search(text))
+
+
+def is_intended(text: str) -> bool:
+    """It presents a failure as the right behaviour."""
+    return bool(_INTENDED.search(text))
 
 
 def mentions_working(text: str) -> bool:

@@ -1,22 +1,28 @@
 """The reporter's versions, system and device, from `collect_env` or from prose."""
 
 import re
+from collections.abc import Sequence
 
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from torch_repro.claim import QuotedError
 from torch_repro.code.logs import MAX_LINE
+from torch_repro.code.tracebacks import quoted_errors
 from torch_repro.reading.claim import phrases
+from torch_repro.reading.claim.quotations import quotations_of
 from torch_repro.reading.model import Reporter
 from torch_repro.reading.text.posts import Post
 
 _SUFFIX = (
     r"(?:\.?dev\d{0,8}|a\d|[-.]?rc\d{1,2}|\.post\d{1,3})?(?:\+[A-Za-z0-9]+(?:\.[A-Za-z0-9]+)*)?"
 )
-_VERSION = rf"([12]\.\d{{1,2}}(?:\.\d{{1,2}})?{_SUFFIX})(?!\d)"
+_VERSION = rf"([1-9]\.\d{{1,2}}(?:\.\d{{1,2}})?{_SUFFIX})(?!\d)"
 _GAP = r"""[ `'"*:=@(|-]{0,8}v?"""
 _STATED = [
-    re.compile(rf"^\W{{0,6}}PyTorch version{_GAP}{_VERSION}", re.I | re.M),
+    # collect_env's own line, which a script's output may imitate.
+    re.compile(rf"^\W{{0,6}}PyTorch version{_GAP}{_VERSION}.*\n+Is debug build", re.M),
+    re.compile(rf"^\W{{0,6}}PyTorch version(?: \(.{{0,40}}?\))?{_GAP}{_VERSION}", re.I | re.M),
     re.compile(rf"^\[(?:pip3?|conda)\] (?:py)?torch(?:==| +){_VERSION}", re.M),
 ]
 _NAMED = re.compile(
@@ -26,7 +32,8 @@ _NAMED = re.compile(
 _BUILD = re.compile(
     rf"(?<![\w.=-])(?=\d\.\d+\.\d+(?:\+(?:cu|cpu|rocm|git)|\.dev20|a0\+)){_VERSION}"
 )
-_BARE = re.compile(r"\b(?:since|on|in|with|to|version) `?v?(2\.\d{1,2}\.\d)(?![\d.]\d)", re.I)
+_BARE = re.compile(r"\b(?:since|on|in|with|to|version) `?v?([23]\.\d{1,2}\.\d)(?![\d.]\d)", re.I)
+_ANY_LINE = re.compile(rf"\b(?:(?:py)?torch|on|in|with|from|than|version) `?v?{_VERSION}", re.I)
 _SECTION = re.compile(r"^\W{0,6}(?:Versions?|Environment)\b\W{0,4}", re.I | re.M)
 _SECTION_VERSION = re.compile(rf"(?:^|(?<=\n))\W{{0,6}}v?{_VERSION}")
 _UNRELEASED = re.compile(
@@ -35,7 +42,12 @@ _UNRELEASED = re.compile(
 _PYTHON = [
     re.compile(r"^\W{0,6}Python version\W{1,6}(3\.\d{1,2})\b", re.I | re.M),
     re.compile(r"(?<![\w/])python[ :=`v]{0,4}(3\.\d{1,2})\b", re.I),
+    # The paths of a traceback, and the names of wheels and extension modules.
+    re.compile(r"[/\\]python(3\.\d{1,2})[/\\]|Versions/(3\.\d{1,2})/"),
+    re.compile(r"(?:\bPython|\bcpython-|\bcp|[/\\_]py_?)3\.?(1\d|[789])(?![\d.])"),
 ]
+# An error that only a GPU gives, in a report that need not name one.
+_CUDA_ERROR = re.compile(r"(?i:cuda|cudnn|cublas|cusolver|nccl|triton)|\.cuh?\b")
 _OS_LINE = re.compile(r"^\W{0,6}OS\b[^:\n]{0,20}: *(.+)", re.M)
 _SYSTEMS = {
     "macos": re.compile(r"\bmac ?os|\bmacbook|\bOS ?X\b|\bdarwin\b|apple silicon", re.I),
@@ -60,16 +72,21 @@ _DEVICES = {
 }
 
 
-def reporter_of(title: str, body: Post, script_device: str | None) -> Reporter:
+def reporter_of(
+    title: str, body: Post, script_device: str | None, errors: Sequence[QuotedError] = ()
+) -> Reporter:
     lines = "\n".join([title, *body.texts("prose", "quote")]).split("\n")
     text = "\n".join(line[:MAX_LINE] for line in lines)
-    torch = _torch_version(text)
+    torch = _torch_version(text, "\n".join(_working_transcripts(body)))
     device = script_device or next((n for n, name in _DEVICES.items() if name.search(title)), None)
+    if not device and any(_CUDA_ERROR.search(_first_words(error)) for error in errors[:1]):
+        device = "cuda"
     if device == "cuda" and re.search(r"ROCM used to build PyTorch: \d", text):
         device = "rocm"
     return Reporter(
         torch=torch,
-        python=next((match[1] for pattern in _PYTHON if (match := pattern.search(text))), None),
+        python=_python(text),
+        worked_on=_worked_on(f"{title}\n{body.words}", torch),
         os=_system(text, f"{title}\n{body.words}"),
         device=device,
         cuda=_cuda(text, torch or ""),
@@ -77,16 +94,54 @@ def reporter_of(title: str, body: Post, script_device: str | None) -> Reporter:
     )
 
 
-def _torch_version(text: str) -> str | None:
-    for pattern in _STATED:
-        if stated := pattern.search(text):
-            return stated[1]
+def _first_words(error: QuotedError) -> str:
+    """Without the list of every backend that ends some messages."""
+    return error.message.partition("\n")[0].partition("is only available for")[0]
+
+
+def _python(text: str) -> str | None:
+    found = next(filter(None, (pattern.search(text) for pattern in _PYTHON)), None)
+    return found and "3." + (found[found.lastindex or 0]).removeprefix("3.")
+
+
+def _working_transcripts(body: Post) -> list[str]:
+    """Those that end well, where another one shows the failure."""
+    quotes = [one for one in quotations_of(body) if _STATED[1].search(one.text)]
+    failing = [one for one in quotes if quoted_errors(one.text)]
+    return [
+        one.text
+        for one in quotes
+        if one not in failing and "Is debug build" not in one.text
+        if failing or one.role in ("control", "expected")
+    ]
+
+
+def _worked_on(words: str, reported: str | None) -> str | None:
+    good = (match[1] for match in _ANY_LINE.finditer(words) if _is_last_good(words, match))
+    return next((one for one in good if one != reported and not one.startswith("3.")), None)
+
+
+def _torch_version(text: str, working: str) -> str | None:
+    """The form's own section outranks any transcript."""
     headings = list(_SECTION.finditer(text))
+    answer = text[headings[-1].end() :] if headings else ""
     # The answer to the form's question is in the first lines after it.
-    section = text[headings[-1].end() :][:300].partition("\ncc ")[0] if headings else ""
-    for pattern in (_NAMED, _BUILD, _SECTION_VERSION):
-        if match := pattern.search(section):
-            return match[1]
+    section = answer[:300].partition("\ncc ")[0]
+    good = {match[1] for match in _STATED[1].finditer(working)}
+    stated = (match[1] for pattern in _STATED for match in pattern.finditer(text))
+    ranked = (
+        *(match[1] for pattern in _STATED if (match := pattern.search(answer))),
+        *(match[1] for match in [_STATED[0].search(text)] if match),
+        *(
+            match[1]
+            for pattern in (_NAMED, _BUILD, _SECTION_VERSION)
+            for match in pattern.finditer(section)
+            if not _is_last_good(section, match)
+        ),
+        *(version for version in stated if version not in good),
+    )
+    if ranked:
+        return ranked[0]
     if _UNRELEASED.search(phrases.first_sentence(section)):
         return "nightly"
     for pattern in (_NAMED, _BUILD, _BARE):

@@ -10,7 +10,6 @@ from torch_repro.reading.scripts.ranking import FoundRepro
 
 _ASSERTS = re.compile(r"^[ \t]*+(?:assert\b|[\w.]*\.assert\w+\(|assert_\w+\()(?! True$)", re.M)
 _FULL_GRAPH = re.compile(r"^[^#\n]*\b(?:fullgraph|nopython) ?= ?True", re.M)
-_UNSUPPORTED = re.compile(r"\bunsupported\b|(?:\bnot|n't) support|\bcannot\b|\bcan't\b", re.I)
 
 
 class SaidToFail(IntEnum):
@@ -28,7 +27,7 @@ def expected_failure(candidate: FoundRepro, told: ReportText) -> SaidToFail:
         or not is_complete(repro.script, candidate.draft)
     ):
         return SaidToFail.NOT_SAID
-    if told.misses_an_error:
+    if told.misses_an_error or candidate.is_demonstration:
         return SaidToFail.NOT_SAID
     stops_at_graph_break = bool(_FULL_GRAPH.search(repro.script))
     if stops_at_graph_break and symptom_words.says(symptom_words.GRAPH_BREAK, told.words):
@@ -53,7 +52,7 @@ def expected_failure(candidate: FoundRepro, told: ReportText) -> SaidToFail:
         return SaidToFail.NOT_SAID
     if asserts and _is_about_wrong_values(told.words):
         return SaidToFail.SAID if "print" in repro.script else SaidToFail.RAISES
-    refused = phrases.says_it_misbehaves(text) or _UNSUPPORTED.search(told.title)
+    refused = phrases.says_it_misbehaves(text) or symptom_words.UNSUPPORTED.search(told.title)
     return SaidToFail.SAID if stops_at_graph_break and refused else SaidToFail.NOT_SAID
 
 

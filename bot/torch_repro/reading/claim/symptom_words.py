@@ -51,13 +51,26 @@ MAYBE_WRONG = _words(
     r"|(?:\bnot|n't|\bfails? to) (?:\w++ )?"
     r"(?:equal|equivalent|match|the same|respect|preserv|correct|updat|propagat|set\b|change)"
     rf"|{STALE.pattern}"
-    r"|\bshould (?:return|be|print|give|produce|output)\b|\breturns? .{1,60} instead of"
+    r"|\bshould (?:not )?(?:return|be|print|give|produce|output)\b|\breturns? .{1,60} instead of"
 )
 MISSING_ERROR = _words(
     r"(?:\bnot|n't|\bfails? to) (?:raise|throw|error)"
     r"|\bshould (?:also |both )?(?:raise|throw|fail|error)"
     r"|\bsilently (?:accept|succeed|pass)|\bmissing (?:\w++ )?(?:check|validation|error)"
 )
+# The failure itself is accepted, and only its wording is the complaint.
+POOR_MESSAGE = _words(
+    r"\b(?:confusing|unclear|unhelpful|misleading|cryptic|obscure|vague|uninformative|poor|bad"
+    r"|better|clearer|improved?|(?:more )?(?:helpful|informative|descriptive|readable|friendly))"
+    r"(?: [\w.`]++){0,3} (?:messages?|errors?|\w+Error)\b"
+    r"|\b(?:messages?|errors?)(?: [\w.`]++){0,6} (?:is|are|be) (?:\w++ )?(?:confusing|unclear"
+    r"|unhelpful|misleading|cryptic|improved|clearer|not (?:\w++ )?(?:helpful|clear))"
+)
+UNSUPPORTED = _words(
+    r"\bunsupported\b|(?:\bnot|n't) (?:yet )?(?:support|trace|handle)|\b(?:cannot|can't) \w+"
+    r"|^(?:\[[^\]]*\] ?)*(?:add )?support\b|\bsupport for\b"
+)
+COMPILER = _words(r"dynamo|compil|inductor|\bpt2\b|\bexport|graph[- ]?break")
 UNOBSERVABLE = {
     "recompilation": _words(
         r"\bre-?compil\w*|\b(?:unnecessary|repeated) compil|\bcache.size.limit"

@@ -2,7 +2,7 @@
 
 import ast
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from copy import copy
 from functools import cache
 
@@ -49,6 +49,19 @@ def add_missing_imports(code: str) -> tuple[str, list[str]]:
             lines.append(line)
     lines.sort(key=lambda line: (line.split()[1] not in sys.stdlib_module_names, line.split()[1]))
     return prepend(code, tree, lines), [f"added {line}" for line in lines]
+
+
+def make_imports_absolute(code: str, files: Collection[str]) -> tuple[str, list[str]]:
+    """The report's other files lie beside the script, and not in a package with it."""
+    tree = parse(code)
+    relative = [
+        node
+        for node in (ast.walk(tree) if tree else ())
+        if isinstance(node, ast.ImportFrom) and node.level
+        if f"{node.module}".replace(".", "/") + ".py" in files
+    ]
+    edits = (replace_node(n, ast.unparse(ast.ImportFrom(n.module, n.names, 0))) for n in relative)
+    return apply_edits(code, edits), [f"made the import of {n.module} absolute" for n in relative]
 
 
 def drop_unused_imports(code: str, available: Callable[[str], bool]) -> tuple[str, list[str]]:

@@ -29,7 +29,7 @@ class Mended:
 
 
 def mend(code: str) -> Mended:
-    code = _straighten("\n".join(line.rstrip() for line in code.split("\n")).strip("\n"))
+    code = _straighten(_without_trailing_spaces(code).strip("\n"))
     repairs: list[str] = []
     for name, repair in _CLEANING:
         if parse(code) is None and (repaired := repair(code)) != code:
@@ -40,6 +40,14 @@ def mend(code: str) -> Mended:
             if (guessed := guess(code)) and parse(guessed):
                 return Mended(guessed, (*repairs, name), guess is _close_brackets)
     return Mended(code.strip("\n"), tuple(repairs))
+
+
+def _without_trailing_spaces(code: str) -> str:
+    """They stay only where they are the content of a string."""
+    bare = "\n".join(line.rstrip() for line in code.split("\n"))
+    tree = parse(code) if bare != code else None
+    other = tree and parse(bare)
+    return code if tree and not (other and ast.dump(other) == ast.dump(tree)) else bare
 
 
 def _straighten(code: str) -> str:

@@ -3,18 +3,27 @@
 import ast
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 
 from torch_repro.claim import QuotedError
 from torch_repro.code import devices, traits
 from torch_repro.code.cpu import move_to_cpu
 from torch_repro.code.names import is_excerpt, reached_nodes, undefined_names
 from torch_repro.code.syntax import parse, syntax_problem
+from torch_repro.code.top_level import does_work, lines_of, top_statements
 from torch_repro.finding import Obstacle
+from torch_repro.reading.claim.accused import accused_lines
 from torch_repro.reading.repair.entry_point import call_uncalled
-from torch_repro.reading.repair.imports import add_missing_imports, drop_unused_imports
+from torch_repro.reading.repair.imports import (
+    add_missing_imports,
+    drop_unused_imports,
+    make_imports_absolute,
+)
 from torch_repro.reading.repair.missing_values import (
+    print_commented_values,
     print_last_value,
     supply_arguments,
+    supply_backend,
     supply_variables,
 )
 from torch_repro.reading.scripts.commands import Launch
@@ -32,6 +41,7 @@ class Setting:
     errors: tuple[QuotedError, ...]
     # The report is about a wrong value, which only output can show.
     about_values: bool
+    title: str = ""
 
 
 def repair(draft: Draft, launch: Launch, setting: Setting) -> Repro:
@@ -43,18 +53,25 @@ def repair(draft: Draft, launch: Launch, setting: Setting) -> Repro:
     allowed = AllowList(setting.extra_packages, setting.gpu, tuple(draft.files))
     code, supplied = supply_variables(draft.code)
     code, passed = supply_arguments(code, launch.arguments)
-    code, printed = print_last_value(code) if setting.about_values else (code, [])
+    printed: list[str] = []
+    for printing in (print_commented_values, print_last_value) if setting.about_values else ():
+        code, added = printing(code)
+        printed += added
     uses_cuda = any(devices.uses_cuda(_tree(text)) for text in (code, *draft.files.values()))
     moved = uses_cuda and not setting.gpu
 
     code, called = call_uncalled(code, "cuda" if uses_cuda and setting.gpu else "cpu")
     repairs = [*draft.repairs, *supplied, *passed, *printed, *called]
-    sources = {}
+    sources, substitutes = {}, []
     for name, source in {"": code, **draft.files}.items():
+        source, absolute = make_imports_absolute(source, draft.files)
         source, dropped = drop_unused_imports(source, allowed.allows)
+        if dropped:
+            source, replaced = supply_backend(source)
+            substitutes += replaced
         source, added = add_missing_imports(move_to_cpu(source) if moved else source)
         sources[name] = source.rstrip("\n") + "\n"
-        repairs += dropped + added
+        repairs += absolute + dropped + substitutes + added
     trees = [_tree(source) for source in sources.values()]
     script = sources.pop("")
 
@@ -82,6 +99,8 @@ def repair(draft: Draft, launch: Launch, setting: Setting) -> Repro:
         exercises=is_complete(script, draft)
         and (traits.exercises(trees[0]) or _is_blamed(script, setting.errors)),
         cut_short=draft.cut_short,
+        differs=bool(substitutes),
+        accused=accused_lines(script, setting.title),
         catches=any(map(traits.catches, trees)),
         print_comments=traits.print_comments(script, trees[0]),
         obstacle=next(filter(None, obstacles), None),
@@ -90,6 +109,16 @@ def repair(draft: Draft, launch: Launch, setting: Setting) -> Repro:
 
 def is_complete(script: str, draft: Draft) -> bool:
     return not draft.cut_short and not traits.has_gaps(_tree(script))
+
+
+def may_fail_first(repro: Repro) -> bool:
+    """The script does some work before it is sure to meet its undefined name."""
+    if not (repro.obstacle and repro.obstacle.kind == "undefined_name" and repro.exercises):
+        return False
+    undefined = {line for lines in undefined_names(repro.script).values() for line in lines}
+    statements = top_statements(_tree(repro.script).body)
+    before = takewhile(lambda one: undefined.isdisjoint(lines_of([one])), statements)
+    return any(map(does_work, before))
 
 
 def _is_blamed(script: str, errors: tuple[QuotedError, ...]) -> bool:

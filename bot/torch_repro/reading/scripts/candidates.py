@@ -1,9 +1,10 @@
 """Finds the scripts in a report's posts, repairs them and ranks them."""
 
+from torch_repro.claim import UNSTATED
 from torch_repro.code.characters import normalise
 from torch_repro.code.syntax import parse
 from torch_repro.reading.claim import phrases
-from torch_repro.reading.claim.claims import UNSTATED, ReportText, claim_of
+from torch_repro.reading.claim.claims import ReportText, claim_of
 from torch_repro.reading.repair.repairs import Setting, repair
 from torch_repro.reading.scripts.commands import Launch, launch_of
 from torch_repro.reading.scripts.drafts import drafts_of

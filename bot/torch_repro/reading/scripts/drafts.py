@@ -5,7 +5,16 @@ import re
 from dataclasses import dataclass, field
 
 from torch_repro.code.names import undefined_names
-from torch_repro.code.syntax import MAX_SCRIPT, Definition, Import, bound_name, global_names, parse
+from torch_repro.code.syntax import (
+    MAX_SCRIPT,
+    Definition,
+    Import,
+    bound_name,
+    full_name,
+    global_names,
+    import_origins,
+    parse,
+)
 from torch_repro.reading.claim import phrases
 from torch_repro.reading.repair.imports import imported_modules, known_imports
 from torch_repro.reading.scripts.packages import is_always_there
@@ -131,7 +140,9 @@ def _files(script: list[_Part], siblings: list[_Part]) -> dict[str, str]:
     importers = list(script)
     for importer in importers:
         for module, names in imported_modules(importer.tree).items():
-            path = module.replace(".", "/") + ".py"
+            # What `import helper` needs of the file is what the script takes from `helper.`
+            names = names or _attributes_of(module, importer.tree)
+            path = module.lstrip(".").replace(".", "/") + ".py"
             if path in files or path == SCRIPT_NAME or is_always_there(module):
                 continue
             others = (other for other in siblings if other not in importers)
@@ -141,11 +152,18 @@ def _files(script: list[_Part], siblings: list[_Part]) -> dict[str, str]:
     return files
 
 
+def _attributes_of(module: str, tree: ast.Module) -> set[str]:
+    origins = import_origins(tree)
+    used = (node for node in ast.walk(tree) if isinstance(node, ast.Attribute))
+    return {node.attr for node in used if full_name(node.value, origins) == module}
+
+
 def _is_file(part: _Part, path: str, names: set[str]) -> bool:
     first_line = part.block.text.partition("\n")[0][:200]
     labels = [part.block.name or "", first_line if first_line.startswith("#") else ""]
     labels += [phrases.last_sentence(part.block.lead)]
     if given := next((found for label in labels if (found := _FILE_NAME.findall(label))), None):
         return str(given[-1]).rpartition("/")[2] == path.rpartition("/")[2]
-    defined = {node.name for node in part.tree.body if isinstance(node, Definition)}
+    own = (node for node in part.tree.body if not isinstance(node, Import))
+    defined = {name for node in own for name in global_names(node)}
     return bool(names) and names <= defined and "/" not in path

@@ -11,6 +11,7 @@ from torch_repro.code.names import reached_nodes
 from torch_repro.code.syntax import Import
 from torch_repro.finding import Obstacle
 from torch_repro.reading.repair.imports import imported_modules
+from torch_repro.repro import Repro
 from torch_repro.resources import environment_data
 
 
@@ -22,6 +23,32 @@ def _data() -> Any:
 def is_always_there(module: str) -> bool:
     top = module.partition(".")[0]
     return top in sys.stdlib_module_names or top in _data()["always"] or top == "__main__"
+
+
+def optional_packages() -> dict[str, list[str]]:
+    return dict(_data()["optional"])
+
+
+def allowed_distributions(extra: Mapping[str, str]) -> dict[str, str]:
+    """By import name."""
+    return {**_data()["allowed"], **_data()["allowed_on_torch"], **extra}
+
+
+def with_optional_packages(repro: Repro, report_text: str) -> list[Repro]:
+    """The script as it is and with each package that affects it. One the report names leads."""
+    variants = [repro]
+    for package, names in optional_packages().items():
+        if package not in repro.packages and any(name in repro.script for name in names):
+            update = {
+                "packages": tuple(sorted((*repro.packages, package))),
+                "repairs": (
+                    *repro.repairs,
+                    f"installed {package}, which torch uses if it is there",
+                ),
+            }
+            is_named = package in report_text.replace("_", "-")
+            variants.insert(0 if is_named else len(variants), repro.model_copy(update=update))
+    return variants
 
 
 def builds_on_torch(module: str) -> bool:
@@ -69,8 +96,7 @@ class AllowList:
 
     def _distribution(self, module: str) -> str | None:
         top = module.partition(".")[0]
-        listed = _data()["allowed"].get(top) or _data()["allowed_on_torch"].get(top)
-        return None if is_always_there(top) else self.extra.get(top) or listed
+        return None if is_always_there(top) else allowed_distributions(self.extra).get(top)
 
     def _is_own(self, module: str) -> bool:
         return module.replace(".", "/") + ".py" in self.files

@@ -48,9 +48,16 @@ class FoundRepro:
         return phrases.announces_repro(said) or phrases.says_it_misbehaves(said)
 
     @property
+    def is_demonstration(self) -> bool:
+        """It shows the right behaviour, even if that is an error."""
+        return phrases.is_intended(self.introduction)
+
+    @property
     def is_control(self) -> bool:
         """It is shown as the variant that works, or as the way round."""
         said = self.introduction
+        if self.is_demonstration:
+            return True
         if phrases.says_it_misbehaves(self.remarks) or self.is_announced:
             return False
         first_line = self.draft.block.text.partition("\n")[0]

@@ -1,13 +1,18 @@
 """The pieces of a post: code, quoted text and prose."""
 
+import ast
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from torch_repro.code.characters import normalise, with_plain_line_ends
 from torch_repro.code.syntax import parse
 from torch_repro.reading.repair.paste_damage import mend
 from torch_repro.reading.text import prompts
 from torch_repro.reading.text.statements import kind_of
+
+_STRING = re.compile(r""""[^"\n]{0,500}"|'[^'\n]{0,500}'""")
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,27 @@ class Block:
 def code_block(text: str, *repairs: str, name: str | None = None) -> Block:
     mended = mend(text)
     return Block("code", mended.code, (*repairs, *mended.repairs), name, cut_short=mended.cut_short)
+
+
+def script_block(text: str, name: str | None = None) -> Block:
+    """Valid Python stays as it is written, with any odd character in its strings."""
+    written = with_plain_line_ends(text)
+    block = code_block(written, name=name)
+    tree, plain = parse(block.text), code_block(normalise(text), name=name)
+    other = parse(plain.text)
+    if tree and "\0" not in written and not (other and ast.dump(other) == ast.dump(tree)):
+        return block
+    return plain if tree else noting_changed_strings(plain, written)
+
+
+def noting_changed_strings(block: Block, written: str) -> Block:
+    """Odd characters elsewhere in a script only keep it from parsing, and mean nothing."""
+    if block.kind != "code" or normalise(written) == written:
+        return block
+    odd = (text for text in _STRING.findall(written) if normalise(text) != text)
+    if any(normalise(text) in block.text for text in odd):
+        return replace(block, repairs=(*block.repairs, "replaced invisible characters in a string"))
+    return block
 
 
 def is_script(block: Block) -> bool:

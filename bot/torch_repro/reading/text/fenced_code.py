@@ -1,8 +1,10 @@
 """Finds the code and the quotes inside a fence, whatever its tag says."""
 
 import re
+import textwrap
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import groupby
 
 from torch_repro.code.logs import ENVIRONMENT_LINE, log_lines
 from torch_repro.code.syntax import parse
@@ -19,6 +21,7 @@ _MAX_COMMAND_LINES = 30
 _OTHER_LANGUAGES = {"diff", "patch", "c", "cpp", "c++", "cuda", "cmake", "yaml", "yml", "json",
                     "toml", "dockerfile", "java", "rust", "llvm", "mlir"}  # fmt: skip
 _NOT_A_SCRIPT = re.compile(r"^(?:\(Pdb\+*\)|ipdb>|diff --git |@@ -\d|#include *[<\"])", re.M)
+_DIFF = re.compile(r"^@@ -\d", re.M)
 _IMPORT = re.compile(r"\s*+(?:import \w|from [\w.]+ import )")
 _ATTEMPTED_CODE = re.compile(
     r"\s*+(?!tensor\(|array\(|torch\.Size)"
@@ -30,7 +33,9 @@ _ATTEMPTED_CODE = re.compile(
 def fenced_blocks(text: str, tag: str) -> Iterator[Block]:
     lines = text.split("\n")
     is_other = tag in _OTHER_LANGUAGES or any(map(ENVIRONMENT_LINE.match, lines))
-    if _NOT_A_SCRIPT.search(text) or (is_other and not _IMPORT.match(text)):
+    if (tag in ("diff", "patch") or _DIFF.search(text)) and (tests := _added_tests(lines)):
+        yield tests
+    elif _NOT_A_SCRIPT.search(text) or (is_other and not _IMPORT.match(text)):
         yield Block("quote", text)
     elif is_script(whole := code_block(text)):
         yield whole
@@ -46,6 +51,20 @@ def fenced_blocks(text: str, tag: str) -> Iterator[Block]:
                 yield Block("quote", _continued(lines[number : number + _MAX_COMMAND_LINES]))
                 name, start = prompts.listed_file(command), number + 1
         yield from _mixed(lines[start:], name, after_command=start > 0)
+
+
+def _added_tests(lines: list[str]) -> Block | None:
+    """The whole tests that a diff adds. Its other changes are to code that is not shown."""
+    runs = (list(run) for added, run in groupby(lines, lambda line: line[:1] == "+") if added)
+    codes = (textwrap.dedent("\n".join(line[1:] for line in run)).strip("\n") for run in runs)
+    tests = [
+        code
+        for code in codes
+        if (tree := parse(code))
+        and tree.body
+        and all(getattr(node, "name", "").lower().startswith("test") for node in tree.body)
+    ]
+    return code_block("\n\n\n".join(tests), "took the test that the diff adds") if tests else None
 
 
 def _continued(lines: list[str]) -> str:

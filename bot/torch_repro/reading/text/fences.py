@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
 
+from torch_repro.code.characters import normalise
+
 # Only fences: to the other rules, unfenced code looks like headings, lists and emphasis.
 _MARKDOWN = MarkdownIt("zero").enable("fence").disable(["inline", "text_join"])
 
@@ -51,7 +53,8 @@ def _mend(lines: list[str]) -> Iterator[str]:
     """The same text with every fence on a line of its own, and closed."""
     closer = ""
     quoted = False
-    for number, line in enumerate(lines):
+    for number, written in enumerate(lines):
+        line = normalise(written).replace("\n", " ")
         if not closer:
             quoted = bool(_QUOTE_MARK.match(line))
         if quoted and (mark := _QUOTE_MARK.match(line)):
@@ -76,7 +79,8 @@ def _mend(lines: list[str]) -> Iterator[str]:
             yield from filter(None, (parts[0], _FENCE, parts[1]))
             closer = ""
         else:
-            yield line
+            # Inside a fence, a line that needed no mending stays as it was written.
+            yield written if line == normalise(written).replace("\n", " ") else line
 
 
 def _opening(line: str, following: str) -> tuple[str, str, str, str] | None:

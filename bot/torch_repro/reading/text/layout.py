@@ -3,9 +3,15 @@
 import re
 from dataclasses import replace
 
-from torch_repro.code.characters import normalise, straighten_quotes
+from torch_repro.code.characters import normalise, straighten_quotes, with_plain_line_ends
 from torch_repro.reading.claim.phrases import last_sentence
-from torch_repro.reading.text.blocks import Block, code_block
+from torch_repro.reading.text.blocks import (
+    Block,
+    code_block,
+    is_script,
+    noting_changed_strings,
+    script_block,
+)
 from torch_repro.reading.text.fenced_code import fenced_blocks
 from torch_repro.reading.text.fences import stretches
 from torch_repro.reading.text.prompts import python_c_programs
@@ -17,18 +23,24 @@ LEAD_LENGTH = 300
 _HEADING = re.compile(r"^(?:#{1,6} ++(.{1,100})|\*\*([^*\n]{1,60})\*\*:? *+)$", re.M)
 # The form's own words would otherwise count as the reporter's.
 FORM_TEXT = re.compile(
-    r"^#{1,4} .{0,3}(?:Error logs|Describe the bug).*|^cc @.*|_No response_|https?://\S+", re.M
+    r"^#{1,4} .{0,3}(?:Error (?:logs|messages)|Describe the bug).*|^cc @.*|_No response_|https?://\S+",
+    re.M,
 )
 
 
 def blocks_of(text: str) -> list[Block]:
     found: list[Block] = []
-    for stretch in stretches(normalise(text)):
+    written = with_plain_line_ends(text)
+    for stretch in stretches(written):
+        plain = normalise(stretch.text)
         if stretch.tag is None:
-            found += loose_blocks(stretch.text)
+            found += [noting_changed_strings(block, written) for block in loose_blocks(plain)]
+        elif plain != stretch.text and is_script(as_written := script_block(stretch.text)):
+            found.append(as_written)
         else:
-            found += fenced_blocks(stretch.text, stretch.tag)
-        for program in python_c_programs(straighten_quotes(stretch.text)):
+            blocks = fenced_blocks(plain, stretch.tag)
+            found += [noting_changed_strings(block, stretch.text) for block in blocks]
+        for program in python_c_programs(straighten_quotes(plain)):
             found.append(code_block(program, "took the code from python -c"))
     return _in_context([block for block in found if block.text.strip()])
 

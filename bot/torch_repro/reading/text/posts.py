@@ -6,7 +6,7 @@ from typing import Literal
 
 from torch_repro.code.characters import normalise, straighten_quotes
 from torch_repro.code.logs import ENVIRONMENT_LINE, MAX_LINE, log_lines
-from torch_repro.reading.text.blocks import Block, code_block
+from torch_repro.reading.text.blocks import Block, script_block
 from torch_repro.reading.text.layout import FORM_TEXT, blocks_of
 from torch_repro.report import Attachment, Report
 
@@ -40,7 +40,7 @@ class Post:
 
 def posts_of(report: Report) -> list[Post]:
     """The body comes first."""
-    body = [code_block(normalise(report.body))] if report.is_script else blocks_of(report.body)
+    body = [script_block(report.body)] if report.is_script else blocks_of(report.body)
     gists: dict[str, list[Block]] = {}
     for file in report.attachments:
         # The files of one gist can import each other.
@@ -62,5 +62,5 @@ def title_of(report: Report, body: Post) -> str:
 
 def _file_blocks(file: Attachment) -> list[Block]:
     if file.name.endswith(".py"):
-        return [code_block(normalise(file.text), name=file.name)]
+        return [script_block(file.text, file.name)]
     return blocks_of(file.text if file.name.endswith(".md") else f"`````\n{file.text}\n`````")

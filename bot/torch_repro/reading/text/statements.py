@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from torch_repro.code.characters import straighten_quotes
-from torch_repro.code.syntax import dotted, parse
+from torch_repro.code.syntax import dotted, is_past_limits, parse
 
 # Bounds the search for a closing bracket; a longer statement is found only in a block that parses.
 MAX_STATEMENT_LINES = 100
@@ -97,6 +97,9 @@ def _kind(text: str) -> tuple[Kind, bool]:
     ending = "\nfinally: pass" if word == "try" else ""
     if tree := parse(text + ending):
         return (kind_of(tree.body[-1]) if tree.body else "filler"), False
+    if is_past_limits(text):
+        # It stays in its script, which is then refused: without it, the script might pass.
+        return "code", False
     body = "\n  case _: pass" if word == "match" else "\n  pass"
     return ("code", True) if ":" in text and parse(text + body + ending) else ("text", False)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import faulthandler
 import json
 import os
@@ -13,6 +14,7 @@ from types import ModuleType
 from typing import Any
 
 from . import RECORDS, SCRIPT, SPEC, WORK, encodable, hooks, shorten
+from .reach import marked
 from .tracing import Trace
 
 LONGEST_MESSAGE = 8_000
@@ -34,8 +36,10 @@ def main() -> int:
 
     pid = os.getpid()
     code, uncaught = 0, None
+    reached: set[int] = set()
     try:
-        _execute(spec["script"])
+        tree = ast.parse(spec["script"], SCRIPT)
+        _execute(marked(tree, trace, reached.add) if spec["trace_output"] else tree)
     except SystemExit as request:
         code = request.code if isinstance(request.code, int) else int(request.code is not None)
         if isinstance(request.code, str):
@@ -50,13 +54,14 @@ def main() -> int:
             "prints": [[line, encodable(text)] for line, text in trace.prints],
             "graph_breaks": _graph_breaks(),
             "imported_dynamo": "torch._dynamo" in sys.modules,
+            "reached": sorted(reached) if spec["trace_output"] else None,
         }
         with open(f"{RECORDS}/{time.time_ns()}-{pid}.json", "w") as file:
             json.dump(record, file)
     return code
 
 
-def _execute(source: str) -> None:
+def _execute(source: ast.Module) -> None:
     module = ModuleType("__main__")
     module.__file__ = SCRIPT
     sys.modules["__harness_main__"] = sys.modules["__main__"]

@@ -1,0 +1,75 @@
+"""Finds the reason, if there is one, why a clean exit does not rule the failure out."""
+
+import ast
+import re
+
+from torch_repro.code.syntax import is_main_guard, parse
+from torch_repro.code.top_level import does_work, lines_of, top_statements
+from torch_repro.finding import Question
+from torch_repro.inquiry.judge import printed
+from torch_repro.inquiry.judge.model import JudgeInput, Judgement
+
+NO_TEST_RAN = re.compile(
+    r"^Ran 0 tests|^Ran (\d+) tests? .*\n\nOK \(skipped=\1\)|^(?:no tests ran|\d+ skipped) in ",
+    re.MULTILINE,
+)
+
+
+def doubt_about_pass(given: JudgeInput) -> Judgement | None:
+    found = _before_or_after_confirming(given) or (None if given.confirmed else _unconfirmed(given))
+    return found and Judgement("inconclusive", found[0], question=found[1])
+
+
+def skipped_work(given: JudgeInput) -> list[int]:
+    """The top-level work after the last that was done: an early exit or an `if` left it out."""
+    tree, reached = parse(given.repro.script), given.seen.reached
+    if tree is None or reached is None:
+        return []
+    working = [one.lineno for one in top_statements(tree.body) if does_work(one)]
+    last = max((line for line in working if line in reached), default=0)
+    return [line for line in working if line > last and not _is_alternative(tree, line, last)]
+
+
+def _is_alternative(tree: ast.Module, line: int, done: int) -> bool:
+    """It is the `else` of the work that was done, or runs only if a comparison goes wrong."""
+    for node in (node for node in ast.walk(tree) if isinstance(node, ast.If)):
+        if line in lines_of([node]) and not is_main_guard(node):
+            asks_machine = re.search(
+                r"available|version|count|sys\.|environ|cuda", ast.unparse(node.test)
+            )
+            if done in lines_of([node]) or not asks_machine:
+                return True
+    return False
+
+
+def _before_or_after_confirming(given: JudgeInput) -> tuple[str, Question] | None:
+    seen = given.seen
+    if NO_TEST_RAN.search(f"{seen.stdout}\n{seen.stderr}"):
+        return "no test ran", "whole_script"
+    if skipped := skipped_work(given):
+        return f"it ended without reaching line {skipped[0]}", "whole_script"
+    return None
+
+
+def _unconfirmed(given: JudgeInput) -> tuple[str, Question] | None:
+    claim, repro, seen = given.claim, given.repro, given.seen
+    if not repro.exercises:
+        return "the script is incomplete, or never uses what it defines", "whole_script"
+    if repro.differs:
+        return "it ran, but it is not all that the reporter ran", "whole_script"
+    if claim.unobservable:
+        return f"it ran, but a run cannot judge the reported {claim.unobservable}", "failure"
+    if given.other_device:
+        return "it ran, but not on the kind of device that the report is about", "cpu"
+    if repro.catches and not seen.caught:
+        return "it ran, but the script could have caught the failure", "failure"
+    described = claim.is_loud or claim.warnings or claim.graph_break or claim.wrong_result
+    if not (described or repro.said_to_fail):
+        return "it ran, but the report names no failure to look for", "failure"
+    # "It fails" and "the error" may also mean a wrong value or a graph break.
+    if not described and seen.graph_breaks and any("print" not in one for one in seen.graph_breaks):
+        return "it ran with a graph break, which may be what the report means", "failure"
+    checks_itself = "assert" in repro.script or given.eager
+    if not described and printed.values(seen.stdout) and not checks_itself:
+        return "it ran, but nothing can tell whether its output is right", "expected_output"
+    return None

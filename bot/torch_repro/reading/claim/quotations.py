@@ -1,0 +1,151 @@
+"""Finds what a report quotes, and the role that it gives each quote."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby, takewhile
+from typing import Literal
+
+from torch_repro.code import logs
+from torch_repro.reading.claim import phrases
+from torch_repro.reading.text.posts import Post
+
+# "control" is what a variant that works gives. "boilerplate" is the issue form's own text.
+Role = Literal["observed", "expected", "control", "boilerplate", "unknown"]
+
+_CUES: dict[Role, re.Pattern[str]] = {
+    "expected": re.compile(
+        r"(?<!un)(?<!not )\bexpect|\bshould\b|\bought to|\bdesired|\bideally"
+        r"|\bI(?:'d| would)? (?:want|prefer|like)"
+        r"|\bwould be (?:\w+ )?(?:better|nice|clear|helpful)|\bsuggest|\bpropos"
+        r"|\bafter (?:the|this) fix"
+        r"|(?<!not )\bcorrect(?:ly)?\b|\beager(?: mode)? (?:raises|gives|throws)\b|^\W*want\b",
+        re.I,
+    ),
+    "observed": re.compile(
+        r"\bactual|\bbut\b|\binstead\b(?! of|\W*$)|\bhowever|\bincorrect|\bwrong|\bunexpected"
+        r"|\bobserved|\bcurrent|\bnow\b|\bbuggy|\b(?:I|we) (?:get|got|see)\b|^\W*got\b",
+        re.I,
+    ),
+}
+_CONTROL = re.compile(
+    r"\bwithout\b|\buncompiled|\bwork(?:s|ed)\b|\bpreviously|\bused to\b|\bbefore\b"
+    r"|\b(?:in|with|under) eager|^\W*eager",
+    re.I,
+)
+_SHOWS = re.compile(
+    r"\b(?:outputs?|prints?|printed|results?|gives?|produces?|gets?|got|returns?|shows?|see|yields?"
+    r"|logs?|errors?|exceptions?|trace(?:back)?s?|raises?|throws?|fail\w*|crash\w*|leads|stdout|runn?\w*)\b",
+    re.I,
+)
+# A label is read only if it is English: "Erwarteter Output" does not say what "Output" says.
+_ENGLISH = re.compile(
+    r"\b(?:the|this|that|these|it|is|are|i|we|my|of|to|with|when|and|on|here|following|which|using"
+    r"|program|script|code|console|terminal|sample|example|full|stack|compiled?|messages?|vs)\b",
+    re.I,
+)
+_PLACEHOLDER = re.compile(
+    r"_No response_|\b(?:paste|put|insert|add|your)\b.{0,60}\bhere\b|\bhere,? please", re.I
+)
+_LABEL = re.compile(r"[:\uff1a]\W{0,3}$|^#{1,6} ")
+_VALUE = re.compile(r"\d|\b(?:True|False|None|nan|inf)\b|torch\.|[\[({<]")
+_SENTENCE = re.compile(r"(?:\b[a-z]++,? ){4}|^[#@*]|:$|[a-z][.?!]$|^\W*\w+ version:")
+# Nobody pastes more output than this without a fence.
+_MAX_LOOSE_LINES = 20
+
+
+@dataclass(frozen=True)
+class Quotation:
+    text: str
+    # The sentence or the heading that introduces it.
+    said: str
+    heading: str
+    follows_code: bool
+    is_fenced: bool
+
+    @property
+    def is_stressed(self) -> bool:
+        """Its label sets it against another: "but I get", and not just "output"."""
+        return role_in(self.said) == "observed"
+
+    @property
+    def role(self) -> Role:
+        lines = [line.strip() for line in self.text.split("\n") if line.strip()]
+        if all(line.startswith("# ") or _PLACEHOLDER.search(line) for line in lines):
+            return "boilerplate"
+        if role := role_in(self.said) or (not _SHOWS.search(self.said) and role_in(self.heading)):
+            return role
+        if _CONTROL.search(self.said) and not phrases.says_it_misbehaves(self.said):
+            return "control"
+        other_words = re.search(r"[^\W\d_]{2}", _SHOWS.sub("", self.said))
+        is_plain = _SHOWS.search(self.said) and (not other_words or _ENGLISH.search(self.said))
+        return "observed" if is_plain or not re.search(r"[^\W\d_]", self.said) else "unknown"
+
+    @property
+    def is_foreign(self) -> bool:
+        return self.role == "unknown" and not _ENGLISH.search(self.said)
+
+    @property
+    def is_announced(self) -> bool:
+        return bool(_SHOWS.search(self.said[-40:]) and _LABEL.search(self.said))
+
+
+def role_in(words: str) -> Role | None:
+    """The last cue counts: "I expected 1, but got" introduces what was observed."""
+    if phrases.is_intended(words):
+        return "expected"
+    if re.search(r"\b(?:actual|expected) (?:vs\.?|and) (?:actual|expected)", words, re.I):
+        return "observed"
+    words = re.sub(r"(?:not|n't) work as expected", "wrong", words)
+    found = [(cue.end(), role) for role, cues in _CUES.items() for cue in cues.finditer(words)]
+    return max(found)[1] if found else None
+
+
+def quotations_of(post: Post) -> list[Quotation]:
+    """Fenced or not. A stretch of prose that no label or margin sets off is none."""
+    found: list[Quotation] = []
+    follows_code = False
+    for block in post.blocks:
+        follows_code = follows_code or block.kind == "code"
+        said = phrases.last_sentence(block.lead)
+        whole = Quotation(block.text, said, block.heading, follows_code, is_fenced=True)
+        if block.kind == "quote":
+            found.append(whole)
+        elif block.kind == "prose":
+            found += _in_prose(replace(whole, is_fenced=False))
+    return found
+
+
+def may_be_output(line: str) -> bool:
+    return not _SENTENCE.search(line, 0, 200)
+
+
+def has_a_value(line: str) -> bool:
+    return bool(_VALUE.search(line))
+
+
+def _in_prose(prose: Quotation) -> Iterator[Quotation]:
+    lines = [line[: logs.MAX_LINE] for line in prose.text.split("\n") if line.strip()]
+    said, heading, at = "", prose.heading, 0
+    while at < len(lines):
+        margin, run = next(groupby(lines[at : at + _MAX_LOOSE_LINES], _margin))
+        quoted = [line.removeprefix(margin).removeprefix(" " * (margin == ">")) for line in run]
+        if not margin:
+            labelled = lines[at : at + _MAX_LOOSE_LINES] if _LABEL.search(said) else []
+            quoted = list(takewhile(_is_quoted, labelled))
+        if any(map(has_a_value, quoted)) or (
+            quoted and (margin or logs.ERROR_LINE.match(quoted[0]))
+        ):
+            yield replace(prose, text="\n".join(quoted), said=said, heading=heading)
+            said, at = "", at + len(quoted)
+        else:
+            heading = lines[at] if lines[at].startswith("#") else heading
+            said, at = phrases.last_sentence(lines[at][-200:]), at + 1
+
+
+def _margin(line: str) -> str:
+    return ">" if line.startswith(">") else "    " if line.startswith("    ") else ""
+
+
+def _is_quoted(line: str) -> bool:
+    return may_be_output(line) or bool(logs.ERROR_LINE.match(line))
