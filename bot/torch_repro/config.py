@@ -11,6 +11,7 @@ from pydantic import (
     StringConstraints,
 )
 
+from torch_repro.builds.history_settings import CommitSettings
 from torch_repro.builds.indexes import Indexes
 from torch_repro.catalogue.settings import WorkaroundSettings
 from torch_repro.errors import BadInputError
@@ -47,6 +48,7 @@ class Config(Value):
     packages: dict[ImportName, Distribution] = Field(default_factory=dict)
     templates: Path | None = None
     workarounds: WorkaroundSettings = WorkaroundSettings()
+    commits: CommitSettings = CommitSettings()
     github: GitHubSettings = GitHubSettings()
     _file: Path | None = PrivateAttr(default=None)
 

@@ -181,6 +181,40 @@ class Bug(Value):
     gone: Gone | None = None
 
 
+class NamedCommit(Value):
+    sha: Commit
+    pull: int | None = None
+    # The subject line, without the pull request's number.
+    title: str
+    # The files that it changes, from the repository's root.
+    paths: tuple[str, ...] = ()
+    # Why it is suspected, as the end of a sentence. None where runs prove it.
+    reason: str | None = None
+
+
+class FoundCommit(NamedCommit):
+    """The commit behind one boundary, or the likeliest suspect."""
+
+    # "run": the outcome flips from its parent to it, on the same binaries.
+    proof: Literal["run", "suspect"]
+    # The build of torch whose binaries it was run on.
+    ran_on: TorchVersion | None = None
+    other_suspects: tuple[NamedCommit, ...] = ()
+
+
+class Commits(Value):
+    introduced: FoundCommit | None = None
+    gone: FoundCommit | None = None
+    # Whose commits they are: torch's or a library's.
+    subject: str = "torch"
+    # As "owner/name" on GitHub; None where the history does not tell.
+    repository: str | None = None
+    # What `--history` or the config gave, without any password.
+    history: str | None = None
+    # Pull requests that replies name as the fix, and that no run could confirm or rule out.
+    named_in_thread: tuple[int, ...] = ()
+
+
 class FindingChanges(TypedDict, total=False):
     """The keys that may change once the verdict is known, typed so that mypy checks a stage."""
 
@@ -192,6 +226,7 @@ class FindingChanges(TypedDict, total=False):
     untested: tuple[str, ...]
     notes: tuple[str, ...]
     minimized: Minimised | None
+    commits: Commits
     sandbox: Literal["docker", "bubblewrap"] | None
     source: str
     config_file: str | None
@@ -206,6 +241,7 @@ class Finding(Value):
     runs: tuple[Run, ...] = ()
     introduced: Introduced | None = None
     gone: Gone | None = None
+    commits: Commits = Commits()
     workarounds: tuple[Workaround, ...] = ()
     layer: CompilerStage | None = None
     # For a failure on a GPU: whether the script passes on the CPU. None if that is not known.

@@ -42,6 +42,8 @@ class Options(Value):
     good: BuildName | None = None
     bad: BuildName | None = None
     bisect: bool = True
+    # Looks for the commit even without a bisection, between the builds that ran.
+    find_commit: bool = False
     # None follows the script: CUDA if it asks for it and a GPU may be used.
     device: Device | None = None
     allow_gpu: bool = True

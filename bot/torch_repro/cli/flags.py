@@ -12,6 +12,7 @@ from torch_repro.cli import arguments
 from torch_repro.errors import BadInputError
 
 if TYPE_CHECKING:
+    from torch_repro.config import Config
     from torch_repro.options import Options
 
 # Apart from 1 and 2, which say that the command itself failed.
@@ -22,6 +23,13 @@ Env = Annotated[
     typer.Option("--env", metavar="NAME=VALUE", help="Set this for the script. Repeatable."),
 ]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Use no remembered attempts.")]
+History = Annotated[
+    str | None,
+    typer.Option(metavar="PATH_OR_URL", help="The git repository of torch, or of the library."),
+]
+FindCommit = Annotated[
+    bool, typer.Option("--find-commit", help="Look for the commit even with --no-bisect.")
+]
 FailOn = Annotated[
     str | None,
     typer.Option(metavar="VERDICT,...", help=f"Exit with {FAIL_ON_STATUS} on these verdicts."),
@@ -44,6 +52,22 @@ class RunFlags:
     env: Env = None
     fresh: Fresh = False
     fail_on: FailOn = None
+    history: History = None
+    find_commit: FindCommit = False
+
+    def config(self) -> "Config":
+        """The config file, with the flags that replace its keys."""
+        from torch_repro.builds.history_settings import history_source
+        from torch_repro.config import load_config
+
+        config = load_config(self.config_file)
+        if self.history is None:
+            return config
+        try:
+            commits = config.commits.model_copy(update={"history": history_source(self.history)})
+        except ValueError as error:
+            raise BadInputError(f"--history: {error}") from error
+        return config.model_copy(update={"commits": commits})
 
     def options(self, *, minimize: bool = False) -> "Options":
         from torch_repro.options import Options

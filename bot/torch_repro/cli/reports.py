@@ -13,7 +13,7 @@ from torch_repro.cli.flags import FAIL_ON_STATUS, RunFlags
 from torch_repro.cli.terminal import attach_terminal
 from torch_repro.comment.render import render
 from torch_repro.comment.text import printable
-from torch_repro.config import Config, load_config
+from torch_repro.config import Config
 from torch_repro.errors import BadInputError
 from torch_repro.files import write_text
 from torch_repro.finding import Finding
@@ -30,7 +30,7 @@ from torch_repro.sandbox import SandboxName
 def run(source: str, flags: RunFlags, *, minimize: bool) -> None:
     options, failing = flags.options(minimize=minimize), flags.failing_verdicts()
     arguments.check_writable(flags.json_file)
-    config = load_config(flags.config_file)
+    config = flags.config()
     report, local_builds = load_report(source), arguments.local_builds(flags.with_python)
     finding = investigate(report, options, config, sandbox=flags.sandbox, local_builds=local_builds)
     try:

@@ -56,14 +56,13 @@ def sweep(
 ) -> None:
     """Run many reports, and recheck those that reproduced on new builds."""
     from torch_repro.cli import sweep_steps
-    from torch_repro.config import load_config
     from torch_repro.sweep.fetch import repository_named
     from torch_repro.sweep.post import check_posting
     from torch_repro.sweep.run import Order
     from torch_repro.sweep.selecting import Shard
 
     options, failing = flags.options(), flags.failing_verdicts()
-    config = load_config(flags.config_file)
+    config = flags.config()
     repository = None if source == "-" or Path(source).exists() else repository_named(source)
     if post:
         check_posting(repository)

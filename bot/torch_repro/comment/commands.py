@@ -27,12 +27,14 @@ def rerun_command(finding: Finding) -> str:
         ("--python", options.python),
         ("--error", error),
         *(("--env", f"{name}={value}") for name, value in options.env.items()),
+        ("--history", finding.commits.history),
         ("--sandbox", finding.sandbox),
         ("--config", finding.config_file),
         *(("--with-python", run.path) for run in finding.local_runs),
     ]
     words = [word for flag, value in flags if value for word in (flag, value)]
     switches = {"--no-bisect": not options.bisect, "--fresh": options.fresh}
+    switches["--find-commit"] = options.find_commit
     command = "minimize" if options.minimize else "run"
     return shlex.join(["torch-repro", command, source, *words, *filter(switches.get, switches)])
 
