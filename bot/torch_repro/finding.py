@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypedDict, Unpack
 from packaging.version import Version
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
-from torch_repro.options import Device, Options, PythonName
+from torch_repro.options import Device, Distribution, Options, PythonName
 from torch_repro.values import Value
 
 Outcome = Literal["same_failure", "other_failure", "passes", "inconclusive", "cannot_run"]
@@ -69,6 +69,8 @@ class Run(Value):
     commit: Commit | None = None
     # The kind of failure that this run showed.
     symptom: Symptom | None = None
+    # The versions of the distributions that the script imports, besides torch.
+    libraries: dict[Distribution, BuildLabel] = Field(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod
@@ -131,7 +133,7 @@ class Alternative(Value):
     """A script of the report that was considered and not chosen."""
 
     script: str
-    outcomes: dict[TorchVersion, Outcome] = Field(default_factory=dict)
+    outcomes: dict[BuildLabel, Outcome] = Field(default_factory=dict)
 
 
 class Minimised(Value):
@@ -142,8 +144,8 @@ class Minimised(Value):
     # Lines that are neither blank nor comments.
     lines_before: int = 0
     lines_after: int = 0
-    fails_on: TorchVersion | None = None
-    passes_on: tuple[TorchVersion, ...] = ()
+    fails_on: BuildLabel | None = None
+    passes_on: tuple[BuildLabel, ...] = ()
     # The failure is one of values, and no passing run shows that the right ones are still expected.
     unchecked: bool = False
     runs: int = 0
@@ -156,6 +158,20 @@ class Untried(Value):
 
     introduced: int = 0
     gone: int = 0
+
+
+class Library(Value):
+    """What the runs show in the versions of one library."""
+
+    name: Distribution
+    introduced: Introduced | None = None
+    gone: Gone | None = None
+    untried: Untried = Untried()
+    # The torch that was held still. Set only where the verdict is about the library.
+    torch: TorchVersion | None = None
+    # The reporter's version, and the latest release.
+    reported: BuildLabel | None = None
+    latest: BuildLabel | None = None
 
 
 class PythonSplit(Value):
@@ -176,7 +192,7 @@ class Bug(Value):
     script: str | None = None
     # The failure that was seen, or why none could be.
     summary: str = ""
-    outcomes: dict[TorchVersion, Outcome] = Field(default_factory=dict)
+    outcomes: dict[BuildLabel, Outcome] = Field(default_factory=dict)
     introduced: Introduced | None = None
     gone: Gone | None = None
 
@@ -247,6 +263,9 @@ class Finding(Value):
     # For a failure on a GPU: whether the script passes on the CPU. None if that is not known.
     cuda_only: bool | None = None
     local_runs: tuple[LocalRun, ...] = ()
+    library: Library | None = None
+    # Beside a search of torch: the same script with other versions of its libraries.
+    library_runs: tuple[Run, ...] = ()
 
     # What else the script was run with.
     files: dict[str, str] = Field(default_factory=dict)

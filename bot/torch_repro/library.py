@@ -1,0 +1,100 @@
+"""Values about the libraries that a script imports: their releases, checkouts and models."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+from packaging.version import Version
+
+from torch_repro.axis import VersionAxis
+
+# Each of their releases is built for one torch.
+TIED_TO_TORCH = ("torchvision", "torchaudio")
+
+
+@dataclass(frozen=True)
+class Release:
+    date: date | None = None
+    # False for one that is run only if a report names it: yanked, a candidate, or without a wheel.
+    is_searched: bool = True
+    has_wheel: bool = True
+
+
+# By version, oldest first.
+Releases = Mapping[str, Release]
+
+
+@dataclass(frozen=True)
+class LibrarySource:
+    """A library as the files of a git repository, in place of a wheel."""
+
+    name: str
+    # What scripts import it as.
+    modules: tuple[str, ...]
+    repository: Path
+    commit: str
+    # The release that gives it its metadata, its generated files and, at need, its dependencies.
+    release: str | None = None
+    # A digest of the working tree, if that is meant and not the commit.
+    changes: str | None = None
+
+
+@dataclass(frozen=True)
+class HubModel:
+    """The files of one model that a script may read."""
+
+    # As the script writes them.
+    name: str
+    revision: str
+    # As the Hub knows them.
+    repository: str
+    commit: str
+    files: tuple[str, ...]
+    size: int
+    hub: str | None = None
+    token_variable: str | None = None
+
+
+@dataclass(frozen=True)
+class Additions:
+    """What a run asks for beyond the names of its packages and the versions that it prefers."""
+
+    # The packages for which no other version will do.
+    exact: tuple[str, ...] = ()
+    # The config's entries with extras or bounds.
+    requirements: tuple[str, ...] = ()
+    source: LibrarySource | None = None
+    models: tuple[HubModel, ...] = ()
+
+
+@dataclass(frozen=True)
+class LibraryAxis(VersionAxis):
+    """A library's releases, with its main branch and its working tree as nightlies."""
+
+    # All of these count among the newest builds, since a patch is judged against its commit.
+    checkouts: tuple[str, ...] = ()
+
+    def newest(self, names: Sequence[str]) -> list[str]:
+        return self.ordered([*self.line_heads(names)[-1:], *self.checkouts])
+
+
+def checkout_version(after: str | None, time: datetime, commit: str, changes: str | None) -> str:
+    """A version for a checkout, which sorts between the release `after` and the next one."""
+    release = Version(after or "0")
+    number = 0 if release.post is None else release.post + 1
+    local = f"g{commit[:7]}" + (f".dirty.h{changes[:8]}" if changes else "")
+    return f"{release.base_version}.post{number}.dev{time.astimezone(UTC):%Y%m%d%H%M%S}+{local}"
+
+
+def is_working_tree(version: str) -> bool:
+    return ".dirty." in version
+
+
+def build_words(name: str, version: str) -> str:
+    """A build of a library as people name it: "kornia 0.7.4" or "kornia main (1a2b3c4)"."""
+    if is_working_tree(version):
+        return f"{name} with your changes"
+    checkout = re.fullmatch(r".*\.dev\d{14}\+g([0-9a-f]{7})", version)
+    return f"{name} main ({checkout[1]})" if checkout else f"{name} {version}"
