@@ -84,7 +84,7 @@ def _judge(given: JudgeInput, comparison: Comparison) -> Judgement:
         return Judgement("passes", "prints the same values as with compilation off")
     if any(printed.shows(given.seen.stdout, block) for block in _telling_expectations(given)):
         return Judgement("passes", "prints what the report expects")
-    if known_quotes and _comments(given) == "expected":
+    if _is_just_as_expected(given) or (known_quotes and _comments(given) == "expected"):
         return Judgement("passes", "prints what the report expects")
     if known_quotes:
         return Judgement("other_failure", one_line(f"prints other output: {given.seen.stdout}"))
@@ -170,6 +170,16 @@ def _comments(given: JudgeInput) -> Literal["observed", "expected"] | None:
     matches = (printed.ends_with(got[line], one.observed) for line, one in quoted.items())
     is_right = [value for values in got.values() for value in values] in right
     return "observed" if all(matches) and not is_right else None
+
+
+def _is_just_as_expected(given: JudgeInput) -> bool:
+    """All that it printed is the quoted right output, so no other line can be the wrong one."""
+    shown, claim = printed.values(given.seen.stdout), given.claim
+    return bool(shown and claim.outputs) and any(
+        printed.shows(given.seen.stdout, block) and printed.values(block) == shown
+        for block in claim.expected_outputs
+        if not any(printed.shows(block, wrong) for wrong in claim.outputs)
+    )
 
 
 def _telling_expectations(given: JudgeInput) -> list[str]:

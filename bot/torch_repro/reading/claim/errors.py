@@ -11,6 +11,7 @@ from torch_repro.code.tracebacks import clean_message, quoted_errors
 from torch_repro.code.traits import comments
 from torch_repro.reading.claim import phrases
 from torch_repro.reading.claim.quotations import Quotation, quotations_of, role_in
+from torch_repro.reading.claim.symptom_words import POOR_MESSAGE, says
 from torch_repro.reading.text.posts import Post
 from torch_repro.reading.text.prompts import shell_command
 
@@ -53,6 +54,7 @@ def sorted_errors(post: Post, title: str = "") -> Errors:
     expected: list[QuotedError] = []
     foreign: list[QuotedError] = []
     prose = post.texts("prose")
+    about_wording = says(POOR_MESSAGE, f"{title}\n{post.words}")
     for quote in quotations_of(post):
         found = quoted_errors(quote.text)
         named = [error for error, _ in _in_sentences(quote.text)] if not found else []
@@ -64,7 +66,8 @@ def sorted_errors(post: Post, title: str = "") -> Errors:
         elif quote.role != "boilerplate":
             whole += found if quote.is_fenced or not named else []
             passing += named or ([] if found else _without_class(quote))
-            if quote.is_foreign and not logs.FRAME.search(quote.text):
+            may_be_wished = quote.is_foreign or (about_wording and not quote.is_stressed)
+            if may_be_wished and not logs.FRAME.search(quote.text):
                 foreign += found or named
     whole += [error for text in prose for error in quoted_errors(text, prose=True)]
     remarks = [comment for code in post.texts("code") for comment in comments(code).values()]
@@ -77,7 +80,7 @@ def sorted_errors(post: Post, title: str = "") -> Errors:
     observed = _distinct(
         whole + [e for e in passing if not any(e.message[:40] in m for m in known)]
     )
-    # Under labels that cannot be read, one of two errors may be the one that is wished for.
+    # Where no label tells, one of two errors may be the one that is wished for.
     unlabelled = [one for one in observed if one in foreign] if len(observed) > 1 else []
     return Errors(
         tuple(one for one in observed if one not in unlabelled),

@@ -1,0 +1,181 @@
+"""One small report for each way in which a reading can mislead, run on tiny builds."""
+
+import pytest
+
+from tests.reading.reports import fence
+from torch_repro.comment.render import render
+from torch_repro.report import Reply, Report
+
+pytestmark = pytest.mark.sandbox
+
+WORDS = "the frobnicator expected a contiguous tensor"
+ERROR = fence(f"RuntimeError: {WORDS}", "")
+LASTING, GONE, NEVER = "torch.bug('2.0.0')", "torch.bug('2.3.0', '2.4.0')", "torch.bug('9.0.0')"
+
+
+def script(*lines):
+    return fence("\n".join(("import torch", *lines)))
+
+
+def report(title, *parts, version="2.3.0", replies=()):
+    body = "\n\n".join((*parts, f"### Versions\n\nPyTorch version: {version}"))
+    return Report(title=title, body=body, replies=tuple(Reply(body=one) for one in replies))
+
+
+VERDICTS = {
+    "an error before the accused line": (
+        "inconclusive",
+        report("bug() fails", script("torch.ones(0).item()", f"{LASTING}  # this line fails")),
+    ),
+    "the same line without the earlier error": (
+        "reproduced",
+        report("bug() fails", script("torch.ones(1).item()", f"{LASTING}  # this line fails")),
+    ),
+    "a raise that only sets off the hang": (
+        "not_reproduced",
+        report(
+            "The process hangs at exit",
+            script("torch.ones(1)", "raise OSError('leave the loop now')"),
+            fence("OSError: leave the loop now", ""),
+        ),
+    ),
+    "an exception in a report of a wrong value": (
+        "inconclusive",
+        report("item() gives a wrong result", script("print(torch.ones(0).item())")),
+    ),
+    "the error that is wished for": (
+        "not_reproduced",
+        report("Segfault in bug()", script(LASTING), "I would prefer this:", ERROR),
+    ),
+    "an early exit on the newest build": (
+        "reproduced",
+        report(
+            "bug() fails",
+            script("import sys", "if torch.is_between('2.4.0'):\n    sys.exit(0)", LASTING),
+            ERROR,
+        ),
+    ),
+    "a way round in place of the script": (
+        "cannot_run",
+        report(
+            "bug() fails",
+            "To reproduce:",
+            script("import house_library", "house_library.run(torch.ones(1))"),
+            ERROR,
+            "As a workaround you can do this:",
+            script("print(torch.ones(1).sum())"),
+        ),
+    ),
+    "an intended error in a reply": (
+        "inconclusive",
+        report(
+            "bug() fails",
+            script(NEVER),
+            replies=[f"For comparison, this raises as it should:\n\n{script(LASTING)}\n{ERROR}"],
+        ),
+    ),
+    "an empty list among the quoted lines": (
+        "inconclusive",
+        report(
+            "A wrong result",
+            script("print(torch.ones(1).item())", "print(['a'])"),
+            "Output:",
+            fence("1\n[]", ""),
+        ),
+    ),
+    "an error that names a CUDA kernel": (
+        "inconclusive",
+        report("It fails", script(NEVER), fence("RuntimeError: frob_cuda got no stream", "")),
+    ),
+    "an error in a sentence": (
+        "fixed",
+        report("Frobnicating", script(GONE), f'For me it fails with "{WORDS}" at once.'),
+    ),
+    "an error that the script catches and checks": (
+        "fixed",
+        report(
+            "Frobnicating",
+            script(f"try:\n    {GONE}\nexcept RuntimeError as e:\n    assert {WORDS!r} in str(e)"),
+        ),
+    ),
+    "an undefined name behind the failure": (
+        "reproduced",
+        report("bug() fails", script(LASTING, "train(model)"), ERROR),
+    ),
+    "a second file without a name": (
+        "reproduced",
+        report(
+            "bug() fails",
+            script("def frob():", f"    {LASTING}"),
+            script("from .parts import frob", "frob()"),
+            ERROR,
+        ),
+    ),
+    "outputs without fences": (
+        "fixed",
+        report(
+            "A wrong result",
+            script("print(4 + torch.is_between('2.3.0', '2.4.0'))"),
+            "Actual output:\n5",
+            "Expected output:\n4",
+        ),
+    ),
+    "a note beside the output": (
+        "reproduced",
+        report(
+            "A wrong result",
+            script("print(torch.ones(3).sum())"),
+            "It prints:",
+            fence("[3]  <-- should be 2", ""),
+        ),
+    ),
+    "only an exit status": (
+        "reproduced",
+        Report(body="import sys, torch\nsys.exit(torch.ones(1).item())\n", is_script=True),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", VERDICTS)
+def test_the_verdict(finding_of, name):
+    verdict, altered = VERDICTS[name]
+    assert finding_of(altered).verdict == verdict
+
+
+def test_each_bug_has_a_row_and_the_headline_speaks_for_all(finding_of):
+    second = script("torch.ones(2)[7]"), fence("IndexError: list index out of range", "")
+    found = finding_of(report("Two bugs", "This fails:", script(GONE), ERROR, "So does:", *second))
+    assert [bug.verdict for bug in found.bugs] == ["fixed", "reproduced"]
+    assert found.bugs[0].gone.last_bad == "2.3.0"
+    assert "that holds for 1 of the report's 2 bugs" in render(found).partition("\n")[0]
+
+
+def test_a_listed_bug_without_a_script_withholds_fixed(finding_of):
+    listed = "Bug 1: it raises", script(GONE), ERROR, "Bug 2: the sum is off for large tensors"
+    found = finding_of(report("Problems with frobnicating", *listed))
+    assert (found.verdict, found.question) == ("inconclusive", "whole_script")
+
+
+def test_with_two_unlabelled_outputs_it_says_which_matched_and_asks(finding_of):
+    quotes = fence("total 5", ""), fence("total 3", "")
+    found = finding_of(report("A wrong sum", script("print('total', sum(torch.ones(3)))"), *quotes))
+    comment = render(found)
+    assert "it prints the quoted total 3" in comment
+    assert "which of the quoted results do you get" in comment
+
+
+def test_the_comment_says_what_was_looked_for_and_prints_the_error_once(finding_of):
+    head = render(finding_of(report("It fails", script(GONE), ERROR))).partition("<details>")[0]
+    assert "Looked for the quoted RuntimeError." in head
+    assert head.count(WORDS) == 1
+
+
+def test_releases_that_were_not_run_make_the_wording_vague(finding_of):
+    found = finding_of(report("It fails", script(GONE), ERROR))
+    assert found.untried.gone > 0
+    assert "passes from" not in render(found)
+
+
+def test_a_script_that_writes_outside_its_folder_is_told_so(finding_of):
+    found = finding_of(report("It fails", script("open('/weights', 'w')", LASTING), ERROR))
+    assert "Use a relative path" in render(found)
