@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from torch_repro.cli import arguments
+from torch_repro.pipeline.context import open_store
 
 app = typer.Typer(help="List, install and remove torch builds.", no_args_is_help=True)
 
@@ -56,7 +57,8 @@ def install(
     listing = list_all(config.indexes)
     check_names(names, listing)
     with showing_progress() as progress:
-        backend = choose_backend(sandbox or config.sandbox, config.images, progress)
+        store = open_store(config).home
+        backend = choose_backend(sandbox or config.sandbox, config.images, progress, store)
         provisioner = make_provisioner(config, backend, listing, progress)
         for name in names:
             version = resolve_name(name, list(listing.builds))

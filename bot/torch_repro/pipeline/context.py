@@ -134,7 +134,8 @@ class Context:
 
     @cached_property
     def _backend(self) -> Backend:
-        backend = choose_backend(self._sandbox, self.config.images, self.progress)
+        store = open_store(self.config).home
+        backend = choose_backend(self._sandbox, self.config.images, self.progress, store)
         self.progress.say(f"sandbox: {backend.name}")
         return backend
 

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from docker import DockerClient
+
 from torch_repro.builds.gpus import driver_advice, find_gpus
 from torch_repro.builds.interpreters import Interpreters
 from torch_repro.builds.listing import Listing, list_all
@@ -22,7 +24,7 @@ from torch_repro.pipeline.context import open_store
 from torch_repro.progress import Messages
 from torch_repro.sandbox.backend import UnavailableError
 from torch_repro.sandbox.bubblewrap import BubblewrapBackend
-from torch_repro.sandbox.containers import connect
+from torch_repro.sandbox.containers import check_sees, connect
 from torch_repro.sandbox.images import MAKE_LOCAL_BASE, image_state
 from torch_repro.versions import is_nightly, line_heads, line_of
 
@@ -93,12 +95,23 @@ def _docker(config: Config) -> Iterator[Check]:
         base, has_base, tag = image_state(client, configured, line)
         if tag:
             yield Check("image", "ok", f"{tag}, on {base}")
+            yield from _engine_view(config, client, tag) if line == "cpu" else ()
         elif has_base or not mirror_only():
             verb = "built on" if has_base else "pulled from"
             yield Check("image", "ok", f"not there yet; the first run has it {verb} {base}")
         else:
             found = f"no {base}, and mirror-only mode pulls none"
             yield Check("image", "limited", found, f"Load it, or make a base: {MAKE_LOCAL_BASE}")
+
+
+def _engine_view(config: Config, client: DockerClient, image: str) -> Iterator[Check]:
+    try:
+        check_sees(client, image, open_store(config).home)
+    except UnavailableError as error:
+        yield Check("engine", "limited", error.cause, error.advice)
+    except ReproError:
+        # The check of the disk names it.
+        return
 
 
 def _bubblewrap() -> Check:

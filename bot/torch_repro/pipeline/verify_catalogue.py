@@ -12,7 +12,7 @@ from torch_repro.driver.executor import Executor
 from torch_repro.driver.fork_session import ForkSession
 from torch_repro.driver.provisioner import Needs
 from torch_repro.errors import BadInputError
-from torch_repro.pipeline.context import check_names, load_catalogue, make_provisioner
+from torch_repro.pipeline.context import check_names, load_catalogue, make_provisioner, open_store
 from torch_repro.progress import Progress
 from torch_repro.sandbox.choosing import SandboxName, choose_backend
 from torch_repro.validation import did_you_mean
@@ -52,7 +52,7 @@ def check_entries(
     if not any(plan.values()):
         raise BadInputError("nothing to verify: none of these builds is affected")
 
-    backend = choose_backend(sandbox, config.images, progress)
+    backend = choose_backend(sandbox, config.images, progress, open_store(config).home)
     executor = Executor(make_provisioner(config, backend, listing, progress))
     with closing(ForkSession(executor)) as session:
         for version in ordered(version for builds in plan.values() for version in builds):

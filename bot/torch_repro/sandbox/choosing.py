@@ -1,5 +1,6 @@
 """Picks Docker or bubblewrap."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
@@ -19,7 +20,10 @@ class Images(Value):
     cuda: dict[Literal[11, 12, 13], str] = Field(default_factory=dict)
 
 
-def choose_backend(name: SandboxName, images: Images, progress: Progress) -> Backend:
+def choose_backend(
+    name: SandboxName, images: Images, progress: Progress, store: Path | None = None
+) -> Backend:
+    """`store` is the folder from which the sandbox must be able to mount."""
     from torch_repro.sandbox.bubblewrap import BubblewrapBackend
     from torch_repro.sandbox.containers import DockerBackend
 
@@ -27,7 +31,10 @@ def choose_backend(name: SandboxName, images: Images, progress: Progress) -> Bac
         return BubblewrapBackend()
     bases = {"cpu": images.base, **{str(line): base for line, base in images.cuda.items()}}
     try:
-        return DockerBackend(bases, progress)
+        docker = DockerBackend(bases, progress)
+        if store:
+            docker.check_sees(store)
+        return docker
     except UnavailableError as no_docker:
         if name == "docker":
             raise

@@ -1,8 +1,10 @@
 """The Docker sandbox."""
 
+import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 from typing import Any, Literal
 
 import docker
@@ -79,6 +81,23 @@ def connect() -> tuple[docker.DockerClient, str]:
     return client, engine["ServerVersion"]
 
 
+def check_sees(client: docker.DockerClient, image: str, store: Path) -> None:
+    """The engine looks for a mount among its own files, which a container does not share."""
+    # A new folder, since the engine's host may have a store of its own at the same path.
+    with tempfile.TemporaryDirectory(dir=store, prefix=".engine-") as folder:
+        mount = Mount("/store", folder, type="bind", read_only=True)
+        try:
+            client.containers.create(image, entrypoint=["true"], mounts=[mount]).remove()
+        except ENGINE_ERRORS as error:
+            if not (isinstance(error, APIError) and error.status_code == 400):
+                raise UnavailableError(f"Docker cannot make a container: {error}") from error
+            raise UnavailableError(
+                f"the Docker engine cannot see the store {store}",
+                "The engine is on another machine, or this is a container. Run on the engine's "
+                "host, or set TORCH_REPRO_HOME to a folder that both see at the same path.",
+            ) from error
+
+
 class DockerBackend:
     name: Literal["docker"] = "docker"
 
@@ -97,6 +116,9 @@ class DockerBackend:
                     self._client, base, cuda_line, self._progress
                 )
             return self._images[cuda_line]
+
+    def check_sees(self, store: Path) -> None:
+        check_sees(self._client, self.identity("cpu"), store)
 
     @contextmanager
     def start(self, environment: Environment, limits: Limits) -> Iterator[Channel]:
