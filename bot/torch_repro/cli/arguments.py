@@ -1,5 +1,7 @@
 """Arguments that several commands share."""
 
+import os
+import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -84,11 +86,41 @@ def split_versions(text: str | None) -> list[str]:
     return [name.removeprefix("v").partition("+")[0] for name in names]
 
 
-def check_writable(path: Path | None) -> None:
-    """Before the work, not after it."""
-    if path and (path.is_dir() or not path.parent.is_dir()):
-        cause = "it is a folder" if path.is_dir() else f"no folder {path.parent}"
+def check_writable(path: Path | None, *inputs: Path | None) -> None:
+    """Before the work, not after it. `inputs` are files that it must not replace."""
+    if path is None:
+        return
+    try:
+        cause = _why_unwritable(path, [one for one in inputs if one])
+    except OSError as error:
+        cause = error.strerror
+    if cause:
         raise BadInputError(f"cannot write {path}: {cause}")
+
+
+def _why_unwritable(path: Path, inputs: list[Path]) -> str | None:
+    if path.is_dir() or not path.parent.is_dir():
+        return "it is a folder" if path.is_dir() else f"no folder {path.parent}"
+    # A device or a pipe, such as /dev/stdout.
+    if path.exists() and not path.is_file():
+        return None
+    for one in inputs:
+        is_link = path.exists() and os.path.exists(one) and path.samefile(one)
+        if is_link or path.resolve() == one.resolve():
+            return "this command reads or writes that file itself; choose another name"
+    # Permissions do not tell: the disk may be read-only.
+    with tempfile.NamedTemporaryFile(dir=path.resolve().parent):
+        return None
+
+
+def input_files(source: str, config_file: Path | None) -> list[Path]:
+    """The files that a command may read for this SOURCE."""
+    from torch_repro.config import DEFAULT_PATH
+    from torch_repro.pipeline.sources import ONE_OF_MANY
+
+    named = ONE_OF_MANY.fullmatch(source)
+    files = ["/dev/stdin" if source == "-" else source, *([named["file"]] if named else [])]
+    return [*map(Path, files), config_file or DEFAULT_PATH]
 
 
 def write_json(path: Path | None, text: str) -> None:

@@ -29,7 +29,7 @@ from torch_repro.sandbox import SandboxName
 
 def run(source: str, flags: RunFlags, *, minimize: bool) -> None:
     options, failing = flags.options(minimize=minimize), flags.failing_verdicts()
-    arguments.check_writable(flags.json_file)
+    arguments.check_writable(flags.json_file, *arguments.input_files(source, flags.config_file))
     config = flags.config()
     report, local_builds = load_report(source), arguments.local_builds(flags.with_python)
     finding = investigate(report, options, config, sandbox=flags.sandbox, local_builds=local_builds)
@@ -56,8 +56,9 @@ def investigate(
 
 
 def extract(source: str, json_file: Path | None, case_file: Path | None, config: Config) -> None:
-    arguments.check_writable(json_file)
-    arguments.check_writable(case_file)
+    inputs = arguments.input_files(source, config.file)
+    arguments.check_writable(json_file, *inputs, case_file)
+    arguments.check_writable(case_file, *inputs)
     if case_file and case_file.suffix.lower() not in CASE_SUFFIXES:
         raise BadInputError(
             f"--case: {case_file} must end in .yml, so that `run` knows it as a case"

@@ -66,7 +66,7 @@ def sweep(
     repository = None if source == "-" or Path(source).exists() else repository_named(source)
     if post:
         check_posting(repository)
-    arguments.check_writable(flags.json_file)
+    sweep_steps.check_outputs(source, out, flags.json_file, flags.config_file)
     order = Order(
         repository or Path(source),
         _filters(labels, state or ("open" if repository else "all"), since, until),

@@ -7,11 +7,23 @@ from pathlib import Path
 from torch_repro.cli import arguments
 from torch_repro.cli.display import Lines, showing_progress
 from torch_repro.config import Config
+from torch_repro.errors import BadInputError
+from torch_repro.sweep import database, run
 from torch_repro.sweep import fetch as fetching
 from torch_repro.sweep import post as posting
-from torch_repro.sweep import run
-from torch_repro.sweep.outputs import FINDINGS, PAGE
+from torch_repro.sweep.items import is_swept
+from torch_repro.sweep.outputs import FINDINGS, PAGE, TABLE
 from torch_repro.sweep.selecting import Filters
+
+
+def check_outputs(source: str, out: Path, json_file: Path | None, config_file: Path | None) -> None:
+    inputs = arguments.input_files(source, config_file)
+    for name in (FINDINGS, PAGE, TABLE) if out.is_dir() else ():
+        arguments.check_writable(out / name, *inputs)
+    arguments.check_writable(json_file, *inputs, out / database.FILE, out / run.FETCHED)
+    folder = Path(source).resolve()
+    if json_file and folder.is_dir() and is_swept(json_file.resolve(), folder, out):
+        raise BadInputError(f"cannot write {json_file}: it would lie among the reports in {source}")
 
 
 def sweep(

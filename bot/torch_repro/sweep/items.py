@@ -1,6 +1,8 @@
 """Reads the items of a sweep from a folder of reports, or from a JSON file of issues."""
 
+import math
 import re
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,13 +18,13 @@ SUFFIXES = (".md", ".txt", ".py", ".ipynb", ".json")
 WEB_ADDRESS = re.compile(r"https?://\S+")
 
 
-def read_items(source: Path, out: Path) -> list[Item]:
-    """Of two lines for one issue, the later counts."""
+def read_items(source: Path, out: Path, deadline: float = math.inf) -> list[Item]:
+    """Of two lines for one issue, the later counts. No file is opened after the deadline."""
     if source.is_file() and source.suffix.lower() in SUFFIXES[:-1]:
         raise BadInputError(f"{source} is one report: use `run`, or sweep its folder")
-    items = _of_folder(source, out) if source.is_dir() else _of_lines(source)
+    items = _of_folder(source, out, deadline) if source.is_dir() else _of_lines(source)
     by_key = {item.key: item for item in items}
-    if by_key and all(isinstance(item.report, str) for item in by_key.values()):
+    if by_key and all(isinstance(one.report, str) and not one.is_unread for one in by_key.values()):
         raise BadInputError(f"no report can be read: {next(iter(by_key.values())).report}")
     return list(by_key.values())
 
@@ -45,15 +47,22 @@ def _of_lines(path: Path) -> Iterator[Item]:
             yield _item(place, issue, where)
 
 
-def _of_folder(folder: Path, out: Path) -> Iterator[Item]:
+def is_swept(path: Path, folder: Path, out: Path) -> bool:
+    """Whether a sweep of the folder takes a file at this path for a report."""
     # The sweep's own files are no reports.
     own = out.resolve() / "findings.json" if out.resolve() == folder.resolve() else out.resolve()
+    if path.suffix.lower() not in SUFFIXES or not path.is_relative_to(folder):
+        return False
+    hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
+    return not hidden and not path.resolve().is_relative_to(own)
+
+
+def _of_folder(folder: Path, out: Path, deadline: float) -> Iterator[Item]:
     for path in sorted(folder.rglob("*")):
-        name = path.relative_to(folder)
-        hidden = any(part.startswith(".") for part in name.parts)
-        wanted = path.suffix.lower() in SUFFIXES and path.is_file()
-        if wanted and not hidden and not path.resolve().is_relative_to(own):
-            yield _of_file(_as_text(name), path)
+        if is_swept(path, folder, out) and path.is_file():
+            key = _as_text(path.relative_to(folder))
+            is_late = time.monotonic() >= deadline
+            yield Item(key, "it was not read", is_unread=True) if is_late else _of_file(key, path)
 
 
 def _of_file(key: str, path: Path) -> Item:

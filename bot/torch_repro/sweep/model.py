@@ -22,6 +22,8 @@ class Item:
     url: str | None = None
     state: State = "open"
     labels: tuple[str, ...] = ()
+    # The time was up before its file was opened.
+    is_unread: bool = False
 
 
 class Record(Value):
@@ -32,6 +34,8 @@ class Record(Value):
     url: str | None = None
     state: State = "open"
     created: date | None = None
+    # None in the records of release 0.1.0.
+    labels: tuple[str, ...] | None = None
 
     # Digests: of all that the Finding was made from, and of just what decides its runs.
     given: str = ""
