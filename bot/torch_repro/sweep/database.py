@@ -1,10 +1,11 @@
 """Stores a sweep's records and attempts in SQLite, each write in a transaction."""
 
 import json
+import logging
 import sqlite3
 import time
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
@@ -13,7 +14,6 @@ from torch_repro.errors import BadInputError, ReproError
 from torch_repro.inquiry.model import Attempt, Probe
 from torch_repro.sweep.model import Record
 from torch_repro.sweep.selecting import Shard
-from torch_repro.validation import first_problem
 
 FILE = "sweep.sqlite"
 # Raise it only together with a migration from each earlier version.
@@ -31,6 +31,11 @@ COMMIT;
 """
 PROBE = TypeAdapter(Probe)
 KEY_FIELDS = ("candidate", "version", "repeat", "mode", "python")
+# SQLite keeps a value of any type in any column, so a damaged row may hold one.
+POSTS = "SELECT CAST(key AS TEXT), CAST(digest AS TEXT), CAST(time AS REAL) FROM posts"
+UPDATED = "SELECT key, CAST(updated AS REAL) FROM reports"
+
+log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -45,6 +50,7 @@ def open_database(folder: Path, *, create: bool = False) -> Iterator["Database"]
         raise BadInputError(f"cannot use {folder} as a folder: {error.strerror}") from error
     try:
         with closing(sqlite3.connect(path, timeout=0)) as connection:
+            connection.text_factory = lambda text: text.decode(errors="replace")
             # The file may come from a job that ran strangers' code.
             connection.execute("PRAGMA trusted_schema = OFF")
             connection.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
@@ -71,17 +77,28 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> None:
 class Database:
     def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
         self._connection, self._path = connection, path
+        self._damaged: set[str] = set()
 
     def keys(self) -> list[str]:
         """Those of the last source, with numbers in their order."""
-        query = """SELECT key FROM reports WHERE listed
+        query = """SELECT key FROM reports WHERE listed AND typeof(key) = 'text'
             ORDER BY rtrim(key, '0123456789'), length(key), key"""
         return [key for (key,) in self._connection.execute(query)]
 
     def record(self, key: str) -> Record:
-        row = self._connection.execute("SELECT record FROM reports WHERE key = ?", [key]).fetchone()
-        with self._validating(key):
-            return Record.model_validate_json(row[0]) if row else Record(key=key)
+        """A damaged one reads as an error, which the next sweep runs again."""
+        damaged = "its entry in the database is damaged; the next sweep runs it again"
+        return self._whole_record(key) or Record(key=key, error=damaged)
+
+    def _whole_record(self, key: str) -> Record | None:
+        query = "SELECT CAST(record AS TEXT) FROM reports WHERE key = ?"
+        if (row := self._connection.execute(query, [key]).fetchone()) is None:
+            return Record(key=key)
+        with suppress(ValidationError):
+            if (record := Record.model_validate_json(row[0])).key == key:
+                return record
+        self._name_damage(key, "the entry")
+        return None
 
     def records(self) -> Iterator[Record]:
         return map(self.record, self.keys())
@@ -97,26 +114,41 @@ class Database:
                 [(record.key, _name(probe)) for probe in forget],
             )
 
+    def add_new(self, records: Iterable[Record]) -> None:
+        """Those whose key is not there yet. In a merge, any other record of them is newer."""
+        with self._connection:
+            self._connection.executemany(
+                "INSERT OR IGNORE INTO reports VALUES (?, 1, 0, ?)",
+                ((record.key, record.model_dump_json()) for record in records),
+            )
+
     def list_only(self, keys: Collection[str], shard: Shard) -> None:
         """The others are kept, for when a source lists them again."""
         with self._connection:
             self._connection.execute(
-                "UPDATE reports SET listed = key IN (SELECT value FROM json_each(?))",
+                "UPDATE reports SET listed = ifnull(key IN (SELECT value FROM json_each(?)), 0)",
                 [json.dumps(list(keys))],
             )
             self._connection.execute("DELETE FROM shard")
             self._connection.execute("INSERT INTO shard VALUES (?, ?)", (shard.index, shard.count))
 
     def shard(self) -> Shard:
-        return Shard(*self._connection.execute("SELECT * FROM shard").fetchone() or ())
+        query = "SELECT * FROM shard WHERE typeof(count) = 'integer' AND count BETWEEN 1 AND 9999"
+        return Shard(*self._connection.execute(query).fetchone() or ())
 
     def history(self, key: str) -> dict[Probe, Attempt]:
-        query = "SELECT probe, attempt FROM attempts WHERE key = ? ORDER BY probe"
-        with self._validating(key):
-            return {
-                PROBE.validate_json(probe): Attempt.model_validate_json(attempt)
-                for probe, attempt in self._connection.execute(query, [key])
-            }
+        """A damaged attempt is dropped, so that it is made again."""
+        query = """SELECT rowid, CAST(probe AS TEXT), CAST(attempt AS TEXT) FROM attempts
+            WHERE key = ? ORDER BY probe"""
+        history = {}
+        for row, probe, attempt in self._connection.execute(query, [key]).fetchall():
+            try:
+                history[PROBE.validate_json(probe)] = Attempt.model_validate_json(attempt)
+            except ValidationError:
+                self._name_damage(key, "an attempt")
+                with self._connection:
+                    self._connection.execute("DELETE FROM attempts WHERE rowid = ?", [row])
+        return history
 
     def add_attempt(self, key: str, probe: Probe, attempt: Attempt) -> None:
         with self._connection:
@@ -127,7 +159,7 @@ class Database:
 
     def posts(self) -> dict[str, tuple[str, float]]:
         """By key: the digest of what was last posted, and when."""
-        rows = self._connection.execute("SELECT * FROM posts")
+        rows = self._connection.execute(POSTS)
         return {key: (digest, when) for key, digest, when in rows}
 
     def add_post(self, key: str, digest: str) -> None:
@@ -137,14 +169,14 @@ class Database:
             )
 
     def take_from(self, other: "Database") -> None:
-        """Copies the reports that the other lists, unless they are newer here."""
+        """Copies the reports that the other lists. A whole entry wins, and then the newer one."""
         here, there = self._connection, other._connection
-        updated = dict(here.execute("SELECT key, updated FROM reports"))
+        ours, theirs = dict(here.execute(UPDATED)), dict(there.execute(UPDATED))
         with here:
-            for row in there.execute("SELECT * FROM reports WHERE listed"):
+            for row in there.execute("SELECT * FROM reports WHERE listed AND typeof(key) = 'text'"):
                 key = row[0]
-                if row[2] > updated.get(key, 0):
-                    other.record(key)
+                offered = (other._whole_record(key) is not None, theirs[key])
+                if key not in ours or offered > (self._whole_record(key) is not None, ours[key]):
                     attempts = there.execute("SELECT * FROM attempts WHERE key = ?", [key])
                     here.execute("REPLACE INTO reports VALUES (?, ?, ?, ?)", row)
                     here.execute("DELETE FROM attempts WHERE key = ?", [key])
@@ -152,18 +184,13 @@ class Database:
             here.executemany(
                 """INSERT INTO posts VALUES (?, ?, ?) ON CONFLICT (key) DO UPDATE
                 SET digest = excluded.digest, time = excluded.time WHERE excluded.time > time""",
-                there.execute("SELECT * FROM posts"),
+                there.execute(POSTS),
             )
 
-    @contextmanager
-    def _validating(self, key: str) -> Iterator[None]:
-        try:
-            yield
-        except ValidationError as error:
-            problem = first_problem(error).message
-            raise BadInputError(
-                f"{self._path}: the entry for {key} is damaged: {problem}"
-            ) from error
+    def _name_damage(self, key: str, what: str) -> None:
+        if key not in self._damaged:
+            self._damaged.add(key)
+            log.warning("warning: %s: %s of %r is damaged", self._path, what, key)
 
 
 def _name(probe: Probe) -> str:
