@@ -7,6 +7,8 @@ exec 2>&1
 source_root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 venv=$RUNNER_TEMP/torch-repro-venv
 folder=$RUNNER_TEMP/torch-repro
+lock=$source_root/../requirements-action.lock
+locked=(--quiet --require-hashes --only-binary :all: --requirement "$lock")
 export TORCH_REPRO_HOME=${TORCH_REPRO_HOME:-$HOME/.cache/torch-repro}
 
 fail() {
@@ -14,15 +16,29 @@ fail() {
     exit 2
 }
 
+# For a runner whose Python is too old, or cannot make an environment.
+install_with_own_python() {
+    local uv=$RUNNER_TEMP/torch-repro-uv index=${PIP_INDEX_URL:-https://pypi.org/simple}
+    python3 -I "$source_root/fetch_uv.py" "$index" "$lock" "$uv"
+    export UV_NO_CONFIG=1 UV_NO_CACHE=1 UV_PYTHON_INSTALL_DIR=$RUNNER_TEMP/torch-repro-python
+    # The upper bound keeps to Pythons for which every locked package has a wheel.
+    "$uv" venv --quiet --clear --no-project --python '>=3.11,<3.14' "$venv" ||
+        fail "no Python 3.11 or newer could be downloaded: add actions/setup-python before this step"
+    "$uv" pip install --python "$venv" --default-index "$index" "${locked[@]}"
+}
+
 install() {
     [[ $INPUT_STEP =~ ^(all|plan|run|publish|warm|install)$ ]] ||
         fail "the input 'step' must be all, plan, run, publish, warm or install"
     [[ $INPUT_DRY_RUN =~ ^(true|false)$ ]] || fail "the input 'dry-run' must be true or false"
-    python3 -I -c 'import sys; sys.exit(sys.platform != "linux" or sys.version_info < (3, 11))' ||
-        fail "torch-repro needs Linux and Python 3.11 or newer: use ubuntu-24.04, or setup-python"
-    python3 -I -m venv "$venv"
-    "$venv/bin/python" -I -m pip install --quiet --disable-pip-version-check --no-compile \
-        --require-hashes --only-binary :all: --requirement "$source_root/../requirements-action.lock"
+    [[ $(uname) == Linux ]] || fail "torch-repro needs a Linux runner"
+    command -v python3 >/dev/null || fail "torch-repro needs python3, of any version from 3.6"
+    if python3 -I -c 'import sys, ensurepip; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+        python3 -I -m venv "$venv"
+        "$venv/bin/python" -I -m pip install --disable-pip-version-check --no-compile "${locked[@]}"
+    else
+        install_with_own_python
+    fi
     # Run in place: building a wheel would fetch a build back end that the lock does not pin.
     site=$("$venv/bin/python" -I -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
     echo "$source_root" >"$site/torch-repro.pth"
