@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
@@ -35,6 +36,19 @@ class Fault:
     after_effect: bool = False
 
 
+@dataclass
+class RateLimit:
+    """The hourly requests of the token, by a clock that tests move."""
+
+    limit: int = 1000
+    left: int = 1000
+    reset: int = field(default_factory=lambda: int(time.time()) + 1800)
+
+    def headers(self):
+        named = {"limit": self.limit, "remaining": self.left, "reset": self.reset}
+        return {f"x-ratelimit-{name}": value for name, value in named.items()}
+
+
 class FakeGitHub:
     def __init__(self):
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -48,6 +62,7 @@ class FakeGitHub:
             "user": user("reporter"),
             "state": "open",
             "labels": [],
+            "locked": False,
             "html_url": f"https://github.com/{REPOSITORY}/issues/{NUMBER}",
             "created_at": "2024-08-01T10:00:00Z",
             "updated_at": "2024-08-01T10:00:00Z",
@@ -55,7 +70,10 @@ class FakeGitHub:
         # Further issues, which are only listed, and the queries of the listings.
         self.others, self.queries = [], []
         self.comments, self.reactions, self.gists = [], [], {}
-        self.roles = {}
+        self.roles, self.rate = {}, RateLimit()
+        # The issue's path after a transfer, and where the old path's comments lead.
+        self.moved_to, self.old_comments = None, (404, {"message": "Not Found"})
+        self.is_deleted = False
         # The account behind TOKEN.
         self.login = BOT
         self.faults, self.requests = [], []
@@ -66,6 +84,12 @@ class FakeGitHub:
     def close(self):
         self.server.shutdown()
         self.server.server_close()
+
+    def transfer(self, repository="acme/gadgets", number=31):
+        self.moved_to = f"/repos/{repository}/issues/{number}"
+        address = f"https://github.com/{repository}/issues/{number}"
+        self.issue = self.issue | {"number": number, "html_url": address}
+        self.issue["url"] = self.url + self.moved_to
 
     def add_comment(self, login, body):
         number = next(self._ids)
@@ -119,6 +143,19 @@ class FakeGitHub:
                 return 200, {"role_name": role, "permission": STANDARD_PERMISSION.get(role, role)}
         if path == f"/repos/{REPOSITORY}/issues":
             return self._listing(query)
+        if self.moved_to and path.startswith(self.moved_to):
+            return self._issue(method, path.removeprefix(self.moved_to), query, data)
+        if self.moved_to and path.startswith(ISSUE):
+            if method == "GET" and path != ISSUE:
+                return self.old_comments
+            new = self.url + self.moved_to + path.removeprefix(ISSUE)
+            moved = {"message": "Moved Permanently", "url": new}
+            return 301 if method == "GET" else 307, moved, {"Location": new}
+        if self.is_deleted and path.startswith(ISSUE):
+            return 410, {"message": "This issue was deleted"}
+        is_comment = method == "POST" and path.endswith(("/comments", "/reactions"))
+        if is_comment and self.issue["locked"] and self.roles.get(self.login) != "write":
+            return 403, {"message": "Unable to create comment because issue is locked."}
         if path.startswith(ISSUE):
             return self._issue(method, path.removeprefix(ISSUE), query, data)
         for comment in self.comments:
@@ -179,7 +216,10 @@ class _Handler(BaseHTTPRequestHandler):
 
         matching = (f for f in github.faults if f.method == self.command and path.endswith(f.path))
         fault = next(matching, None)
-        if fault is None or fault.after_effect:
+        if github.rate.left == 0:
+            answer = 403, {"message": "API rate limit exceeded for installation"}
+        elif fault is None or fault.after_effect:
+            github.rate.left -= 1
             answer = github.answer(self.command, path, query, data, authorization)
         if fault:
             github.faults.remove(fault)
@@ -193,7 +233,8 @@ class _Handler(BaseHTTPRequestHandler):
         body = b"" if data is None else json.dumps(data).encode()
         self.send_response(status)
         standard = {"Content-Type": "application/json", "Content-Length": len(body)}
-        for name, value in {**standard, **(headers or {})}.items():
+        own = {name.lower(): value for name, value in (headers or {}).items()}
+        for name, value in (standard | self.server.github.rate.headers() | own).items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(body)

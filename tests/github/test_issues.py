@@ -2,8 +2,9 @@ from datetime import date
 
 import pytest
 
-from tests.github.server import TOKEN
+from tests.github.server import TOKEN, Fault
 from torch_repro.errors import BadInputError, ReproError
+from torch_repro.github.client import GitHubError
 from torch_repro.github.issues import fetch_report
 from torch_repro.github.markers import RESULT, mark
 from torch_repro.github.references import parse_reference
@@ -74,3 +75,30 @@ def test_a_closed_network_has_no_default_api(github, monkeypatch):
     with pytest.raises(ReproError, match="TORCH_REPRO_MIRROR_ONLY"):
         fetch_report("acme/widgets#7")
     assert github.requests == []
+
+
+def test_a_transferred_issue_is_read_where_it_is_now(github):
+    github.add_comment("someone", "Same here")
+    github.transfer()
+    report = fetch_report("acme/widgets#7")
+    assert (report.source, len(report.replies)) == ("acme/gadgets#31", 1)
+
+
+def test_the_case_of_a_name_is_no_move(github, thread):
+    github.issue["html_url"] = "https://github.com/Acme/Widgets/issues/7"
+    assert thread.issue().number == 7
+
+
+@pytest.mark.parametrize("status", [301, 307])
+def test_a_redirected_write_is_neither_repeated_nor_taken_for_done(github, thread, status):
+    elsewhere = {"Location": f"{github.url}/repos/acme/gadgets/issues/31/comments"}
+    github.faults.append(Fault("PATCH", "/100", status, "Moved Permanently", elsewhere))
+    with pytest.raises(GitHubError) as raised:
+        thread.edit(github.add_comment("someone", "old")["id"], "new")
+    assert (raised.value.is_gone, len(github.writes)) == (True, 1)
+
+
+def test_an_answer_that_is_no_issue_is_named(github):
+    github.faults.append(Fault("GET", "/issues/7", 200, "Please sign in"))
+    with pytest.raises(GitHubError, match="the answer is not one of GitHub's"):
+        fetch_report("acme/widgets#7")

@@ -132,3 +132,17 @@ def test_a_mistake_gets_one_reply_that_keeps_it_as_text(github, decide):
 def test_anyone_gets_help(github, decide):
     assert isinstance(decide(command(github, "/repro help", "stranger")), Skip)
     assert "`/repro good=2.3 bad=2.5`" in github.posted[0]
+
+
+def test_a_locked_issue_is_run_only_if_the_result_has_somewhere_to_go(github, decide):
+    github.issue["locked"] = True
+    for text in ("/repro", "/repro help", "/repro what"):
+        assert decide(command(github, text)) == Skip("the issue is locked")
+    assert github.writes == []
+    assert isinstance(decide(dispatch(github)), Request)
+
+
+@pytest.mark.parametrize(("role", "runs"), [("write", True), ("triage", False)])
+def test_a_collaborators_token_writes_on_a_locked_issue(github, decide, role, runs):
+    github.issue["locked"], github.login, github.roles["keeper"] = True, "keeper", role
+    assert isinstance(decide(command(github)), Request) == runs

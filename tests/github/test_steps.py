@@ -85,3 +85,20 @@ def test_a_step_says_what_it_lacks(github, job):
     assert (
         "::error::GITHUB_EVENT_PATH is not set" in job.step("plan", GITHUB_EVENT_PATH=None).stdout
     )
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda github: github.transfer(), "acme/widgets#7 has moved to acme/gadgets#31"),
+        (lambda github: github.issue.update(locked=True), "the issue is locked"),
+        (lambda github: setattr(github, "is_deleted", True), "This issue was deleted"),
+    ],
+)
+def test_an_issue_that_is_out_of_reach_after_the_run_fails_no_job(github, job, change, reason):
+    planned(job, github)
+    handover.save(job.folder / "finding.json", BY_VERDICT["fixed"])
+    change(github)
+    result = job.step("publish")
+    assert (result.exit_code, github.posted, job.outputs["verdict"]) == (0, [], "fixed")
+    assert reason in result.stdout

@@ -1,3 +1,4 @@
+import io
 import json
 import sqlite3
 from contextlib import closing
@@ -11,6 +12,8 @@ from torch_repro.cli.app import app
 from torch_repro.errors import BadInputError
 from torch_repro.sweep.database import open_database
 from torch_repro.sweep.items import read_items
+from torch_repro.sweep.model import Record
+from torch_repro.sweep.outputs import write_outputs
 from torch_repro.sweep.selecting import Filters, Shard
 
 
@@ -112,3 +115,59 @@ def test_a_database_of_schema_1_opens_whole(tmp_path):
         (attempt,) = database.history(record.key).values()
         assert attempt.observation.uncaught.chain[0].kind == "RuntimeError"
         assert list(database.posts()) == [record.key]
+
+
+@pytest.mark.parametrize(
+    ("content", "more", "cause"),
+    [
+        (b"", "", "holds no issue"),
+        (b"[]\n", "", "holds no issue"),
+        (b"[][]", "", "holds no issue"),
+        (lines(issue(2, "", pull_request={})), "", "holds no issue"),
+        (lines(issue(2, "")), "--label misspelt", "were left as they are"),
+    ],
+)
+def test_an_empty_export_leaves_the_results_alone(tmp_path, monkeypatch, content, more, cause):
+    monkeypatch.chdir(tmp_path)
+    with open_database(Path("o"), create=True) as database:
+        database.save(Record(key="#1"))
+        write_outputs(database, Path("o"))
+    page = Path("o/index.html").read_text()
+    Path("a.json").write_bytes(content)
+    with pytest.raises(BadInputError, match=cause):
+        app(f"sweep a.json --out o {more}".split(), standalone_mode=False)
+    with open_database(Path("o")) as database:
+        assert (database.keys(), Path("o/index.html").read_text()) == (["#1"], page)
+
+
+def as_gh_lists(number):
+    address = f"https://github.com/acme/widgets/issues/{number}"
+    about = {"state": "OPEN", "createdAt": "2024-02-01T00:00:00Z", "labels": [{"name": "bug"}]}
+    return issue(number, "x", url=address, comments=[{"body": "Me too"}], **about)
+
+
+ONE, TWO = as_gh_lists(1), as_gh_lists(2)
+EXPORTS = {
+    "gh issue list": json.dumps([ONE, TWO]),
+    "through jq": json.dumps([ONE, TWO], indent=2),
+    "gh api --paginate": json.dumps([ONE]) + json.dumps([TWO]),
+    "gh api --paginate --slurp": json.dumps([[ONE], [TWO]]),
+    "jq '.[]'": "\n".join(json.dumps(one, indent=2) for one in (ONE, TWO)),
+}
+
+
+@pytest.mark.parametrize("text", EXPORTS.values(), ids=EXPORTS)
+def test_lists_are_read_from_a_file_and_from_standard_input(tmp_path, monkeypatch, text):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
+    items = items_of(tmp_path, text.encode())
+    assert items == read_items(Path("-"), tmp_path)
+    assert [
+        (one.key, one.labels, one.report.created, len(one.report.replies)) for one in items
+    ] == [(f"acme/widgets#{number}", ("bug",), date(2024, 2, 1), 1) for number in (1, 2)]
+
+
+def test_no_file_is_opened_after_the_deadline(tmp_path):
+    (tmp_path / "a.md").write_text("It fails.")
+    assert [(one.key, one.is_unread) for one in read_items(tmp_path, tmp_path / "o", 0)] == [
+        ("a.md", True)
+    ]

@@ -1,17 +1,22 @@
 """Fetching and posting, with PyGithub over HTTP."""
 
 import json
+import time
 
 import pytest
 
 from tests.comment.samples import BY_VERDICT
 from tests.github.server import BOT, REPOSITORY, Fault
+from tests.support.machine import Recorder
+from torch_repro.cancellation import CancelledError
 from torch_repro.cli import sweep_steps
 from torch_repro.config import Config
 from torch_repro.digests import digest
 from torch_repro.errors import BadInputError, ReproError
 from torch_repro.github import markers
+from torch_repro.github.client import RESERVED_REQUESTS
 from torch_repro.sweep.database import open_database
+from torch_repro.sweep.fetch import fetch
 from torch_repro.sweep.model import Record
 from torch_repro.sweep.selecting import Filters
 
@@ -111,3 +116,89 @@ def test_fetch_follows_pages_and_asks_for_comments_only_after_a_change(github, t
 def test_a_repository_that_is_not_there(github, tmp_path):
     with pytest.raises(BadInputError, match="acme/absent is no file, folder or repository"):
         sweep_steps.fetch("acme/absent", Filters(), tmp_path / "issues.jsonl")
+
+
+@pytest.mark.parametrize(
+    "old_comments", [(404, {"message": "Not Found"}), (301, {"message": "Moved"}, {"Location": ""})]
+)
+@pytest.mark.parametrize("after_requests", [0, 2, 3, 4])
+def test_a_transfer_at_any_moment_costs_only_that_issue(
+    github, tmp_path, capsys, monkeypatch, old_comments, after_requests
+):
+    github.old_comments, answer = old_comments, github.answer
+
+    def transferring(*request):
+        if len(github.requests) == after_requests + 1:
+            github.transfer()
+        return answer(*request)
+
+    monkeypatch.setattr(github, "answer", transferring)
+    post(store(tmp_path, KEY, f"{REPOSITORY}#8"))
+    assert (github.posted, capsys.readouterr().err.count("not posted")) == ([], 2)
+
+
+@pytest.mark.parametrize("change", [{"labels": []}, {"state": "closed"}, {"locked": True}], ids=str)
+def test_a_skipped_post_is_made_once_it_can_be(github, tmp_path, change):
+    ready = github.issue | {"labels": [{"name": "repro"}]}
+    github.issue = ready | change
+    post(store(tmp_path), require_label="repro")
+    assert github.writes == []
+    github.issue = ready
+    post(tmp_path, require_label="repro")
+    assert len(github.posted) == 1
+
+
+def test_what_was_skipped_or_lacks_the_label_takes_no_turn_from_others(github, tmp_path):
+    github.issue["labels"] = [{"name": "repro"}]
+    store(tmp_path, f"{REPOSITORY}#1", news=True)
+    store(tmp_path, f"{REPOSITORY}#2", labels=("bug",))
+    store(tmp_path, labels=("Repro",))
+    for posted in (0, 1):
+        post(tmp_path, most=1, require_label="repro")
+        assert len(github.posted) == posted
+
+
+def test_posting_leaves_requests_for_new_issues(github, tmp_path, capsys):
+    github.rate.left = RESERVED_REQUESTS + 1
+    post(store(tmp_path, KEY, f"{REPOSITORY}#8"))
+    assert capsys.readouterr().out == "Posted on 1 issues; 1 are left for the next run.\n"
+
+
+def test_fetching_leaves_requests_for_new_issues(github, tmp_path, monkeypatch):
+    github.others = [github.issue | {"number": 100 + at, "html_url": f"u{at}"} for at in range(350)]
+    github.rate.left, left_while_waiting = RESERVED_REQUESTS + 2, []
+
+    def sleep(seconds):
+        if seconds > 60:
+            left_while_waiting.append(github.rate.left)
+            github.rate.left = github.rate.limit
+
+    monkeypatch.setattr(time, "sleep", sleep)
+    assert sweep_steps.fetch(REPOSITORY, Filters(), tmp_path / "issues.jsonl") == 351
+    assert left_while_waiting == [RESERVED_REQUESTS]
+
+
+def test_a_fetch_does_not_wait_past_its_deadline(github, tmp_path):
+    github.rate.left = RESERVED_REQUESTS
+    github.add_comment("helper", "Try this.")
+    with pytest.raises(CancelledError):
+        fetch(REPOSITORY, Filters(), tmp_path / "a.jsonl", Recorder(), time.monotonic() + 600)
+
+
+@pytest.mark.parametrize(("status", "is_asked_again"), [(502, True), (429, True), (404, False)])
+def test_a_gist_is_asked_for_again_if_that_can_help(
+    github, tmp_path, monkeypatch, status, is_asked_again
+):
+    monkeypatch.delenv("TORCH_REPRO_MIRROR_ONLY")
+    gist, path = "ab" * 16, tmp_path / "issues.jsonl"
+    github.issue["body"] = f"See https://gist.github.com/{gist}"
+    github.gists[gist] = {"html_url": "u", "files": {"bug.py": {"content": "import torch"}}}
+    github.add_comment("helper", "Try this.")
+    github.faults.append(Fault("GET", gist, status))
+    for _ in range(2):
+        sweep_steps.fetch(REPOSITORY, Filters(), path)
+    assert len(json.loads(path.read_text())["gist_files"]) == is_asked_again
+    assert sum(path.endswith("/comments") for _, path, _ in github.requests) == 1
+    github.requests.clear()
+    sweep_steps.fetch(REPOSITORY, Filters(), path)
+    assert len(github.requests) == 1

@@ -7,12 +7,20 @@ import sqlite3
 import subprocess
 from collections import Counter
 from contextlib import closing
+from types import SimpleNamespace
 
+import nbformat
 import pytest
 
+from tests.github.server import Fault
 from tests.support.index import NIGHTLIES, torch_wheel
-from tests.support.machine import COMMAND, torch_repro
-from tests.sweep.backlogs import attempts_in, body, issue, write
+from tests.support.machine import COMMAND, Recorder, torch_repro
+from tests.sweep.backlogs import ERROR, attempts_in, body, issue, write
+from torch_repro.config import load_config
+from torch_repro.options import Options
+from torch_repro.sweep import job
+from torch_repro.sweep import run as sweeping
+from torch_repro.sweep.selecting import Filters, Shard
 
 pytestmark = pytest.mark.sandbox
 
@@ -184,3 +192,45 @@ def test_a_recheck_from_the_tracker_to_its_one_new_comment(
     )
     writes = list(github.writes)
     assert (sweep("2.5.0.dev20240816")[1], github.writes) == ([], writes)
+
+
+def test_a_time_limit_stops_the_reading_and_still_runs_what_was_read(
+    tmp_path, tiny_config, bubblewrap_backend, monkeypatch
+):
+    """By a clock on which each report takes a minute to read."""
+    started, start = [], job.start
+    monkeypatch.setattr(job, "start", lambda *given: started.append(1) or start(*given))
+    clock = SimpleNamespace(monotonic=lambda: 60 * len(started))
+    monkeypatch.setattr(sweeping, "time", clock)
+    backlog = write(tmp_path / "a.jsonl", [issue(n, "torch.bug('2.0.0')") for n in range(50)])
+    options = Options(versions=("2.3.0",), bisect=False)
+    order = sweeping.Order(backlog, Filters(), Shard(), options, "bubblewrap", max_minutes=3)
+    counts = sweeping.sweep(order, tmp_path / "out", load_config(tiny_config()), Recorder())
+    assert counts == {"reproduced": 3, "pending": 47}
+
+
+def test_standard_input_and_notebooks(tmp_path, flags, swept):
+    quick = (*flags, "--versions", "2.3.0", "--no-bisect")
+    listed = json.dumps(ISSUES[1:3])
+    done = torch_repro("sweep", "-", *quick, "--out", tmp_path / "piped", stdin=listed)
+    assert re.findall(r"\d  (\w+)", done.stdout) == ["reproduced", "not_reproduced"]
+
+    kind, _, message = ERROR.partition(": ")
+    error = nbformat.v4.new_output("error", ename=kind, evalue=message, traceback=[])
+    cell = nbformat.v4.new_code_cell("import torch\ntorch.bug('2.0.0')", outputs=[error])
+    for name in ("in/bug.ipynb", "in/.ipynb_checkpoints/bug.ipynb"):
+        (tmp_path / name).parent.mkdir()
+        nbformat.write(nbformat.v4.new_notebook(cells=[cell]), tmp_path / name)
+    assert swept(tmp_path / "in", *quick).verdicts == {"bug.ipynb": "reproduced"}
+
+
+def test_a_gist_that_fails_for_now_costs_no_result(github, tmp_path, flags, swept):
+    gist = "ab" * 16
+    script = {"bug.py": {"content": "import torch\ntorch.bug('2.0.0')"}}
+    github.gists[gist] = {"html_url": f"https://gist.github.com/{gist}", "files": script}
+    text = f"See https://gist.github.com/{gist}\n\n```\n{ERROR}\n```"
+    backlog = write(tmp_path / "a.jsonl", [{"number": 1, "body": text}])
+    for faults in ([], [Fault("GET", gist, 502)]):
+        github.faults += faults
+        result = swept(backlog, *flags, "--versions", "2.3.0", "--no-bisect")
+        assert (result.verdicts, github.faults) == ({"#1": "reproduced"}, [])

@@ -14,7 +14,7 @@ from torch_repro.github import handover, runner
 from torch_repro.github.client import connect, token
 from torch_repro.github.events import Skip, Trigger, parse_event
 from torch_repro.github.own_comments import name_mistake
-from torch_repro.github.plan import plan
+from torch_repro.github.plan import plan, why_unwritable
 from torch_repro.github.publish import publish, report_failure
 from torch_repro.github.request import Mistake, Request
 from torch_repro.github.settings import GitHubSettings
@@ -74,21 +74,27 @@ def publish_step(folder: Path, config_file: Path | None, dry_run: bool) -> None:
         config = load_config(config_file)
         settings = config.github
         thread = _thread(trigger, settings, dry_run)
+        why_not = why_unwritable(thread)
         if trigger.command and (folder / handover.MISTAKE).exists():
             mistake = handover.load(folder / handover.MISTAKE, Mistake)
-            name_mistake(thread, trigger.command, mistake.message, config.templates)
+            if not why_not:
+                name_mistake(thread, trigger.command, mistake.message, config.templates)
             return
         finding = handover.load(folder / handover.FINDING, Finding)
         request = handover.load(folder / handover.REQUEST, Request)
-        url = publish(finding, request.fingerprint, trigger, thread, settings, config.templates)
+        url = None
+        if not why_not:
+            url = publish(finding, request.fingerprint, trigger, thread, settings, config.templates)
+            why_not = (
+                "this is a dry run" if dry_run else "nobody asked, and there is little to show"
+            )
     except Exception:
         report_failure(trigger, _thread(trigger, settings, dry_run), runner.log_url())
         raise
     runner.set_outputs({**_outputs(finding, folder), "comment-url": url or ""})
-    why_not = "this is a dry run" if dry_run else "nobody asked, and there is little to show"
     outcome = f"The result is at {url}" if url and not dry_run else f"Not posted: {why_not}."
     runner.summarise(outcome)
-    print(outcome)
+    print(printable(outcome))
 
 
 def _clear(folder: Path) -> None:

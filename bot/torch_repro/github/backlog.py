@@ -1,7 +1,9 @@
 """Saves a repository's issues to a JSON Lines file, which a sweep can read without a token."""
 
 import json
-from collections.abc import Iterator
+import math
+import time as clock
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from pathlib import Path
@@ -10,11 +12,12 @@ from typing import Any, Protocol
 from github import Github
 from requests.utils import parse_header_links
 
+from torch_repro.cancellation import CancelledError
 from torch_repro.errors import BadInputError
 from torch_repro.files import write_text
-from torch_repro.github.client import GitHubError, calling
-from torch_repro.github.gists import with_gists
-from torch_repro.github.issue_reports import report_of
+from torch_repro.github.client import GitHubError, calling, seconds_until_spare_requests
+from torch_repro.github.gists import read_gists
+from torch_repro.github.issue_reports import SavedIssue, report_of
 from torch_repro.github.payloads import Issue
 from torch_repro.github.references import Reference
 from torch_repro.github.thread import Thread
@@ -39,22 +42,38 @@ class Filters(Protocol):
 
 
 def fetch_backlog(
-    github: Github, repository: str, filters: Filters, path: Path, progress: Progress
+    github: Github,
+    repository: str,
+    filters: Filters,
+    path: Path,
+    progress: Progress,
+    deadline: float = math.inf,
 ) -> int:
     """Comments cost a request an issue, so those in the last file serve where nothing changed.
 
     The same goes for a fetch that was cut short: the next one reuses its draft.
     """
+
+    def pace() -> None:
+        seconds = seconds_until_spare_requests(github)
+        if clock.monotonic() + seconds >= deadline:
+            raise CancelledError
+        if seconds:
+            minutes = math.ceil(seconds / 60)
+            progress.say(f"waiting {minutes} minutes, so that new issues have requests left")
+            clock.sleep(seconds)
+
     draft = path.with_name(f"{path.name}.part")
     known = _lines_by_change(path) | _lines_by_change(draft)
     lines = {}
     with draft.open("a", encoding="utf-8", buffering=1) as file:
         # A draft may end in half a line.
         file.write("\n")
-        for listed in _listing(github, repository, filters, progress):
+        for listed in _listing(github, repository, filters, progress, pace):
             line = known.get((listed["html_url"], listed["updated_at"]))
-            if line is None:
-                line = json.dumps(_complete(github, repository, listed))
+            issue = json.loads(line) if line else _with_comments(github, repository, listed, pace)
+            if not issue.get("gists_read"):
+                line = json.dumps(_with_gists(issue))
                 file.write(f"{line}\n")
             lines[listed["number"]] = line
     write_text(path, "".join(f"{lines[number]}\n" for number in sorted(lines)))
@@ -67,12 +86,13 @@ def _lines_by_change(path: Path) -> dict[tuple[str, str], str]:
     for line in path.read_bytes().splitlines() if path.exists() else ():
         with suppress(ValueError, KeyError, TypeError):
             issue = json.loads(line)
+            SavedIssue.model_validate(issue)
             known[issue["html_url"], issue["updated_at"]] = line.decode()
     return known
 
 
 def _listing(
-    github: Github, repository: str, filters: Filters, progress: Progress
+    github: Github, repository: str, filters: Filters, progress: Progress, pace: Callable[[], None]
 ) -> Iterator[dict[str, Any]]:
     url: str | None = f"/repos/{repository}/issues"
     query: dict[str, Any] = {"state": filters.state, "direction": "asc", "per_page": PAGE}
@@ -83,6 +103,7 @@ def _listing(
         query["since"] = datetime.combine(filters.since, time(), UTC).isoformat()
     count = 0
     while url:
+        pace()
         try:
             with calling(f"list the issues of {repository}"):
                 headers, page = github.requester.requestJsonAndCheck("GET", url, query)
@@ -105,20 +126,30 @@ def _listing(
         url, query = next((link["url"] for link in links if link.get("rel") == "next"), None), {}
 
 
-def _complete(github: Github, repository: str, listed: dict[str, Any]) -> dict[str, Any]:
-    reference = Reference(repository, listed["number"])
-    try:
-        comments = Thread(github, reference).comments() if listed["comments"] else []
-    except GitHubError as error:
-        # It was deleted or moved a moment ago, and the next listing will lack it.
-        if error.status not in (404, 410):
-            raise
-        comments = []
+def _with_comments(
+    github: Github, repository: str, listed: dict[str, Any], pace: Callable[[], None]
+) -> dict[str, Any]:
+    reference, comments = Reference(repository, listed["number"]), []
+    if listed["comments"]:
+        pace()
+        try:
+            comments = Thread(github, reference).comments()
+        except GitHubError as error:
+            # It was deleted or moved a moment ago, and the next listing will lack it.
+            if not error.is_gone:
+                raise
     issue = Issue.model_validate(listed)
-    report = with_gists(report_of(reference, issue, comments))
+    replies = report_of(reference, issue, comments).replies
     return {
         **{key: listed[key] for key in KEPT_KEYS},
         "labels": [label.name for label in issue.labels],
-        "comments": [{"body": reply.body, "html_url": reply.url} for reply in report.replies],
-        "gist_files": [attachment.model_dump() for attachment in report.attachments],
+        "comments": [{"body": reply.body, "html_url": reply.url} for reply in replies],
     }
+
+
+def _with_gists(issue: dict[str, Any]) -> dict[str, Any]:
+    """What an earlier try got stays, unless this one gets more."""
+    saved = SavedIssue.model_validate(issue)
+    report, is_all = read_gists(saved.model_copy(update={"gist_files": ()}).report(""))
+    files = max(report.attachments, saved.gist_files, key=len)
+    return issue | {"gist_files": [file.model_dump() for file in files], "gists_read": is_all}

@@ -1,11 +1,13 @@
 """The connection to GitHub's API."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from github import Auth, Github, GithubException, GithubRetry
+from pydantic import ValidationError
 from requests import RequestException
 from urllib3 import Retry
 
@@ -14,6 +16,10 @@ from torch_repro.network import mirror_only
 
 PUBLIC_API = "https://api.github.com"
 _RATE_LIMITED = (403, 429)
+MOVED = 301
+_REDIRECTS = (MOVED, 307)
+# All workflows of a repository share 1,000 requests an hour, and a new issue takes about 15.
+RESERVED_REQUESTS = 250
 
 
 class GitHubError(ReproError):
@@ -21,16 +27,26 @@ class GitHubError(ReproError):
         super().__init__(message)
         self.status = status
 
+    @property
+    def is_gone(self) -> bool:
+        """What was asked for has moved, was deleted, or is hidden from the token."""
+        return self.status in (*_REDIRECTS, 404, 410)
+
 
 class _Retry(GithubRetry):
     """Repeats a POST only after a rate limit: after a 5xx, it may have taken effect."""
 
     def is_retry(self, method: str, status_code: int, has_retry_after: bool = False) -> bool:
-        return status_code in _RATE_LIMITED or super().is_retry(method, status_code)
+        # PyGithub would repeat such a write in another repository, or take it for done.
+        is_redirected_write = method != "GET" and status_code in _REDIRECTS
+        is_limited = status_code in _RATE_LIMITED
+        return is_redirected_write or is_limited or super().is_retry(method, status_code)
 
     def increment(  # type: ignore[override]
         self, method: str, url: str, response: Any = None, **rest: Any
     ) -> Retry:
+        if response is not None and response.status in _REDIRECTS:
+            raise GithubException(response.status, {"message": "Moved"})
         # GitHub uses both codes for a rate limit, and PyGithub waits for the reset only on 403.
         if response is not None and response.status == 429:
             response.status = 403
@@ -68,6 +84,14 @@ def connect(patience: float = 70) -> Github:
     )
 
 
+def seconds_until_spare_requests(github: Github) -> float:
+    """By the last answer. It is 0 unless only the requests reserved for new issues are left."""
+    left, limit = github.requester.rate_limiting
+    if limit <= RESERVED_REQUESTS or left > RESERVED_REQUESTS:
+        return 0
+    return max(github.requester.rate_limiting_resettime + 1 - time.time(), 0)
+
+
 @contextmanager
 def calling(purpose: str) -> Iterator[None]:
     """Turns any failure of the API into one error that says what was being done."""
@@ -79,3 +103,8 @@ def calling(purpose: str) -> Iterator[None]:
         raise GitHubError(f"could not {purpose}: GitHub answered {answer}", error.status) from error
     except RequestException as error:
         raise GitHubError(f"could not {purpose}: {error}") from error
+    except RuntimeError as error:
+        # PyGithub's error for a redirect that leads nowhere, or to another host.
+        raise GitHubError(f"could not {purpose}: it has moved", MOVED) from error
+    except ValidationError as error:
+        raise GitHubError(f"could not {purpose}: the answer is not one of GitHub's") from error

@@ -31,23 +31,34 @@ class _Gist(Payload):
     files: dict[str, _File]
 
 
+class _RefusedError(ValueError):
+    """Asking again would not help."""
+
+
 def with_gists(report: Report) -> Report:
     """A gist that cannot be had is left out, with a warning in the log."""
+    return read_gists(report)[0]
+
+
+def read_gists(report: Report) -> tuple[Report, bool]:
+    """Also tells whether that is all: if not, asking again may give more."""
+    linked = gist_ids(report)[:MAX_GISTS]
     if mirror_only():
-        return report
-    attachments = list(report.attachments)
-    for gist_id in list(gist_ids(report))[:MAX_GISTS]:
+        return report, not linked
+    attachments, is_all = list(report.attachments), True
+    for gist_id in linked:
         try:
             gist = _fetch(gist_id)
         except (requests.RequestException, urllib3.exceptions.HTTPError, ValueError) as error:
             log.warning("Gist %s was not read: %s", gist_id, error)
+            is_all &= isinstance(error, _RefusedError)
             continue
         attachments += [
             Attachment(name=name, text=file.content, url=gist.html_url)
             for name, file in gist.files.items()
             if not file.truncated and len(file.content) <= MAX_FILE_CHARACTERS
         ][:MAX_FILES]
-    return report.model_copy(update={"attachments": tuple(attachments)})
+    return report.model_copy(update={"attachments": tuple(attachments)}), is_all
 
 
 def _fetch(gist_id: str) -> _Gist:
@@ -63,8 +74,10 @@ def _fetch(gist_id: str) -> _Gist:
         response.close()
         response = get({})
     with response:
+        if response.status_code in (404, 410, 451):
+            raise _RefusedError("it does not exist, or was taken down")
         response.raise_for_status()
         answer = response.raw.read(MAX_ANSWER_BYTES + 1, decode_content=True)
     if len(answer) > MAX_ANSWER_BYTES:
-        raise ValueError(f"it is larger than {MAX_ANSWER_BYTES:,} bytes")
+        raise _RefusedError(f"it is larger than {MAX_ANSWER_BYTES:,} bytes")
     return _Gist.model_validate_json(answer)

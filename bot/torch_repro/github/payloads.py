@@ -24,6 +24,7 @@ class Label(Payload):
 
 class Issue(Payload):
     number: int
+    html_url: str | None = None
     title: str = ""
     body: str | None = None
     # None for a deleted account.

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from torch_repro.errors import BadInputError
+from torch_repro.github.client import GitHubError
 from torch_repro.github.commands import Help, MistakeError, parse_command
 from torch_repro.github.events import Skip, Trigger
 from torch_repro.github.gists import with_gists
@@ -26,6 +27,9 @@ def plan(
 ) -> Request | Skip:
     """Also answers a command that starts no run, and marks one that does."""
     command = trigger.command
+    # A run that was started by hand is still worth its job summary.
+    if trigger.kind != "dispatch" and (reason := why_unwritable(thread)):
+        return Skip(reason)
     if command is None:
         return _decide(trigger, Options(), thread, settings)
     try:
@@ -42,6 +46,17 @@ def plan(
         reply(thread, command, "refusal", templates, reason=decision.reason)
     thread.react(command.id, "-1" if isinstance(decision, Skip) else "eyes")
     return decision
+
+
+def why_unwritable(thread: Thread) -> str | None:
+    """Why no comment can be written now, whatever was true when the event was sent."""
+    try:
+        return "the issue is locked" if thread.is_locked_out(thread.issue()) else None
+    except GitHubError as error:
+        # A token without access gets 404 too, and that mistake must show.
+        if not error.is_gone or error.status == 404:
+            raise
+        return str(error)
 
 
 def _decide(

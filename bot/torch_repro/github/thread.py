@@ -7,15 +7,23 @@ from urllib.parse import quote
 
 from github import Github
 
-from torch_repro.github.client import GitHubError, calling
+from torch_repro.github.client import MOVED, GitHubError, calling
 from torch_repro.github.payloads import Comment, Issue
-from torch_repro.github.references import Reference
+from torch_repro.github.references import Reference, parse_reference
 
 Reaction = Literal["eyes", "rocket", "confused", "+1", "-1"]
 # The author of whatever a workflow's own token writes.
 ACTIONS_LOGIN = "github-actions[bot]"
 
 log = logging.getLogger(__name__)
+
+
+class MovedError(GitHubError):
+    """The issue was transferred, or its repository renamed."""
+
+    def __init__(self, old: Reference, new: Reference) -> None:
+        super().__init__(f"{old} has moved to {new}", MOVED)
+        self.new = new
 
 
 class Thread:
@@ -41,7 +49,21 @@ class Thread:
             return ACTIONS_LOGIN
 
     def issue(self) -> Issue:
-        return Issue.model_validate(self._get(self._issue.url, f"read {self.reference}"))
+        with calling(f"read {self.reference}"):
+            issue = Issue.model_validate(
+                self._github.requester.requestJsonAndCheck("GET", self._issue.url)[1]
+            )
+        # PyGithub follows a redirect without a word.
+        found = parse_reference(issue.html_url or "")
+        if found and str(found).casefold() != str(self.reference).casefold():
+            raise MovedError(self.reference, found)
+        return issue
+
+    def is_locked_out(self, issue: Issue) -> bool:
+        """Only people with write access may comment on a locked issue, and an app is no person."""
+        if not issue.locked:
+            return False
+        return self.login.endswith("[bot]") or not self.roles(self.login) & {"write", "admin"}
 
     def comments(self) -> list[Comment]:
         """Oldest first."""

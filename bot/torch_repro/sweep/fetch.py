@@ -1,5 +1,7 @@
 """Fetches a repository's issues for a sweep."""
 
+import math
+import time
 from pathlib import Path
 
 from torch_repro.errors import BadInputError
@@ -28,8 +30,12 @@ def repository_named(source: str) -> str:
     return reference.repository
 
 
-def fetch(repository: str, filters: Filters, path: Path, progress: Progress) -> int:
+def fetch(
+    repository: str, filters: Filters, path: Path, progress: Progress, deadline: float = math.inf
+) -> int:
+    """Raises `CancelledError` at the deadline, which is by `time.monotonic`."""
+    github = connect(min(FETCH_PATIENCE_SECONDS, max(deadline - time.monotonic(), 0)))
     try:
-        return fetch_backlog(connect(FETCH_PATIENCE_SECONDS), repository, filters, path, progress)
+        return fetch_backlog(github, repository, filters, path, progress, deadline)
     except OSError as error:
         raise BadInputError(f"cannot write {path}: {error.strerror}") from error

@@ -12,6 +12,7 @@ from torch_repro.driver.loop import FailedInstalls, InquiryLoop
 from torch_repro.driver.scheduler import Scheduler, Task
 from torch_repro.errors import ReproError
 from torch_repro.finding import Finding
+from torch_repro.github.gists import read_gists
 from torch_repro.github.request import fingerprint
 from torch_repro.inquiry import first_builds
 from torch_repro.inquiry.concluding import leading_case
@@ -20,7 +21,6 @@ from torch_repro.inquiry.workarounds.shown_failure import shown_failure
 from torch_repro.pipeline.context import Context, PreparedCase
 from torch_repro.pipeline.reproduce import run_stages
 from torch_repro.pipeline.result import Result
-from torch_repro.pipeline.sources import with_gists
 from torch_repro.reading.read import read
 from torch_repro.report import Report
 from torch_repro.sweep import recheck
@@ -49,10 +49,13 @@ def start(item: Item, sweep: Sweep) -> list[Task]:
     """Brings the item's record up to date, and gives the first tasks if it has to be run."""
     context, database, report = sweep.context, sweep.database, item.report
     stored = database.record(item.key)
-    record = stored.model_copy(update={"url": item.url, "state": item.state})
+    record = stored.model_copy(update={"url": item.url, "state": item.state, "labels": item.labels})
     if isinstance(report, str):
         return _fail(record, report, sweep)
-    report = with_gists(report)
+    report, has_all_gists = _with_gists(report)
+    if not has_all_gists and _was_made_with_gists(record, report):
+        context.progress.say(f"{item.key}: a gist cannot be read now, so the last result stays")
+        return []
     record = record.model_copy(update={"title": report.title, "created": report.created})
     try:
         options = context.options.model_dump(exclude_defaults=True, exclude={"fresh"})
@@ -71,13 +74,24 @@ def start(item: Item, sweep: Sweep) -> list[Task]:
         return _fail(record, error, sweep)
 
 
+def _with_gists(report: Report) -> tuple[Report, bool]:
+    return (report, True) if report.attachments or report.is_case else read_gists(report)
+
+
+def _was_made_with_gists(record: Record, report: Report) -> bool:
+    is_same_text = record.body == digest(report.body)
+    return is_same_text and record.finding is not None and not record.finding.unread_gists
+
+
 def _open(report: Report, record: Record, settings: object, sweep: Sweep) -> list[Task]:
     prepared, history = sweep.context.open(report), sweep.database.history(record.key)
     case = prepared.case
     inputs = digest([case.reading.identity(), case.device, settings])
     forget = recheck.to_retry(history)
     if sweep.again or inputs != record.inputs:
-        about = record.model_dump(include={"key", "title", "url", "state", "created", "given"})
+        about = record.model_dump(
+            include={"key", "title", "url", "state", "created", "labels", "given"}
+        )
         home = first_builds.home_builds(case) if prepared.provisioner else ()
         record, forget = Record(**about, inputs=inputs, home=tuple(home)), list(history)
     update: dict[str, object] = {"body": digest(report.body)}

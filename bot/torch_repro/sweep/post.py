@@ -1,11 +1,13 @@
 """Posts what a sweep found, within GitHub's limits."""
 
+from collections import deque
+from dataclasses import dataclass
 from pathlib import Path
 
 from torch_repro.config import Config
 from torch_repro.digests import digest
 from torch_repro.errors import BadInputError, ReproError
-from torch_repro.github.client import GitHubError, connect, token
+from torch_repro.github.client import GitHubError, connect, seconds_until_spare_requests, token
 from torch_repro.github.publish import announce, is_useful, put_result
 from torch_repro.github.references import Reference, parse_reference
 from torch_repro.github.settings import GitHubSettings
@@ -15,9 +17,20 @@ from torch_repro.progress import Progress
 from torch_repro.sweep.database import Database, open_database
 from torch_repro.sweep.model import Record
 
-# Deleted or refused: that concerns one issue, and anything else all of them.
-OF_ONE_ISSUE = (404, 410, 422)
+# GitHub refuses the comment's text. That concerns one issue, and most other errors all of them.
+REFUSED = 422
 SAW_THE_FAILURE = ("reproduced", "fixed", "changed")
+
+
+@dataclass(frozen=True)
+class _Due:
+    key: str
+    reference: Reference
+    # The digests to store: once it is posted, and if the issue is left alone for now.
+    made: str
+    skipped: str
+    # It will probably be left alone, so it must not take the turn of another.
+    is_unlikely: bool
 
 
 def check_posting(repository: str | None) -> None:
@@ -36,21 +49,26 @@ def post(
     # It waits out no hourly limit, so that the bot's other workflow keeps its requests.
     github, login, posted = connect(), config.github.bot_login, 0
     with open_database(folder) as database:
-        due = _due(database, repository)
-        for at, (key, reference, version) in enumerate(due[:most]):
-            thread = Thread(github, reference, login)
+        due = deque(_due(database, repository, config.github.require_label))
+        for _ in range(min(most, len(due))):
+            if seconds_until_spare_requests(github):
+                progress.say("stopping, so that new issues have requests left in this hour")
+                break
+            one = due.popleft()
+            thread = Thread(github, one.reference, login)
             try:
                 login = thread.login
-                reason = update(database.record(key), thread, config.github, config.templates)
+                reason = update(database.record(one.key), thread, config.github, config.templates)
+                database.add_post(one.key, one.skipped if reason else one.made)
             except GitHubError as error:
-                if error.status not in OF_ONE_ISSUE and not _is_locked(thread, error):
-                    rest = f"{len(due) - at} issues are left for the next run"
+                if not (error.is_gone or error.status == REFUSED or _is_locked(thread, error)):
+                    rest = f"{len(due) + 1} issues are left for the next run"
                     raise ReproError(f"{error}. {rest}") from error
                 reason = str(error)
-            database.add_post(key, version)
+                database.add_post(one.key, one.skipped)
             posted += reason is None
-            progress.say(f"{key}: {f'not posted: {reason}' if reason else 'posted'}")
-    return posted, len(due[most:])
+            progress.say(f"{one.key}: {f'not posted: {reason}' if reason else 'posted'}")
+    return posted, sum(not one.is_unlikely for one in due)
 
 
 def update(
@@ -61,6 +79,8 @@ def update(
     assert finding
     if issue.state != "open":
         return "it is closed"
+    if thread.is_locked_out(issue):
+        return "it is locked"
     if settings.require_label and not issue.has_label(settings.require_label):
         return f"it lacks the label {settings.require_label}"
     if digest(issue.body or "") != record.body:
@@ -85,7 +105,7 @@ def _is_locked(thread: Thread, error: GitHubError) -> bool:
         return False
 
 
-def _due(database: Database, repository: str) -> list[tuple[str, Reference, str]]:
+def _due(database: Database, repository: str, label: str | None) -> list[_Due]:
     """News first, then the issues without a comment, then those whose comment is oldest."""
     posts, due = database.posts(), []
     for record in database.records():
@@ -95,8 +115,13 @@ def _due(database: Database, repository: str) -> list[tuple[str, Reference, str]
             continue
         if not (finding and record.finished and record.state == "open" and is_useful(finding)):
             continue
-        version = digest([finding.model_dump(exclude_defaults=True), record.body])
+        made = digest([finding.model_dump(exclude_defaults=True), record.body])
+        skipped = f"skipped {digest([made, record.labels, label])}"
         last, when = posts.get(record.key, ("", 0))
-        if version != last:
-            due.append(((not record.news, when), (record.key, reference, version)))
+        if made != last:
+            known = record.labels
+            lacks = label and known is not None and label.casefold() not in map(str.casefold, known)
+            is_unlikely = last == skipped or bool(lacks)
+            turn = (is_unlikely, is_unlikely or not record.news, when)
+            due.append((turn, _Due(record.key, reference, made, skipped, is_unlikely)))
     return [entry for _, entry in sorted(due, key=lambda one: one[0])]

@@ -1,13 +1,15 @@
 """Sweeps a source into a folder, and merges the folders of shards."""
 
-from collections import Counter
+import math
+import time
+from collections import Counter, deque
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from torch_repro.builds.local import LocalBuild
-from torch_repro.cancellation import time_budget
+from torch_repro.cancellation import CancelledError, time_budget
 from torch_repro.config import Config
 from torch_repro.driver.scheduler import Scheduler
 from torch_repro.errors import BadInputError
@@ -19,7 +21,7 @@ from torch_repro.sweep import job
 from torch_repro.sweep.database import Database, open_database
 from torch_repro.sweep.fetch import fetch
 from torch_repro.sweep.items import read_items
-from torch_repro.sweep.model import Item
+from torch_repro.sweep.model import Item, Record
 from torch_repro.sweep.outputs import write_outputs
 from torch_repro.sweep.selecting import Filters, Shard
 
@@ -42,29 +44,50 @@ class Order:
 def sweep(order: Order, out: Path, config: Config, progress: Progress) -> Counter[str]:
     """Gives the number of reports for each status."""
     context = Context(config, order.options, order.sandbox, progress, order.local_builds)
+    minutes = math.inf if order.max_minutes is None else order.max_minutes
+    deadline = time.monotonic() + minutes * 60
     # A wrong path leaves no folder behind.
-    items = _items(order, order.source, out) if isinstance(order.source, Path) else []
+    items = _items_in(order.source, out, deadline) if isinstance(order.source, Path) else []
     with open_database(out, create=True) as database, ExitStack() as clock:
         if isinstance(order.source, str):
-            fetch(order.source, order.filters, out / FETCHED, progress)
-            items = _items(order, out / FETCHED, out)
+            try:
+                fetch(order.source, order.filters, out / FETCHED, progress, deadline)
+            except CancelledError:
+                progress.say("the time was too short to fetch the issues; the next sweep goes on")
+                return write_outputs(database, out)
+            items = read_items(out / FETCHED, out)
+        items = list(filter(order.filters.admit, items))
+        if not items:
+            _keep_results(database, out, f"no report of {order.source} passes the filters")
+        items = [item for item in items if order.shard.holds(item.key)]
         progress.say(f"{len(items)} reports; the newest builds: {', '.join(context.newest)}")
-        if order.max_minutes is not None:
-            clock.enter_context(time_budget(order.max_minutes * 60, context.cancellation))
-        sweep_items(items, database, context, order.shard, again=order.again)
+        if deadline < math.inf:
+            clock.enter_context(time_budget(deadline - time.monotonic(), context.cancellation))
+        sweep_items(items, database, context, order.shard, again=order.again, deadline=deadline)
         context.say_what_was_remembered()
         return write_outputs(database, out)
 
 
 def sweep_items(
-    items: Sequence[Item], database: Database, context: Context, shard: Shard, *, again: bool
+    items: Sequence[Item],
+    database: Database,
+    context: Context,
+    shard: Shard,
+    *,
+    again: bool,
+    deadline: float = math.inf,
 ) -> None:
     scheduler = Scheduler(context.jobs, context.cancellation, context.progress)
     shared = job.Sweep(context, database, scheduler, again)
-    for item in items:
-        scheduler.add(job.start(item, shared))
+    database.add_new(map(_pending, items))
     database.list_only([item.key for item in items], shard)
-    scheduler.run()
+    waiting = deque(item for item in items if not item.is_unread)
+    while waiting and (now := time.monotonic()) < deadline:
+        # Reading gets half of the time that is left, or a large backlog would never be run.
+        halfway = (now + deadline) / 2
+        while waiting and time.monotonic() < halfway:
+            scheduler.add(job.start(waiting.popleft(), shared))
+        scheduler.run()
 
 
 def merge(folders: Sequence[Path], out: Path, progress: Progress) -> Counter[str]:
@@ -79,6 +102,8 @@ def merge(folders: Sequence[Path], out: Path, progress: Progress) -> Counter[str
                     merged.take_from(part)
                 keys.update(part.keys())
                 shards.add(part.shard())
+        if not keys:
+            _keep_results(merged, out, "the folders hold no report")
         merged.list_only(keys, Shard())
         for count in sorted({shard.count for shard in shards}):
             absent = (Shard(index + 1, count) for index in range(count))
@@ -87,8 +112,21 @@ def merge(folders: Sequence[Path], out: Path, progress: Progress) -> Counter[str
         return write_outputs(merged, out)
 
 
-def _items(order: Order, source: Path, out: Path) -> list[Item]:
-    items = read_items(source, out)
-    if not items and source.is_dir():
+def _items_in(source: Path, out: Path, deadline: float) -> list[Item]:
+    if items := read_items(source, out, deadline):
+        return items
+    if source.is_dir():
         raise BadInputError(f"{source} holds no .md, .txt, .py, .ipynb or .json file")
-    return [item for item in items if order.filters.admit(item) and order.shard.holds(item.key)]
+    raise BadInputError(f"{'standard input' if source == Path('-') else source} holds no issue")
+
+
+def _keep_results(database: Database, out: Path, cause: str) -> None:
+    if database.keys():
+        raise BadInputError(cause, f"The results in {out} were left as they are")
+
+
+def _pending(item: Item) -> Record:
+    record = Record(key=item.key, url=item.url, state=item.state)
+    if isinstance(item.report, str):
+        return record
+    return record.model_copy(update={"title": item.report.title, "created": item.report.created})
