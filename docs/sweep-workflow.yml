@@ -14,6 +14,8 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 350
     permissions: { contents: read, issues: read }
+    outputs:
+      any: ${{ steps.fetch.outputs.any }}
     steps:
       - uses: actions/checkout@v7
         with: { sparse-checkout: .github, persist-credentials: false }
@@ -22,8 +24,12 @@ jobs:
       - uses: OWNER/torch-repro@main
         with: { step: install }
       - name: Fetch the issues # add --label, --since or --until to take fewer
+        id: fetch
         timeout-minutes: 330
-        run: mkdir -p sweep && torch-repro fetch "$GITHUB_REPOSITORY" --out sweep/issues.jsonl
+        run: |
+          mkdir -p sweep
+          torch-repro fetch "$GITHUB_REPOSITORY" --out sweep/issues.jsonl
+          if [ -s sweep/issues.jsonl ]; then echo any=true >>"$GITHUB_OUTPUT"; fi
         env: { GITHUB_TOKEN: "${{ github.token }}" }
       - uses: actions/cache/save@v5 # so that the next fetch goes on from here
         if: failure()
@@ -35,6 +41,7 @@ jobs:
 
   shard: # The only jobs that run reports' code. They have no permissions and no secrets.
     needs: plan
+    if: needs.plan.outputs.any
     runs-on: ubuntu-24.04
     timeout-minutes: 350
     strategy:
@@ -57,7 +64,7 @@ jobs:
 
   publish: # Also when a shard failed: the others' work is kept.
     needs: [plan, shard]
-    if: always() && needs.plan.result == 'success'
+    if: always() && needs.plan.result == 'success' && needs.plan.outputs.any
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     permissions: { contents: read, issues: write }

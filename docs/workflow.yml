@@ -9,8 +9,6 @@ on:
       issue:
         description: Issue number
         required: true
-  schedule:
-    - cron: "17 13 * * *" # after the day's nightly is out
 
 permissions: {}
 
@@ -24,7 +22,7 @@ concurrency:
 jobs:
   plan:
     if: >-
-      github.event_name != 'schedule' && !github.event.issue.pull_request &&
+      !github.event.issue.pull_request &&
       (!github.event.comment || contains(github.event.comment.body, '/repro'))
     runs-on: ubuntu-24.04
     timeout-minutes: 15
@@ -77,16 +75,3 @@ jobs:
         with: { name: result, path: "${{ runner.temp }}/torch-repro" }
       - uses: OWNER/torch-repro@main
         with: { step: publish }
-
-  cache: # The only job that saves the store, and it runs no report.
-    if: github.event_name == 'schedule'
-    runs-on: ubuntu-24.04
-    timeout-minutes: 30
-    permissions: { contents: read }
-    steps:
-      - uses: actions/checkout@v7
-        with: { sparse-checkout: .github, persist-credentials: false }
-      - uses: OWNER/torch-repro@main
-        with: { step: warm }
-      - uses: actions/cache/save@v5
-        with: { path: ~/.cache/torch-repro, key: "torch-repro-store-${{ github.run_id }}" }

@@ -11,7 +11,7 @@ from tests.github.tools import program
 from tests.support.machine import ROOT
 
 WORKFLOW = ROOT / "docs/workflow.yml"
-RECOMMENDED = (WORKFLOW, ROOT / "docs/sweep-workflow.yml")
+RECOMMENDED = sorted(ROOT.glob("docs/*workflow.yml"))
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 
 
@@ -57,6 +57,10 @@ def test_the_job_that_runs_reports_is_given_nothing():
     assert not re.search(r"secrets\.|github\.token|checkout|cache/save", str(job))
     [step] = [step for step in ACTION["runs"]["steps"] if step.get("id") == "run"]
     assert "token" not in str(step).lower()
+
+
+def test_no_schedule_can_get_the_answers_to_issues_turned_off():
+    assert "schedule" not in yaml.safe_load(WORKFLOW.read_text())[True]
 
 
 def test_every_input_and_output_is_documented():

@@ -30,6 +30,7 @@ def test_from_plan_to_publish(tmp_path, github, tiny_settings, docker_backend):
     env = {name: value for name, value in os.environ.items() if name != "GITHUB_TOKEN"} | {
         "RUNNER_TEMP": str(tmp_path),
         "GITHUB_PATH": str(tmp_path / "path"),
+        "GITHUB_OUTPUT": str(tmp_path / "outputs"),
         "GITHUB_REPOSITORY": REPOSITORY,
     }
     subprocess.run(["bash", ROOT / "bot/action.sh", "expose"], env=env, check=True)
@@ -46,6 +47,7 @@ def test_from_plan_to_publish(tmp_path, github, tiny_settings, docker_backend):
             assert log.startswith(b"::stop-commands::")
 
     run("plan", tmp_path / "plan")
+    assert (tmp_path / "outputs").read_text() == "any=true\n"
     publish = shutil.copytree(tmp_path / "plan", tmp_path / "publish")
     for index in (1, 2):
         shard = shutil.copytree(tmp_path / "plan", tmp_path / f"shard-{index}")
