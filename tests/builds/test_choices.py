@@ -61,3 +61,12 @@ def test_torch_1_does_not_sway_the_choice():
 def test_a_driver_that_is_too_old_is_named():
     gpu = Gpu("GPU-0", "a GPU", Version("550.54"), Version("9.0"))
     assert unfit_reason(build("2.16.0"), gpu).startswith("NVIDIA driver 580 or newer")
+
+
+@pytest.mark.parametrize(
+    ("version", "runs"),
+    [("2.7.1", False), ("2.8.0", True), ("2.10.0", True), ("2.11.0.dev20260201", False)],
+)
+def test_cuda_12_8_had_volta_for_three_lines(version, runs):
+    volta = Gpu("GPU-0", "Tesla V100", Version("590.1"), Version("7.0"))
+    assert (unfit_reason(build(version, variant="cu128"), volta) is None) == runs

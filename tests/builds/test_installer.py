@@ -81,6 +81,60 @@ def test_a_nightly_gets_the_torchvision_that_pins_it(index, compose):
     assert installed(layers["extras"]) == ["torchvision-0.20.0.dev20240802+cpu"]
 
 
+@pytest.mark.parametrize(
+    ("days", "chosen"), [((1, 2, 3, 4), 2), ((1, 3), 3), ((1, 20), 1)], ids=str
+)
+def test_a_nightly_gets_the_companions_of_its_day_and_not_pypis(index, compose, days, chosen):
+    index.add("whl/nightly/cpu", torch_wheel("2.17.0.dev20261202+cpu"))
+    publish(index, "torchvision", "0.29.2", "2026-10-28", ["torch>=2.14"])
+    publish(index, "torchaudio", "2.11.1", "2026-10-28")
+    publish(index, "timm", "1.0", "2026-01-01", ["torchvision"])
+    for day in days:
+        nightly = f"dev202612{day:02}+cpu"
+        publish(index, "torchvision", f"0.30.0.{nightly}", None, ["torch>=2.14"], "whl/nightly/cpu")
+        publish(index, "torchaudio", f"2.11.0.{nightly}", None, [], "whl/nightly/cpu")
+    layers = compose("2.17.0.dev20261202", packages={"timm": None, "torchaudio": None})
+    assert installed(layers["extras"]) == [
+        "timm-1.0",
+        f"torchaudio-2.11.0.dev202612{chosen:02}+cpu",
+        f"torchvision-0.30.0.dev202612{chosen:02}+cpu",
+    ]
+
+
+def test_a_nightly_without_a_companion_does_not_take_pypis(index, compose):
+    index.add("whl/nightly/cpu", torch_wheel("2.17.0.dev20261202+cpu"))
+    publish(index, "torchvision", "0.29.2", "2026-10-28", ["torch>=2.14"])
+    with pytest.raises(ObstacleError, match="has no torchvision that goes with it"):
+        compose("2.17.0.dev20261202", packages={"torchvision": None})
+
+
+@pytest.mark.parametrize("dated", [True, False], ids=["dated", "undated"])
+@pytest.mark.parametrize("local", ["+cpu", ""], ids=["PyTorch's index", "PyPI"])
+def test_a_release_gets_the_torchaudio_of_its_time(index, compose, local, dated):
+    index.add("simple", torch_wheel("2.4.0"), "2024-07-24" if dated else None)
+    if local:
+        index.add("whl/cpu", torch_wheel("2.4.0+cpu"), "2026-04-01")
+    for version, day, requires in [
+        ("2.4.0", "2024-07-24", ["torch==2.4.0"]),
+        ("2.4.1", "2024-09-04", ["torch==2.4.1"]),
+        ("2.11.0", "2026-03-23", []),
+    ]:
+        publish(index, "torchaudio", version, day if dated else None, requires)
+        publish(index, "torchaudio", f"{version}+cpu", "2026-04-01", requires, "whl/cpu")
+    layers = compose("2.4.0", packages={"torchaudio": None})
+    assert installed(layers["extras"]) == [f"torchaudio-2.4.0{local}"]
+
+
+def test_a_release_does_not_get_a_later_torchvision_that_accepts_it(index, compose):
+    index.add("simple", torch_wheel("2.14.1"), "2026-09-30")
+    index.add("whl/cpu", torch_wheel("2.14.1+cpu"))
+    for version, day in (("0.29.1", "2026-09-30"), ("0.29.2", "2026-10-28")):
+        publish(index, "torchvision", version, day, ["torch>=2.14"])
+        publish(index, "torchvision", f"{version}+cpu", None, ["torch>=2.14"], "whl/cpu")
+    layers = compose("2.14.1", packages={"torchvision": None})
+    assert installed(layers["extras"]) == ["torchvision-0.29.1+cpu"]
+
+
 @pytest.mark.parametrize(("reporters", "chosen"), [("0.8", "0.8"), ("0.9", "0.6"), (None, "0.6")])
 def test_the_reporters_version_of_a_package_where_it_fits(index, compose, reporters, chosen):
     index.add("simple", torch_wheel("2.1.0"), "2023-10-04")

@@ -1,12 +1,16 @@
 import errno
 import os
+import platform
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.support.machine import Recorder
 from torch_repro.builds.store import Recipe, Store
+from torch_repro.cancellation import Cancellation, CancelledError
 from torch_repro.errors import ObstacleError
 
 SIZE = 100_000
@@ -98,3 +102,58 @@ def test_layers_are_readable_whatever_the_umask(tmp_path):
             )
     finally:
         os.umask(before)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda layer: (layer / ".size").write_text(""),
+        lambda layer: (layer / ".size").unlink(),
+        lambda layer: (layer / ".lengths").write_text("[1"),
+        lambda layer: (layer / "data").write_text(""),
+        lambda layer: (layer / "data").unlink(),
+        lambda layer: (shutil.rmtree(layer), layer.touch()),
+    ],
+    ids=["empty size", "no size", "broken lengths", "emptied file", "lost file", "no folder"],
+)
+def test_a_damaged_layer_is_named_and_made_again(tmp_path, damage):
+    touch(Store(tmp_path), "a", "b")
+    damage(tmp_path / "layers" / recipe("a").name)
+    made, progress = [], Recorder()
+    store = Store(tmp_path, progress=progress)
+    assert (sorted(held(store)), list(store.damaged())) == (["a", "b"], [recipe("a").name])
+    with store.use(recipe("a", made)) as layer, store.use(recipe("b", made)):
+        assert (made, (layer / "data").stat().st_size) == (["a"], SIZE)
+    assert progress.lines[0].startswith(f"{recipe('a').name} is damaged")
+    store.prune(0)
+    assert list(tmp_path.glob("*/a-*/")) == list(tmp_path.glob("staging/*")) == []
+
+
+def test_a_layer_of_the_first_release_is_kept_and_watched_from_then_on(tmp_path):
+    touch(Store(tmp_path), "a")
+    layer, made = tmp_path / "layers" / recipe("a").name, []
+    (layer / ".lengths").unlink()
+    with Store(tmp_path).use(recipe("a", made)):
+        assert made == []
+    (layer / "data").write_text("")
+    assert Store(tmp_path).damaged() == {layer.name: "data has changed"}
+
+
+def test_other_architectures_have_their_own_layers(monkeypatch):
+    names = []
+    for machine in ("x86_64", "aarch64"):
+        monkeypatch.setattr(platform, "machine", lambda machine=machine: machine)
+        names.append(recipe("a").name)
+    assert names == ["a-4f53cda18c2b", "a-aarch64-4f53cda18c2b"]
+
+
+def test_waiting_for_a_rivals_install_ends_with_the_time_budget(tmp_path):
+    spent = Cancellation()
+    spent.cancel()
+
+    def make(_layer, _scratch):
+        with pytest.raises(CancelledError), Store(tmp_path).use(recipe("a"), spent):
+            pass
+
+    with Store(tmp_path).use(Recipe("a", [], make)):
+        pass

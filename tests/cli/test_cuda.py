@@ -4,6 +4,7 @@ There is no GPU here: `nvidia-smi` is a script, and the device request is noted 
 """
 
 import os
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -19,6 +20,7 @@ from torch_repro.config import Config
 from torch_repro.driver.gpu_lock import gpu_lock
 from torch_repro.options import Options
 from torch_repro.report import Report
+from torch_repro.sandbox.containers import LABEL
 
 ERROR = "RuntimeError: the frobnicator expected a contiguous tensor"
 ON_CUDA_ONLY = "device = 'cuda'\nif device != 'cpu':\n    torch.bug('2.0.0')"
@@ -40,7 +42,8 @@ def requests(monkeypatch, docker_backend):
     sent, create = [], docker.APIClient.create_container_from_config
 
     def without_devices(client, config, *rest, **options):
-        sent.append({**config, "HostConfig": dict(config["HostConfig"])})
+        if LABEL in (config["Labels"] or ()):
+            sent.append({**config, "HostConfig": dict(config["HostConfig"])})
         config["HostConfig"].pop("DeviceRequests", None)
         return create(client, config, *rest, **options)
 
@@ -56,13 +59,14 @@ def inquire(tmp_path, monkeypatch, tiny_settings, cuda_index, requests):
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     config = Config(**tiny_settings | {"indexes": cuda_index.config})
 
-    def inquire(code, version="2.6.0"):
+    def inquire(code, version="2.6.0", **images):
         body = (
             f"```python\nimport torch\n{code}\n```\n\n```\n{ERROR}\n```\n\n"
             "PyTorch version: 2.6.0+cu124\nCUDA used to build PyTorch: 12.4\n"
         )
         options = Options(versions=(version,), bisect=False)
-        return investigate(Report(body=body), options, config, sandbox="docker")
+        used = config.model_copy(update={"images": config.images.model_copy(update=images)})
+        return investigate(Report(body=body), options, used, sandbox="docker")
 
     return inquire
 
@@ -76,7 +80,9 @@ class TestWithAGpu:
         assert (finding.verdict, finding.cuda_only, finding.repairs) == ("reproduced", True, ())
         assert "**CUDA only:** moved to the CPU, the script passes on 2.6.0." in render(finding)
 
-        on_gpu, on_cpu = requests[0], requests[-1]
+        on_gpu = next(one for one in requests if one["HostConfig"].get("DeviceRequests"))
+        on_cpu = requests[-1]
+        assert any(re.match("PATH=.*:/sbin", variable) for variable in on_gpu["Env"])
         assert on_gpu["Image"].startswith("torch-repro:cuda12-")
         assert on_gpu["HostConfig"]["DeviceRequests"] == [
             {
@@ -102,6 +108,12 @@ class TestWithAGpu:
         finding = inquire(ON_CUDA_ONLY, "2.11.0")
         assert (finding.verdict, requests) == ("cannot_run", [])
         assert finding.obstacle.subject.startswith("NVIDIA driver 580 or newer, for CUDA 13.0")
+
+    def test_an_image_that_cannot_be_had_costs_only_its_builds(self, inquire, monkeypatch):
+        monkeypatch.setenv("TORCH_REPRO_MIRROR_ONLY", "1")
+        finding = inquire(ON_CUDA_ONLY, cuda={12: "torch-repro-absent:local"})
+        assert finding.verdict == "cannot_run"
+        assert finding.obstacle.subject == "no image for CUDA 12 could be made"
 
     def test_too_few_gpus(self, inquire, requests):
         finding = inquire("torch.ones(1, device='cuda:1')")

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import signal
 import subprocess
 import threading
 
@@ -48,7 +49,9 @@ def test_killed_in_the_middle_of_an_install(command, finding, index, store):
     index.held[WHEEL[0]] = released = threading.Event()
     with subprocess.Popen(command("killed")) as bot:
         wait_for(lambda: any(path.endswith(WHEEL[0]) for path in index.requests))
+        assert processes_naming(f"--cache-dir={store}")
         bot.kill()
+    wait_for(lambda: not processes_naming(f"--cache-dir={store}"))
     assert (len(list(store.glob("staging/torch-*"))), list(store.glob("layers/torch-*"))) == (1, [])
     released.set()
     subprocess.run(command("next"), check=True)
@@ -96,11 +99,14 @@ def test_two_bots_install_a_build_once(command, finding, index, store):
 
 
 def test_evicting_during_a_run_spares_its_layers(command, finding, store):
-    marker = f"3.{os.getpid()}"
+    marker = f"200.{os.getpid()}"
     late_import = (
         f"import subprocess\nsubprocess.run(['sleep', '{marker}'])\nimport numpy, colorsys"
     )
     with subprocess.Popen(command("running", late_import)):
         wait_for(lambda: processes_naming(f"sleep\0{marker}"))
-        assert torch_repro("builds", "prune", "--all").stdout == "freed 0.0 GB\n"
+        pruned = torch_repro("builds", "prune", "--all").stdout
+        for sleeper in processes_naming(f"sleep\0{marker}"):
+            os.kill(sleeper, signal.SIGTERM)
+    assert pruned == "freed 0.0 GB\n"
     assert "frobnicator" in finding("running")["runs"][0]["summary"]

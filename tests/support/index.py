@@ -1,10 +1,12 @@
 """A package index on loopback, with pages shaped like PyTorch's and small generated wheels."""
 
+import hashlib
 import io
 import platform
 import shutil
 import sys
 import threading
+import time
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -74,6 +76,10 @@ class Index:
         self.cut_short = set()
         # File names whose download waits for an event.
         self.held = {}
+        # By path, what its next requests get: a status, "dropped", "cut short" or "trickled".
+        self.faults = {}
+        # The status that every path under a prefix gets.
+        self.down = {}
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.index = self
         self._server.handle_error = lambda *_: None
@@ -90,18 +96,38 @@ class Index:
             "nightlies": f"{self.url}/whl/nightly/{{variant}}",
         }
 
-    def add(self, folder, wheel, uploaded=None):
-        """`wheel` is a file name with its bytes or its path."""
+    def add(self, folder, wheel, uploaded=None, *, sha256=None, metadata=None):
+        """`wheel` is a file name with its content: bytes, a path, or a list of those to join.
+
+        As on PyTorch's indexes, the file lies on another host than its page, has its metadata
+        beside it, and has no hash if it is a nightly.
+        """
         filename, content = wheel
         self.files[f"/{folder}/{filename}"] = content
-        name = parse_wheel_filename(filename)[0]
-        time = f' data-upload-time="{uploaded}T12:00:00Z"' if uploaded else ""
-        link = f'<a href="{self.url}/{folder}/{quote(filename)}"{time}>{filename}</a><br/>'
-        self.pages.setdefault(f"/{folder}/{name}/", []).append(link)
+        url, attributes = f"{self.url}/{folder}/{quote(filename)}", ""
+        if isinstance(content, bytes):
+            sha256 = sha256 or hashlib.sha256(content).hexdigest()
+            metadata = _metadata_in(content)
+        if folder.startswith("whl"):
+            url = url.replace("127.0.0.1", "localhost")
+            if metadata:
+                self.files[f"/{folder}/{filename}.metadata"] = metadata
+                attributes += ' data-core-metadata="true"'
+        if sha256 and "nightly" not in folder:
+            url += f"#sha256={sha256}"
+        if uploaded:
+            attributes += f' data-upload-time="{uploaded}T12:00:00Z"'
+        page = self.pages.setdefault(f"/{folder}/{parse_wheel_filename(filename)[0]}/", [])
+        page.append(f'<a href="{url}"{attributes}>{filename}</a><br/>')
 
     def close(self):
         self._server.shutdown()
         self._server.server_close()
+
+
+def _metadata_in(wheel):
+    with zipfile.ZipFile(io.BytesIO(wheel)) as archive:
+        return archive.read(next(one for one in archive.namelist() if one.endswith("/METADATA")))
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -125,17 +151,27 @@ class _Handler(BaseHTTPRequestHandler):
             )
         if body is None or "+" in self.path:
             status, body = 403 if path.startswith("/whl/") else 404, b""
-        with body.open("rb") if isinstance(body, Path) else io.BytesIO(body) as content:
-            size = content.seek(0, io.SEEK_END)
-            self.send_response(status)
-            self.send_header("Content-Type", kind)
-            self.send_header("Content-Length", str(size))
-            self.end_headers()
-            content.seek(0)
-            if with_body and path.rpartition("/")[2] in index.cut_short:
-                self.wfile.write(content.read(size // 2))
-            elif with_body:
-                shutil.copyfileobj(content, self.wfile)
+        outages = (code for prefix, code in index.down.items() if path.startswith(prefix))
+        fault = index.faults[path].pop(0) if index.faults.get(path) else next(outages, None)
+        if fault == "dropped":
+            return
+        if isinstance(fault, int):
+            status, body = fault, b""
+        parts = body if isinstance(body, list) else [body]
+        size = sum(part.stat().st_size if isinstance(part, Path) else len(part) for part in parts)
+        self.send_response(status)
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Length", str(size))
+        self.end_headers()
+        for part in parts if with_body else ():
+            with part.open("rb") if isinstance(part, Path) else io.BytesIO(part) as content:
+                if fault == "cut short" or path.rpartition("/")[2] in index.cut_short:
+                    self.wfile.write(content.read(size // 2))
+                    return
+                while fault == "trickled" and (byte := content.read(1)):
+                    self.wfile.write(byte)
+                    time.sleep(1)
+                shutil.copyfileobj(content, self.wfile, 2**20)
 
     def log_message(self, *_):
         pass
@@ -151,3 +187,7 @@ def fill_with_tiny_torch(index):
         index.add("whl/cpu", torch_wheel(f"{version}+cpu"), "2026-04-01")
     for version in NIGHTLIES:
         index.add("whl/nightly/cpu", torch_wheel(f"{version}+cpu"))
+    # PyTorch's pages mix all platforms, and not every wheel names its variant.
+    for folder, version in (("whl/cpu", RELEASES[-1]), ("whl/nightly/cpu", NIGHTLIES[-1])):
+        index.add(folder, torch_wheel(version, tag="cp311-none-macosx_11_0_arm64"))
+        index.add(folder, torch_wheel(f"{version}+cpu", tag="cp312-cp312-win_amd64"))

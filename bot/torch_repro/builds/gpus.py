@@ -11,6 +11,7 @@ from packaging.version import InvalidVersion, Version
 
 from torch_repro.builds.indexes import PYPI, TorchWheels
 from torch_repro.resources import environment_data
+from torch_repro.versions import line_of
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,10 @@ def unfit_reason(build: TorchWheels, gpu: Gpu) -> str | None:
     driver = _cuda_data()["lines"][str(cuda.major)]["driver"]
     if gpu.driver < Version(driver):
         return f"NVIDIA driver {driver} or newer, for CUDA {cuda} (found {gpu.driver})"
-    oldest, too_new = map(Version, _variant_data(build)["capabilities"])
+    variant = _variant_data(build)
+    oldest, too_new = map(Version, variant["capabilities"])
+    if "oldest_by_torch" in variant:
+        oldest = Version(_in_force(variant["oldest_by_torch"], build))
     if not oldest <= gpu.capability < too_new:
         return f"a GPU that CUDA {cuda} builds support (found {gpu.name})"
     return None
@@ -84,10 +88,16 @@ def choose_variant(
     return max(offered, key=merit)
 
 
+def cuda_variant(build: TorchWheels) -> str:
+    """Such as "cu126", also for PyPI's wheels."""
+    is_named = build.variant != PYPI
+    return build.variant if is_named else _in_force(_cuda_data()["pypi_variants"], build)
+
+
 def _variant_data(build: TorchWheels) -> Any:
-    variant = build.variant
-    if variant == PYPI:
-        by_start = _cuda_data()["pypi_variants"]
-        started = (start for start in by_start if Version(start) <= Version(build.version))
-        variant = by_start[max(started, key=Version)]
-    return _cuda_data()["variants"][variant]
+    return _cuda_data()["variants"][cuda_variant(build)]
+
+
+def _in_force(by_first_line: dict[str, str], build: TorchWheels) -> str:
+    started = (line for line in by_first_line if line_of(line) <= line_of(build.version))
+    return by_first_line[max(started, key=line_of)]

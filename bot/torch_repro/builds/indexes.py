@@ -2,30 +2,32 @@
 
 import os
 import platform
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from functools import cache
 from typing import Annotated
 
-import requests
-from packaging.tags import platform_tags
+from packaging.tags import Tag, platform_tags
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import Version
 from pydantic import Field, StringConstraints
 from pypi_simple import (
-    ACCEPT_JSON_PREFERRED,
     DistributionPackage,
     ProjectPage,
     RepositoryPage,
     UnsupportedContentTypeError,
+    UnsupportedRepoVersionError,
 )
 
+from torch_repro.builds.pages import UnreachableError, fetch_page
+from torch_repro.cancellation import Cancellation
 from torch_repro.resources import environment_data
 from torch_repro.values import Value
 
-# To connect, and to read. An index that is down must cost seconds.
-TIMEOUT_SECONDS = (4, 15)
 PYPI = "pypi"
+# PyTorch's indexes answer 403 for what they do not have. From PyPI's mirror, that is a refusal.
+MISSING, MISSING_ON_PYPI = (403, 404), (404,)
 
 IndexUrl = Annotated[str, StringConstraints(pattern=r"^https?://\S+$")]
 
@@ -55,24 +57,28 @@ class TorchWheels:
     index: str = field(repr=False)
     pythons: frozenset[str]
     date: date | None
+    # PyPI's wheels of the same release, for when these cannot be had.
+    fallback: "TorchWheels | None" = field(default=None, compare=False, repr=False)
 
     @property
     def requirement(self) -> str:
         return f"torch=={self.version}" + ("" if self.variant == PYPI else f"+{self.variant}")
 
 
-class UnreachableError(Exception):
-    pass
+def page_url(index: str, project: str) -> str:
+    return f"{index.rstrip('/')}/{project}/"
 
 
-def project_files(index: str, project: str) -> list[DistributionPackage]:
+def project_files(
+    index: str,
+    project: str,
+    cancellation: Cancellation | None = None,
+    missing: tuple[int, ...] = MISSING,
+) -> list[DistributionPackage]:
+    response = fetch_page(page_url(index, project), missing, cancellation or Cancellation())
+    if response is None:
+        return []
     try:
-        url, headers = f"{index.rstrip('/')}/{project}/", {"Accept": ACCEPT_JSON_PREFERRED}
-        response = requests.get(url, headers=headers, timeout=TIMEOUT_SECONDS)
-        # PyTorch's indexes answer 403 for what they do not have.
-        if response.status_code in {403, 404}:
-            return []
-        response.raise_for_status()
         files = ProjectPage.from_response(response, project).packages
         if "html" in response.headers.get("Content-Type", "html"):
             # pypi-simple reads upload times only from JSON pages.
@@ -81,34 +87,46 @@ def project_files(index: str, project: str) -> list[DistributionPackage]:
             for file in files:
                 if time := times.get(file.filename):
                     file.upload_time = datetime.fromisoformat(str(time))
-    except (requests.RequestException, UnsupportedContentTypeError, ValueError) as error:
-        raise UnreachableError from error
+    except (UnsupportedContentTypeError, UnsupportedRepoVersionError, ValueError) as error:
+        raise UnreachableError("sent something that is no list of packages") from error
     return files
 
 
-def list_builds(index: str, variant: str) -> list[TorchWheels]:
-    """The releases and nightlies that have a wheel for this machine."""
-    wheels: dict[Version, list[tuple[set[str], datetime | None]]] = {}
-    for file in project_files(index, "torch"):
+def host_wheels(
+    files: Iterable[DistributionPackage],
+) -> Iterator[tuple[Version, set[Tag], datetime | None]]:
+    """Each wheel of a release or a nightly for this machine, with its tags and upload time."""
+    for file in files:
         try:
             _, version, _, tags = parse_wheel_filename(file.filename)
         except InvalidWheelFilename:
             continue
+        fitting = {tag for tag in tags if tag.platform in _platforms()}
+        if fitting and _is_release_or_nightly(version) and not file.is_yanked:
+            yield version, fitting, file.upload_time
+
+
+def list_builds(
+    index: str, variant: str, cancellation: Cancellation | None = None
+) -> list[TorchWheels]:
+    """The releases and nightlies that have a wheel for this machine."""
+    wheels: dict[Version, list[tuple[set[str], datetime | None]]] = {}
+    missing = MISSING_ON_PYPI if variant == PYPI else MISSING
+    for version, tags, time in host_wheels(project_files(index, "torch", cancellation, missing)):
         pythons = {
             f"3.{tag.interpreter[3:]}"
             for tag in tags
-            if tag.platform in _platforms() and _is_ordinary_cpython(tag.interpreter, tag.abi)
+            if _is_ordinary_cpython(tag.interpreter, tag.abi)
         }
-        wanted = (version.local or PYPI) == variant and _is_release_or_nightly(version)
-        if pythons and wanted and not file.is_yanked:
-            wheels.setdefault(version, []).append((pythons, file.upload_time))
+        if pythons and (version.local or PYPI) == variant:
+            wheels.setdefault(version, []).append((pythons, time))
     return [
         TorchWheels(
             version.public,
             variant,
             index,
             frozenset().union(*(pythons for pythons, _ in files)),
-            _date_of(version, [uploaded for _, uploaded in files if uploaded]),
+            date_of(version, [uploaded for _, uploaded in files if uploaded]),
         )
         for version, files in sorted(wheels.items())
     ]
@@ -116,7 +134,7 @@ def list_builds(index: str, variant: str) -> list[TorchWheels]:
 
 @cache
 def _platforms() -> frozenset[str]:
-    return frozenset({*platform_tags(), f"linux_{platform.machine()}"})
+    return frozenset({*platform_tags(), f"linux_{platform.machine()}", "any"})
 
 
 def _is_ordinary_cpython(interpreter: str, abi: str) -> bool:
@@ -128,7 +146,7 @@ def _is_release_or_nightly(version: Version) -> bool:
     return dated and version.pre is None and version.post is None and len(version.release) == 3
 
 
-def _date_of(version: Version, uploads: list[datetime]) -> date | None:
+def date_of(version: Version, uploads: list[datetime]) -> date | None:
     if version.dev is not None:
         return date.fromisoformat(str(version.dev))
     # Wheels are sometimes added to a release months later.

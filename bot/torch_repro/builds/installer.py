@@ -8,8 +8,15 @@ from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 
-from torch_repro.builds.indexes import TorchWheels
-from torch_repro.builds.resolving import TORCH_FAMILY, Pins, Resolver, format_pins, parse_pins
+from torch_repro.builds.indexes import PYPI, TorchWheels
+from torch_repro.builds.resolving import (
+    TORCH_FAMILY,
+    OwnIndexError,
+    Pins,
+    Resolver,
+    format_pins,
+    parse_pins,
+)
 from torch_repro.builds.standins import make_standins
 from torch_repro.builds.store import GB, Recipe, Store
 from torch_repro.builds.tools import ToolError, Tools
@@ -95,8 +102,9 @@ class Installer:
 
             def use(recipe: Recipe, kind: ObstacleKind = "install") -> Path:
                 try:
-                    return held.enter_context(self.store.use(recipe))
+                    return held.enter_context(self.store.use(recipe, self.tools.cancellation))
                 except ToolError as error:
+                    kind = "install" if isinstance(error, OwnIndexError) else kind
                     raise ObstacleError(kind, f"{recipe.label}: {error}") from error
 
             python = use(wanted.interpreter)
@@ -163,11 +171,14 @@ class Installer:
                     self.progress.say("the reporter's package versions do not fit this build")
             resolved = resolved or resolver.resolve([*fixed, *wanted.packages], build.date)
             added = {name: version for name, version in resolved.items() if name not in pins}
-            # No health check: third-party code runs only inside a sandbox.
+            # No health check here: third-party code runs only inside a sandbox.
             resolver.install(added, layer / SITE)
 
         label = f"{'+'.join(sorted(wanted.packages))[:60]}-for-{build.version}"
         inputs = [self.torch_recipe(wanted).name, as_reported, as_of]
+        if build.variant != PYPI or build.date is None:
+            # Release 0.1.0 gave these builds a torchvision or torchaudio made for another.
+            inputs.append("own companions")
         return self._recipe(label, inputs, make, wanted, python, GB // 2)
 
     def _recipe(

@@ -5,8 +5,10 @@ import os
 import re
 import shutil
 import sys
+import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -28,10 +30,16 @@ LEFT_OUT = shutil.ignore_patterns(
     "site-packages", "dist-packages", "sitecustomize.*", "test", "idlelib", "*.a", "*.opt-?.pyc"
 )
 # These belong to the sandbox's own C library and compiler.
-SYSTEM_LIBRARY = re.compile(r"lib(c|m|dl|rt|util|pthread|resolv|stdc\+\+|gcc_s)\.so")
-LINKED_LIBRARY = re.compile(r"^\s*(\S+) => (/.*) \(0x", re.MULTILINE)
+SYSTEM_LIBRARY = re.compile(r"lib(c|m|dl|rt|util|pthread|resolv|stdc\+\+|gcc_s)\.so|ld(-|64)")
+# ldd shows no arrow for a library that is linked by its path, as in uv's Python 3.8.
+LINKED_LIBRARY = re.compile(r"^\s*(?:(\S+) => )?(/.*) \(0x", re.MULTILINE)
+# torch needs ctypes. Another prefix means that the copy leans on files that no sandbox has.
+START_CHECK = """
+import ctypes, os, sys
+assert os.path.samefile(sys.prefix, sys.argv[1]), "it looks for its library in " + sys.prefix
+"""
 # Offline, finding that out must cost seconds.
-NO_RETRIES = {"UV_HTTP_RETRIES": "0", "UV_HTTP_CONNECT_TIMEOUT": "4"}
+IMPATIENT = {"UV_HTTP_RETRIES": "1", "UV_HTTP_CONNECT_TIMEOUT": "4"}
 
 
 class Interpreters:
@@ -40,27 +48,55 @@ class Interpreters:
     ) -> None:
         self._store, self._tools, self._progress = store, tools, progress
         self._folders = folders
-        self._may_download = not mirror_only()
-        self._found: dict[str, Recipe | None] = {}
+        self._downloads: dict[str, Recipe | None] = {}
+        self._copies: dict[str, list[Recipe]] = {}
         self._lock = threading.Lock()
 
-    def recipe(self, python: str) -> Recipe | None:
-        """uv's builds come first: unlike the host's, they run on any base image's C library."""
+    def recipe(self, python: str, fits: Callable[[Recipe], bool] = lambda _: True) -> Recipe | None:
+        """uv's builds come first: unlike the host's, they run on any base image's C library.
+
+        Of the host's, the first that `fits` is taken.
+        """
         with self._lock:
-            if python not in self._found:
-                self._found[python] = self._downloaded(python) or self.installed(python)
-            return self._found[python]
+            if python not in self._downloads:
+                self._downloads[python] = self._downloaded(python)
+            return self._downloads[python] or next(filter(fits, self._installed(python)), None)
 
     def installed(self, python: str) -> Recipe | None:
-        found = [
-            paths
-            for folder in _bin_folders(self._folders)
-            if (paths := self._describe(folder / f"python{python}")) and paths["minor"] == python
-        ]
-        if not found:
-            return None
-        # Inductor compiles against Python.h.
-        return self._copying(max(found, key=lambda one: Path(one["include"], "Python.h").exists()))
+        return next(iter(self._installed(python)), None)
+
+    def can_download(self, python: str) -> bool:
+        return not mirror_only() and any(
+            one["url"] and one["version"].startswith(f"{python}.") for one in self._known_to_uv
+        )
+
+    def _installed(self, python: str) -> list[Recipe]:
+        if python not in self._copies:
+            managed = [Path(one["path"]).parents[1] for one in self._known_to_uv if one["path"]]
+            described = (
+                self._describe(folder / f"python{python}")
+                for folder in _bin_folders(self._folders, managed)
+            )
+            found = [paths for paths in described if paths and paths["minor"] == python]
+            # Inductor compiles against Python.h.
+            found.sort(key=lambda paths: not Path(paths["include"], "Python.h").exists())
+            self._copies[python] = list(map(self._copying, found))
+        return self._copies[python]
+
+    @cached_property
+    def _known_to_uv(self) -> list[Any]:
+        """The ordinary CPythons that uv has installed for this user, or could download."""
+        flags = ["--only-installed", "--offline"] if mirror_only() else []
+        listing = ("python", "list", "--managed-python", "--output-format=json", *flags)
+        try:
+            with tempfile.TemporaryDirectory() as scratch:
+                # With a PATH, uv would start every interpreter on it, and that can take seconds.
+                text = self._tools.uv(*listing, scratch=Path(scratch), PATH="", **_impatient())
+        except ToolError as error:
+            self._progress.say(f"uv cannot list its Pythons: {error}")
+            return []
+        kind = ("cpython", "default")
+        return [one for one in json.loads(text) if (one["implementation"], one["variant"]) == kind]
 
     def copy_of(self, executable: Path) -> Recipe:
         if not (paths := self._describe(executable)):
@@ -75,18 +111,20 @@ class Interpreters:
         def make(layer: Path, scratch: Path) -> None:
             arguments = (python, "--no-bin", f"--install-dir={scratch / 'pythons'}")
             with self._progress.task(f"downloading Python {python}"):
-                self._tools.uv("python", "install", *arguments, scratch=scratch, **NO_RETRIES)
-            self._copy(self._describe(next(scratch.glob(f"pythons/*/bin/python{python}"))), layer)
+                self._tools.uv("python", "install", *arguments, scratch=scratch, **_impatient())
+            described = map(self._describe, scratch.glob(f"pythons/*/bin/python{python}"))
+            if not (paths := next(described, None)):
+                raise ToolError("the downloaded interpreter does not start")
+            self._copy(paths, layer)
 
-        recipe = Recipe(f"python-{python}", "downloaded", make)
-        if self._may_download:
+        recipe = Recipe(f"python-{python}", "downloaded and started", make)
+        if self._store.has(recipe) or self.can_download(python):
             try:
-                with self._store.use(recipe):
-                    pass
-            except (ToolError, ObstacleError):
-                self._progress.say("cannot download Python: using installed interpreters")
-                self._may_download = False
-        return recipe if self._store.has(recipe) else None
+                with self._store.use(recipe, self._tools.cancellation):
+                    return recipe
+            except (ToolError, ObstacleError) as error:
+                self._progress.say(f"cannot download Python {python}: {error}")
+        return None
 
     def _describe(self, executable: Path) -> Any:
         try:
@@ -112,18 +150,28 @@ class Interpreters:
 
         binaries = [Path(paths["executable"]), *Path(paths["extensions"]).glob("*.so")]
         for soname, path in set(LINKED_LIBRARY.findall(self._tools.run("ldd", *binaries))):
-            if not SYSTEM_LIBRARY.match(soname) and "/" not in soname:
-                shutil.copyfile(path, layer / "lib" / soname)
+            if not SYSTEM_LIBRARY.match(name := Path(soname or path).name):
+                shutil.copyfile(path, layer / "lib" / name)
+        try:
+            env = {"LD_LIBRARY_PATH": str(layer / "lib")}
+            self._tools.run(layer / "bin/python", "-I", "-c", START_CHECK, layer, env=env)
+        except ToolError as error:
+            cause = f"the copy of Python {paths['minor']} does not start: {error}"
+            raise ObstacleError("python", cause) from error
 
 
-def _bin_folders(configured: Sequence[Path]) -> Iterator[Path]:
+def _impatient() -> dict[str, str]:
+    return {name: os.environ.get(name, value) for name, value in IMPATIENT.items()}
+
+
+def _bin_folders(configured: Sequence[Path], managed: Sequence[Path]) -> Iterator[Path]:
     home = Path.home()
     pyenv = Path(os.environ.get("PYENV_ROOT", home / ".pyenv"))
     conda_list = home / ".conda/environments.txt"
     prefixes = [
         *configured,
         *sorted(pyenv.glob("versions/*"), reverse=True),
-        *sorted(home.glob(".local/share/uv/python/*"), reverse=True),
+        *managed,
         *map(Path, conda_list.read_text().splitlines() if conda_list.exists() else ()),
         Path(sys.base_prefix),
     ]

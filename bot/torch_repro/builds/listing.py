@@ -3,11 +3,17 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 
-from torch_repro.builds.indexes import PYPI, Indexes, TorchWheels, UnreachableError, list_builds
+from torch_repro.builds.indexes import PYPI, Indexes, TorchWheels, list_builds
+from torch_repro.builds.pages import UNREACHABLE, UnreachableError
+from torch_repro.cancellation import Cancellation
 from torch_repro.errors import ReproError
 from torch_repro.network import mirror_only
 from torch_repro.versions import is_nightly, ordered
+
+# An index's URL and the variant that it serves.
+Source = tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -16,59 +22,82 @@ class Listing:
     builds: dict[str, TorchWheels]
     # What could not be listed, in the comment's words.
     untested: tuple[str, ...]
+    # Each index that failed, even if another made up for it: "releases: index answered 500".
+    faults: tuple[str, ...] = ()
 
 
 def list_all(
     indexes: Indexes,
     variants: Sequence[str] = ("cpu",),
     choose: Callable[[Sequence[TorchWheels]], TorchWheels] = lambda offered: offered[0],
+    cancellation: Cancellation | None = None,
 ) -> Listing:
     """One build per version. `choose` picks among a version's variants; PyPI's comes last."""
 
-    def sources(template: str | None) -> list[tuple[str, str]]:
+    def sources(template: str | None) -> list[Source]:
         if template is None or mirror_only():
             return []
         return [(template.replace("{variant}", variant), variant) for variant in variants]
 
-    releases, nightlies = sources(indexes.releases), sources(indexes.nightlies)
-    everything = [*releases, *nightlies, (indexes.pypi, PYPI)]
-    with ThreadPoolExecutor(len(everything)) as pool:
-        pages = dict(zip(everything, pool.map(_try_listing, everything), strict=True))
+    pypi = indexes.pypi, PYPI
+    kinds = {
+        "releases": sources(indexes.releases),
+        "nightly": sources(indexes.nightlies),
+        "PyPI": [pypi],
+    }
+    pages, reasons = _read([one for some in kinds.values() for one in some], cancellation)
+    why = {kind: reasons[one] for kind, some in kinds.items() for one in some if one in reasons}
 
-    on_pypi = pages[indexes.pypi, PYPI]
-    release_dates = {build.version: build.date for build in on_pypi or ()}
+    on_pypi = {build.version: build for build in pages.get(pypi, ())}
     # On a mirror without upload times, resolving as of a date would find nothing at all.
-    undated = bool(on_pypi) and not any(release_dates.values())
+    undated = bool(on_pypi) and not any(build.date for build in on_pypi.values())
     offered: dict[str, list[TorchWheels]] = {}
-    for build in (build for page in pages.values() for build in page or ()):
+    for build in (build for page in pages.values() for build in page):
+        twin = on_pypi.get(build.version) if build.variant != PYPI else None
         # The times on PyTorch's indexes say when a file was last stored, not when it was released.
-        day = None if undated else release_dates.get(build.version) or build.date
-        offered.setdefault(build.version, []).append(replace(build, date=day))
+        day = None if undated else (twin and twin.date) or build.date
+        offered.setdefault(build.version, []).append(replace(build, date=day, fallback=twin))
     if not offered:
-        cause = "cannot be reached" if on_pypi is None else "lists no torch for this platform"
+        cause = why.get("PyPI", "lists no torch for this platform")
         raise ReproError(
-            f"no torch builds found: PyPI {cause}",
+            f"no torch builds found: PyPI {'cannot be reached' if cause == UNREACHABLE else cause}",
             "Check the network, or name a mirror under `indexes.pypi` in the config.",
         )
 
     untested = []
     if all(map(is_nightly, offered)):
-        untested.append("releases: index unreachable")
+        untested.append(f"releases: index {why.get('releases') or why.get('PyPI', UNREACHABLE)}")
     if not any(map(is_nightly, offered)):
-        untested.append(f"nightly: {_why_none(indexes, [pages[page] for page in nightlies])}")
-    return Listing({name: choose(offered[name]) for name in ordered(offered)}, tuple(untested))
+        untested.append(f"nightly: {_why_none(indexes, why.get('nightly'))}")
+    builds = {name: choose(offered[name]) for name in ordered(offered)}
+    return Listing(builds, tuple(untested), tuple(f"{kind}: index {why[kind]}" for kind in why))
 
 
-def _try_listing(source: tuple[str, str]) -> list[TorchWheels] | None:
-    try:
-        return list_builds(*source)
-    except UnreachableError:
-        return None
+def _read(
+    sources: Sequence[Source], cancellation: Cancellation | None
+) -> tuple[dict[Source, list[TorchWheels]], dict[Source, str]]:
+    """The builds of each index that answered, and the reason for each that did not."""
+    pages, reasons, reading = {}, {}, Cancellation()
+    with (
+        (cancellation or Cancellation()).stopping(reading.cancel),
+        ThreadPoolExecutor(len(sources)) as pool,
+    ):
+        try:
+            started = [pool.submit(partial(list_builds, *one, reading)) for one in sources]
+            for source, page in zip(sources, started, strict=True):
+                try:
+                    pages[source] = page.result()
+                except UnreachableError as error:
+                    reasons[source] = error.reason
+        finally:
+            # After an interrupt, the pool would wait for every page.
+            reading.cancel()
+    return pages, reasons
 
 
-def _why_none(indexes: Indexes, pages: list[list[TorchWheels] | None]) -> str:
+def _why_none(indexes: Indexes, reason: str | None) -> str:
     if indexes.nightlies is None:
         return "index turned off"
     if mirror_only():
         return "index unreachable (mirror-only mode)"
-    return "index unreachable" if None in pages else "none listed"
+    return f"index {reason}" if reason else "none listed"

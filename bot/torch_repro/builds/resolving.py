@@ -1,22 +1,32 @@
 """Resolves and installs wheels for one build with uv."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import date, timedelta
-from functools import cache
+from datetime import date
+from functools import cached_property
 from pathlib import Path
 
-from torch_repro.builds.indexes import PYPI, TorchWheels, UnreachableError, project_files
-from torch_repro.builds.tools import ToolError, Tools
+from packaging.version import Version
 
-# torchvision and torchaudio can follow their torch by a few days.
-MARGIN = timedelta(days=7)
+from torch_repro.builds.companions import COMPANIONS, MARGIN, companion_versions, release_dates
+from torch_repro.builds.indexes import MISSING, PYPI, TorchWheels, page_url, project_files
+from torch_repro.builds.pages import UnreachableError, fetch_page
+from torch_repro.builds.tools import ToolError, Tools
+from torch_repro.versions import is_nightly
+
 # Built against one torch, and so served by the same index.
-TORCH_FAMILY = ("torch", "torchvision", "torchaudio", "triton", "pytorch-triton")
+TORCH_FAMILY = ("torch", *COMPANIONS, "triton", "pytorch-triton")
 PIN = re.compile(r"^([\w.-]+)==(\S+)", re.MULTILINE)
+# A nightly's companion is that of its day or of the next. The rest is for days without one.
+MOST_COMPANIONS_TRIED = 4
 
 Pins = Mapping[str, str]
+
+
+class OwnIndexError(ToolError):
+    """The build's own index did not deliver. PyPI's wheels of the same release may still do."""
 
 
 def parse_pins(text: str) -> dict[str, str]:
@@ -36,41 +46,85 @@ class Resolver:
     scratch: Path
 
     def resolve(self, requirements: Iterable[str], as_of: date | None) -> dict[str, str]:
+        """torchvision and torchaudio follow the build, unless the requirements pin them."""
+        wanted = list(requirements)
+        resolved, pinned = self._compile(wanted, as_of), parse_pins("\n".join(wanted))
+        for name in COMPANIONS:
+            if name in resolved and name not in pinned:
+                resolved = self._with_companion(name, wanted, resolved, as_of)
+                wanted.append(f"{name}=={resolved[name]}")
+        return resolved
+
+    def install(self, pins: Pins, site: Path) -> None:
+        site.mkdir()
+        if not pins:
+            return
+        flags = ("--no-deps", "--link-mode=hardlink", f"--target={site}")
+        try:
+            self._pip("install", "--requirements=-", *flags, stdin=format_pins(pins))
+        except ToolError as error:
+            if self.build.variant != PYPI and pins.keys() & TORCH_FAMILY:
+                raise OwnIndexError(str(error)) from error
+            raise
+
+    def _with_companion(
+        self, name: str, wanted: list[str], resolved: dict[str, str], as_of: date | None
+    ) -> dict[str, str]:
+        build, cancellation, chosen = self.build, self.tools.cancellation, Version(resolved[name])
+        with _index_trouble():
+            own_page = project_files(build.index, name, cancellation)
+            if is_nightly(build.version):
+                versions = companion_versions(build, own_page, {})
+            else:
+                is_pypi = build.variant == PYPI
+                on_pypi = own_page if is_pypi else project_files(self.pypi, name, cancellation)
+                fitting = companion_versions(build, own_page, release_dates(on_pypi))
+                # uv took the newest release that resolves.
+                versions = [one for one in fitting if one <= chosen]
+        for version in versions[:MOST_COMPANIONS_TRIED]:
+            if version == chosen:
+                return resolved
+            with suppress(ToolError):
+                return self._compile([*wanted, f"{name}=={version}"], as_of)
+        raise OwnIndexError(f"the build's index has no {name} that goes with it")
+
+    def _compile(self, requirements: Iterable[str], as_of: date | None) -> dict[str, str]:
         flags = []
         if as_of:
             flags.append(f"--exclude-newer={as_of + MARGIN}T23:59:59Z")
-            # On PyTorch's indexes these have no release date. The pin on torch selects them.
+            # On PyTorch's indexes these have no release date.
             undated = ("torch",) if self.build.variant == PYPI else TORCH_FAMILY
             flags += [f"--exclude-newer-package={name}=false" for name in undated]
         wanted = "\n".join([self.build.requirement, *requirements])
         return parse_pins(self._pip("compile", "-", "--no-annotate", *flags, stdin=wanted))
 
-    def install(self, pins: Pins, site: Path) -> None:
-        site.mkdir()
-        if pins:
-            flags = ("--no-deps", "--link-mode=hardlink", f"--target={site}")
-            self._pip("install", "--requirements=-", *flags, stdin=format_pins(pins))
-
     def _pip(self, *arguments: str, stdin: str) -> str:
-        # Single pages, not a second index: that would outrank PyPI for every dependency it lists.
-        pages = () if self.build.variant == PYPI else _family_pages(self.build.index)
         return self.tools.uv(
             "pip",
             *arguments,
             "--only-binary=:all:",
             f"--python={self.interpreter}",
-            *(f"--find-links={page}" for page in pages),
+            # Single pages, not a second index: that would outrank PyPI for all that it lists.
+            *(f"--find-links={page}" for page in self._family_pages),
             scratch=self.scratch,
             stdin=stdin,
             UV_DEFAULT_INDEX=self.pypi,
             LD_LIBRARY_PATH=str(self.interpreter.parents[1] / "lib"),
         )
 
+    @cached_property
+    def _family_pages(self) -> list[str]:
+        """Those that exist, since uv stops at one that does not."""
+        if self.build.variant == PYPI:
+            return []
+        pages = (page_url(self.build.index, name) for name in TORCH_FAMILY)
+        with _index_trouble():
+            return [page for page in pages if fetch_page(page, MISSING, self.tools.cancellation)]
 
-@cache
-def _family_pages(index: str) -> tuple[str, ...]:
+
+@contextmanager
+def _index_trouble() -> Iterator[None]:
     try:
-        listed = [name for name in TORCH_FAMILY if project_files(index, name)]
+        yield
     except UnreachableError as error:
-        raise ToolError("the build's index cannot be reached") from error
-    return tuple(f"{index.rstrip('/')}/{name}/" for name in listed)
+        raise OwnIndexError(f"index {error.reason}") from error

@@ -2,24 +2,32 @@
 
 import fcntl
 import os
+import platform
 import shutil
-import stat
 import tempfile
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
 
+from torch_repro.builds.sealing import damage_of, recorded_size, seal
+from torch_repro.cancellation import Cancellation
 from torch_repro.digests import digest
-from torch_repro.errors import ObstacleError
+from torch_repro.errors import ObstacleError, ReproError
+from torch_repro.progress import Messages, Progress
 
 GB = 10**9
 # By default the store leaves a fifth of the disk's room, and stops at about 35 slim builds.
 DISK_SHARE = 0.8
 LARGEST_DEFAULT = 50 * GB
-SIZE_FILE = ".size"
+# Its layers keep the names that release 0.1.0 gave them.
+UNNAMED_ARCHITECTURE = "x86_64"
+# Follows a layer's name in staging, where a damaged one waits for its last user to finish.
+DAMAGED = "~damaged~"
+POLL_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -35,7 +43,9 @@ class Recipe:
 
     @property
     def name(self) -> str:
-        return f"{self.label}-{digest(self.inputs)[:12]}"
+        machine = platform.machine()
+        label = self.label if machine == UNNAMED_ARCHITECTURE else f"{self.label}-{machine}"
+        return f"{label}-{digest(self.inputs)[:12]}"
 
 
 @dataclass(frozen=True)
@@ -51,13 +61,18 @@ def default_home() -> Path:
 
 
 class Store:
-    def __init__(self, home: Path, max_bytes: int | None = None) -> None:
+    def __init__(
+        self, home: Path, max_bytes: int | None = None, progress: Progress | None = None
+    ) -> None:
         self.home = home
-        self._max_bytes = max_bytes
+        self._max_bytes, self._progress = max_bytes, progress or Messages()
+        # Each layer is checked on its first use.
+        self._checked: set[str] = set()
         self._folder, self._staging, self._locks = (
             home / folder for folder in ("layers", "staging", "locks")
         )
         for folder in (self._folder, self._staging, self._locks):
+            _refuse_another_users(home, folder)
             folder.mkdir(parents=True, exist_ok=True)
 
     @property
@@ -68,7 +83,7 @@ class Store:
         return min(LARGEST_DEFAULT, int(room * DISK_SHARE))
 
     def has(self, recipe: Recipe) -> bool:
-        return (self._folder / recipe.name / SIZE_FILE).exists()
+        return recorded_size(self._folder / recipe.name) is not None
 
     def has_room(self, needed: int) -> bool:
         """Whether that much fits without an eviction."""
@@ -86,13 +101,19 @@ class Store:
             yield
 
     @contextmanager
-    def use(self, recipe: Recipe) -> Iterator[Path]:
-        """The layer's folder, made if need be, and safe from eviction until the block ends."""
+    def use(self, recipe: Recipe, cancellation: Cancellation | None = None) -> Iterator[Path]:
+        """The layer's folder, made if need be, and safe from eviction until the block ends.
+
+        `cancellation` ends the wait for another bot that is making it.
+        """
         layer = self._folder / recipe.name
         with self._lock(f"{recipe.name}.use", fcntl.LOCK_SH):
-            with self._lock(f"{recipe.name}.make", fcntl.LOCK_EX):
+            with self._turn_to_make(recipe.name, cancellation or Cancellation()):
+                if recipe.name not in self._checked or not self.has(recipe):
+                    self._set_aside_if_damaged(layer)
                 if not self.has(recipe):
                     self._make(recipe, layer)
+                self._checked.add(recipe.name)
             os.utime(layer)
             yield layer
 
@@ -102,15 +123,19 @@ class Store:
         for layer in self._folder.iterdir():
             # Another process may evict a layer at any moment.
             with suppress(FileNotFoundError):
-                size = int((layer / SIZE_FILE).read_text())
-                found.append(Layer(layer.name, size, layer.stat().st_mtime))
+                found.append(Layer(layer.name, recorded_size(layer) or 0, layer.stat().st_mtime))
         return sorted(found, key=lambda layer: layer.last_used)
+
+    def damaged(self) -> dict[str, str]:
+        """What is wrong, by the name of each layer that is no longer as it was made."""
+        found = {layer: damage_of(layer) for layer in sorted(self._folder.iterdir())}
+        return {layer.name: fault for layer, fault in found.items() if fault and layer.exists()}
 
     def prune(self, keep_bytes: int) -> list[Layer]:
         """Evicts layers that are not in use until at most `keep_bytes` are left."""
         for leftover in self._staging.iterdir():
-            with suppress(BlockingIOError), self._unused(leftover.name):
-                shutil.rmtree(leftover, ignore_errors=True)
+            with suppress(BlockingIOError), self._unused(leftover.name.partition(DAMAGED)[0]):
+                _delete(leftover)
         layers = self.layers()
         total = sum(layer.size for layer in layers)
         evicted = []
@@ -123,6 +148,12 @@ class Store:
                 evicted.append(layer)
         return evicted
 
+    def _set_aside_if_damaged(self, layer: Path) -> None:
+        if os.path.lexists(layer) and (fault := damage_of(layer)):
+            self._progress.say(f"{layer.name} is damaged, and is made again: {fault}")
+            # Not deleted, since another bot may have it mounted.
+            layer.rename(self._staging / f"{layer.name}{DAMAGED}{time.time_ns()}")
+
     def _make(self, recipe: Recipe, layer: Path) -> None:
         try:
             self.prune(self._capacity() - recipe.expected_bytes)
@@ -131,7 +162,7 @@ class Store:
                 content = scratch / "layer"
                 content.mkdir()
                 recipe.make(content, scratch)
-                (content / SIZE_FILE).write_text(str(_seal(content)))
+                seal(content)
                 content.rename(layer)
         except OSError as error:
             raise ObstacleError("install", f"{recipe.label}: {error.strerror}") from error
@@ -145,20 +176,33 @@ class Store:
         # Moved away first, so that a half-deleted layer is never seen under its name. No folder
         # is made for that, since the disk may be full.
         leftover = self._staging / name
-        shutil.rmtree(leftover, ignore_errors=True)
+        _delete(leftover)
         with suppress(FileNotFoundError):
             (self._folder / name).rename(leftover / "discarded" if leftover.exists() else leftover)
-        shutil.rmtree(leftover, ignore_errors=True)
+        _delete(leftover)
 
     @contextmanager
     def _scratch(self, name: str) -> Iterator[Path]:
-        # A fresh folder each time: the uv of a killed bot may still be writing to the last one.
+        # A fresh folder each time, in case the last one could not be emptied.
         parent = self._staging / name
         parent.mkdir(exist_ok=True)
         try:
             yield Path(tempfile.mkdtemp(dir=parent))
         finally:
             shutil.rmtree(parent, ignore_errors=True)
+
+    @contextmanager
+    def _turn_to_make(self, name: str, cancellation: Cancellation) -> Iterator[None]:
+        # Polled, since a thread that waits for a lock cannot be cancelled.
+        with ExitStack() as held:
+            while True:
+                try:
+                    held.enter_context(self._lock(f"{name}.make", fcntl.LOCK_EX | fcntl.LOCK_NB))
+                    break
+                except BlockingIOError:
+                    cancellation.check()
+                    time.sleep(POLL_SECONDS)
+            yield
 
     @contextmanager
     def _unused(self, name: str) -> Iterator[None]:
@@ -172,13 +216,23 @@ class Store:
             yield
 
 
-def _seal(folder: Path) -> int:
-    """Lets the sandbox's user read everything, whatever the umask, and returns the size."""
-    size = 0
-    for path in (folder, *folder.rglob("*")):
-        status = path.lstat()
-        size += status.st_blocks * 512
-        mode = 0o755 if status.st_mode & stat.S_IXUSR else 0o644
-        if not stat.S_ISLNK(status.st_mode) and stat.S_IMODE(status.st_mode) != mode:
-            path.chmod(mode)
-    return size
+def _delete(path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True)
+    # A stray file counts as a damaged layer.
+    with suppress(OSError):
+        path.unlink()
+
+
+def _refuse_another_users(home: Path, folder: Path) -> None:
+    """One run with sudo is enough to leave locks and layers that this user cannot touch."""
+    if (me := os.geteuid()) == 0:
+        return
+    # The home itself may be a shared folder, if this user can write in it.
+    is_open = os.access(home, os.W_OK | os.X_OK)
+    for path in (folder, *folder.glob("*")) if is_open else (home,):
+        with suppress(FileNotFoundError, NotADirectoryError):
+            if (owner := path.lstat().st_uid) != me:
+                raise ReproError(
+                    f"the store {home} belongs to another user (uid {owner}), "
+                    "so set TORCH_REPRO_HOME to a folder of your own"
+                )

@@ -1,18 +1,25 @@
 """Runs uv and the other trusted programs that make layers."""
 
+import ctypes
 import os
 import re
+import signal
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import uv
 
 from torch_repro.cancellation import Cancellation
+from torch_repro.sandbox.host import require_linux
 
 # The user's other uv settings could change what a layer holds without changing its key.
-UV_SETTINGS_KEPT = re.compile(r"UV_(HTTP_|NATIVE_TLS|SYSTEM_CERTS|KEYRING|PYTHON_(DOWN|INSTALL_M))")
+UV_SETTINGS_KEPT = re.compile(
+    r"UV_(HTTP_|NATIVE_TLS|SYSTEM_CERTS|KEYRING|PYTHON_(DOWNLOADS|INSTALL_MIRROR|INSTALL_DIR))"
+)
+PR_SET_PDEATHSIG = 1
 URL = re.compile(r"https?://[^\s`)]+")
 # Enough for uv's error and its last cause.
 LONGEST_EXPLANATION = 400
@@ -34,10 +41,20 @@ class Tools:
     def run(
         self, *command: str | Path, stdin: str = "", env: Mapping[str, str] | None = None
     ) -> str:
+        require_linux()
         pipe = subprocess.PIPE
+        # The kernel then ends the program with the bot, even if that is killed.
+        end_with_bot = partial(ctypes.CDLL(None).prctl, PR_SET_PDEATHSIG, int(signal.SIGKILL))
         with (
             subprocess.Popen(
-                command, stdin=pipe, stdout=pipe, stderr=pipe, env=env, cwd="/", errors="replace"
+                command,
+                stdin=pipe,
+                stdout=pipe,
+                stderr=pipe,
+                env=env,
+                cwd="/",
+                errors="replace",
+                preexec_fn=end_with_bot,
             ) as process,
             self.cancellation.stopping(process.kill),
         ):

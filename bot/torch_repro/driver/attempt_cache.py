@@ -30,7 +30,8 @@ class AttemptCache:
             made, attempt = path.stat().st_mtime, Attempt.model_validate_json(path.read_bytes())
         except (OSError, ValidationError):
             return None
-        if self._fresh:
+        # Only observations are remembered, so a file without one is damaged.
+        if self._fresh or attempt.observation is None:
             return None
         if made < self._started:
             self.recalled.append(made)

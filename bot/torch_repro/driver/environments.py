@@ -54,7 +54,7 @@ def local_environment(
     }
     mounts = {"/opt/python": python, "/opt/harness": harness, **build.mounts}
     line = build.cuda.partition(".")[0] if gpus and build.cuda else "cpu"
-    return Environment(mounts, VARIABLES | paths, line, gpus)
+    return Environment(mounts, _variables(line) | paths, line, gpus)
 
 
 def environment_of(
@@ -70,4 +70,10 @@ def environment_of(
     if "toolchain" not in layers:
         paths[PRECOMPILE_HEADERS] = "0"
     mounts = {f"/opt/{role}": layer for role, layer in layers.items()}
-    return Environment(mounts, VARIABLES | paths, cuda_line, gpus)
+    return Environment(mounts, _variables(cuda_line) | paths, cuda_line, gpus)
+
+
+def _variables(cuda_line: str) -> dict[str, str]:
+    # triton 2.1 finds the driver by running `ldconfig`.
+    more = "" if cuda_line == "cpu" else ":/usr/sbin:/sbin"
+    return VARIABLES | {"PATH": VARIABLES["PATH"] + more}

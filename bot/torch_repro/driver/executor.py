@@ -8,6 +8,7 @@ from torch_repro.builds.installer import BuildRequest
 from torch_repro.builds.standins import CALLED_EXIT_CODE, CALLED_MARKER
 from torch_repro.cancellation import Cancellation
 from torch_repro.driver.environments import VARIABLES, harness_recipe
+from torch_repro.driver.health import import_check, import_fault
 from torch_repro.driver.provisioner import Needs, Provisioner
 from torch_repro.errors import ObstacleError
 from torch_repro.finding import Obstacle
@@ -37,6 +38,7 @@ class Executor:
         self._latest = resolve_name("stable", list(provisioner.builds))
         self._reused, self._compiled_on = reused, compiled_on
         self._imports_dynamo = self._compiles_cpp = False
+        self._import_faults: dict[object, str | None] = {}
 
     @property
     def progress(self) -> Progress:
@@ -71,21 +73,34 @@ class Executor:
             attempt = self._attempt(wanted, spec, repeat, warm=warm)
             seen = attempt.observation
             if seen and not wanted.full and called_standin(seen):
-                attempt = self._attempt(replace(wanted, full=True), spec, repeat, warm=warm)
+                wanted = replace(wanted, full=True)
+                attempt = self._attempt(wanted, spec, repeat, warm=warm)
             elif seen and not warm and _ran_out_while_compiling(seen, spec):
                 # With precompiled headers, each kernel takes a third of the time.
                 attempt = self._attempt(wanted, spec, repeat, warm=True)
+            self._check_imports(wanted, attempt)
         except ObstacleError as error:
             return prevented_by(error, python)
         return attempt
 
+    def _check_imports(self, wanted: BuildRequest, attempt: Attempt) -> None:
+        seen = attempt.observation
+        if not (wanted.packages and seen and (check := import_check(seen))):
+            return
+        if (key := (wanted.build, wanted.python, check.script)) not in self._import_faults:
+            checked = self._attempt(wanted, check, 0, warm=False).observation
+            self._import_faults[key] = import_fault(checked) if checked else None
+        if fault := self._import_faults[key]:
+            raise ObstacleError("package", fault)
+
     def _attempt(self, wanted: BuildRequest, spec: Spec, repeat: int, *, warm: bool) -> Attempt:
         provisioner, attempt_cache = self.provisioner, self.provisioner.attempt_cache
+        wanted = provisioner.served(wanted)
         inputs = [
             provisioner.torch_recipe(wanted).name,
             [wanted.interpreter.name, wanted.full, wanted.packages, wanted.report_date],
             [harness_recipe().name, VARIABLES, provisioner.limits.model_dump()],
-            [provisioner.backend.identity(provisioner.cuda_line(wanted)), provisioner.gpus],
+            [provisioner.sandbox_identity(provisioner.cuda_line(wanted)), provisioner.gpus],
             [spec.model_dump(), repeat],
         ]
         attempt = attempt_cache.recall(inputs) if attempt_cache else None
@@ -96,7 +111,7 @@ class Executor:
                 attempt = Attempt(
                     python=wanted.python, observation=sandbox.run(spec), commit=commit
                 )
-            if attempt_cache:
+            if attempt_cache and provisioner.served(wanted) == wanted:
                 attempt_cache.remember(inputs, attempt)
         if attempt.observation:
             self._imports_dynamo |= attempt.observation.imported_dynamo

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
+from pathlib import Path
 
 from packaging.version import Version
 
@@ -20,11 +21,12 @@ from torch_repro.cancellation import Cancellation
 from torch_repro.driver.attempt_cache import AttemptCache
 from torch_repro.driver.environments import environment_of, harness_recipe
 from torch_repro.driver.gpu_lock import gpu_lock
+from torch_repro.driver.health import start_fault
 from torch_repro.driver.toolchain import toolchain_recipe
 from torch_repro.errors import ObstacleError
 from torch_repro.options import NEWEST_PYTHON
 from torch_repro.progress import Progress
-from torch_repro.sandbox.backend import Backend
+from torch_repro.sandbox.backend import Backend, UnavailableError
 from torch_repro.sandbox.live import LiveSandbox, open_sandbox
 from torch_repro.sandbox.model import Environment, Limits
 
@@ -53,6 +55,12 @@ class Provisioner:
     # Empty for runs on the CPU.
     gpus: Sequence[Gpu] = ()
     attempt_cache: AttemptCache | None = None
+    # The builds whose own index failed, and for which PyPI's wheels stand in from then on.
+    _replaced: set[TorchWheels] = field(default_factory=set, compare=False)
+    # Whether a host's interpreter starts in an image, by its layer and the CUDA line.
+    _starts: dict[tuple[str, str], bool] = field(default_factory=dict, compare=False)
+    # Why the image of a CUDA line cannot be had.
+    _without_image: dict[str, str] = field(default_factory=dict, compare=False)
 
     @property
     def store(self) -> Store:
@@ -90,19 +98,74 @@ class Provisioner:
             preference.sort(key=Version, reverse=True)
         elif needs.python_is_fixed:
             preference = [python for python in preference if python == needs.python]
+        fits = partial(self._fits_image, self._line_of(build))
         for python in (python for python in preference if python in usable):
-            if interpreter := self.interpreters.recipe(python):
+            if interpreter := self.interpreters.recipe(python, fits):
                 full = bool(self.gpus)
-                return BuildRequest(
-                    build, python, interpreter, full, needs.packages, needs.report_date
+                return self.served(
+                    BuildRequest(
+                        build, python, interpreter, full, needs.packages, needs.report_date
+                    )
                 )
         if needs.python_is_fixed and needs.python not in usable:
             raise ObstacleError("python", f"torch {version} cannot run it on Python {needs.python}")
-        missing = " or ".join(python for python in preference if python in usable)
-        raise ObstacleError("python", f"Python {missing}, which is not installed")
+        missing = [python for python in preference if python in usable]
+        why = "is not installed"
+        if any(map(self.interpreters.installed, missing)):
+            why = "is installed only as a build that does not start in the sandbox"
+        raise ObstacleError("python", f"Python {' or '.join(missing)}, which {why}")
+
+    def served(self, wanted: BuildRequest) -> BuildRequest:
+        """The request as it is really installed: on PyPI's wheels, once the build's own failed."""
+        return (wanted.build in self._replaced and self._on_pypi(wanted)) or wanted
 
     def cuda_line(self, wanted: BuildRequest) -> str:
-        return str(cuda_version(wanted.build).major) if self.gpus else "cpu"
+        return self._line_of(wanted.build)
+
+    def sandbox_identity(self, cuda_line: str) -> str:
+        """An image that cannot be had costs the builds that need it, and is asked for once."""
+        if cuda_line not in self._without_image:
+            try:
+                return self.backend.identity(cuda_line)
+            except UnavailableError as error:
+                self.progress.say(str(error))
+                self._without_image[cuda_line] = f"no image for CUDA {cuda_line} could be made"
+        raise ObstacleError("sandbox", self._without_image[cuda_line])
+
+    def _line_of(self, build: TorchWheels) -> str:
+        return str(cuda_version(build).major) if self.gpus else "cpu"
+
+    def _fits_image(self, line: str, interpreter: Recipe) -> bool:
+        """A host's Python may need a newer C library than an image has."""
+        if self.backend.name != "docker":
+            return True
+        if (key := (interpreter.name, line)) not in self._starts:
+            identity = self.sandbox_identity(line)
+            if fault := start_fault(interpreter, self.store, identity, line, self.start):
+                self.progress.say(f"the host's {interpreter.label} is of no use: {fault}")
+            self._starts[key] = not fault
+        return self._starts[key]
+
+    def _on_pypi(self, wanted: BuildRequest) -> BuildRequest | None:
+        other = wanted.build.fallback
+        if other is None or wanted.python not in other.pythons:
+            return None
+        is_unfit = any(unfit_reason(other, gpu) for gpu in self.gpus)
+        return None if is_unfit else replace(wanted, build=other)
+
+    def _compose(self, wanted: BuildRequest, held: ExitStack) -> dict[str, Path]:
+        try:
+            return held.enter_context(self.installer.compose(wanted))
+        except ObstacleError as error:
+            if error.kind != "install" or not (other := self._on_pypi(wanted)):
+                raise
+            self.progress.say(f"{error.subject}; trying PyPI's wheels")
+            try:
+                layers = held.enter_context(self.installer.compose(other))
+            except ObstacleError:
+                raise error from None
+            self._replaced.add(wanted.build)
+            return layers
 
     @contextmanager
     def open(
@@ -112,9 +175,11 @@ class Provisioner:
 
         `bytecode` makes that layer, and `warm` the toolchain too. Stored ones are always used.
         """
-        store, line = self.store, self.cuda_line(wanted)
+        store = self.store
         with ExitStack() as held:
-            layers = held.enter_context(self.installer.compose(wanted))
+            layers = self._compose(self.served(wanted), held)
+            wanted = self.served(wanted)
+            line = self.cuda_line(wanted)
             layers["harness"] = held.enter_context(store.use(harness_recipe()))
 
             def add_cache(role: str, recipe: Recipe, make: bool) -> None:
@@ -128,7 +193,7 @@ class Provisioner:
             add_cache("bytecode", compiled, (bytecode or warm) and wanted.python != WITHOUT_PREFIX)
             toolchain = toolchain_recipe(
                 torch,
-                self.backend.identity(line),
+                self.sandbox_identity(line),
                 environment_of(layers, line),
                 self.start,
                 self.progress,

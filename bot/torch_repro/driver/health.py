@@ -1,0 +1,69 @@
+"""Checks, inside a sandbox, what the host cannot: that a Python starts and that a package loads."""
+
+from pathlib import Path
+
+from torch_repro.builds.companions import COMPANIONS
+from torch_repro.builds.installer import SITE
+from torch_repro.builds.store import Recipe, Store
+from torch_repro.driver.environments import environment_of, harness_recipe
+from torch_repro.driver.toolchain import Opener
+from torch_repro.errors import ObstacleError
+from torch_repro.sandbox.model import Observation, Spec
+
+# Each module may need a newer C library than the interpreter itself does.
+START = Spec(script="import ctypes, math, socket, zlib")
+# torchvision swallows the error of its native library, and fails later with other words.
+IMPORT = """
+import importlib, importlib.util
+for name in filter(importlib.util.find_spec, {names!r}):
+    extension = getattr(importlib.import_module(name), "extension", None)
+    if hasattr(extension, "_has_ops") and not extension._has_ops():
+        raise ImportError(name + " cannot load its operators")
+"""
+
+
+def start_fault(
+    interpreter: Recipe, store: Store, identity: str, cuda_line: str, open_sandbox: Opener
+) -> str | None:
+    """A good start is kept as an empty layer, so that later runs need no container for it."""
+
+    def check(_layer: Path, _scratch: Path) -> None:
+        with store.use(interpreter) as python, store.use(harness_recipe()) as harness:
+            environment = environment_of({"python": python, "harness": harness}, cuda_line)
+            with open_sandbox(environment) as sandbox:
+                try:
+                    seen = sandbox.run(START)
+                except ObstacleError as error:
+                    raise ObstacleError("python", error.subject) from error
+        if seen.uncaught:
+            raise ObstacleError("python", seen.uncaught.chain[0].message)
+
+    inputs = [interpreter.name, identity, START.script]
+    try:
+        with store.use(Recipe(f"start-check-for-{interpreter.label}", inputs, check)):
+            return None
+    except ObstacleError as error:
+        # Trouble with the disk or the engine is no fault of this Python, and will show again.
+        return error.subject if error.kind == "python" else None
+
+
+def import_check(seen: Observation) -> Spec | None:
+    """For a failure that a broken torchvision or torchaudio could explain.
+
+    Importing torchvision takes as long as most attempts, so no other attempt pays for it.
+    """
+    told = seen.model_dump_json()
+    names = [name for name in COMPANIONS if seen.signal or f"/opt/extras/{SITE}/{name}/" in told]
+    has_failed = seen.exit_code != 0 or seen.caught
+    return Spec(script=IMPORT.format(names=names)) if names and has_failed else None
+
+
+def import_fault(check: Observation) -> str | None:
+    if check.signal:
+        return f"importing torchvision or torchaudio crashes on this build ({check.signal})"
+    if check.uncaught:
+        error = check.uncaught.chain[-1]
+        files = " ".join(frame.file for link in check.uncaught.chain for frame in link.frames)
+        name = next((one for one in COMPANIONS if f"/{one}/" in files), COMPANIONS[0])
+        return f"{name} does not import on this build: {error.kind}: {error.message[:200]}"
+    return None
