@@ -13,6 +13,7 @@ from torch_repro.code.syntax import parse, syntax_problem
 from torch_repro.code.top_level import does_work, lines_of, top_statements
 from torch_repro.finding import Obstacle
 from torch_repro.reading.claim.accused import accused_lines
+from torch_repro.reading.repair.downloads import replace_downloads
 from torch_repro.reading.repair.entry_point import call_uncalled
 from torch_repro.reading.repair.imports import (
     add_missing_imports,
@@ -70,6 +71,10 @@ def repair(draft: Draft, launch: Launch, setting: Setting) -> Repro:
             source, replaced = supply_backend(source)
             substitutes += replaced
         source, added = add_missing_imports(move_to_cpu(source) if moved else source)
+        if not setting.about_values:
+            source, replaced = replace_downloads(source, setting.errors)
+            source, more = add_missing_imports(source) if replaced else (source, [])
+            substitutes, added = substitutes + replaced, added + more
         sources[name] = source.rstrip("\n") + "\n"
         repairs += absolute + dropped + substitutes + added
     trees = [_tree(source) for source in sources.values()]

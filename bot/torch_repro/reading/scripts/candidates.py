@@ -54,4 +54,6 @@ def reproducers_of(posts: list[Post], told: ReportText, setting: Setting) -> lis
         or claim.unobservable != UNSTATED
         or phrases.says_it_misbehaves(told.words)
     )
-    return rank([c for c in found if is_reproducer(c, complains)], told.errors)
+    return rank(
+        [c for c in found if is_reproducer(c, complains, setting.extra_packages)], told.errors
+    )

@@ -2,13 +2,16 @@
 
 import ast
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
 from torch_repro.code.names import reached_nodes
-from torch_repro.code.syntax import Import
+from torch_repro.code.syntax import Import, parse
 from torch_repro.finding import Obstacle
 from torch_repro.reading.repair.imports import imported_modules
 from torch_repro.repro import Repro
@@ -31,7 +34,48 @@ def optional_packages() -> dict[str, list[str]]:
 
 def allowed_distributions(extra: Mapping[str, str]) -> dict[str, str]:
     """By import name."""
-    return {**_data()["allowed"], **_data()["allowed_on_torch"], **extra}
+    added = {module: distribution_of(requirement) for module, requirement in extra.items()}
+    return {**_data()["allowed"], **_data()["allowed_on_torch"], **added}
+
+
+@cache
+def distribution_of(requirement: str) -> str:
+    return canonicalize_name(Requirement(requirement).name)
+
+
+def requirements_of(extra: Mapping[str, str]) -> dict[str, str]:
+    """The config's entries that have extras or bounds, by distribution."""
+    named = {text: Requirement(text) for text in extra.values()}
+    return {
+        distribution_of(text): text for text, one in named.items() if one.extras or one.specifier
+    }
+
+
+def import_names(distribution: str, extra: Mapping[str, str]) -> tuple[str, ...]:
+    allowed = allowed_distributions(extra).items()
+    return tuple(module for module, name in allowed if name == distribution)
+
+
+def with_subject(extra: Mapping[str, str], package: str | None) -> dict[str, str]:
+    """The library of `--package` is allowed too. Unless it is listed, it imports under its name."""
+    if package is None or package == "torch":
+        return dict(extra)
+    modules = import_names(package, extra) or (package.replace("-", "_"),)
+    return {**dict.fromkeys(modules, package), **extra}
+
+
+def has_own_tracker(distribution: str, extra: Mapping[str, str]) -> bool:
+    """It builds on torch, or a maintainer has added it."""
+    added = map(distribution_of, extra.values())
+    return distribution in (*_data()["allowed_on_torch"].values(), *added)
+
+
+def recorded_distributions(repro: Repro) -> set[str]:
+    """All that the script imports besides torch, those that come with every build included."""
+    trees = filter(None, map(parse, (repro.script, *repro.files.values())))
+    tops = {module.partition(".")[0] for tree in trees for module in imported_modules(tree)}
+    with_torch = tops.intersection((*_data()["always"], *_data()["with_gpu"])) - {"torch"}
+    return {*repro.packages, *map(canonicalize_name, with_torch)}
 
 
 def with_optional_packages(repro: Repro, report_text: str) -> list[Repro]:
@@ -51,9 +95,10 @@ def with_optional_packages(repro: Repro, report_text: str) -> list[Repro]:
     return variants
 
 
-def builds_on_torch(module: str) -> bool:
+def builds_on_torch(module: str, extra: Collection[str] = ()) -> bool:
+    """`extra` are the import names that a maintainer has added."""
     top = module.partition(".")[0]
-    return "torch" in top.lower() or top in _data()["allowed_on_torch"]
+    return "torch" in top.lower() or top in _data()["allowed_on_torch"] or top in extra
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -65,7 +66,7 @@ class FoundRepro:
         return any(phrases.says_it_works(text) or phrases.offers_remedy(text) for text in labels)
 
 
-def is_reproducer(candidate: FoundRepro, complains: bool) -> bool:
+def is_reproducer(candidate: FoundRepro, complains: bool, extra: Collection[str] = ()) -> bool:
     """False for illustrations, quoted source and generated code."""
     draft, repro = candidate.draft, candidate.repro
     imports_torch = bool(_IMPORTS_TORCH.search(draft.code))
@@ -79,7 +80,7 @@ def is_reproducer(candidate: FoundRepro, complains: bool) -> bool:
         module for text in (repro.script, *repro.files.values()) for module in _modules(text)
     ]
     foreign = repro.obstacle is not None and repro.obstacle.kind == "package"
-    if not (any(map(builds_on_torch, modules)) or foreign):
+    if not (any(builds_on_torch(module, extra) for module in modules) or foreign):
         return False
     if imports_torch and not _GENERATED.search(draft.code):
         return complains or not candidate.is_fragment
