@@ -59,6 +59,24 @@ def test_a_patch_gets_its_row_and_leaves_the_verdict_alone(tmp_path, tiny_config
     assert f"**Local build:** `{VERSION}` in `{after}` passes." in process.stdout
 
 
+@pytest.mark.sandbox
+def test_editable_libraries_are_seen_and_the_rest_of_their_checkouts_is_not(tmp_path, tiny_config):
+    venv = source_build(tmp_path, TINY_TORCH)
+    site = venv / f"lib/python{PYTHON}/site-packages"
+    for name in ("on_path", "hooked"):
+        for made in (tmp_path / name / name, tmp_path / name / ".git"):
+            made.mkdir(parents=True)
+        (tmp_path / name / name / "__init__.py").touch()
+    (site / "on_path.pth").write_text(f"{tmp_path / 'on_path'}\n")
+    (site / "hook.pth").write_text(f"import sys; sys.path.append({str(tmp_path / 'hooked')!r})\n")
+    (site / "hooked-1.2.dist-info").mkdir()
+    (site / "hooked-1.2.dist-info/direct_url.json").write_text('{"dir_info": {"editable": true}}')
+    report = REPORT.replace("print(", '__import__("on_path"), __import__("hooked")\nprint(')
+    flags = ("--config", tiny_config(), "--versions", "stable", "--no-bisect")
+    (run,) = run_report(tmp_path, report, *flags, "--with-python", venv)[0]["local_runs"]
+    assert (run["outcome"], run["stdout"]) == ("same_failure", "[]")
+
+
 @pytest.mark.parametrize(
     ("name", "cause"),
     [("absent", "no working Python: No such file"), ("venv", "has no torch installed")],

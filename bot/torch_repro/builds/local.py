@@ -4,9 +4,10 @@ import json
 import re
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from torch_repro.builds.installed import installed_versions
 from torch_repro.builds.installer import SITE
 from torch_repro.builds.interpreters import LINKED_LIBRARY, SYSTEM_LIBRARY
 from torch_repro.builds.tools import ToolError, Tools
@@ -14,17 +15,32 @@ from torch_repro.errors import BadInputError
 
 # It finds torch without importing it, which takes seconds.
 DESCRIBE = """
-import importlib.util, json, os, runpy, sys
+import importlib.util, json, os, pathlib, runpy, sys
+sites = [pathlib.Path(path) for path in sys.path if path.endswith("-packages")]
+names = {"torch", "torchgen", "functorch", "torchvision", "torchaudio", "triton"}
+read = lambda file: file.read_text(errors="replace") if file.is_file() else ""
+for site in sites:
+    # An editable install puts a folder on the path, or names its modules for an import hook.
+    for line in (line for file in site.glob("*.pth") for line in read(file).splitlines()):
+        if line.strip() and os.path.isdir(os.path.join(site, line)):
+            names.update(file.parent.name for file in (site / line).glob("*/__init__.py"))
+    for about in site.glob("*.dist-info"):
+        # Asking meson-python's hook for a module would start a build.
+        hooked = "editable" in read(about / "direct_url.json")
+        if hooked and "_editable_loader" not in read(about / "RECORD"):
+            names.update([about.name.partition("-")[0], *read(about / "top_level.txt").split()])
 packages = {}
-for name in ("torch", "torchgen", "functorch", "torchvision", "torchaudio", "triton"):
+for name in sorted(filter(str.isidentifier, names)):
     spec = importlib.util.find_spec(name)
+    if spec and spec.has_location and not spec.submodule_search_locations:
+        packages[os.path.basename(spec.origin)] = [os.path.realpath(spec.origin)]
     if spec and spec.origin and spec.submodule_search_locations:
         packages[name] = sorted(set(map(os.path.realpath, spec.submodule_search_locations)))
 files = [os.path.join(folder, "version.py") for folder in packages.get("torch", ())]
 about = next((runpy.run_path(file) for file in files if os.path.exists(file)), {})
 print(json.dumps(dict(
     python="%d.%d" % sys.version_info[:2], executable=sys.executable, packages=packages,
-    sites=[os.path.realpath(path) for path in sys.path if path.endswith("-packages")],
+    sites=list(map(os.path.realpath, sites)),
     version=about.get("__version__"), cuda=about.get("cuda"), commit=about.get("git_version"))))
 """
 LIBRARIES = "/opt/libraries/lib"
@@ -47,6 +63,8 @@ class LocalBuild:
     mounts: Mapping[str, Path]
     import_path: tuple[str, ...]
     library_path: tuple[str, ...]
+    # The version of each installed distribution.
+    libraries: Mapping[str, str] = field(default_factory=dict)
 
 
 def find_local_build(path: Path, tools: Tools) -> LocalBuild:
@@ -93,6 +111,7 @@ def find_local_build(path: Path, tools: Tools) -> LocalBuild:
         mounts,
         import_path,
         tuple(library_path),
+        installed_versions(sites),
     )
 
 
