@@ -16,7 +16,7 @@ TIED_TO_TORCH = ("torchvision", "torchaudio")
 
 @dataclass(frozen=True)
 class Release:
-    date: date | None = None
+    date: "date | None" = None
     # False for one that is run only if a report names it: yanked, a candidate, or without a wheel.
     is_searched: bool = True
     has_wheel: bool = True
