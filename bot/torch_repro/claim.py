@@ -6,9 +6,13 @@ from pydantic import AfterValidator, model_validator
 
 from torch_repro.values import Value
 
-# Values of `Claim.unobservable`. Each ends the sentence "a run cannot judge the reported ...".
+# Values of `Claim.unobservable`, the complaints that no traceback or output shows.
 UNSTATED = "behaviour"
 MISSING_ERROR = "lack of an error"
+RECOMPILATION, GRAPHS = "recompilation", "number of graphs"
+SPEED, MEMORY, LEAK = "speed", "memory use", "growth of memory"
+# Any other is one that a run cannot judge.
+JUDGED_COMPLAINTS = (MISSING_ERROR, RECOMPILATION, GRAPHS, SPEED, MEMORY, LEAK)
 FATAL_SIGNALS = ("SIGSEGV", "SIGABRT", "SIGFPE", "SIGBUS", "SIGILL")
 
 
@@ -53,7 +57,7 @@ class Claim(Value):
     # Blocks quoted as what the script prints, and as what it should print.
     outputs: tuple[str, ...] = ()
     expected_outputs: tuple[str, ...] = ()
-    # A complaint that a run cannot show: "speed", "memory use", "recompilation".
+    # A complaint that no traceback or output shows, such as "speed".
     unobservable: str | None = None
     # Errors that the reporter wishes for, or raises on purpose. A run that ends in one has passed.
     expected_errors: tuple[QuotedError, ...] = ()
@@ -64,6 +68,10 @@ class Claim(Value):
     about_message: bool = False
     # In a report of several bugs: the words that introduce this one.
     title: str = ""
+    # The failed guards that the report quotes from Dynamo's log of recompilations.
+    recompile_reasons: tuple[str, ...] = ()
+    # It says that an older version did better, whether or not it names that version.
+    regression: bool = False
 
     @property
     def is_loud(self) -> bool:

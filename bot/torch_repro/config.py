@@ -16,6 +16,7 @@ from torch_repro.builds.indexes import Indexes
 from torch_repro.catalogue.settings import WorkaroundSettings
 from torch_repro.errors import BadInputError
 from torch_repro.github.settings import GitHubSettings
+from torch_repro.inquiry.model import SMALLEST_CHANGE
 from torch_repro.options import Distribution, PythonName
 from torch_repro.sandbox.choosing import Images, SandboxName
 from torch_repro.sandbox.model import Limits
@@ -39,6 +40,7 @@ class Config(Value):
     limits: Limits = Limits()
     budget_minutes: PositiveFloat = 45
     minimize_minutes: PositiveFloat = 10
+    smallest_change: float = Field(default=SMALLEST_CHANGE, gt=1, le=100)
     jobs: PositiveInt | None = None
     floor: ReleaseLine = "2.0"
     python: PythonName | None = None

@@ -14,13 +14,20 @@ Outcome = Literal["same_failure", "other_failure", "passes", "inconclusive", "ca
 Verdict = Literal[
     "reproduced", "fixed", "changed", "not_reproduced", "inconclusive", "cannot_run", "no_repro"
 ]
-Symptom = Literal["exception", "crash", "hang", "warning", "graph_break", "wrong_output"]
+Symptom = Literal[
+    "exception", "crash", "hang", "warning", "graph_break", "wrong_output",
+    "recompilation", "missing_error", "slowdown", "memory",
+]  # fmt: skip
+# An "own_number" is a timing that the script prints without a unit.
+QuantityKind = Literal["own_timing", "own_number", "work_time", "peak_memory"]
 ObstacleKind = Literal[
     "hardware", "package", "network", "missing_file", "undefined_name", "syntax",
     "missing_api", "python", "install", "toolchain", "sandbox", "limit",
 ]  # fmt: skip
 # What the comment asks the reporter, where nothing can be decided.
-Question = Literal["failure", "which_quote", "expected_output", "whole_script", "cpu", "version"]
+Question = Literal[
+    "failure", "which_quote", "expected_output", "whole_script", "cpu", "version", "better_version"
+]
 # A pitfall is usually the script's mistake, though a bug in torch can end in the same error.
 Cause = Literal["bug", "limit", "change", "pitfall"]
 CompilerStageName = Literal["dynamo", "aot_autograd", "inductor", "outside"]
@@ -46,6 +53,33 @@ class Obstacle(Value):
     )
 
 
+class Ratio(Value):
+    """How many times the baseline's time or memory a build takes, with a 95% interval."""
+
+    baseline: BuildLabel
+    estimate: float
+    low: float
+    high: float
+
+
+class Measurement(Value):
+    kind: QuantityKind
+    # The line that prints it, for a script's own timing.
+    line: int | None = None
+    # In seconds or megabytes, unless the script prints no unit.
+    median: float
+    samples: int
+    ratio: Ratio | None = None
+
+    @property
+    def shown(self) -> str:
+        if self.kind == "own_number":
+            return f"{self.median:.3g}"
+        if self.kind == "peak_memory":
+            return f"{self.median:.0f} MB"
+        return f"{self.median:.3g} s" if self.median >= 1 else f"{self.median * 1000:.3g} ms"
+
+
 class Run(Value):
     """All attempts of the chosen script on one build and device."""
 
@@ -69,6 +103,8 @@ class Run(Value):
     commit: Commit | None = None
     # The kind of failure that this run showed.
     symptom: Symptom | None = None
+    # For a complaint about speed or about the peak of memory.
+    measurement: Measurement | None = None
     # The versions of the distributions that the script imports, besides torch.
     libraries: dict[Distribution, BuildLabel] = Field(default_factory=dict)
 

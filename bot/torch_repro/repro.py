@@ -48,3 +48,5 @@ class Repro(Value):
     differs: bool = False
     # Which of the report's bugs it shows, as a position in `Reading.claims`.
     bug: int = 0
+    # The removed APIs that it uses, and that may be replaced on a build which lacks them.
+    replaceable: tuple[str, ...] = ()

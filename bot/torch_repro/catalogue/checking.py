@@ -6,9 +6,9 @@ from torch_repro.catalogue.matching import SeenSignature, fits, names_in
 from torch_repro.catalogue.model import Entry
 from torch_repro.finding import Workaround
 from torch_repro.inquiry.judge import failures
+from torch_repro.inquiry.judge.endings import LIMITS
 from torch_repro.inquiry.judge.excerpts import excerpt, one_line
 from torch_repro.inquiry.judge.logs import WARNING
-from torch_repro.inquiry.judge.outcome import LIMITS
 from torch_repro.inquiry.model import Attempt
 from torch_repro.sandbox.model import Observation
 

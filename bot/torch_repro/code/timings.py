@@ -19,6 +19,12 @@ def timing_lines(script: str) -> set[int]:
     return _printing(script, _CLOCK)
 
 
+def prints_only_timings(script: str) -> bool:
+    tree, timing = parse(script), timing_lines(script)
+    prints = [call for call in calls(tree) if dotted(call.func) == "print"] if tree else []
+    return bool(timing) and all(call.lineno in timing for call in prints) and "assert" not in script
+
+
 def measuring_lines(script: str) -> set[int]:
     """What these print is meant to differ between a compiled run and an eager one."""
     return _printing(script, _CLOCK) | _printing(script, _GAUGE)

@@ -68,6 +68,10 @@ def exercises(tree: ast.Module) -> bool:
     return any(not _SET_UP.search(name) for name in called)
 
 
+def only_wraps(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Assign) and _wraps(statement.value)
+
+
 def _decorated(node: Definition, names: tuple[str, ...]) -> bool:
     heads = (item.func if isinstance(item, ast.Call) else item for item in node.decorator_list)
     return any(dotted(head).endswith(names) for head in heads)

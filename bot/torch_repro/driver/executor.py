@@ -12,7 +12,7 @@ from torch_repro.driver.health import import_check, import_fault
 from torch_repro.driver.provisioner import Needs, Provisioner
 from torch_repro.errors import ObstacleError
 from torch_repro.finding import Obstacle
-from torch_repro.inquiry.judge.outcome import STILL_COMPILING
+from torch_repro.inquiry.judge.endings import STILL_COMPILING
 from torch_repro.inquiry.model import Attempt
 from torch_repro.progress import Progress
 from torch_repro.sandbox.model import Observation, Spec
@@ -69,7 +69,7 @@ class Executor:
         self._imports_dynamo |= needs.compiles
         try:
             wanted = self.provisioner.wanted(version, needs)
-            python, warm = wanted.python, self.warms(version)
+            python, warm = wanted.python, self.warms(version) and not spec.is_timed
             attempt = self._attempt(wanted, spec, repeat, warm=warm)
             seen = attempt.observation
             if seen and not wanted.full and called_standin(seen):
@@ -95,6 +95,8 @@ class Executor:
 
     def _attempt(self, wanted: BuildRequest, spec: Spec, repeat: int, *, warm: bool) -> Attempt:
         provisioner, attempt_cache = self.provisioner, self.provisioner.attempt_cache
+        if spec.is_timed:
+            attempt_cache = None
         wanted = provisioner.served(wanted)
         inputs = [
             provisioner.torch_recipe(wanted).name,
@@ -106,8 +108,10 @@ class Executor:
         attempt = attempt_cache.recall(inputs) if attempt_cache else None
         if attempt is None:
             version = wanted.build.version
-            bytecode = self._imports_dynamo and (version == self._latest or version in self._reused)
-            with provisioner.open(wanted, warm=warm, bytecode=bytecode) as (sandbox, commit):
+            pays = version == self._latest or version in self._reused or spec.is_timed
+            bytecode = self._imports_dynamo and pays
+            opening = provisioner.open(wanted, warm=warm, bytecode=bytecode, cold=spec.is_timed)
+            with opening as (sandbox, commit):
                 attempt = Attempt(
                     python=wanted.python, observation=sandbox.run(spec), commit=commit
                 )
@@ -134,5 +138,5 @@ def _missing_module(attempt: Attempt) -> str:
 
 
 def _ran_out_while_compiling(seen: Observation, spec: Spec) -> bool:
-    stopped = seen.limit == "time" and spec.seconds is None
+    stopped = seen.limit == "time" and spec.seconds is None and not spec.is_timed
     return stopped and bool(STILL_COMPILING.search(seen.stderr))

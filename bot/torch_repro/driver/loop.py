@@ -10,7 +10,7 @@ from torch_repro.builds.installer import BuildRequest
 from torch_repro.cancellation import CancelledError
 from torch_repro.driver.executor import Executor
 from torch_repro.driver.prefetching import Prefetcher
-from torch_repro.driver.probes import describe, make_attempt, wanted_for
+from torch_repro.driver.probes import describe, is_timed, make_attempt, wanted_for
 from torch_repro.driver.scheduler import QueuedBuild, Scheduler, Task
 from torch_repro.inquiry.model import Attempt, Case, History, Probe
 from torch_repro.inquiry.planning import next_step
@@ -77,7 +77,7 @@ class InquiryLoop:
             self._pending.remove(probe)
             return [] if self._pending else self.advance()
 
-        return Task(build, work, then)
+        return Task(build, work, then, alone=is_timed(self.case, probe))
 
 
 def drive(case: Case, executor: Executor, jobs: int) -> History:
@@ -93,7 +93,8 @@ def drive(case: Case, executor: Executor, jobs: int) -> History:
         if step is None or executor.cancellation.cancelled:
             return []
         executor.progress.stage(step.purpose, len(history), len(step.probes) + step.later)
-        prefetcher.aim(builds_of(step.probes), builds_of(step.likely), jobs - len(step.probes))
+        idle = 0 if any(is_timed(case, probe) for probe in step.probes) else jobs - len(step.probes)
+        prefetcher.aim(builds_of(step.probes), builds_of(step.likely), idle)
         return step.probes
 
     # The steps say more about one inquiry than the scheduler's rounds would.

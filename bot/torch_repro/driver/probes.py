@@ -51,11 +51,17 @@ def make_attempt(case: Case, executor: Executor, probe: Probe) -> Attempt:
     return executor.attempt(probe.version, needs, spec, probe.repeat)
 
 
+def is_timed(case: Case, probe: Probe) -> bool:
+    repro = case.reading.candidates[probe.candidate]
+    return spec_for(repro, case.reading.claims[repro.bug], probe).is_timed
+
+
 def describe(probe: Probe) -> str:
     return "".join((
         f"script {probe.candidate + 1} on {probe.version}",
         " with the newest Python" if probe.python == NEWEST_PYTHON else "",
         f" with Python {probe.python}" if probe.python not in (None, NEWEST_PYTHON) else "",
         " with compilation off" if probe.mode == "eager" else "",
+        f" against {probe.against}" if probe.against else "",
         f" (attempt {probe.repeat + 1})" if probe.repeat else "",
     ))  # fmt: skip

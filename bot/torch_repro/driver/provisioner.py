@@ -169,11 +169,17 @@ class Provisioner:
 
     @contextmanager
     def open(
-        self, wanted: BuildRequest, *, warm: bool = False, bytecode: bool = False
+        self,
+        wanted: BuildRequest,
+        *,
+        warm: bool = False,
+        bytecode: bool = False,
+        cold: bool = False,
     ) -> Iterator[tuple[LiveSandbox, str | None]]:
         """A sandbox on the build, and the build's commit.
 
-        `bytecode` makes that layer, and `warm` the toolchain too. Stored ones are always used.
+        `bytecode` makes that layer, and `warm` the toolchain too. Stored ones are always used,
+        except the toolchain with `cold`: builds that are timed must all compile without one.
         """
         store = self.store
         with ExitStack() as held:
@@ -198,7 +204,8 @@ class Provisioner:
                 self.start,
                 self.progress,
             )
-            add_cache("toolchain", toolchain, warm)
+            if not cold:
+                add_cache("toolchain", toolchain, warm)
             environment = environment_of(layers, line, tuple(gpu.uuid for gpu in self.gpus))
             yield held.enter_context(self.start(environment)), commit_of(layers["torch"])
 

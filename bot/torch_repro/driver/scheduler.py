@@ -46,6 +46,8 @@ class Task:
     work: Callable[[], Any]
     # Gets the outcome in the calling thread, and gives the tasks that follow from it.
     then: Callable[[Future[Any]], Iterable["Task"]]
+    # It is timed, so nothing else may run or be installed beside it.
+    alone: bool = False
 
 
 class BuildOrder:
@@ -73,6 +75,7 @@ class Scheduler:
     def __init__(self, jobs: int, cancellation: Cancellation, progress: Progress) -> None:
         self._jobs, self._cancellation, self._progress = jobs, cancellation, progress
         self._waiting: dict[QueuedBuild | None, deque[Task]] = {}
+        self._alone: deque[Task] = deque()
         self._running: dict[Future[Any], Task] = {}
         self._order = BuildOrder()
         self._done = 0
@@ -82,7 +85,9 @@ class Scheduler:
 
     def add(self, tasks: Iterable[Task]) -> None:
         for task in tasks:
-            self._waiting.setdefault(task.build, deque()).append(task)
+            (self._alone if task.alone else self._waiting.setdefault(task.build, deque())).append(
+                task
+            )
 
     def run(self) -> None:
         """Until no task is left, or the work is cancelled."""
@@ -99,6 +104,12 @@ class Scheduler:
                 raise
 
     def _start_some(self, pool: ThreadPoolExecutor) -> bool:
+        if self._alone and not (self._running or self._cancellation.cancelled):
+            # The newest first, so that two builds take their turns without a gap.
+            task = self._alone.pop()
+            self._running[pool.submit(task.work)] = task
+        if self._alone or any(task.alone for task in self._running.values()):
+            return bool(self._running)
         while len(self._running) < self._jobs and not self._cancellation.cancelled:
             # What is stored comes first, since the next install may evict it.
             ready = [build for build in self._waiting if build is None or build.is_stored()]
@@ -125,7 +136,7 @@ class Scheduler:
         return build
 
     def _report(self, stage: str) -> None:
-        left = len(self._running) + sum(map(len, self._waiting.values()))
+        left = len(self._running) + len(self._alone) + sum(map(len, self._waiting.values()))
         self._progress.stage(stage, self._done, left)
 
 

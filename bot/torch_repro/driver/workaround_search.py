@@ -94,7 +94,8 @@ class WorkaroundSearch:
             return self._try(failure.repro, fork=True, comparable=True).outcome == "same_failure"
 
     def _try_replies(self) -> None:
-        for remedy in self._remedies if self._failure.passes_needed <= MOST else ():
+        can_tell = self._failure.confirmed and self._failure.passes_needed <= MOST
+        for remedy in self._remedies if can_tell else ():
             if remedy.repro:
                 with self._progress.task(f"trying code from a reply on {self._failure.version}"):
                     result = self._try(remedy.repro, fork=False, comparable=False)

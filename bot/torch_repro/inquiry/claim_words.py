@@ -1,6 +1,16 @@
 """Puts a Claim into the words of the Finding: what was reported, and what was looked for."""
 
-from torch_repro.claim import UNSTATED, Claim, means_values
+from torch_repro.claim import (
+    GRAPHS,
+    LEAK,
+    MEMORY,
+    MISSING_ERROR,
+    RECOMPILATION,
+    SPEED,
+    UNSTATED,
+    Claim,
+    means_values,
+)
 from torch_repro.finding import Symptom
 from torch_repro.inquiry.evidence import Evidence
 from torch_repro.inquiry.judge.failures import from_quote
@@ -8,6 +18,14 @@ from torch_repro.inquiry.judge.messages import likeness
 from torch_repro.repro import Repro
 
 MOST_LINES_NAMED = 3
+COMPLAINTS: dict[str | None, tuple[Symptom, str]] = {
+    RECOMPILATION: ("recompilation", "a function that Dynamo recompiles"),
+    GRAPHS: ("recompilation", "more graphs than one"),
+    MISSING_ERROR: ("missing_error", "a statement{place} that completes without an error"),
+    SPEED: ("slowdown", "a longer time than on an older build"),
+    LEAK: ("memory", "memory that grows over a loop"),
+    MEMORY: ("memory", "memory that grows over a loop, or a higher peak than on an older build"),
+}
 
 
 def looked_for(claim: Claim, repro: Repro) -> str:
@@ -30,6 +48,8 @@ def looked_for(claim: Claim, repro: Repro) -> str:
             means_values(claim) and repro.compiles and "print" in repro.script
         ),
     }
+    if claim.unobservable in COMPLAINTS:
+        kinds[COMPLAINTS[claim.unobservable][1].format(place=place)] = True
     return (
         ", or ".join(words for words, applies in kinds.items() if applies)
         or "no failure that a run can show"
@@ -61,4 +81,6 @@ def _quotes(claim: Claim) -> dict[Symptom, list[str]]:
         "warning": (claim.warnings, [*claim.warnings]),
         "wrong_output": (claim.wrong_result, [*claim.outputs]),
     }
+    if claim.unobservable in COMPLAINTS:
+        claimed[COMPLAINTS[claim.unobservable][0]] = (True, [*claim.recompile_reasons])
     return {symptom: quotes for symptom, (made, quotes) in claimed.items() if made}

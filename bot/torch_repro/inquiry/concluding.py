@@ -3,14 +3,16 @@
 from dataclasses import replace
 from typing import Any
 
+from torch_repro.code.replacements import replacements
 from torch_repro.finding import Alternative, Finding, PythonSplit, Run
 from torch_repro.inquiry import first_builds
 from torch_repro.inquiry.bugs import combine, leading
 from torch_repro.inquiry.claim_words import claimed_symptom, looked_for, reported_words
-from torch_repro.inquiry.evidence import Evidence, JudgedRun, sum_up
+from torch_repro.inquiry.evidence import Evidence
 from torch_repro.inquiry.judge.excerpts import excerpt
 from torch_repro.inquiry.model import Case, History
 from torch_repro.inquiry.planning import python_check, showing, weigh_all
+from torch_repro.inquiry.runs import JudgedRun, sum_up
 from torch_repro.inquiry.verdicts import Decision, when_not_shown, when_shown
 from torch_repro.options import Device
 
@@ -51,7 +53,11 @@ def _of_one_bug(case: Case, history: History) -> Finding:
     return Finding(
         verdict=decision.verdict,
         script=repro.script,
-        repairs=(*repro.repairs, *(f"installed {name}, which torch imports" for name in added)),
+        repairs=(
+            *repro.repairs,
+            *(f"installed {name}, which torch imports" for name in added),
+            *_replaced(evidence),
+        ),
         runs=tuple(run_of(case.device, version, one) for version, one in runs.items()),
         introduced=decision.introduced,
         gone=decision.gone,
@@ -130,7 +136,20 @@ def run_facts(judged_run: JudgedRun) -> dict[str, Any]:
         "obstacle": judgement.obstacle,
         "commit": attempt.commit,
         "symptom": judgement.symptom,
+        "measurement": judged_run.measurement,
     }
+
+
+def _replaced(evidence: Evidence) -> list[str]:
+    builds: dict[str, list[str]] = {}
+    for build, run in evidence.runs.items():
+        for name in run.attempt.observation.replaced if run.attempt.observation else ():
+            builds.setdefault(name, []).append(build)
+    return [
+        f"on {', '.join(lacking)}, {replacement.repair}"
+        for replacement in replacements()
+        if (lacking := builds.get(replacement.name))
+    ]
 
 
 def _untested(case: Case) -> list[str]:

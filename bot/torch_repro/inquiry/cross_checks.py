@@ -6,10 +6,11 @@ They are judged by what the search has confirmed, and never change its verdict o
 from dataclasses import dataclass, replace
 
 from torch_repro.inquiry import repeats
-from torch_repro.inquiry.evidence import JudgedRun, confirmed_by, judge_probe, sum_up
+from torch_repro.inquiry.evidence import confirmed_by, judge_probe
 from torch_repro.inquiry.judge.model import Confirmed, Judgement
 from torch_repro.inquiry.model import Case, History, Probe
 from torch_repro.inquiry.planning import showing, weigh_all
+from torch_repro.inquiry.runs import JudgedRun, sum_up
 from torch_repro.repro import Repro
 
 TOO_RARE = "the failure is too rare for these passes to rule it out"

@@ -1,39 +1,20 @@
 """Judges all attempts of one script, and sums them up for each build."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from torch_repro.axis import Build
 from torch_repro.claim import means_values
 from torch_repro.finding import Obstacle, Outcome
+from torch_repro.inquiry.baselines import compared
 from torch_repro.inquiry.first_builds import home_builds
+from torch_repro.inquiry.judge.endings import cannot_run
 from torch_repro.inquiry.judge.model import Confirmed, JudgeInput, Judgement
-from torch_repro.inquiry.judge.outcome import cannot_run, judge
-from torch_repro.inquiry.model import Attempt, Case, History, Probe
-
-# One failure outweighs any number of passes, and a pass needs all other attempts to agree.
-WEIGHT: tuple[Outcome, ...] = (
-    "same_failure", "other_failure", "inconclusive", "passes", "cannot_run",
-)  # fmt: skip
-
-
-@dataclass(frozen=True)
-class JudgedRun:
-    # The attempt that speaks for the build.
-    attempt: Attempt
-    judgement: Judgement
-    made: int
-    # Of those made: how many ran, and how many showed the reported failure.
-    ran: int
-    failures: int
-
-    @property
-    def outcome(self) -> Outcome:
-        return self.judgement.outcome
-
-    @property
-    def flaky(self) -> bool:
-        return 0 < self.failures < self.ran
+from torch_repro.inquiry.judge.outcome import judge
+from torch_repro.inquiry.judge.symptoms import runs_for
+from torch_repro.inquiry.model import Case, History, Probe
+from torch_repro.inquiry.runs import JudgedRun, sum_up
 
 
 @dataclass(frozen=True)
@@ -42,6 +23,8 @@ class Evidence:
     # Oldest build first.
     runs: dict[str, JudgedRun]
     judgements: dict[Probe, Judgement]
+    # The attempt that a comparison of two builds waits for.
+    next_sample: Probe | None = None
 
     def having(self, *outcomes: Outcome) -> list[str]:
         return [version for version, one in self.runs.items() if one.outcome in outcomes]
@@ -49,6 +32,7 @@ class Evidence:
 
 def weigh(case: Case, history: History, candidate: int) -> Evidence:
     own = (one for one in history if one.candidate == candidate and one.mode == "as_written")
+    own = (one for one in own if one.against is None)
     probes = sorted(
         filter(case.includes, own), key=lambda probe: (_place(case, probe), probe.repeat)
     )
@@ -62,20 +46,15 @@ def weigh(case: Case, history: History, candidate: int) -> Evidence:
     for probe in (probe for probe in probes if probe.python is None):
         by_build.setdefault(case.build_of(probe), {})[probe] = judgements[probe]
     runs = {build: sum_up(made, history) for build, made in by_build.items()}
-    return Evidence(candidate, runs, judgements)
+    if confirmed:
+        return Evidence(candidate, runs, judgements)
+    judge_alone = partial(judge_probe, case, history, confirmed=confirmed)
+    found = compared(case, history, candidate, runs, judge_alone)
+    return Evidence(candidate, found.runs, judgements, found.wanted)
 
 
 def _place(case: Case, probe: Probe) -> Build:
     return case.axis.build(case.build_of(probe))
-
-
-def sum_up(judgements: Mapping[Probe, Judgement], history: History) -> JudgedRun:
-    """From the attempts on one build."""
-    outcomes = [judgement.outcome for judgement in judgements.values()]
-    speaker = min(judgements, key=lambda probe: WEIGHT.index(judgements[probe].outcome))
-    made, failures = len(outcomes), outcomes.count("same_failure")
-    ran = made - outcomes.count("cannot_run")
-    return JudgedRun(history[speaker], judgements[speaker], made, ran, failures)
 
 
 def judge_probe(
@@ -94,7 +73,7 @@ def judge_probe(
     eager = tuple(history[twin].observation for twin in twins if twin in history)
     elsewhere = repro.moved_to_cpu or case.reading.reporter.device not in {None, case.device}
     seen = attempt.observation
-    if probe.repeat and not means_values(case.claim):
+    if probe.repeat and not runs_for(case.claim, repro).one_seed and not means_values(case.claim):
         # It has another seed than the eager runs, and the first attempt was compared with them.
         seen = seen.model_copy(update={"prints": ()})
     given = JudgeInput(repro, case.claim, seen, eager, confirmed, anchoring, elsewhere)

@@ -14,6 +14,9 @@ from torch_repro.repro import Repro
 from torch_repro.sandbox.model import Observation
 from torch_repro.values import Value
 
+# Wall time on hosted runners varies by about 17%.
+SMALLEST_CHANGE = 1.3
+
 
 @dataclass(frozen=True)
 class Probe:
@@ -30,6 +33,8 @@ class Probe:
     python: str | None = None
     # The builds on other axes than torch's, as sorted pairs of subject and name.
     others: tuple[tuple[str, str], ...] = ()
+    # For one of the attempts that two builds make in turns: the other build.
+    against: str | None = None
 
     @property
     def builds(self) -> dict[str, str]:
@@ -58,6 +63,8 @@ class Case:
     bug: int = 0
     # What the config adds to the allow-list.
     extra_packages: Mapping[str, str] = field(default_factory=dict)
+    # A time or a peak of memory must grow by this factor to count as a regression.
+    smallest_change: float = SMALLEST_CHANGE
 
     @property
     def claim(self) -> Claim:

@@ -54,7 +54,8 @@ def _step(case: Case, weighed: list[Evidence], history: History, any_is_seen: bo
     shown = showing(weighed)
     steps = _pinning_down(case, shown) if shown else _looking(case, weighed, any_is_seen)
     eager = Step("comparing with compilation off", _eager_probes([shown] if shown else weighed))
-    for step in chain([eager], steps):
+    turns = [one.next_sample for one in ([shown] if shown else weighed) if one.next_sample]
+    for step in chain([eager, Step("comparing with an older build", turns[:1], 12)], steps):
         if probes := [probe for probe in dict.fromkeys(step.probes) if probe not in history]:
             return replace(step, probes=probes)
     return None

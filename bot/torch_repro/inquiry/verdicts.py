@@ -8,9 +8,10 @@ from packaging.version import Version
 from torch_repro.finding import Gone, Introduced, Obstacle, Question, Untried, Verdict
 from torch_repro.inquiry import first_builds, repeats
 from torch_repro.inquiry.boundaries import JUDGED, came_in, went_away
-from torch_repro.inquiry.evidence import Evidence, JudgedRun
+from torch_repro.inquiry.evidence import Evidence
 from torch_repro.inquiry.model import Case
 from torch_repro.inquiry.planning import python_control
+from torch_repro.inquiry.runs import JudgedRun
 from torch_repro.inquiry.search import Boundary
 
 BY_NEWEST: dict[str, Verdict] = {
@@ -50,6 +51,7 @@ def when_shown(case: Case, evidence: Evidence) -> Decision:
         failing = [run for run in evidence.runs.values() if run.failures]
         failures, ran = sum(one.failures for one in failing), sum(one.ran for one in failing)
         notes.insert(0, f"Flaky: it failed in {failures} of {ran} attempts on the failing builds.")
+    notes += _pythons_differ(evidence)
     if verdict == "fixed":
         notes += _other_python(case, evidence, newest)
     untried = Untried(introduced=_between(case, before), gone=_between(case, after))
@@ -114,6 +116,12 @@ def _other_python(case: Case, evidence: Evidence, run: JudgedRun) -> list[str]:
     reported, used = case.reading.reporter.python, run.attempt.python
     if case.reading.candidates[evidence.candidate].compiles and reported not in (None, used):
         return [f"The report is from Python {reported}, and the script passed on {used}."]
+    return []
+
+
+def _pythons_differ(evidence: Evidence) -> list[str]:
+    if len({run.attempt.python for run in evidence.runs.values() if run.measurement}) > 1:
+        return ["The builds were measured on different Pythons, which may be part of the change."]
     return []
 
 

@@ -106,6 +106,7 @@ class Context:
             report.created,
             "cuda" if gpus else "cpu",
             extra_packages=config.packages,
+            smallest_change=config.smallest_change,
         )
         return PreparedCase(case, report.source, provisioner, listing.untested, config.file)
 

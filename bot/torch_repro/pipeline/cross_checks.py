@@ -16,8 +16,8 @@ from torch_repro.errors import ObstacleError
 from torch_repro.finding import Finding, LocalRun, by_version
 from torch_repro.inquiry.concluding import run_facts, run_of
 from torch_repro.inquiry.cross_checks import CrossCheck, cross_check_of, doubted
-from torch_repro.inquiry.evidence import JudgedRun
 from torch_repro.inquiry.model import Attempt, Probe
+from torch_repro.inquiry.runs import JudgedRun
 from torch_repro.inquiry.specs import spec_for
 from torch_repro.pipeline.context import Context
 from torch_repro.pipeline.result import Result

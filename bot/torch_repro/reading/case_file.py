@@ -8,10 +8,11 @@ from typing import Annotated, Any, Literal
 import yaml
 from pydantic import AfterValidator, ConfigDict, Field, StringConstraints
 
-from torch_repro.claim import Claim
+from torch_repro.claim import JUDGED_COMPLAINTS, Claim
 from torch_repro.options import VariableName
 from torch_repro.reading.claim.errors import given_error
 from torch_repro.reading.model import Reading, Reporter
+from torch_repro.reading.repair.removed_apis import replaceable
 from torch_repro.reading.repair.repairs import Setting, may_fail_first, repair
 from torch_repro.reading.scripts.commands import MAX_PROCESSES, Launch
 from torch_repro.reading.scripts.drafts import Draft
@@ -49,7 +50,12 @@ HELP = {
     "wrong_result": "The script runs, but its result is wrong.",
     "outputs": "What the script prints when the bug is there.",
     "expected_outputs": "What it should print.",
-    "unobservable": "A complaint that no run can judge. Set it to null to let a clean exit pass.",
+    "unobservable": (
+        f"A complaint without a traceback: {', '.join(JUDGED_COMPLAINTS)}. "
+        "Other words keep a clean exit from passing, and null lets it pass."
+    ),
+    "recompile_reasons": "The failed guards that Dynamo logged when it recompiled.",
+    "regression": "An older version is said to be faster, or to need less memory.",
     "expected_errors": "Errors that are wished for or raised on purpose. Ending in one is a pass.",
     "unlabelled_outputs": "Move each to `outputs` or to `expected_outputs`, so that it can decide.",
     "unlabelled_errors": "Move each to `errors` or to `expected_errors`, so that it can decide.",
@@ -120,7 +126,12 @@ def read_case(
         claims[0] = Claim(errors=given_error(error))
     for at, (bug, claim) in enumerate(zip(case.bugs, claims, strict=True)):
         setting = Setting(gpu, extra_packages, claim.errors, False, case.title)
-        own = (_repro(script, at, setting) for script in bug.scripts)
+        own = [_repro(script, at, setting) for script in bug.scripts]
+        apis = (replaceable(one, claim, case.title, case.versions.torch) for one in own)
+        own = [
+            one.model_copy(update={"replaceable": names})
+            for one, names in zip(own, apis, strict=True)
+        ]
         repros += sorted(own, key=lambda repro: repro.obstacle is not None)
     return Reading(
         candidates=tuple(repros),

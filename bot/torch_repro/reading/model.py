@@ -36,6 +36,8 @@ JUDGING_KEYS = {
     "unlabelled_errors",
     "about_message",
     "title",
+    "recompile_reasons",
+    "regression",
 }
 _ONLY_FOR_JUDGING: Any = {
     "candidates": {"__all__": {"cut_short", "accused", "differs", "bug"}},

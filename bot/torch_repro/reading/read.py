@@ -4,17 +4,20 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from torch_repro.claim import UNSTATED, Claim, QuotedError
+from torch_repro.claim import LEAK, MEMORY, MISSING_ERROR, SPEED, UNSTATED, Claim, QuotedError
 from torch_repro.code import devices
 from torch_repro.code.syntax import parse
+from torch_repro.code.timings import prints_only_timings
 from torch_repro.finding import Obstacle
 from torch_repro.reading.case_file import read_case
 from torch_repro.reading.claim import phrases
+from torch_repro.reading.claim.accused import lines_that_should_raise
 from torch_repro.reading.claim.claims import ReportText, claim_of
 from torch_repro.reading.claim.errors import errors_of, given_error
 from torch_repro.reading.claim.reporter import reporter_of
 from torch_repro.reading.claim.said_to_fail import SaidToFail, expected_failure
 from torch_repro.reading.model import Reading, Reporter
+from torch_repro.reading.repair.removed_apis import replaceable
 from torch_repro.reading.repair.repairs import Setting, may_fail_first
 from torch_repro.reading.scripts.bugs import FoundBug, bugs_of
 from torch_repro.reading.scripts.candidates import candidates_of, given_candidate, reproducers_of
@@ -62,7 +65,8 @@ def read(
         script = bug.scripts[0].repro.script if bug.scripts else ""
         claim = claim_of(part, script, failures[:1] == [SaidToFail.RAISES])
         if report.is_script and claim.unobservable == UNSTATED:
-            claim = claim.model_copy(update={"unobservable": None})
+            complaint = SPEED if prints_only_timings(script) else None
+            claim = claim.model_copy(update={"unobservable": complaint})
         claims.append(Claim(title=bug.title) if at and not bug.scripts else claim)
         if bug.told:
             claims[-1] = claim.model_copy(update={"title": bug.title or f"Script {at + 1}"})
@@ -71,9 +75,10 @@ def read(
                 "bug": at,
                 # A Python file has no prose to say so in, and is handed over because it fails.
                 "said_to_fail": report.is_script or failure is not SaidToFail.NOT_SAID,
-                "accused": () if report.is_script else one.repro.accused,
+                "accused": _accused(one, claim, report),
                 "differs": one.repro.differs or (code is None and _stands_in(one, body, title)),
                 "obstacle": _obstacle(one, claim, reporter),
+                "replaceable": replaceable(one.repro, claim, title, reporter.torch),
             }
             repros += with_optional_packages(one.repro.model_copy(update=facts), report.body)
     return Reading(
@@ -83,6 +88,12 @@ def read(
         reporter=reporter,
         unread_gists=bool(gist_ids(report)) and not report.attachments,
     )
+
+
+def _accused(found: FoundRepro, claim: Claim, report: Report) -> tuple[int, ...]:
+    if claim.unobservable == MISSING_ERROR:
+        return lines_that_should_raise(found.repro.script) or found.repro.accused
+    return () if report.is_script else found.repro.accused
 
 
 def _with_later_errors(
@@ -124,6 +135,6 @@ def _obstacle(found: FoundRepro, claim: Claim, reporter: Reporter) -> Obstacle |
         return None if claim.errors and may_fail_first(repro) else repro.obstacle
     if reporter.device in ("mps", "xpu") and (reporter.device in repro.script or repro.uses_cuda):
         return devices.needs_device(reporter.device)
-    if repro.moved_to_cpu and claim.unobservable in ("speed", "memory use"):
+    if repro.moved_to_cpu and claim.unobservable in (SPEED, MEMORY, LEAK):
         return Obstacle(kind="hardware", subject=f"a CUDA GPU, to show its {claim.unobservable}")
     return None

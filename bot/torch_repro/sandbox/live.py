@@ -12,6 +12,7 @@ from torch_repro.options import PROTECTED_VARIABLE
 from torch_repro.sandbox.backend import MB, Backend, Channel
 from torch_repro.sandbox.harness import REPLY_PREFIX
 from torch_repro.sandbox.model import Environment, Limits, Observation, Spec
+from torch_repro.sandbox.replacing import with_replacements
 from torch_repro.sandbox.shell import Shell, Terminal
 
 # The supervisor keeps the time limit. This only catches a supervisor that is stuck.
@@ -32,7 +33,7 @@ class LiveSandbox:
 
     def run(self, spec: Spec) -> Observation:
         with self._turn():
-            return self._exchange(spec)
+            return with_replacements(self._exchange, spec)
 
     def shell(self, spec: Spec, terminal: Terminal | None) -> Shell:
         """The sandbox serves nothing else afterwards. There is no time limit."""

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, FiniteFloat, PositiveInt
 
 from torch_repro.values import Value
 
 NOBODY = 65534
 
 LimitName = Literal["time", "memory", "processes", "disk", "output"]
+
+
+Measure = Literal["recompiles", "time", "memory"]
 
 
 class Limits(Value):
@@ -54,6 +57,15 @@ class Spec(Value):
     fork_with: tuple[str, ...] = ()
     # Lowers the time limit.
     seconds: float | None = None
+    measure: Measure | None = None
+    # The first lines of the loops at each step of which the memory is read.
+    watched_loops: tuple[int, ...] = ()
+    # If the script stops at one of these removed APIs, it runs again with the replacement.
+    replaceable: tuple[str, ...] = ()
+
+    @property
+    def is_timed(self) -> bool:
+        return self.measure == "time"
 
 
 class Frame(Value):
@@ -72,6 +84,33 @@ class Thrown(Value):
     # Outermost first.
     chain: tuple[Raised, ...] = Field(min_length=1)
     traceback: str
+
+
+class Recompiled(Value):
+    function: str
+    times: PositiveInt
+    # The guards that failed, as Dynamo words them. Empty where it dropped its code without one.
+    reasons: tuple[str, ...] = ()
+
+
+class LoopMemory(Value):
+    line: int
+    steps: PositiveInt
+    # At evenly spaced steps.
+    megabytes: tuple[FiniteFloat, ...]
+
+
+class Measured(Value):
+    """What `Spec.measure` asked for."""
+
+    compiled_functions: int = 0
+    graphs: int = 0
+    recompiled: tuple[Recompiled, ...] = ()
+    # Of the whole script, without any import.
+    work_seconds: FiniteFloat = 0
+    # Above what the imports took. On a GPU, it is torch's own count.
+    peak_megabytes: FiniteFloat = 0
+    loops: tuple[LoopMemory, ...] = ()
 
 
 class Observation(Value):
@@ -94,3 +133,6 @@ class Observation(Value):
     seconds: float = 0
     # The first lines of the top-level statements that were started. None if that is not known.
     reached: tuple[int, ...] | None = None
+    measured: Measured | None = None
+    # Those of `Spec.replaceable` that this build lacks.
+    replaced: tuple[str, ...] = ()

@@ -17,7 +17,7 @@ User code traceback:
         ("Adding", "Segmentation fault (core dumped)", {"crash_signal": "SIGSEGV"}),
         ("Adding hangs", "", {"hangs": True}),
         ("Adding is slow", "It does not hang.", {"unobservable": "speed"}),
-        ("Memory leak in add", "", {"unobservable": "memory use"}),
+        ("Memory leak in add", "", {"unobservable": "growth of memory"}),
         ("Adding recompiles", "", {"unobservable": "recompilation"}),
         ("Adding does not trigger recompilation", "", {"wrong_result": True}),
         ("Adding", "", {"unobservable": UNSTATED}),

@@ -3,6 +3,8 @@
 import ast
 import re
 
+from torch_repro.claim import JUDGED_COMPLAINTS
+from torch_repro.code.replacements import replacements
 from torch_repro.code.syntax import is_main_guard, parse
 from torch_repro.code.top_level import does_work, lines_of, top_statements
 from torch_repro.finding import Question
@@ -46,6 +48,9 @@ def _before_or_after_confirming(given: JudgeInput) -> tuple[str, Question] | Non
     seen = given.seen
     if NO_TEST_RAN.search(f"{seen.stdout}\n{seen.stderr}"):
         return "no test ran", "whole_script"
+    failing = "\n".join(signature[-1] for signature in given.confirmed.of_kind("raise"))
+    if any(one.name in seen.replaced and one.is_named_in(failing) for one in replacements()):
+        return "it ran, but the API that failed is gone and was replaced", "version"
     if skipped := skipped_work(given):
         return f"it ended without reaching line {skipped[0]}", "whole_script"
     return None
@@ -57,10 +62,13 @@ def _unconfirmed(given: JudgeInput) -> tuple[str, Question] | None:
         return "the script is incomplete, or never uses what it defines", "whole_script"
     if repro.differs:
         return "it ran, but it is not all that the reporter ran", "whole_script"
-    if claim.unobservable:
+    is_measured = claim.unobservable in JUDGED_COMPLAINTS
+    if claim.unobservable and not is_measured:
         return f"it ran, but a run cannot judge the reported {claim.unobservable}", "failure"
     if given.other_device:
         return "it ran, but not on the kind of device that the report is about", "cpu"
+    if is_measured:
+        return None if seen.measured else ("it ended without its measurements", "whole_script")
     if repro.catches and not seen.caught:
         return "it ran, but the script could have caught the failure", "failure"
     described = claim.is_loud or claim.warnings or claim.graph_break or claim.wrong_result

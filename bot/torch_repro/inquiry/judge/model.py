@@ -1,14 +1,23 @@
 """What the judge is given, and what it answers."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from torch_repro.claim import Claim
-from torch_repro.finding import Obstacle, Outcome, Question, Symptom
+from torch_repro.finding import Obstacle, Outcome, QuantityKind, Question, Symptom
 from torch_repro.repro import Repro
 from torch_repro.sandbox.model import Observation
 
 # Something that a run showed, in a form that compares across builds: ("raise", class, line).
 Signature = tuple[str, ...]
+
+
+class Quantity(NamedTuple):
+    kind: QuantityKind
+    # For the script's own timing: the line that prints it, and its place in that line.
+    line: int = 0
+    position: int = 0
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,8 @@ class Judgement:
     eager_runs: int = 0
     # For an attempt that cannot be judged: what the reporter could say to settle it.
     question: Question | None = None
+    # Seconds or megabytes, by what they are of. They mean something only beside another build's.
+    measures: Mapping[Quantity, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

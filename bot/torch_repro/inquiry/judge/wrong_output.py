@@ -31,6 +31,12 @@ class Comparison:
         return bool(self.agree) and not (self.differ or self.unclear)
 
 
+def judge_values(given: JudgeInput) -> Judgement | None:
+    if not given.confirmed.symptoms <= {"wrong_output"}:
+        return None
+    return judge_output(given) if given.claim.wrong_result else judge_unclaimed_output(given)
+
+
 def judge_output(given: JudgeInput) -> Judgement:
     comparison = _against_eager(given)
     # A second eager run is needed only to tell a difference from noise.

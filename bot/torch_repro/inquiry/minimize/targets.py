@@ -59,6 +59,8 @@ def choose_target(case: Case, history: History) -> Target:
     judgement, probe = runs[version].judgement, Probe(evidence.candidate, version)
     if judgement.symptom == "hang":
         raise StoppedError("it is a hang, and a shorter script could hang for any other reason")
+    if judgement.symptom in ("recompilation", "missing_error", "slowdown", "memory"):
+        raise StoppedError("the failure has no traceback or output that a shorter script must keep")
     if parse(repro.script) is None:
         raise StoppedError("the script's syntax is too new for the bot's own Python, or is wrong")
 

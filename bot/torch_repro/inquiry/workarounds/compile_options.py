@@ -43,7 +43,8 @@ def with_option(repro: Repro, option: CompileOption) -> Repro:
 
 def next_option(failure: ShownFailure, tried: Tried) -> CompileOption | None:
     repro = failure.repro
-    if not calls_of(repro) or failure.passes_needed > MOST:
+    # One attempt says nothing about a time or a peak of memory.
+    if not calls_of(repro) or failure.passes_needed > MOST or not failure.confirmed:
         return None
     backend_helps = bool({"aot_eager", "eager"} & set(_passed(tried)))
     wanted: dict[CompileOption, bool] = {
@@ -52,7 +53,8 @@ def next_option(failure: ShownFailure, tried: Tried) -> CompileOption | None:
         "static": True,
         "graph_breaks": True,
         # Without compilation no graph breaks, and no output differs from itself.
-        "off": not backend_helps and failure.shown.symptom not in {"graph_break", "wrong_output"},
+        "off": not backend_helps
+        and failure.shown.symptom not in {"graph_break", "wrong_output", "recompilation"},
     }
     untried = (option for option in wanted if wanted[option] and option not in tried)
     return next((option for option in untried if with_option(repro, option) != repro), None)

@@ -7,8 +7,9 @@ from torch_repro.finding import Finding
 from torch_repro.inquiry import repeats
 from torch_repro.inquiry.evidence import confirmed_by
 from torch_repro.inquiry.first_builds import home_builds
+from torch_repro.inquiry.judge.endings import cannot_run
 from torch_repro.inquiry.judge.model import Confirmed, JudgeInput, Judgement
-from torch_repro.inquiry.judge.outcome import cannot_run, judge
+from torch_repro.inquiry.judge.outcome import judge
 from torch_repro.inquiry.model import Attempt, Case, History, Probe
 from torch_repro.inquiry.planning import showing, weigh_all
 from torch_repro.repro import Repro

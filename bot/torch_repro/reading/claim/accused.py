@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from torch_repro.code.syntax import Function, Import, calls, dotted, parse
 from torch_repro.code.top_level import does_work, is_check, lines_of, top_statements, touching
@@ -11,6 +11,7 @@ from torch_repro.reading.claim import phrases, symptom_words
 from torch_repro.reading.claim.symptom_words import says
 
 _COMPILING = re.compile(r"(?:^|\.)(?:compile|optimize|export\w*|aot_\w+|script|trace|make_fx)$")
+_NO_ERROR = re.compile(r"\bno (?:error|exception)|\bsilent", re.I)
 # Shorter names, such as `to` and `sum`, are ordinary words of a title too.
 _SHORTEST_NAME = 4
 
@@ -20,13 +21,13 @@ def accused_lines(script: str, title: str) -> tuple[int, ...]:
     tree = parse(script)
     if tree is None:
         return ()
-    marked = list(_marked(script, tree))
+    marked = list(_marked(script, tree, accuses))
     # A comment inside a function names the cause, but the error may show only at the call.
     body = list(top_statements(_main_block(tree)))
     if any(one in body for one in marked):
         return tuple(sorted(lines_of(marked)))
     named = {word for word in re.findall(r"\w+", title.lower()) if len(word) >= _SHORTEST_NAME}
-    compiled = touching(tree, lambda node: bool(_COMPILING.search(dotted(node))))
+    compiled = compiled_statements(tree)
     likely = [
         one
         for one in body
@@ -38,6 +39,21 @@ def accused_lines(script: str, title: str) -> tuple[int, ...]:
     # An operator or an index can fail too, in a last statement that calls nothing.
     after = [one for one in body if not last or one.lineno > last[0].lineno]
     return tuple(sorted(lines_of([*marked, *likely, *last, *after])))
+
+
+def compiled_statements(tree: ast.Module) -> list[ast.stmt]:
+    return touching(tree, lambda node: bool(_COMPILING.search(dotted(node))))
+
+
+def lines_that_should_raise(script: str) -> tuple[int, ...]:
+    """Those that a comment marks so, and that it does not also say to raise already."""
+
+    def wants_error(comment: str) -> bool:
+        signs = (symptom_words.ERROR_IS_WANTED, symptom_words.ERROR_IS_ABSENT, _NO_ERROR)
+        return any(sign.search(comment) for sign in signs) and not phrases.is_intended(comment)
+
+    tree = parse(script)
+    return tuple(sorted(lines_of(_marked(script, tree, wants_error)))) if tree else ()
 
 
 def accuses(comment: str) -> bool:
@@ -56,7 +72,7 @@ def _main_block(tree: ast.Module) -> list[ast.stmt]:
     return tree.body
 
 
-def _marked(script: str, tree: ast.Module) -> Iterator[ast.stmt]:
+def _marked(script: str, tree: ast.Module, marks: Callable[[str], bool]) -> Iterator[ast.stmt]:
     """A comment speaks of its own line, or else of the paragraph below it, or of the line above."""
     lines = [*script.split("\n"), ""]
     statements = [
@@ -65,7 +81,7 @@ def _marked(script: str, tree: ast.Module) -> Iterator[ast.stmt]:
         if isinstance(node, ast.stmt) and not hasattr(node, "body") and not isinstance(node, Import)
     ]
     for number, comment in comments(script).items():
-        if not accuses(comment):
+        if not marks(comment):
             continue
         span = {number}
         if lines[number - 1].lstrip().startswith("#"):

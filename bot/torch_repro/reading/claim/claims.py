@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-from torch_repro.claim import MISSING_ERROR, UNSTATED, Claim, QuotedError
+from torch_repro.claim import MISSING_ERROR, RECOMPILATION, UNSTATED, Claim, QuotedError
 from torch_repro.code import logs
 from torch_repro.code.syntax import parse
 from torch_repro.code.traits import compiles, print_comments
 from torch_repro.reading.claim import phrases, symptom_words
+from torch_repro.reading.claim.complaints import complaint_in, missing_error_in, recompile_reasons
 from torch_repro.reading.claim.errors import sorted_errors
 from torch_repro.reading.claim.graph_breaks import quoted_graph_breaks
 from torch_repro.reading.claim.outputs import Outputs, outputs_of
@@ -55,7 +56,7 @@ class ReportText:
     @cached_property
     def misses_an_error(self) -> bool:
         """The bug is that nothing is raised, so an exception would be the fix."""
-        return bool(symptom_words.MISSING_ERROR.search(self.title if self.errors else self.words))
+        return missing_error_in(self.title, self.words, "", bool(self.errors)) is not None
 
 
 def claim_of(told: ReportText, script: str, raises: bool) -> Claim:
@@ -88,12 +89,20 @@ def claim_of(told: ReportText, script: str, raises: bool) -> Claim:
     else:
         maybe_wrong = shows_values or says(symptom_words.MAYBE_WRONG, words)
         wrong = surely_wrong or (maybe_wrong and not named)
-        unobservable = None if wrong else named or unobservable_in(words) or UNSTATED
+        unobservable = None if wrong else complaint_in(title, words, body)
         if unobservable == UNSTATED and compiles(script) and says(symptom_words.UNSUPPORTED, title):
             # What Dynamo does not support ends in a graph break, where no error is shown.
             graph_break, unobservable = True, None
-    if told.misses_an_error and not (crash or hangs or (wrong and outputs.observed)):
-        unobservable = MISSING_ERROR
+    missing = missing_error_in(title, words, script, bool(errors))
+    if missing and not (crash or hangs or (wrong and outputs.observed)):
+        unobservable = missing
+    expected_errors = told.expected_errors
+    if unobservable == MISSING_ERROR and says(symptom_words.SURELY_WRONG, title):
+        # "Or at least raise an error" is a second wish, in a report of a wrong value.
+        unobservable = UNSTATED
+    elif unobservable == MISSING_ERROR:
+        # What it quotes is what a variant raises, and this one should.
+        errors, expected_errors, wrong = (), (*expected_errors, *errors), False
     return Claim(
         errors=errors,
         crash_signal=crash,
@@ -107,7 +116,9 @@ def claim_of(told: ReportText, script: str, raises: bool) -> Claim:
         outputs=tuple(outputs.observed) if wrong else (),
         expected_outputs=tuple(outputs.expected) if wrong else (),
         unobservable=unobservable,
-        expected_errors=told.expected_errors,
+        expected_errors=expected_errors,
+        recompile_reasons=recompile_reasons(body) if unobservable == RECOMPILATION else (),
+        regression=says(symptom_words.WORSENED, words),
         unlabelled_outputs=tuple(outputs.unlabelled) if wrong else (),
         unlabelled_errors=told.unlabelled_errors,
         about_message=bool(errors) and says(symptom_words.POOR_MESSAGE, words),

@@ -34,6 +34,11 @@ _BUILD = re.compile(
 )
 _BARE = re.compile(r"\b(?:since|on|in|with|to|version) `?v?([23]\.\d{1,2}\.\d)(?![\d.]\d)", re.I)
 _ANY_LINE = re.compile(rf"\b(?:(?:py)?torch|on|in|with|from|than|version) `?v?{_VERSION}", re.I)
+_BETTER = re.compile(
+    r"\b(?:than|compared (?:to|with)|upgrad\w+ from|fast(?:er)? (?:on|in|with))"
+    rf"(?: (?:on|in|with|(?:py)?torch|version))* `?v?{_VERSION}(?! ?(?:x|m?s|[MG]B|times)\b)",
+    re.I,
+)
 _SECTION = re.compile(r"^\W{0,6}(?:Versions?|Environment)\b\W{0,4}", re.I | re.M)
 _SECTION_VERSION = re.compile(rf"(?:^|(?<=\n))\W{{0,6}}v?{_VERSION}")
 _UNRELEASED = re.compile(
@@ -117,7 +122,8 @@ def _working_transcripts(body: Post) -> list[str]:
 
 
 def _worked_on(words: str, reported: str | None) -> str | None:
-    good = (match[1] for match in _ANY_LINE.finditer(words) if _is_last_good(words, match))
+    good = [match[1] for match in _ANY_LINE.finditer(words) if _is_last_good(words, match)]
+    good += _BETTER.findall(words)
     return next((one for one in good if one != reported and not one.startswith("3.")), None)
 
 

@@ -2,6 +2,8 @@
 
 import re
 
+from torch_repro.claim import GRAPHS, LEAK, MEMORY, RECOMPILATION, SPEED
+
 
 def _words(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.I)
@@ -55,8 +57,31 @@ MAYBE_WRONG = _words(
 )
 MISSING_ERROR = _words(
     r"(?:\bnot|n't|\bfails? to) (?:raise|throw|error)"
-    r"|\bshould (?:also |both )?(?:raise|throw|fail|error)"
+    r"|\bshould (?:also |both |probably )?(?:raise|throw|fail|error|be rejected)"
     r"|\bsilently (?:accept|succeed|pass)|\bmissing (?:\w++ )?(?:check|validation|error)"
+)
+# "Eager mode does not raise" describes a control, so these leave no such doubt.
+ERROR_IS_WANTED = _words(
+    r"\b(?:should|must|ought to|(?:I|we)(?:'d| would)? expect(?:ed)? (?:\w++ ){1,2}to) "
+    r"(?:also |both |probably )?(?:raise|throw|fail|error|be rejected)\b"
+    r"|\b(?:expect(?:ed)?|should (?:be|give)) an? (?:\w*error|exception)\b"
+)
+ERROR_IS_ABSENT = _words(
+    r"(?:\bnot|n't|\bfails? to) (?:raise|throw|error|reject|validate|check)"
+    r"|\bsilently (?:accept|succeed|allow)|\bmissing (?:\w++ )?(?:check|validation|error)"
+    r"|\b(?:accept|allow)s? .{1,80} without (?:an? |any |raising )*(?:error|exception|complain)"
+)
+WORSENED = _words(
+    r"\bregress|\bbec[ao]me\b|\bupgrad|\bafter (?:an? |the )?updat|\bused to\b|\bno longer\b"
+    r"|\b(?:since|than|compared (?:to|with)|vs\.?) (?:(?:on|in|with|(?:py)?torch) )*v?[12]\.\d"
+    r"|\b(?:older|previous|earlier) (?:version|release)"
+)
+# Reports of other bugs also say that something is recompiled, as it should be.
+NEEDLESS_RECOMPILING = _words(
+    r"\b(?:unnecessar\w+|needless\w*|excessive\w*|unexpected\w*|spurious\w*|constant\w*|continu\w+"
+    r"|repeated\w*|keeps?|always|too many|each|every|extra|(?:should|must)(?: not|n't))"
+    r"(?: [\w.`]++){0,4} re-?compil|\bre-?compil\w*(?: [\w.`]++){0,3} (?:each|every|again)\b"
+    r"|\bcache.size.limit|\brecompile.limit"
 )
 # The failure itself is accepted, and only its wording is the complaint.
 POOR_MESSAGE = _words(
@@ -72,16 +97,23 @@ UNSUPPORTED = _words(
 )
 COMPILER = _words(r"dynamo|compil|inductor|\bpt2\b|\bexport|graph[- ]?break")
 UNOBSERVABLE = {
-    "recompilation": _words(
-        r"\bre-?compil\w*|\b(?:unnecessary|repeated) compil|\bcache.size.limit"
+    RECOMPILATION: _words(
+        r"\bre-?compil\w*|\b(?:unnecessary|repeated) compil|\b(?:cache.size|recompile).limit"
     ),
-    "memory use": _words(
-        r"\bmemory (?:leak|usage|use|consumption|footprint|grow|increase|spike)|\bleaks?\b"
+    GRAPHS: _words(r"\b(?:too many|extra|more than one|multiple|several) (?:sub-?)?graphs\b"),
+    LEAK: _words(
+        r"\bleak(?:s|ing|age)?\b|\b(?:memory|RAM|RSS)(?: [\w']++){0,2} "
+        r"(?:grow|keeps|climb|accumulat)"
+        r"|\b(?:memory|RAM|RSS)(?: [\w']++){0,3} (?:not|never) (?:freed|released)"
+    ),
+    MEMORY: _words(
+        r"\bmemory (?:usage|use|consumption|footprint|increase|spike|regression)"
         r"|\bmore memory|\bpeak memory|\bOOM\b|\bout of memory"
     ),
-    "speed": _words(
+    SPEED: _words(
         r"\bslow(?:er|ly|down|ness)?\b|\bperf(?:ormance)?\b|\blatency\b|\bthroughput\b"
-        r"|\bspeed ?up\b|\bfaster\b|\btakes? (?:too |very |so )?long|\bcompilation times?\b"
+        r"|\bspeed ?up\b|\bfaster\b|\btakes? (?:[\w.]++ ){0,3}long(?:er)?\b"
+        r"|\bcompil(?:e|ation) times?\b"
     ),
 }
 _NEGATION = _words(r"(?:\bno|\bnot|\bwithout(?: an?y?)?|n't) $")

@@ -62,14 +62,13 @@ def collecting_later() -> Iterator[None]:
         gc.enable()
 
 
-def prepare(spec: dict[str, Any]) -> None:
+def prepare(spec: dict[str, Any], with_dynamo: Callable[[Any], object] = id) -> None:
     seed = spec["seed"]
     actions: dict[str, Callable[[Any], object]] = {
         "random": lambda module: module.seed(seed),
         "numpy.random": lambda module: module.seed(seed),
         "torch": lambda module: module.manual_seed(seed),
-        # Listed only to be imported without collecting.
-        "torch._dynamo": lambda module: None,
+        "torch._dynamo": with_dynamo,
         "torch._inductor.config": lambda module: _configure_inductor(module, spec["eager_random"]),
     }
     AfterImport(actions).install()

@@ -42,7 +42,7 @@ def _mark(node: Any) -> None:
                 _mark(statement)
             # A docstring and the imports from __future__ must stay first.
             if not (isinstance(statement, ast.ImportFrom) or _is_text(statement)):
-                block.append(_call(REACHED, statement))
+                block.append(call_at(REACHED, statement))
             block.append(statement)
         if block:
             setattr(node, name, block)
@@ -51,7 +51,7 @@ def _mark(node: Any) -> None:
     for handler in getattr(node, "handlers", ()):
         _mark(handler)
         if not is_optional:
-            handler.body.insert(0, _call(CAUGHT, handler))
+            handler.body.insert(0, call_at(CAUGHT, handler))
 
 
 def _is_text(statement: ast.stmt) -> bool:
@@ -60,6 +60,6 @@ def _is_text(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.Expr) and kind in ("Constant", "Str")
 
 
-def _call(function: str, place: Any) -> ast.stmt:
+def call_at(function: str, place: Any) -> ast.stmt:
     call = ast.Call(ast.Name(function, ast.Load()), [ast.Constant(place.lineno)], [])
     return ast.copy_location(ast.Expr(call), place)

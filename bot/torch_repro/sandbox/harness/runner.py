@@ -14,6 +14,7 @@ from types import ModuleType
 from typing import Any
 
 from . import RECORDS, SCRIPT, SPEC, WORK, encodable, hooks, shorten
+from .meters import meter_for
 from .reach import marked
 from .tracing import Trace
 
@@ -29,7 +30,8 @@ def main() -> int:
         spec = json.load(file)
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR2)
-    hooks.prepare(spec)
+    meter = meter_for(spec)
+    hooks.prepare(spec, meter.watch_dynamo)
     trace = Trace()
     if spec["trace_output"]:
         trace.install()
@@ -39,7 +41,9 @@ def main() -> int:
     reached: set[int] = set()
     try:
         tree = ast.parse(spec["script"], SCRIPT)
-        _execute(marked(tree, trace, reached.add) if spec["trace_output"] else tree)
+        tree = marked(tree, trace, reached.add) if spec["trace_output"] else tree
+        meter.start(tree)
+        _execute(tree)
     except SystemExit as request:
         code = request.code if isinstance(request.code, int) else int(request.code is not None)
         if isinstance(request.code, str):
@@ -49,6 +53,7 @@ def main() -> int:
         os.write(2, uncaught["traceback"].encode())
     if os.getpid() == pid:
         record = {
+            "measured": meter.result(),
             "uncaught": uncaught,
             "caught": [_describe(error) for error in trace.caught],
             "prints": [[line, encodable(text)] for line, text in trace.prints],

@@ -20,7 +20,15 @@ from .watching import watch
 
 LARGEST_RECORD = 2**21
 MOST_RECORDS = 16
-RECORD_KEYS = ("uncaught", "caught", "prints", "graph_breaks", "imported_dynamo", "reached")
+RECORD_KEYS = (
+    "uncaught",
+    "caught",
+    "prints",
+    "graph_breaks",
+    "imported_dynamo",
+    "reached",
+    "measured",
+)
 
 
 def main() -> None:
