@@ -149,6 +149,8 @@ class Workaround(Value):
     torch: TorchVersion | None = None
     # "ladder" is the stored name for another option of torch.compile.
     origin: Literal["catalogue", "release", "ladder", "reply"] | None = None
+    # Which option that is: "aot_eager", "eager", "static", "graph_breaks" or "off".
+    option: str | None = None
     # The entry's snippet, the reply's code, or the report's script with its other compile option.
     script: str | None = None
     # From the catalogue: the entry's name, and what it says of the failure.
@@ -187,6 +189,9 @@ class Minimised(Value):
     runs: int = 0
     # Why it did not start or did not finish; None when no statement can be removed.
     stopped: str | None = None
+    # A pytest file that failed on `fails_on` and passed on `passes_on`, or why there is none.
+    test: str | None = None
+    why_no_test: str | None = None
 
 
 class Untried(Value):
@@ -267,6 +272,17 @@ class Commits(Value):
     named_in_thread: tuple[int, ...] = ()
 
 
+class EarlierIssue(Value):
+    """A report of a sweep that showed the same failure."""
+
+    # As the sweep names it: `owner/repo#7`, `#7` or a file's name.
+    key: str
+    title: str = ""
+    url: str | None = None
+    state: Literal["open", "closed"] = "open"
+    verdict: Verdict
+
+
 class FindingChanges(TypedDict, total=False):
     """The keys that may change once the verdict is known, typed so that mypy checks a stage."""
 
@@ -278,6 +294,8 @@ class FindingChanges(TypedDict, total=False):
     untested: tuple[str, ...]
     notes: tuple[str, ...]
     minimized: Minimised | None
+    suggested_labels: tuple[str, ...]
+    earlier_issues: tuple[EarlierIssue, ...]
     commits: Commits
     sandbox: Literal["docker", "bubblewrap"] | None
     source: str
@@ -338,6 +356,9 @@ class Finding(Value):
     notes: tuple[str, ...] = ()
     # None unless it was asked for. `runs` is never about this script.
     minimized: Minimised | None = None
+    suggested_labels: tuple[str, ...] = ()
+    # Empty unless a sweep's results were at hand. Oldest first.
+    earlier_issues: tuple[EarlierIssue, ...] = ()
 
     sandbox: Literal["docker", "bubblewrap"] | None = None
     source: str = "-"

@@ -49,6 +49,15 @@ class TestOnTinyBuilds:
         assert finding["minimized"]["script"] == "import torch\ntorch.bug('2.2.0', '2.4.0')\n"
         assert "from 9 to 2 lines: same failure on 2.3.0; still passes on 2.4.1." in comment
         assert "torch-repro minimize " in comment
+        assert finding["minimized"]["test"] == (
+            "import torch\n\n\ndef test_regression():\n    torch.bug('2.2.0', '2.4.0')\n"
+        )
+        assert "**Regression test:** it fails on 2.3.0 and passes on 2.4.1." in comment
+
+    def test_a_script_that_differs_in_a_function_is_tested_in_a_process_of_its_own(self, shrunk):
+        # In a function, the name is no longer among the globals.
+        script = "import torch\nfixed = '2.4.0'\ntorch.bug('2.2.0', globals()['fixed'])\n"
+        assert "subprocess.run" in shrunk(script)[0]["minimized"]["test"]
 
     def test_what_only_a_new_process_needs_is_kept(self, shrunk):
         # Stands for an import of Dynamo, which a forked attempt has without asking.

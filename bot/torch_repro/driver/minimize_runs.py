@@ -72,6 +72,14 @@ class MinimizeRuns:
         with _stopping_on_cancel(), _stopping_on_obstacle():
             return demand.test(script, run)
 
+    def observe(self, demand: Demand, script: str) -> Observation:
+        return self.run(demand, self._spec(demand, script, "as_written", 0))
+
+    def run(self, demand: Demand, spec: Spec) -> Observation:
+        """On the demand's build, in a new sandbox."""
+        with _stopping_on_cancel(), _stopping_on_obstacle():
+            return self._run_anew(spec, demand, 0)
+
     def _meets(
         self, demand: Demand, script: str, seed: int, forker: Forker | None, *, retry: bool
     ) -> bool:

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from torch_repro.errors import ReproError
 from torch_repro.files import write_text
 from torch_repro.finding import Finding
+from torch_repro.inquiry.minimize.regression_tests import TEST_FILE
 from torch_repro.repro import SCRIPT_NAME
 from torch_repro.validation import first_problem
 from torch_repro.values import Value
@@ -32,7 +33,10 @@ def save(path: Path, value: Value) -> None:
 def save_script(folder: Path, finding: Finding) -> None:
     if finding.script is None:
         return
-    for name, text in {**finding.files, SCRIPT_NAME: finding.script}.items():
+    files = {**finding.files, SCRIPT_NAME: finding.script}
+    if finding.minimized and finding.minimized.test:
+        files[TEST_FILE] = finding.minimized.test
+    for name, text in files.items():
         path = folder / name
         if path.resolve().is_relative_to(folder.resolve()):
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -10,6 +10,7 @@ from torch_repro.inquiry.minimize.searching import StoppedError, shrink
 from torch_repro.inquiry.minimize.targets import Demand, Target, choose_target
 from torch_repro.inquiry.minimize.trees import count_lines, rewritten
 from torch_repro.pipeline.context import Context
+from torch_repro.pipeline.regression_test import regression_test
 from torch_repro.pipeline.result import Result
 from torch_repro.progress import Progress
 
@@ -34,11 +35,27 @@ def minimize(result: Result, seconds: float) -> Minimised:
         target = choose_target(result.case, result.history)
         assert result.executor
         with closing(MinimizeRuns(result.case, target.repro, result.executor, seconds)) as runs:
-            return _minimise(target, runs, result.executor.progress)
+            shrunk = _minimise(target, runs, result.executor.progress)
+            with result.executor.progress.task("checking a regression test"):
+                return _with_test(shrunk, target, result.finding, runs)
     except StoppedError as error:
         return Minimised(stopped=str(error))
     except Exception as error:
         return Minimised(stopped=f"the minimiser failed ({type(error).__name__}: {error})")
+
+
+def _with_test(
+    shrunk: Minimised, target: Target, finding: Finding, runs: MinimizeRuns
+) -> Minimised:
+    """No error here may cost the shorter script."""
+    assert shrunk.script is not None
+    try:
+        update = {"test": regression_test(shrunk.script, target, finding, runs)}
+    except StoppedError as error:
+        update = {"why_no_test": str(error)}
+    except Exception as error:
+        update = {"why_no_test": f"making it failed ({type(error).__name__}: {error})"}
+    return shrunk.model_copy(update=update)
 
 
 def _minimise(target: Target, runs: MinimizeRuns, progress: Progress) -> Minimised:
