@@ -23,6 +23,11 @@ inputs:
   dry-run:
     description: "`true` to write nothing to GitHub. The comment is in the job summary."
     default: "false"
+  earlier:
+    description: >-
+      For `publish`, the folder of a sweep's results. If they are there, the comment names earlier
+      issues with the same failure.
+    default: ""
   builds:
     description: For `warm`, the builds to install, separated by spaces.
     default: stable nightly
@@ -100,6 +105,7 @@ runs:
       shell: bash
       run: exec bash "$GITHUB_ACTION_PATH/bot/action.sh" publish
       env:
+        INPUT_EARLIER: ${{ inputs.earlier }}
         GITHUB_TOKEN: ${{ inputs.token }}
         INPUT_CONFIG: ${{ inputs.config }}
         INPUT_DRY_RUN: ${{ inputs.dry-run }}

@@ -66,6 +66,7 @@ guarded() {
 
 flags=()
 [[ -z ${INPUT_CONFIG:-} ]] || flags+=(--config "$INPUT_CONFIG")
+[[ -z ${INPUT_EARLIER:-} ]] || flags+=(--earlier "$INPUT_EARLIER")
 [[ ${INPUT_DRY_RUN:-} != true ]] || flags+=(--dry-run)
 
 case $1 in

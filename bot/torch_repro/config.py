@@ -49,6 +49,7 @@ class Config(Value):
     store: StoreSettings = StoreSettings()
     packages: dict[ImportName, Distribution] = Field(default_factory=dict)
     templates: Path | None = None
+    earlier: Path | None = None
     workarounds: WorkaroundSettings = WorkaroundSettings()
     commits: CommitSettings = CommitSettings()
     github: GitHubSettings = GitHubSettings()

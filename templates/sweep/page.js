@@ -14,10 +14,14 @@ const OUTCOMES = {
   inconclusive: ["?", "inconclusive"], cannot_run: ["–", "could not run"],
 };
 
+const COMMITS = { broken_by: "Broken by", fixed_by: "Fixed by" };
+
 const byId = (id) => document.getElementById(id);
-const { versions, rows } = JSON.parse(byId("data").textContent);
-const lineOf = (version) => (version.includes(".dev") ? "nightly" : version.split(".", 2).join("."));
-const lines = [...new Set(versions.map(lineOf))].sort((a, b) => (a === "nightly") - (b === "nightly"));
+const { subject, versions, names, rows } = JSON.parse(byId("data").textContent);
+const NEWEST = subject === "torch" ? "nightly" : "main";
+const lineOf = (version) => (version.includes(".dev") ? NEWEST : version.split(".", 2).join("."));
+const lines = [...new Set(versions.map(lineOf))].sort((a, b) => (a === NEWEST) - (b === NEWEST));
+const buildName = (row, version) => names[`${row.subject} ${version}`] ?? version ?? "";
 const spoken = (status) => status.replace("_", " ");
 const shortKey = (row) => row.key.replace(/^[\w.-]+\/[\w.-]+(?=#\d+$)/, "");
 const view = { sort: "Verdict", descending: false, page: 0 };
@@ -28,11 +32,15 @@ function element(tag, properties, ...children) {
   return made;
 }
 const link = (row) => element(row.url ? "a" : "span", row.url ? { href: row.url, rel: "noreferrer" } : {}, shortKey(row));
+const commitLink = ({ name, url }) => element(url ? "a" : "span", url ? { href: url, rel: "noreferrer" } : {}, name);
 const button = (text, onclick) => element("button", { type: "button", className: "plain", onclick }, text);
 const mark = (outcome, title) => element("span", { className: `mark ${outcome}`, title }, OUTCOMES[outcome][0]);
 
 function rangeOf(row) {
-  const parts = [row.first_bad && `broke by ${row.first_bad}`, row.first_without && `gone by ${row.first_without}`];
+  const parts = [
+    row.first_bad && `broke by ${buildName(row, row.first_bad)}`,
+    row.first_without && `gone by ${buildName(row, row.first_without)}`,
+  ];
   return parts.filter(Boolean).join(", ");
 }
 
@@ -40,8 +48,18 @@ rows.forEach((row, at) => {
   const action = Object.keys(ACTIONS).indexOf(row.action);
   row.order = at;
   row.urgency = action < 0 ? 3 + STATUSES.indexOf(row.status) : action;
-  row.text = [row.key, row.title, row.detail, rangeOf(row)].join(" ").toLowerCase();
+  const commits = Object.keys(COMMITS).flatMap((kind) => (row[kind] ? [row[kind].name, row[kind].sha, row[kind].title] : []));
+  row.text = [row.key, row.title, row.detail, rangeOf(row), ...commits].join(" ").toLowerCase();
 });
+// By the choice that shows them, such as "fixed_by:<hash>".
+const commits = new Map();
+for (const row of rows) {
+  for (const kind of Object.keys(COMMITS).filter((one) => row[one])) {
+    const choice = `${kind}:${row[kind].sha}`;
+    if (!commits.has(choice)) commits.set(choice, { choice, heading: COMMITS[kind], commit: row[kind], members: [] });
+    commits.get(choice).members.push(row);
+  }
+}
 const groups = new Map();
 for (const row of rows.filter((one) => one.group).sort((a, b) => a.group - b.group)) {
   if (!groups.has(row.group)) groups.set(row.group, []);
@@ -63,7 +81,7 @@ const SORT_KEYS = {
 function chosenRows() {
   const [kind, value] = byId("show").value.split(":"), state = byId("state").value;
   const terms = byId("search").value.toLowerCase().split(/\s+/);
-  const isShown = (row) => !kind || (value ? String(row[kind]) === value : row[kind]);
+  const isShown = (row) => !kind || (value ? String(row[kind]?.sha ?? row[kind]) === value : row[kind]);
   const direction = view.descending ? -1 : 1;
   return rows
     .filter((row) => isShown(row) && (!state || row.state === state) && terms.every((term) => row.text.includes(term)))
@@ -73,20 +91,23 @@ function chosenRows() {
 }
 
 function versionCell(row, line) {
-  const runs = (row.runs ?? []).filter(([version]) => lineOf(version) === line);
-  const told = runs.map(([version, outcome]) => `${version}: ${OUTCOMES[outcome][1]}`).join("\n");
+  const runs = (row.subject === subject ? row.runs ?? [] : []).filter(([version]) => lineOf(version) === line);
+  const told = runs.map(([version, outcome]) => `${buildName(row, version)}: ${OUTCOMES[outcome][1]}`).join("\n");
   const changes = runs.filter(([, outcome], at) => outcome !== runs[at - 1]?.[1]);
   return element("td", { className: "version" }, ...changes.map(([, outcome]) => mark(outcome, told)));
 }
 
 function detailsRow(row) {
-  const runs = (row.runs ?? []).map(([version, outcome]) => `${version} ${OUTCOMES[outcome][1]}`);
+  const runs = (row.runs ?? []).map(([version, outcome]) => `${buildName(row, version)} ${OUTCOMES[outcome][1]}`);
   const facts = { Runs: runs, "Verified workarounds": row.workarounds, Notes: row.notes };
   const told = Object.entries(facts)
     .filter(([, values]) => values?.length)
     .map(([name, values]) => element("p", {}, element("b", {}, `${name}: `), values.join("; ")));
   const texts = [row.detail, row.script].filter(Boolean).map((text) => element("pre", {}, text));
-  const content = element("div", {}, element("p", {}, row.title ?? row.key), ...told, ...texts);
+  const proved = Object.entries(COMMITS)
+    .filter(([kind]) => row[kind])
+    .map(([kind, name]) => element("p", {}, element("b", {}, `${name}: `), commitLink(row[kind]), ` ${row[kind].title}`));
+  const content = element("div", {}, element("p", {}, row.title ?? row.key), ...proved, ...told, ...texts);
   return element("tr", { className: "details" }, element("td", { colSpan: byId("head").children.length }, content));
 }
 
@@ -104,8 +125,8 @@ function tableRow(row) {
     element("td", { className: "title" }, title, element("small", {}, row.detail ?? "")),
     element("td", {}, row.created ?? ""),
     element("td", {}, row.action ?? spoken(row.status)),
-    element("td", {}, row.first_bad ?? ""),
-    element("td", {}, row.first_without ?? ""),
+    element("td", {}, buildName(row, row.first_bad)),
+    element("td", {}, buildName(row, row.first_without)),
     element("td", {}, row.group ? button(String(row.group), () => show(`group:${row.group}`)) : ""),
     ...lines.map((line) => versionCell(row, line)),
   );
@@ -129,9 +150,9 @@ function goTo(page) {
   byId("grid-heading").scrollIntoView();
 }
 
-function show(choice) {
+function show(choice, name = choice.replace(":", " ")) {
   const select = byId("show");
-  if (![...select.options].some((option) => option.value === choice)) select.add(new Option(choice.replace(":", " "), choice));
+  if (![...select.options].some((option) => option.value === choice)) select.add(new Option(name, choice));
   byId("filters").reset();
   select.value = choice;
   if (choice === "group") Object.assign(view, { sort: "Group", descending: false });
@@ -142,7 +163,7 @@ function card([action, [heading, meaning]]) {
   const own = rows.filter((row) => row.action === action).reverse();
   const entries = own.slice(0, PER_CARD).map((row) =>
     element("li", {}, link(row), element("span", { className: "clipped" }, row.title ?? row.detail ?? ""),
-      element("small", {}, action === "probably fixed" ? `by ${row.first_without}` : rangeOf(row))));
+      element("small", {}, action === "probably fixed" ? `by ${buildName(row, row.first_without)}` : rangeOf(row))));
   return element(
     "article", { className: action.replace(" ", "-") },
     element("h2", {}, element("b", {}, String(own.length)), ` ${heading}`),
@@ -158,6 +179,19 @@ function groupEntry([number, members]) {
     element("span", {}, ...keys), element("code", { className: "clipped" }, members[0].detail ?? ""));
 }
 
+function commitEntry({ choice, heading, commit, members }) {
+  const keys = members.slice(0, KEYS_PER_GROUP).flatMap((row) => [link(row), " "]);
+  const count = members.length === 1 ? "1 report" : `${members.length} reports`;
+  return element("li", {}, button(count, () => show(choice, `${heading} ${commit.name}`)), element("span", {}, ...keys),
+    element("span", { className: "clipped" }, element("b", {}, `${heading} `), commitLink(commit), ` ${commit.title}`));
+}
+
+function listCommits(count) {
+  const largestFirst = [...commits.values()].sort((a, b) => b.members.length - a.members.length);
+  const more = element("li", {}, button(`Show all ${commits.size} commits`, () => listCommits(commits.size)));
+  byId("commits").replaceChildren(...largestFirst.slice(0, count).map(commitEntry), commits.size > count ? more : "");
+}
+
 function sortBy(name) {
   Object.assign(view, { sort: name, descending: view.sort === name && !view.descending });
   draw();
@@ -169,6 +203,8 @@ byId("actions").append(...Object.entries(ACTIONS).map(card));
 byId("duplicates").hidden = !groups.size;
 byId("groups").append(...[...groups].slice(0, SHOWN_GROUPS).map(groupEntry));
 if (groups.size > SHOWN_GROUPS) byId("duplicates").append(button(`Show all ${groups.size} groups`, () => show("group")));
+byId("by-commit").hidden = !commits.size;
+listCommits(SHOWN_GROUPS);
 byId("show").append(
   new Option("All reports", ""),
   ...Object.entries(ACTIONS).map(([action, [heading]]) => new Option(heading, `action:${action}`)),

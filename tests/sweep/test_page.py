@@ -9,6 +9,7 @@ from playwright.sync_api import sync_playwright
 
 from tests.comment.samples import BY_VERDICT, finding
 from tests.github.tools import program
+from tests.sweep.libraries import FIXED_ON_MAIN
 from torch_repro.sweep.model import Record
 from torch_repro.sweep.outputs import page, write_table
 from torch_repro.sweep.rows import row_of
@@ -95,6 +96,34 @@ class TestThePage:
         tab.click("td.title button")
         assert (keys(tab), tab.locator("pre").last.inner_text()) == ([HOSTILE], HOSTILE)
         assert (tab.locator("img, a").count(), tab.title()) == (0, "torch-repro sweep")
+
+    def test_reports_are_grouped_by_the_commit_that_runs_have_proved(self, show):
+        def row(number, **commits):
+            found = finding("fixed", "x2.4.0 +2.5.0", commits={"repository": "a/b", **commits})
+            return row_of(Record(key=f"#{number}", finding=found))
+
+        fix = {"sha": "f" * 40, "pull": 12, "title": HOSTILE, "proof": "run"}
+        others = [{"sha": f"{at}" * 40, "title": "Other", "proof": "run"} for at in range(6)]
+        tab = show([
+            *(row(10 + at, introduced=one) for at, one in enumerate(others)),
+            row(1, gone=fix), row(2, gone=fix | {"proof": "suspect"}), row(3, gone=fix),
+        ])  # fmt: skip
+        first = tab.locator("#commits li").first
+        assert first.locator(".clipped").inner_text() == f"Fixed by #12 {HOSTILE}"
+        assert first.locator("a").get_attribute("href") == "https://github.com/a/b/pull/12"
+        first.get_by_role("button", name="2 reports").click()
+        assert keys(tab) == ["#1", "#3"]
+        tab.get_by_role("button", name="Show all 7 commits").click()
+        assert "Broken by 5555555 Other" in tab.locator("#commits li").last.inner_text()
+
+    def test_a_librarys_page_has_its_versions(self, show):
+        found = [FIXED_ON_MAIN, FIXED_ON_MAIN, BY_VERDICT["reproduced"]]
+        tab = show([row_of(Record(key=f"#{at}", finding=one)) for at, one in enumerate(found)])
+        assert tab.inner_text("#grid-heading") == "Reports by kornia version"
+        assert tab.locator("th.version").all_inner_texts() == ["0.6", "0.7", "main"]
+        assert tab.locator("article.probably-fixed small").first.inner_text() == "by main (1a2b3c4)"
+        assert tab.inner_text("article.regression small") == "broke by torch 2.1.0"
+        assert tab.locator("#rows .mark").count() == 6
 
     def test_no_reports(self, show):
         assert show([]).inner_text("#position") == "Nothing matches"

@@ -9,6 +9,7 @@ app = typer.Typer(help="The steps of the GitHub Action.", no_args_is_help=True)
 
 Folder = Annotated[Path, typer.Option(help="Where the steps hand their files on.")]
 ConfigFile = Annotated[Path | None, typer.Option(help="The config file.")]
+Earlier = Annotated[Path | None, typer.Option(help="A sweep's results, if they are there.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Write nothing to GitHub.")]
 
 
@@ -35,8 +36,10 @@ def run(
 
 
 @app.command()
-def publish(folder: Folder, config: ConfigFile = None, dry_run: DryRun = False) -> None:
+def publish(
+    folder: Folder, config: ConfigFile = None, dry_run: DryRun = False, earlier: Earlier = None
+) -> None:
     """Post the Finding on the event's issue, or answer that there is none."""
     from torch_repro.cli.action_steps import publish_step
 
-    publish_step(folder, config, dry_run)
+    publish_step(folder, config, dry_run, earlier)

@@ -19,6 +19,8 @@ from torch_repro.github.publish import publish, report_failure
 from torch_repro.github.request import Mistake, Request
 from torch_repro.github.settings import GitHubSettings
 from torch_repro.github.thread import Thread
+from torch_repro.pipeline.sweep_results import load_failures
+from torch_repro.pipeline.triage import with_earlier_issues
 
 # Waiting out a rate limit is cheaper than another run, and this fits the jobs' time-outs.
 PATIENCE_SECONDS = 600
@@ -46,7 +48,8 @@ def run_step(
     folder: Path, config_file: Path | None, sandbox: Literal["docker", "bubblewrap"]
 ) -> None:
     _clear(folder)
-    config = load_config(config_file)
+    # `publish` names the earlier issues, so this job needs no sweep's results.
+    config = load_config(config_file).model_copy(update={"earlier": None})
     request = handover.load(folder / handover.REQUEST, Request)
     logs = folder / handover.LOGS
     try:
@@ -64,7 +67,9 @@ def run_step(
 
 
 @runner.guarded_log()
-def publish_step(folder: Path, config_file: Path | None, dry_run: bool) -> None:
+def publish_step(
+    folder: Path, config_file: Path | None, dry_run: bool, earlier: Path | None = None
+) -> None:
     trigger = parse_event(*runner.event())
     if isinstance(trigger, Skip):
         print(printable(f"Nothing to publish: {trigger.reason}"))
@@ -82,6 +87,7 @@ def publish_step(folder: Path, config_file: Path | None, dry_run: bool) -> None:
             return
         finding = handover.load(folder / handover.FINDING, Finding)
         request = handover.load(folder / handover.REQUEST, Request)
+        finding = _with_earlier_issues(finding, request, earlier or config.earlier)
         url = None
         if not why_not:
             url = publish(finding, request.fingerprint, trigger, thread, settings, config.templates)
@@ -95,6 +101,16 @@ def publish_step(folder: Path, config_file: Path | None, dry_run: bool) -> None:
     outcome = f"The result is at {url}" if url and not dry_run else f"Not posted: {why_not}."
     runner.summarise(outcome)
     print(printable(outcome))
+
+
+def _with_earlier_issues(finding: Finding, request: Request, place: Path | None) -> Finding:
+    """There may have been no sweep yet, and the result is worth posting without one."""
+    try:
+        swept = load_failures(place)
+    except BadInputError as error:
+        print(printable(f"No earlier issues are named: {error.cause}"))
+        swept = ()
+    return with_earlier_issues(finding, request.report, swept)
 
 
 def _clear(folder: Path) -> None:

@@ -1,14 +1,16 @@
 """Writes and reads the hidden last line that marks the bot's comments and holds its state."""
 
 import re
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field, StringConstraints, ValidationError
 
 from torch_repro.finding import Verdict
 from torch_repro.values import Value
 
 RESULT = "result"
+# Far more than one issue is given, and few enough to fit beside the longest comment.
+MOST_APPLIED = 50
 _MARKER = re.compile(r"<!-- torch-repro:(?P<kind>[\w-]+) (?:(?P<state>.*) )?-->")
 
 
@@ -25,6 +27,10 @@ class State(Value):
     # The runs so far, with the commands up to the comment whose id is `counted_to`.
     runs: int = Field(default=0, ge=0)
     counted_to: int = 0
+    # Hashes of the suggested labels that were applied, so that one taken off stays off.
+    applied: tuple[Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{8}$")], ...] = Field(
+        default=(), max_length=MOST_APPLIED, exclude_if=lambda hashes: not hashes
+    )
 
 
 def reply_to(comment_id: int) -> str:

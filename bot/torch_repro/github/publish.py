@@ -1,15 +1,18 @@
 """Publishes a Finding: the issue's one result comment, its labels and a reaction."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 
 from torch_repro.comment.markdown import Markdown
 from torch_repro.comment.render import render
 from torch_repro.comment.templates import fill
+from torch_repro.digests import digest
 from torch_repro.finding import Finding, Verdict
 from torch_repro.github import markers
 from torch_repro.github.client import GitHubError
 from torch_repro.github.events import Trigger
+from torch_repro.github.labels import suggested_labels
 from torch_repro.github.markers import State
 from torch_repro.github.own_comments import own, put, reply
 from torch_repro.github.payloads import Comment
@@ -71,18 +74,41 @@ def put_result(
         source=str(thread.reference),
         local_runs=(),
         config_file=finding.config_file if is_shared else None,
+        # Made again, so that a forged Finding cannot choose a label outside the config's maps.
+        suggested_labels=suggested_labels(finding, settings.suggest),
     )
+    applied = state.applied
+    if settings.suggest.apply:
+        applied = _apply_once(thread, finding.suggested_labels, applied)
     text = f"{render(finding, templates)}\n{FOOTER}"
     existing = own(thread, comments, markers.RESULT)
-    if existing and markers.text_of(existing[0].body) == text and state.report == fingerprint:
+    is_same_state = (state.report, state.applied) == (fingerprint, applied)
+    if existing and markers.text_of(existing[0].body) == text and is_same_state:
         body = existing[0].body
     else:
         runs = state.runs + counts_as_run
-        update = {"verdict": finding.verdict, "report": fingerprint, "runs": runs}
+        update = {
+            "verdict": finding.verdict,
+            "report": fingerprint,
+            "runs": runs,
+            "applied": applied,
+        }
         body = markers.mark(text, markers.RESULT, state.model_copy(update=update))
     url = put(thread, markers.RESULT, body)
     relabel(thread, settings.labels, finding.verdict)
     return url
+
+
+def _apply_once(thread: Thread, labels: Sequence[str], applied: tuple[str, ...]) -> tuple[str, ...]:
+    """Gives the hashes of all that have been applied by now."""
+    for label in labels:
+        if (name := digest(label.casefold())[:8]) not in applied:
+            try:
+                thread.add_label(label)
+                applied = (*applied, name)
+            except GitHubError as error:
+                log.warning("%s", error)
+    return applied[-markers.MOST_APPLIED :]
 
 
 def announce(

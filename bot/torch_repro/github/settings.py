@@ -13,6 +13,21 @@ Who = Literal["anyone", "author", "triage", "write", "maintain", "admin"]
 Label = Annotated[str, StringConstraints(min_length=1, max_length=50)]
 
 
+# What the runs can show about a failure, beside the verdict.
+Sign = Literal[
+    "regression", "crash", "hang", "wrong_output", "graph_break",
+    "dynamo", "aot_autograd", "inductor", "dynamic_shapes", "cuda_only",
+]  # fmt: skip
+
+
+class LabelSuggestions(Value):
+    # Also puts them on the issue.
+    apply: bool = False
+    # None stands for the bundled map.
+    results: dict[Sign, Label] | None = None
+    paths: dict[str, Label] | None = None
+
+
 class GitHubSettings(Value):
     # Whose issues, edits and commands start a run.
     allow: tuple[Who, ...] = ("author", "triage")
@@ -24,5 +39,6 @@ class GitHubSettings(Value):
     max_runs: int = Field(default=10, ge=1)
     # The label to put on the issue for each verdict.
     labels: dict[Verdict, Label] = Field(default_factory=dict)
+    suggest: LabelSuggestions = LabelSuggestions()
     # The account behind the token, where GitHub does not tell: `my-app[bot]` for a GitHub App.
     bot_login: str | None = None

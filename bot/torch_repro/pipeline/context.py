@@ -30,6 +30,7 @@ from torch_repro.inquiry.hardware import with_gpus
 from torch_repro.inquiry.model import Case, History
 from torch_repro.inquiry.planning import next_step
 from torch_repro.options import Options
+from torch_repro.pipeline.sweep_results import load_failures
 from torch_repro.progress import Progress
 from torch_repro.reading.model import Reading
 from torch_repro.reading.read import read
@@ -80,6 +81,7 @@ class Context:
         self.local_builds = local_builds
         # A mistake in a catalogue shows before the runs, not after them.
         self.catalogue = load_catalogue(config) if config.workarounds.enabled else []
+        self.swept_failures = load_failures(config.earlier)
         self.options = options.model_copy(update={"python": options.python or config.python})
         self.jobs = config.jobs or jobs_that_fit(config.limits)
         self.cancellation = Cancellation()

@@ -1,29 +1,34 @@
-"""The files for maintainers: index.html, findings.json and findings.csv."""
+"""Writes a sweep's results: index.html, findings.json, findings.csv and failures.json."""
 
 import base64
 import csv
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TextIO
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from torch_repro.files import replacing
+from torch_repro.files import replacing, write_text
+from torch_repro.finding import EarlierIssue
+from torch_repro.inquiry.earlier_issues import SweptFailure, SweptFailures
 from torch_repro.inquiry.judge.model import Signature
+from torch_repro.library import build_words
+from torch_repro.pipeline.sweep_results import FAILURES, lasting_source
 from torch_repro.resources import DATA
 from torch_repro.sweep.database import Database
 from torch_repro.sweep.duplicates import groups, signatures
-from torch_repro.sweep.rows import Row, row_of
+from torch_repro.sweep.model import Record
+from torch_repro.sweep.rows import Row, RowCommit, row_of
 from torch_repro.versions import ordered
 
 PAGE, FINDINGS, TABLE = "index.html", "findings.json", "findings.csv"
 PAGE_PARTS = DATA / "templates/sweep"
 CSV_COLUMNS = (
     "key", "title", "url", "state", "created", "status", "action", "last_good", "first_bad",
-    "last_bad", "first_without", "group", "detail",
+    "last_bad", "first_without", "group", "detail", "subject", "broken_by", "fixed_by",
 )  # fmt: skip
 # A spreadsheet runs a cell that starts with one of these.
 FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
@@ -33,6 +38,7 @@ def write_outputs(database: Database, folder: Path) -> Counter[str]:
     """Gives the number of reports for each status."""
     rows: dict[str, Row] = {}
     signed: dict[str, set[Signature]] = {}
+    failures: list[SweptFailure] = []
     with replacing(folder / FINDINGS) as file:
         # One at a time: the Findings of a large tracker would not fit in memory.
         file.write("[")
@@ -41,7 +47,9 @@ def write_outputs(database: Database, folder: Path) -> Counter[str]:
             if record.finding:
                 file.write(f"{',' if signed else ''}\n{record.finding.model_dump_json()}")
                 signed[record.key] = signatures(record.finding)
+                failures += filter(None, [swept_failure(record)])
         file.write("\n]\n")
+    write_text(folder / FAILURES, SweptFailures(failures=tuple(failures)).model_dump_json() + "\n")
     for number, keys in enumerate(groups(signed), start=1):
         rows |= {key: replace(rows[key], group=number) for key in keys}
     with replacing(folder / TABLE) as file:
@@ -51,12 +59,27 @@ def write_outputs(database: Database, folder: Path) -> Counter[str]:
     return Counter(row.status for row in rows.values())
 
 
+def swept_failure(record: Record) -> SweptFailure | None:
+    """None if it showed no failure that can be compared."""
+    if not (record.finding and (signed := signatures(record.finding))):
+        return None
+    about = record.model_dump(include={"key", "title", "url", "state"})
+    return SweptFailure(
+        issue=EarlierIssue(**about, verdict=record.finding.verdict),
+        source=lasting_source(record.finding.source),
+        created=record.created,
+        body=record.body,
+        signatures=tuple(sorted(signed)),
+    )
+
+
 def write_table(rows: Sequence[Row], file: TextIO) -> None:
     # All quoted, for spreadsheets that split at semicolons too.
     writer = csv.writer(file, quoting=csv.QUOTE_ALL)
     writer.writerow("verdict" if name == "status" else name for name in CSV_COLUMNS)
     for row in rows:
-        cells = (str(getattr(row, name) or "") for name in CSV_COLUMNS)
+        values = (getattr(row, name) for name in CSV_COLUMNS)
+        cells = (one.sha if isinstance(one, RowCommit) else str(one or "") for one in values)
         writer.writerow(f"'{cell}" if cell.startswith(FORMULA_SIGNS) else cell for cell in cells)
 
 
@@ -65,9 +88,20 @@ def page(rows: Sequence[Row]) -> str:
     environment = Environment(
         loader=FileSystemLoader(PAGE_PARTS), autoescape=True, undefined=StrictUndefined
     )
+    # The grid has the columns of one subject, and a sweep that is under way may hold two.
+    subjects = Counter(row.subject for row in rows if row.subject)
+    subject = max(subjects, key=subjects.__getitem__, default="torch")
+    runs = {(row.subject, version) for row in rows for version, _ in row.runs}
     data = {
-        "versions": ordered({version for row in rows for version, _ in row.runs}),
-        "rows": [{name: value for name, value in vars(row).items() if value} for row in rows],
+        "subject": subject,
+        "versions": ordered({version for own, version in runs if own in (subject, "")}),
+        # How to call the builds that their version does not describe, and those of another subject.
+        "names": {
+            f"{own} {version}": words
+            for own, version in sorted(runs)
+            if own and (words := build_words(own, version).removeprefix(f"{subject} ")) != version
+        },
+        "rows": [{name: value for name, value in asdict(row).items() if value} for row in rows],
     }
     template = environment.get_template("page.html.j2")
     return template.render(data=data, script=script, style=style, hash_of=_hash_of)

@@ -1,6 +1,7 @@
 """Posts what a sweep found, within GitHub's limits."""
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,9 +14,11 @@ from torch_repro.github.references import Reference, parse_reference
 from torch_repro.github.settings import GitHubSettings
 from torch_repro.github.state import current_state
 from torch_repro.github.thread import Thread
+from torch_repro.inquiry.earlier_issues import SweptFailure, earlier_issues
 from torch_repro.progress import Progress
 from torch_repro.sweep.database import Database, open_database
 from torch_repro.sweep.model import Record
+from torch_repro.sweep.outputs import swept_failure
 
 # GitHub refuses the comment's text. That concerns one issue, and most other errors all of them.
 REFUSED = 422
@@ -50,6 +53,7 @@ def post(
     github, login, posted = connect(), config.github.bot_login, 0
     with open_database(folder) as database:
         due = deque(_due(database, repository, config.github.require_label))
+        swept = list(filter(None, map(swept_failure, database.records()))) if due else []
         for _ in range(min(most, len(due))):
             if seconds_until_spare_requests(github):
                 progress.say("stopping, so that new issues have requests left in this hour")
@@ -58,7 +62,8 @@ def post(
             thread = Thread(github, one.reference, login)
             try:
                 login = thread.login
-                reason = update(database.record(one.key), thread, config.github, config.templates)
+                record = _with_earlier_issues(database.record(one.key), swept)
+                reason = update(record, thread, config.github, config.templates)
                 database.add_post(one.key, one.skipped if reason else one.made)
             except GitHubError as error:
                 if not (error.is_gone or error.status == REFUSED or _is_locked(thread, error)):
@@ -95,6 +100,14 @@ def update(
     if record.news:
         announce(finding, url, thread, comments, templates)
     return None
+
+
+def _with_earlier_issues(record: Record, swept: Sequence[SweptFailure]) -> Record:
+    """The Action names them, so a sweep's post must not take them out of its comment."""
+    assert record.finding
+    found = earlier_issues(record.finding, record.created, record.body, swept)
+    finding = record.finding.changed(earlier_issues=found or record.finding.earlier_issues)
+    return record.model_copy(update={"finding": finding})
 
 
 def _is_locked(thread: Thread, error: GitHubError) -> bool:

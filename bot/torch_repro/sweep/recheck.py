@@ -74,6 +74,9 @@ def carried_over(last: Finding | None, finding: Finding) -> Finding | None:
         layer=last.layer,
         minimized=last.minimized,
         cuda_only=last.cuda_only,
+        commits=last.commits,
+        suggested_labels=last.suggested_labels,
+        earlier_issues=last.earlier_issues,
     )
 
 

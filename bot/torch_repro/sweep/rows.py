@@ -1,11 +1,13 @@
 """A record as the page and the CSV show it. Pure."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from torch_repro.comment.headline import Headline, headline_of
 from torch_repro.comment.text import cut_middle, one_line, printable
-from torch_repro.finding import Finding
+from torch_repro.finding import Commits, Finding, FoundCommit
+from torch_repro.subject import searched_library, subject_ranges, subject_runs
 from torch_repro.sweep.model import Record
 from torch_repro.versions import is_nightly
 
@@ -13,6 +15,15 @@ Action = Literal["probably fixed", "regression", "still failing", ""]
 
 # These keep the page under about 4 kB a report. findings.json has the whole texts.
 LONGEST_LINE, LONGEST_SCRIPT = 300, 2000
+
+
+@dataclass(frozen=True)
+class RowCommit:
+    sha: str
+    # "#107403", or else the short hash.
+    name: str
+    title: str
+    url: str
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,11 @@ class Row:
     script: str = ""
     # Rows with the same number showed the same failure.
     group: int | None = None
+    # Whose versions and commits these are: torch's or a library's. Empty if nothing ran.
+    subject: str = ""
+    # Only commits that runs have proved.
+    broken_by: RowCommit | None = None
+    fixed_by: RowCommit | None = None
 
 
 def row_of(record: Record) -> Row:
@@ -51,11 +67,14 @@ def row_of(record: Record) -> Row:
     )
     if record.error or finding is None:
         return Row(*about, "error" if record.error else "pending", detail=_line(record.error or ""))
+    library, commits = searched_library(finding), finding.commits
+    finding = _in_versions_of_subject(finding)
     told, came, went = headline_of(finding), finding.introduced, finding.gone
     obstacle, witness = finding.obstacle, told.witness
     detail = f"{obstacle.kind}: {obstacle.subject}" if obstacle else witness and witness.summary
     bugs = (f"Bug {at}, {bug.verdict}: {bug.title}" for at, bug in enumerate(finding.bugs, 1))
     local = (f"Local build {run.torch}: {run.outcome}" for run in finding.local_runs)
+    held = [f"Run on torch {library.torch}"] if library else []
     return Row(
         *about,
         finding.verdict,
@@ -67,9 +86,36 @@ def row_of(record: Record) -> Row:
         first_without=went.first_without if went else "",
         runs=tuple((run.torch, run.outcome) for run in told.runs),
         workarounds=tuple(_line(one.title) for one in finding.workarounds if one.verified),
-        notes=tuple(map(_line, (*bugs, *local, *finding.notes))),
+        notes=tuple(map(_line, (*held, *bugs, *local, *_suspects(commits), *finding.notes))),
+        subject=library.name if library else "torch" if finding.runs else "",
+        broken_by=_proved(commits.introduced, commits),
+        fixed_by=_proved(commits.gone, commits),
         script=cut_middle(printable(finding.script or ""), LONGEST_SCRIPT),
     )
+
+
+def _in_versions_of_subject(finding: Finding) -> Finding:
+    came, went = subject_ranges(finding)
+    runs = tuple(run.model_copy(update={"torch": name}) for name, run in subject_runs(finding))
+    return finding.model_copy(update={"runs": runs, "introduced": came, "gone": went})
+
+
+def _proved(commit: FoundCommit | None, commits: Commits) -> RowCommit | None:
+    if commit is None or commit.proof != "run":
+        return None
+    path = f"pull/{commit.pull}" if commit.pull else f"commit/{commit.sha}"
+    url = f"https://github.com/{commits.repository}/{path}" if commits.repository else ""
+    return RowCommit(commit.sha, _name(commit), _line(commit.title), url)
+
+
+def _suspects(commits: Commits) -> Iterator[str]:
+    for verb, commit in (("broken", commits.introduced), ("fixed", commits.gone)):
+        if commit and commit.proof == "suspect":
+            yield f"Perhaps {verb} by {_name(commit)} ({commit.title}), which no run has proved"
+
+
+def _name(commit: FoundCommit) -> str:
+    return f"#{commit.pull}" if commit.pull else commit.sha[:7]
 
 
 def _action(finding: Finding, told: Headline) -> Action:

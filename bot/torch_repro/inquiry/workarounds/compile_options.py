@@ -74,6 +74,7 @@ def option_workarounds(failure: ShownFailure, tried: Tried) -> list[Workaround]:
         Workaround(
             title=TITLES[option],
             origin="ladder",
+            option=option,
             verified=True,
             torch=failure.version,
             script=None if option == "off" else with_option(failure.repro, option).script,
