@@ -1,0 +1,54 @@
+import pytest
+
+from tests.inquiry.world import attempt, case_of, play, raising
+from torch_repro.claim import GRAPHS, RECOMPILATION, Claim
+from torch_repro.sandbox.model import Measured, Observation, Recompiled
+
+SIZE = "0/0: tensor 'x' size mismatch at index 0. expected 2, actual 3"
+NAME = "0/0: name == 'a'  # return x * len(name)"
+
+
+def recompiling(times=0, reason=NAME, function="f in line 3", **seen):
+    found = (Recompiled(function=function, times=times, reasons=(reason,)),) if times else ()
+    measured = Measured(compiled_functions=1, graphs=1 + times, recompiled=found)
+    return Observation(exit_code=0, measured=measured, **seen)
+
+
+def outcomes(old, new, claim=None):
+    case = case_of(["2.3.0", "2.6.0"], "2.3.0", claim or Claim(unobservable=RECOMPILATION))
+    finding, _ = play(case, lambda probe: attempt(old if probe.version == "2.3.0" else new))
+    return finding.verdict
+
+
+VERDICTS = {
+    "still": (recompiling(3), recompiling(3), "reproduced"),
+    "gone": (recompiling(3), recompiling(), "fixed"),
+    "a lower limit is no fix": (recompiling(63), recompiling(7), "reproduced"),
+    "only the one for a dynamic size is left": (recompiling(7), recompiling(1, SIZE), "fixed"),
+    "one is left for another reason": (recompiling(7), recompiling(1), "changed"),
+    "that one alone is no bug": (recompiling(1, SIZE), recompiling(1, SIZE), "inconclusive"),
+    "none at all": (recompiling(), recompiling(), "not_reproduced"),
+    "a change of backend": (recompiling(2, "BACKEND_MATCH"), recompiling(), "not_reproduced"),
+    "only on a later build": (recompiling(), recompiling(3), "not_reproduced"),
+    "nothing compiled": (Observation(exit_code=0, measured=Measured()),) * 2 + ("inconclusive",),
+    "the limit is hit": (raising("RecompileError", "Recompiling f"), recompiling(), "fixed"),
+    "another error": (raising("KeyError", "'x'"), recompiling(), "inconclusive"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", VERDICTS)
+def test_verdict(name):
+    old, new, verdict = VERDICTS[name]
+    assert outcomes(old, new) == verdict
+
+
+@pytest.mark.parametrize(("guard", "verdict"), [("y == 2.5", "fixed"), (NAME, "inconclusive")])
+def test_a_single_recompile_needs_the_quoted_guard(guard, verdict):
+    claim = Claim(unobservable=RECOMPILATION, recompile_reasons=("6/0: L['y'] == 1.5",))
+    assert outcomes(recompiling(1, guard), recompiling(), claim) == verdict
+
+
+def test_too_many_graphs():
+    split = Measured(compiled_functions=3, graphs=3)
+    old = Observation(exit_code=0, measured=split, graph_breaks=("Tensor.item",))
+    assert outcomes(old, recompiling(), Claim(unobservable=GRAPHS)) == "fixed"
