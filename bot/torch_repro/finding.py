@@ -71,14 +71,6 @@ class Measurement(Value):
     samples: int
     ratio: Ratio | None = None
 
-    @property
-    def shown(self) -> str:
-        if self.kind == "own_number":
-            return f"{self.median:.3g}"
-        if self.kind == "peak_memory":
-            return f"{self.median:.0f} MB"
-        return f"{self.median:.3g} s" if self.median >= 1 else f"{self.median * 1000:.3g} ms"
-
 
 class Run(Value):
     """All attempts of the chosen script on one build and device."""

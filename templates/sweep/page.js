@@ -97,6 +97,18 @@ function versionCell(row, line) {
   return element("td", { className: "version" }, ...changes.map(([, outcome]) => mark(outcome, told)));
 }
 
+// Time or memory against version, as bars from zero.
+function chart(row) {
+  const most = Math.max(...row.measured.map(([, value]) => value)), outcomes = new Map(row.runs);
+  const [scale, unit] = row.unit === "s" && most < 1 ? [1000, "ms"] : [1, row.unit ?? ""];
+  const columns = row.measured.map(([version, value]) => {
+    const bar = element("span", { className: `mark ${outcomes.get(version)}` });
+    bar.style.height = `${(80 * value) / most}px`;
+    return element("li", {}, `${Number((value * scale).toPrecision(3))} ${unit}`, bar, buildName(row, version));
+  });
+  return element("ol", { className: "chart", ariaLabel: `${unit === "MB" ? "Memory" : "Time"} by version` }, ...columns);
+}
+
 function detailsRow(row) {
   const runs = (row.runs ?? []).map(([version, outcome]) => `${buildName(row, version)} ${OUTCOMES[outcome][1]}`);
   const facts = { Runs: runs, "Verified workarounds": row.workarounds, Notes: row.notes };
@@ -107,7 +119,7 @@ function detailsRow(row) {
   const proved = Object.entries(COMMITS)
     .filter(([kind]) => row[kind])
     .map(([kind, name]) => element("p", {}, element("b", {}, `${name}: `), commitLink(row[kind]), ` ${row[kind].title}`));
-  const content = element("div", {}, element("p", {}, row.title ?? row.key), ...proved, ...told, ...texts);
+  const content = element("div", {}, element("p", {}, row.title ?? row.key), ...proved, row.measured ? chart(row) : "", ...told, ...texts);
   return element("tr", { className: "details" }, element("td", { colSpan: byId("head").children.length }, content));
 }
 

@@ -10,8 +10,10 @@ import pytest
 from tests.inquiry.world import RELEASES, attempt, case_of, play, ranges
 from torch_repro.claim import MEMORY, SPEED, Claim
 from torch_repro.comment.render import render
+from torch_repro.inquiry.concluding import conclude
 from torch_repro.inquiry.ratios import LOOKS, estimate
 from torch_repro.sandbox.model import Measured, Observation
+from torch_repro.sweep.recheck import next_probes
 
 SLOWER = Claim(unobservable=SPEED, regression=True)
 
@@ -125,3 +127,13 @@ def test_the_interval_misses_the_truth_in_at_most_five_percent_of_all_orders():
     found = (estimate(base, sorted(set(range(1, 13)) - set(base)), 1.3) for base in orders)
     missed = sum(not one.low <= 1 <= one.high for one in found)
     assert 0.04 < missed / math.comb(12, 6) <= 0.05
+
+
+def test_a_recheck_times_the_new_build_in_turns_with_the_baseline():
+    world, case = timed({"2.3.0": 3, "2.7.0": 1}), reported_on("2.4.0", bisect=False)
+    _, history = play(case, world)
+    later = replace(case, builds={**case.builds, "2.7.0": None})
+    while probes := next_probes(later, history, ["2.7.0"]):
+        history |= {probe: world(probe) for probe in probes}
+    assert conclude(later, history).verdict == "fixed"
+    assert {probe.version for probe in history if probe.against == "2.7.0"} == {"2.1.0"}

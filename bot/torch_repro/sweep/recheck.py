@@ -39,7 +39,7 @@ def next_probes(case: Case, history: History, rechecking: Collection[str]) -> li
     probes = step.probes if step else []
     if not (rechecking and probes):
         return probes
-    own = [probe for probe in probes if probe.version in rechecking]
+    own = [probe for probe in probes if {probe.version, probe.against} & set(rechecking)]
     return own if own or conclude(case, history).verdict == "reproduced" else probes
 
 
@@ -58,7 +58,7 @@ def outdated(record: Record, finding: Finding, history: History) -> list[Probe]:
     if finding.verdict != "reproduced":
         return []
     stale = {one for one in record.checked if is_nightly(one) and one in failing} - needed
-    return [probe for probe in history if probe.version in stale]
+    return [probe for probe in history if {probe.version, probe.against} & stale]
 
 
 def carried_over(last: Finding | None, finding: Finding) -> Finding | None:

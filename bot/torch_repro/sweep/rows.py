@@ -15,6 +15,7 @@ Action = Literal["probably fixed", "regression", "still failing", ""]
 
 # These keep the page under about 4 kB a report. findings.json has the whole texts.
 LONGEST_LINE, LONGEST_SCRIPT = 300, 2000
+UNITS = {"own_timing": "s", "own_number": "", "work_time": "s", "peak_memory": "MB"}
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,9 @@ class Row:
     # Only commits that runs have proved.
     broken_by: RowCommit | None = None
     fixed_by: RowCommit | None = None
+    # For a complaint about speed or memory: each version with its median, and the unit of those.
+    measured: tuple[tuple[str, float], ...] = ()
+    unit: str = ""
 
 
 def row_of(record: Record) -> Row:
@@ -74,6 +78,7 @@ def row_of(record: Record) -> Row:
     detail = f"{obstacle.kind}: {obstacle.subject}" if obstacle else witness and witness.summary
     bugs = (f"Bug {at}, {bug.verdict}: {bug.title}" for at, bug in enumerate(finding.bugs, 1))
     local = (f"Local build {run.torch}: {run.outcome}" for run in finding.local_runs)
+    measured = [(run.torch, run.measurement) for run in told.runs if run.measurement]
     held = [f"Run on torch {library.torch}"] if library else []
     return Row(
         *about,
@@ -90,6 +95,8 @@ def row_of(record: Record) -> Row:
         subject=library.name if library else "torch" if finding.runs else "",
         broken_by=_proved(commits.introduced, commits),
         fixed_by=_proved(commits.gone, commits),
+        measured=tuple((version, one.median) for version, one in measured),
+        unit=UNITS[measured[-1][1].kind] if measured else "",
         script=cut_middle(printable(finding.script or ""), LONGEST_SCRIPT),
     )
 
