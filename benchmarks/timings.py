@@ -1,0 +1,77 @@
+"""How often the comparison of two builds is right: one build against itself, and against itself
+with half as much work again.
+
+    python -m benchmarks.timings [--version 2.16.0] [--same 40] [--slower 10]
+
+Run it with other work on the machine. To fit thousands of attempts into minutes, they are forked
+from a process that has imported torch. The measuring, the turns and the test are the bot's own.
+"""
+
+import argparse
+from collections import Counter
+from contextlib import closing
+from functools import cache
+from statistics import median
+
+from torch_repro.claim import SPEED, Claim
+from torch_repro.config import Config
+from torch_repro.driver.executor import Executor
+from torch_repro.driver.fork_session import ForkSession
+from torch_repro.driver.provisioner import Needs
+from torch_repro.inquiry.comparisons import Comparison, Sample, compare
+from torch_repro.inquiry.judge.model import JudgeInput
+from torch_repro.inquiry.judge.outcome import judge
+from torch_repro.inquiry.model import SMALLEST_CHANGE, Probe
+from torch_repro.inquiry.specs import spec_for
+from torch_repro.options import Options
+from torch_repro.pipeline.context import Context
+from torch_repro.progress import Messages
+from torch_repro.report import Report
+from torch_repro.repro import Repro
+
+CLAIM = Claim(unobservable=SPEED)
+SCRIPT = """\
+import torch
+
+values = torch.randn(20_000)
+for _ in range({steps}):
+    values.sort()
+"""
+STEPS = 100
+
+
+def comparison(session: ForkSession, version: str, factor: float) -> Comparison:
+    @cache
+    def sample(is_baseline: bool, number: int) -> Sample:
+        repro = Repro(script=SCRIPT.format(steps=STEPS if is_baseline else round(STEPS * factor)))
+        attempt = session.attempt(
+            version, Needs(), spec_for(repro, CLAIM, Probe(0, version, number))
+        )
+        assert attempt.observation, attempt.obstacle
+        return judge(JudgeInput(repro, CLAIM, attempt.observation)).measures
+
+    return compare(sample, version, SMALLEST_CHANGE)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--version", default="2.16.0")
+    parser.add_argument("--same", type=int, default=40)
+    parser.add_argument("--slower", type=int, default=10)
+    given = parser.parse_args()
+    context = Context(Config(), Options(), None, Messages())
+    provisioner = context.open(Report(body=SCRIPT.format(steps=1), is_script=True)).provisioner
+    assert provisioner
+    with closing(ForkSession(Executor(provisioner))) as session:
+        for factor, tries in ((1.5, given.slower), (1.0, given.same)):
+            found = [comparison(session, given.version, factor) for _ in range(tries)]
+            turns = [one.measurement.samples for one in found if one.measurement]
+            answers = dict(Counter(one.answer for one in found))
+            print(
+                f"{factor} times: {answers}; turns: median {median(turns)}, most {max(turns)}",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()
