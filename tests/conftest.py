@@ -25,6 +25,7 @@ def closed_network(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TORCH_REPRO_MIRROR_ONLY", "1")
         patch.setenv("UV_PYTHON_DOWNLOADS", "never")
+        patch.setenv("GIT_ALLOW_PROTOCOL", "file")
         home = os.environ.get("TORCH_REPRO_TEST_HOME") or str(tmp_path_factory.mktemp("store"))
         patch.setenv("TORCH_REPRO_HOME", home)
         yield
@@ -61,6 +62,7 @@ def tiny_settings(tiny_index, tiny_home, monkeypatch):
         # Named, so that a machine without it pulls nothing.
         "images": {"base": "torch-repro-base:local"},
         "store": {"remember_attempts": False},
+        "commits": {"enabled": False},
     }
 
 
