@@ -39,6 +39,7 @@ BuildLabel = Annotated[str, StringConstraints(pattern=r"^[0-9A-Za-z][0-9A-Za-z.+
 # What a run's summary starts with, for the symptoms that are read from a log.
 LOG_LABELS: dict[Symptom, str] = {"graph_break": "graph break: ", "warning": "warning: "}
 Commit = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{40}$")]
+REPOSITORY = r"^[A-Za-z0-9._-]{1,100}/[A-Za-z0-9._-]{1,100}$"
 
 
 class Obstacle(Value):
@@ -251,17 +252,29 @@ class FoundCommit(NamedCommit):
     other_suspects: tuple[NamedCommit, ...] = ()
 
 
+class CommitRange(Value):
+    """The commits that the two builds of a boundary were made from."""
+
+    older: BuildLabel
+    newer: BuildLabel
+    start: Commit
+    end: Commit
+
+
 class Commits(Value):
     introduced: FoundCommit | None = None
     gone: FoundCommit | None = None
     # Whose commits they are: torch's or a library's.
     subject: str = "torch"
     # As "owner/name" on GitHub; None where the history does not tell.
-    repository: str | None = None
+    repository: Annotated[str, StringConstraints(pattern=REPOSITORY)] | None = None
     # What `--history` or the config gave, without any password.
     history: str | None = None
     # Pull requests that replies name as the fix, and that no run could confirm or rule out.
     named_in_thread: tuple[int, ...] = ()
+    ranges: tuple[CommitRange, ...] = ()
+    # Why the search did not start or did not finish, as the end of a sentence.
+    stopped: str | None = None
 
 
 class EarlierIssue(Value):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from torch_repro.comment import sections
 from torch_repro.comment.commands import pip_command, rerun_command
+from torch_repro.comment.commits import culprits_of
 from torch_repro.comment.headline import headline_of
 from torch_repro.comment.templates import fill
 from torch_repro.finding import Finding
@@ -18,6 +19,7 @@ def render(finding: Finding, templates: Path | None = None) -> str:
         templates,
         finding=finding,
         story=headline,
+        culprits=culprits_of(finding),
         changes=sections.changes(finding),
         rows=sections.rows(finding),
         comparisons=sections.comparisons(finding),

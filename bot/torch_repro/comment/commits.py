@@ -1,0 +1,102 @@
+"""What the comment says of commits and pull requests."""
+
+from dataclasses import dataclass
+
+from torch_repro.comment import markdown
+from torch_repro.comment.markdown import Markdown
+from torch_repro.comment.sections import Comparison
+from torch_repro.finding import Finding, FoundCommit, NamedCommit
+from torch_repro.library import build_words
+from torch_repro.subject import searched_library, subject_ranges
+from torch_repro.versions import is_nightly
+
+PYTORCH = "pytorch/pytorch"
+LONGEST_TITLE = 120
+
+
+@dataclass(frozen=True)
+class Suspect:
+    name: Markdown
+    reason: str
+
+
+@dataclass(frozen=True)
+class Culprit:
+    """What is known of the commit behind one boundary."""
+
+    # Set only where runs prove it: the pull request with its title, and the commit.
+    name: Markdown | None = None
+    commit: Markdown | None = None
+    ran_on: str | None = None
+    suspects: tuple[Suspect, ...] = ()
+
+
+@dataclass(frozen=True)
+class Culprits:
+    introduced: Culprit
+    gone: Culprit
+    named_in_thread: list[Markdown]
+    # For each boundary without a proven commit.
+    comparisons: list[Comparison]
+
+
+def culprits_of(finding: Finding) -> Culprits:
+    commits = finding.commits
+    repository = commits.repository or (None if searched_library(finding) else PYTORCH)
+    return Culprits(
+        _culprit(commits.introduced, repository),
+        _culprit(commits.gone, repository),
+        [_pull(number, repository) for number in commits.named_in_thread],
+        _comparisons(finding, repository) if repository else [],
+    )
+
+
+def _culprit(found: FoundCommit | None, repository: str | None) -> Culprit:
+    if found is None:
+        return Culprit()
+    if found.proof == "run":
+        return Culprit(_name(found, repository), _commit(found.sha, repository), found.ran_on)
+    named = (found, *found.other_suspects)
+    return Culprit(
+        suspects=tuple(Suspect(_name(one, repository), one.reason or "") for one in named)
+    )
+
+
+def _name(one: NamedCommit, repository: str | None) -> Markdown:
+    link = _pull(one.pull, repository) if one.pull else _commit(one.sha, repository)
+    return Markdown(f"{link} ({markdown.code(one.title, LONGEST_TITLE)})")
+
+
+def _pull(number: int, repository: str | None) -> Markdown:
+    # The redirect host leaves no entry on the pull request, and so notifies nobody.
+    url = f"https://redirect.github.com/{repository}/pull/{number}"
+    return Markdown(f"[#{number}]({url})" if repository else f"`#{number}`")
+
+
+def _commit(sha: str, repository: str | None) -> Markdown:
+    url = f"https://redirect.github.com/{repository}/commit/{sha}"
+    return Markdown(f"[`{sha[:10]}`]({url})" if repository else f"`{sha[:10]}`")
+
+
+def _comparisons(finding: Finding, repository: str) -> list[Comparison]:
+    commits, library = finding.commits, searched_library(finding)
+    known = {(one.older, one.newer): f"{one.start}...{one.end}" for one in commits.ranges}
+    comparisons = []
+    for ends, found in zip(
+        subject_ranges(finding), (commits.introduced, commits.gone), strict=True
+    ):
+        if ends is None or (found and found.proof == "run"):
+            continue
+        older, newer = (version for _, version in ends)
+        span = known.get((older, newer))
+        if library:
+            older, newer = (build_words(library.name, version) for version in (older, newer))
+        elif is_nightly(older) and is_nightly(newer):
+            # The table of builds links these.
+            continue
+        elif not (is_nightly(older) or is_nightly(newer)):
+            span = f"v{older}...v{newer}"
+        if span:
+            url = f"https://github.com/{repository}/compare/{span}"
+            comparisons.append(Comparison(older, newer, url))
+    return comparisons
