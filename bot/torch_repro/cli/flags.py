@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
@@ -30,6 +31,10 @@ History = Annotated[
 FindCommit = Annotated[
     bool, typer.Option("--find-commit", help="Look for the commit even with --no-bisect.")
 ]
+Earlier = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="A sweep's results, to name issues with the same failure."),
+]
 FailOn = Annotated[
     str | None,
     typer.Option(metavar="VERDICT,...", help=f"Exit with {FAIL_ON_STATUS} on these verdicts."),
@@ -54,6 +59,7 @@ class RunFlags:
     fail_on: FailOn = None
     history: History = None
     find_commit: FindCommit = False
+    earlier: Earlier = None
 
     def config(self) -> "Config":
         """The config file, with the flags that replace its keys."""
@@ -61,6 +67,8 @@ class RunFlags:
         from torch_repro.config import load_config
 
         config = load_config(self.config_file)
+        if self.earlier:
+            config = config.model_copy(update={"earlier": self.earlier})
         if self.history is None:
             return config
         try:

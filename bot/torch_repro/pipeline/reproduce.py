@@ -18,6 +18,7 @@ from torch_repro.pipeline.context import Context
 from torch_repro.pipeline.cross_checks import run_on_cpu, run_on_local_builds
 from torch_repro.pipeline.minimize import minimize_if_asked
 from torch_repro.pipeline.result import Result
+from torch_repro.pipeline.triage import name_earlier_issues, suggest_labels
 from torch_repro.pipeline.workarounds import find_workarounds
 from torch_repro.report import Report
 
@@ -29,6 +30,8 @@ STAGES: tuple[Stage, ...] = (
     run_on_cpu,
     find_workarounds,
     minimize_if_asked,
+    name_earlier_issues,
+    suggest_labels,
 )
 
 
