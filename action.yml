@@ -31,6 +31,11 @@ inputs:
   builds:
     description: For `warm`, the builds to install, separated by spaces.
     default: stable nightly
+  pythons:
+    description: >-
+      For `warm`, the reporters' Pythons to prepare for, separated by spaces. Each one that a build
+      supports adds an install of that build.
+    default: "3.10 3.11 3.12 3.13"
 
 outputs:
   run:
@@ -118,3 +123,4 @@ runs:
         INPUT_CONFIG: ${{ inputs.config }}
         INPUT_SANDBOX: ${{ inputs.sandbox }}
         INPUT_BUILDS: ${{ inputs.builds }}
+        INPUT_PYTHONS: ${{ inputs.pythons }}

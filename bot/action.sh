@@ -81,6 +81,7 @@ case $1 in
         ;;
     warm)
         read -r -a builds <<<"${INPUT_BUILDS//[$'\n',]/ }"
+        flags+=(--pythons "${INPUT_PYTHONS:-}")
         bot builds install --sandbox "$INPUT_SANDBOX" "${flags[@]}" -- "${builds[@]}"
         ;;
 esac

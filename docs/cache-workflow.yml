@@ -21,4 +21,6 @@ jobs:
       - uses: OWNER/torch-repro@main
         with: { step: warm }
       - uses: actions/cache/save@v5
-        with: { path: ~/.cache/torch-repro, key: "torch-repro-store-${{ github.run_id }}" }
+        with:
+          path: ~/.cache/torch-repro
+          key: torch-repro-store-${{ runner.arch }}-${{ github.run_id }}

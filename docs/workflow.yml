@@ -54,7 +54,10 @@ jobs:
       - uses: actions/download-artifact@v8
         with: { name: config, path: .github }
       - uses: actions/cache/restore@v5
-        with: { path: ~/.cache/torch-repro, key: torch-repro-store, restore-keys: torch-repro-store- }
+        with:
+          path: ~/.cache/torch-repro
+          key: torch-repro-store-${{ runner.arch }}
+          restore-keys: torch-repro-store-${{ runner.arch }}-
       - uses: OWNER/torch-repro@main
         with: { step: run, token: "" }
       - uses: actions/upload-artifact@v7

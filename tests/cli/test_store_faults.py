@@ -110,3 +110,25 @@ def test_evicting_during_a_run_spares_its_layers(command, finding, store):
             os.kill(sleeper, signal.SIGTERM)
     assert pruned == "freed 0.0 GB\n"
     assert "frobnicator" in finding("running")["runs"][0]["summary"]
+
+
+def test_damaged_layers_and_attempts_cost_only_themselves(command, finding, store, tmp_path):
+    config = tmp_path / "config.yml"
+    config.write_text(config.read_text().replace("attempts: false", "attempts: true"))
+    subprocess.run(command("first"), check=True)
+    (torch,), (harness,) = (store.glob(f"layers/{name}-*") for name in ("torch", "harness"))
+    (torch / "site-packages/torch/__init__.py").write_text("")
+    (harness / ".size").write_text("")
+    attempts = sorted(store.glob("attempts/*"))
+    assert attempts
+    for attempt in attempts:
+        attempt.write_text("{}")
+
+    doctor = torch_repro("doctor", "--config", config)
+    assert (doctor.returncode, doctor.stdout.count(" is damaged: ")) == (0, 2)
+    subprocess.run(command("first"), check=True)
+    assert outcomes(finding("first")) == FAILS
+
+    (torch / ".size").write_text("")
+    assert torch_repro("builds", "prune").stdout.startswith(f"removed {torch.name}, which was")
+    assert (torch.exists(), harness.exists()) == (False, True)

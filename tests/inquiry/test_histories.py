@@ -18,6 +18,7 @@ from tests.inquiry.world import (
     spelled,
 )
 from torch_repro.claim import Claim
+from torch_repro.comment.render import render
 from torch_repro.finding import Obstacle
 from torch_repro.inquiry.first_builds import home_builds
 from torch_repro.inquiry.planning import next_step
@@ -64,6 +65,36 @@ def test_nightlies_are_bisected_last():
     world = spelled(".. ... . FF F FF F FFFFF...", versions)
     finding, _ = play(case_of(versions, "2.3.1"), world)
     assert ranges(finding) == (("2.2.0", "2.3.0"), (NIGHTLIES[4], NIGHTLIES[5]))
+
+
+EARLY = [f"2.5.0.dev2024010{day}" for day in range(1, 5)]
+LATE = [f"2.6.0.dev2024020{day}" for day in range(1, 5)]
+# The index keeps 60 nightlies, so those from before the branch cut of 2.5 may be there or gone.
+ACROSS_THE_CUT = ["2.3.0", "2.4.0", *EARLY, "2.5.0", "2.5.1", *LATE]
+AFTER_THE_CUT = [one for one in ACROSS_THE_CUT if one not in EARLY]
+BRANCHED = {
+    "reverted only in the release": (".. ..FF .. FFFF", (EARLY[1], EARLY[2])),
+    "reverted in the release, older than all nightlies": (".. FFFF .. FFFF", ("2.4.0", EARLY[0])),
+    "reverted in the release, last nightly broken": (".. .FFx .. FFFF", (EARLY[0], EARLY[1])),
+    "came in right after the cut": (".. .... .. FFFF", (EARLY[3], LATE[0])),
+    "came in on main after the cut": (".. .... .. ..FF", (LATE[1], LATE[2])),
+    "fix picked, then fixed on main": (".. .FFF F. FF..", (EARLY[0], EARLY[1])),
+    "fixed only in a patch release": (".. F. FFFF", ("2.4.0", "2.5.0")),
+    "fixed only on the release branch": (".F .. FFFF", ("2.3.0", "2.4.0")),
+    "always there but for one branch": ("FF .. FFFF", None),
+    "bug picked into a patch release": (".. .F FFFF", ("2.5.0", "2.5.1")),
+    "no release has it": (".. .. FFFF", ("2.5.1", LATE[0])),
+}
+
+
+@pytest.mark.parametrize("name", BRANCHED)
+def test_a_release_is_no_ancestor_of_the_next_lines_nightlies(name):
+    letters, introduced = BRANCHED[name]
+    versions = ACROSS_THE_CUT if letters.count(" ") == 3 else AFTER_THE_CUT
+    reported = LATE[letters[-4:].rindex("F")]
+    finding, _ = play(case_of(versions, reported), spelled(letters, versions))
+    assert ranges(finding)[0] == introduced
+    assert "last good 2.5.1" not in render(finding)
 
 
 @settings(max_examples=80)

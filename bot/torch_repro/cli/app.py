@@ -11,6 +11,7 @@ from torch_repro import __version__
 from torch_repro.cli import action, arguments, builds, catalogue, sweep
 from torch_repro.cli.flags import Env, RunFlags, with_run_flags
 from torch_repro.errors import BadInputError, ReproError
+from torch_repro.sandbox.host import refuse_windows
 
 app = typer.Typer(
     help="Runs the code in a PyTorch bug report across torch builds, and bisects the failure.",
@@ -37,7 +38,7 @@ def _options(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    pass
+    refuse_windows()
 
 
 @app.command("minimize", help="Run a report, and shrink its script while the same failure holds.")

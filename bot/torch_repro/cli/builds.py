@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from torch_repro.cli import arguments
-from torch_repro.pipeline.context import open_store
 
 app = typer.Typer(help="List, install and remove torch builds.", no_args_is_help=True)
 
@@ -23,14 +22,16 @@ def list_builds(config_file: arguments.ConfigFile = None) -> None:
     layers = store.layers()
     used = sum(layer.size for layer in layers)
     print(f"Stored in {store.home}: {used / GB:.1f} of at most {store.max_bytes / GB:.1f} GB")
+    damaged = store.damaged()
     for layer in reversed(layers):
-        print(f"  {layer.size / GB:5.2f} GB  {layer.name}")
+        fault = f"  (damaged: {damaged[layer.name]})" if layer.name in damaged else ""
+        print(f"  {layer.size / GB:5.2f} GB  {layer.name}{fault}")
     listing = list_all(config.indexes)
     print("Offered:")
     for version, build in listing.builds.items():
         pythons = " ".join(sorted(build.pythons, key=lambda python: (len(python), python)))
         print(f"  {version:20}{build.variant:6}{build.date or ''!s:12}Python {pythons}")
-    for gap in listing.untested:
+    for gap in dict.fromkeys((*listing.faults, *listing.untested)):
         print(f"  {gap}")
 
 
@@ -38,6 +39,10 @@ def list_builds(config_file: arguments.ConfigFile = None) -> None:
 def install(
     versions: Annotated[list[str], typer.Argument(help="Such as 2.9, 2.4.1, stable or nightly.")],
     python: arguments.Python = None,
+    pythons: Annotated[
+        str | None,
+        typer.Option(metavar="A,B,...", help="Also install what reports from these Pythons use."),
+    ] = None,
     sandbox: arguments.SandboxChoice = None,
     config_file: arguments.ConfigFile = None,
 ) -> None:
@@ -46,18 +51,23 @@ def install(
     from torch_repro.cli.display import showing_progress
     from torch_repro.config import load_config
     from torch_repro.driver.provisioner import Needs
-    from torch_repro.pipeline.context import check_names, make_provisioner
+    from torch_repro.pipeline.context import check_names, make_provisioner, open_store
     from torch_repro.sandbox.choosing import choose_backend
     from torch_repro.versions import resolve_name
 
     names = arguments.split_versions(",".join(versions))
     options = arguments.options_from(versions=names, python=python)
+    reported = [
+        arguments.options_from(python=one).python for one in arguments.split_versions(pythons)
+    ]
     config = load_config(config_file)
-    python = options.python or config.python
+    python, store = options.python or config.python, open_store(config).home
+    needs = [Needs(compiles=not python, python=python, python_is_fixed=bool(python))]
+    # With one Python set, every report runs on that.
+    needs += [] if python else [Needs(compiles=True, python=one) for one in reported]
     listing = list_all(config.indexes)
     check_names(names, listing)
     with showing_progress() as progress:
-        store = open_store(config).home
         backend = choose_backend(sandbox or config.sandbox, config.images, progress, store)
         provisioner = make_provisioner(config, backend, listing, progress)
         for name in names:
@@ -65,10 +75,13 @@ def install(
             if version is None:
                 progress.say("; ".join(listing.untested))
                 continue
-            needs = Needs(compiles=not python, python=python, python_is_fixed=bool(python))
-            wanted = provisioner.wanted(version, needs)
-            with provisioner.open(wanted, warm=True):
-                progress.say(f"torch {version} is ready, on Python {wanted.python}")
+            requests = (provisioner.wanted(version, one) for one in needs)
+            for wanted in {one.python: one for one in requests}.values():
+                with provisioner.open(wanted, warm=True):
+                    progress.say(f"torch {version} is ready, on Python {wanted.python}")
+        # Where these builds lack a Python, the reporter's own build will still want it.
+        for one in filter(None, (need.python for need in needs)):
+            provisioner.interpreters.recipe(one)
 
 
 @app.command()
@@ -81,7 +94,7 @@ def prune(
     ] = False,
     config_file: arguments.ConfigFile = None,
 ) -> None:
-    """Remove the least recently used layers. Those in use stay."""
+    """Remove damaged layers, and the least recently used ones. Those in use stay."""
     from torch_repro.builds.store import GB
     from torch_repro.config import load_config
     from torch_repro.driver.attempt_cache import AttemptCache
@@ -91,6 +104,11 @@ def prune(
     keep = store.max_bytes if keep_gb is None else int(keep_gb * GB)
     if everything:
         AttemptCache(store.home).forget_all()
+    damaged = store.damaged()
+    for name in damaged:
+        store.remove(name)
+    for name in sorted(damaged.keys() - {layer.name for layer in store.layers()}):
+        print(f"removed {name}, which was damaged: {damaged[name]}")
     evicted = store.prune(-1 if everything else keep)
     for layer in evicted:
         print(f"removed {layer.name}")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from torch_repro.finding import Cause, Finding, Outcome, Run, Untried
+from torch_repro.versions import is_nightly
 
 JUDGED: tuple[Outcome, ...] = ("same_failure", "other_failure", "passes")
 
@@ -44,10 +45,16 @@ def headline_of(finding: Finding) -> Headline:
         unjudged=runs[runs.index(judged[-1]) + 1 :] if judged else [],
         witness=_witness(finding, runs),
         first_without=next((run for run in runs if gone and run.torch == gone.first_without), None),
-        came_exactly=not untried.introduced,
+        came_exactly=not untried.introduced and not _starts_off_main(finding),
         went_exactly=not untried.gone,
         intended=next(causes, None),
     )
+
+
+def _starts_off_main(finding: Finding) -> bool:
+    """A release is no ancestor of a nightly, so neither is the last good or the first bad."""
+    came = finding.introduced
+    return bool(came and is_nightly(came.first_bad) and not is_nightly(came.last_good))
 
 
 def _spans(runs: list[Run]) -> list[str]:

@@ -1,6 +1,7 @@
 """Where the failure came in and where it went away, as far as the runs show."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from torch_repro.finding import Outcome
 from torch_repro.inquiry.evidence import Evidence
@@ -9,6 +10,8 @@ from torch_repro.inquiry.model import Case
 from torch_repro.inquiry.search import Boundary, narrow
 
 LINES, PATCHES, NIGHTLIES = range(3)
+# How many of a line's last nightlies are asked about main, in case one of them cannot run.
+NIGHTLY_WITNESSES = 2
 JUDGED: tuple[Outcome, ...] = ("same_failure", "other_failure", "passes")
 
 
@@ -22,7 +25,47 @@ def came_in(case: Case, evidence: Evidence) -> Boundary:
         if obstacle and obstacle.kind == "missing_api":
             outward = outward[:at]
             break
-    return _search(case, outward, builds, evidence, ("passes",))
+    while True:
+        boundary = _search(case, outward, builds, evidence, ("passes",))
+        if boundary.next_item or not leaves_main(case, boundary):
+            return boundary
+        for witness in _witnesses(case, outward, boundary):
+            if witness not in evidence.runs:
+                return replace(boundary, next_item=witness, steps_left=1)
+            outcome, is_on_main = (
+                evidence.runs[witness].outcome,
+                case.axis.build(witness).is_nightly,
+            )
+            if outcome == "same_failure" or (outcome == "passes" and is_on_main):
+                break
+        else:
+            return boundary
+        # The passes up to the witness are the release branch's own.
+        inside = outward[outward.index(boundary.last_yes) : outward.index(witness)]
+        outward = [one for one in outward if one not in inside or case.axis.build(one).is_nightly]
+
+
+def leaves_main(case: Case, boundary: Boundary) -> bool:
+    """It goes from a failing nightly back to a release, which is no ancestor of that nightly.
+
+    A release branch takes cherry-picks and reverts of its own, so its pass may never have held
+    on main.
+    """
+    if boundary.first_no is None:
+        return False
+    failing, passing = map(case.axis.build, (boundary.last_yes, boundary.first_no))
+    return failing.is_nightly and not passing.is_nightly and passing < failing
+
+
+def _witnesses(case: Case, outward: Sequence[str], boundary: Boundary) -> list[str]:
+    """The builds that tell most about main where the passing release branched off, best first."""
+    assert boundary.first_no
+    line = case.axis.build(boundary.first_no).line
+    older = [case.axis.build(one) for one in outward[outward.index(boundary.first_no) + 1 :]]
+    nightlies = [one.name for one in older if one.is_nightly and one.line == line]
+    patches = [one.name for one in older if not one.is_nightly and one.line == line]
+    earlier = [one.name for one in older if not one.is_nightly and one.line != line]
+    return [*nightlies[:NIGHTLY_WITNESSES], *patches[-1:], *earlier[:1]]
 
 
 def went_away(case: Case, evidence: Evidence) -> Boundary:

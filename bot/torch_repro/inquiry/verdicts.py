@@ -7,7 +7,7 @@ from packaging.version import Version
 
 from torch_repro.finding import Gone, Introduced, Obstacle, Question, Untried, Verdict
 from torch_repro.inquiry import first_builds, repeats
-from torch_repro.inquiry.boundaries import JUDGED, came_in, went_away
+from torch_repro.inquiry.boundaries import JUDGED, came_in, leaves_main, went_away
 from torch_repro.inquiry.evidence import Evidence
 from torch_repro.inquiry.model import Case
 from torch_repro.inquiry.planning import python_control
@@ -47,6 +47,7 @@ def when_shown(case: Case, evidence: Evidence) -> Decision:
         gone = Gone(last_bad=after.last_yes, first_without=after.first_no)
     elif verdict != "reproduced":
         verdict = "inconclusive"
+    notes += _about_release_branches(case, evidence, before)
     if repeats.is_flaky(evidence):
         failing = [run for run in evidence.runs.values() if run.failures]
         failures, ran = sum(one.failures for one in failing), sum(one.ran for one in failing)
@@ -126,12 +127,30 @@ def _pythons_differ(evidence: Evidence) -> list[str]:
 
 
 def _between(case: Case, boundary: Boundary) -> int:
-    """Between two releases only releases count, since a range of releases is about those."""
+    """Between two releases only releases count, and between two nightlies only nightlies."""
     if boundary.first_no is None:
         return 0
     low, high = sorted(map(case.axis.build, (boundary.last_yes, boundary.first_no)))
     inside = [build for build in map(case.axis.build, case.builds) if low < build < high]
-    return sum(low.is_nightly or high.is_nightly or not build.is_nightly for build in inside)
+    if low.is_nightly == high.is_nightly:
+        inside = [build for build in inside if build.is_nightly == low.is_nightly]
+    return len(inside)
+
+
+def _about_release_branches(case: Case, evidence: Evidence, came: Boundary) -> list[str]:
+    if leaves_main(case, came):
+        return [
+            f"{came.first_no} comes from a release branch, and no nightly before {came.last_yes} "
+            "was seen to pass, so on `main` the failure may be older than that release."
+        ]
+    first, last = map(case.axis.build, (came.last_yes, evidence.having("same_failure")[-1]))
+    passed_over = [one for one in evidence.having("passes") if first < case.axis.build(one) < last]
+    if not passed_over:
+        return []
+    return [
+        f"{passed_over[-1]} passes, but builds on both sides of it fail, so it is not counted as "
+        "the last good one: a fix or a revert may have reached only its release branch."
+    ]
 
 
 def _doubt(case: Case, evidence: Evidence, boundary: Boundary) -> str | None:

@@ -37,6 +37,7 @@ from torch_repro.reading.read import read
 from torch_repro.report import Report
 from torch_repro.sandbox.backend import Backend
 from torch_repro.sandbox.choosing import SandboxName, choose_backend
+from torch_repro.sandbox.host import require_linux
 from torch_repro.versions import line_heads, newest_of, resolve_name
 
 
@@ -77,6 +78,7 @@ class Context:
         progress: Progress,
         local_builds: Sequence[LocalBuild] = (),
     ) -> None:
+        require_linux()
         self.config, self.progress, self._sandbox = config, progress, sandbox or config.sandbox
         self.local_builds = local_builds
         # A mistake in a catalogue shows before the runs, not after them.
@@ -148,9 +150,11 @@ class Context:
             with self.progress.task("listing torch builds"):
                 if gpus:
                     choose = partial(choose_variant, gpu=gpus[0], reporter_cuda=cuda)
-                    listing = list_all(config.indexes, cuda_variants(), choose)
+                    listing = list_all(config.indexes, cuda_variants(), choose, self.cancellation)
                 else:
-                    listing = list_all(config.indexes)
+                    listing = list_all(config.indexes, cancellation=self.cancellation)
+            for fault in listing.faults:
+                self.progress.say(fault)
             check_names([*options.versions, *filter(None, (options.good, options.bad))], listing)
             backend, cancellation = self._backend, self.cancellation
             provisioner = make_provisioner(
@@ -160,10 +164,11 @@ class Context:
         return self._provisioners[key]
 
 
-def open_store(config: Config) -> Store:
+def open_store(config: Config, progress: Progress | None = None) -> Store:
+    require_linux()
     max_gb = config.store.max_gb
     try:
-        return Store(default_home(), int(max_gb * GB) if max_gb else None)
+        return Store(default_home(), int(max_gb * GB) if max_gb else None, progress)
     except OSError as error:
         advice = "Set TORCH_REPRO_HOME to a writable folder."
         raise ReproError(f"cannot use {default_home()}: {error.strerror}", advice) from error
@@ -179,7 +184,7 @@ def make_provisioner(
     *,
     fresh: bool = False,
 ) -> Provisioner:
-    store, tools = open_store(config), Tools(cancellation or Cancellation())
+    store, tools = open_store(config, progress), Tools(cancellation or Cancellation())
     attempt_cache = AttemptCache(store.home, fresh=fresh)
     attempt_cache.forget_old()
     return Provisioner(

@@ -24,7 +24,9 @@ from torch_repro.pipeline.context import open_store
 from torch_repro.progress import Messages
 from torch_repro.sandbox.backend import UnavailableError
 from torch_repro.sandbox.bubblewrap import BubblewrapBackend
+from torch_repro.sandbox.cgroups import can_cap_memory
 from torch_repro.sandbox.containers import check_sees, connect
+from torch_repro.sandbox.host import require_linux
 from torch_repro.sandbox.images import MAKE_LOCAL_BASE, image_state
 from torch_repro.versions import is_nightly, line_heads, line_of
 
@@ -43,6 +45,7 @@ class Check:
 
 
 def check_machine(config: Config) -> Iterator[Check]:
+    require_linux()
     yield from _sandboxes(config)
     yield from _gpus()
     if compiler := shutil.which("cc"):
@@ -58,6 +61,7 @@ def check_machine(config: Config) -> Iterator[Check]:
     try:
         store = open_store(config)
         yield _disk(store)
+        yield from _damage(store)
     except ReproError as error:
         yield Check("disk", "missing", error.cause, error.advice)
     if listing and store:
@@ -73,7 +77,8 @@ def _sandboxes(config: Config) -> list[Check]:
         "bubblewrap": bubblewrap.state == "ok",
     }
     if works.get(config.sandbox, any(works.values())):
-        return [*docker, bubblewrap]
+        may_be_used = works["bubblewrap"] and config.sandbox != "docker"
+        return [*docker, bubblewrap, *([_memory_cap(config)] if may_be_used else [])]
     unasked = {"docker": [bubblewrap], "bubblewrap": docker}.get(config.sandbox, [])
     return [
         one if one.state == "ok" or one in unasked else replace(one, state="missing")
@@ -123,6 +128,20 @@ def _bubblewrap() -> Check:
     return Check("bubblewrap", "ok", "it can make a sandbox")
 
 
+def _memory_cap(config: Config) -> Check:
+    if can_cap_memory(config.limits):
+        return Check("memory", "ok", "in bubblewrap, a cgroup enforces the cap")
+    found = "in bubblewrap the cap is only soft, because this user cannot make a cgroup"
+    advice = "A script can exceed it for a moment before it is stopped. Docker's cap is hard."
+    return Check("memory", "limited", found, advice)
+
+
+def _damage(store: Store) -> Iterator[Check]:
+    for name, fault in store.damaged().items():
+        advice = "It is made again when it is next needed. `builds prune` removes it."
+        yield Check("layer", "limited", f"{name} is damaged: {fault}", advice)
+
+
 def _gpus() -> Iterator[Check]:
     gpus = find_gpus()
     if not gpus:
@@ -147,12 +166,13 @@ def _indexes(listing: Listing) -> Check:
     nightlies = sum(map(is_nightly, listing.builds))
     newest = "".join(f" up to {head}" for head in line_heads(listing.builds)[-1:])
     found = f"{len(listing.builds) - nightlies} releases{newest}, {nightlies} nightlies"
-    if not listing.untested:
+    gaps = dict.fromkeys((*listing.faults, *listing.untested))
+    if not gaps:
         return Check("indexes", "ok", found)
     advice = "Let the bot reach PyTorch's indexes, or name mirrors under `indexes` in the config."
     if mirror_only():
         advice = "Unset TORCH_REPRO_MIRROR_ONLY where PyTorch's indexes can be reached."
-    return Check("indexes", "limited", "; ".join((found, *listing.untested)), advice)
+    return Check("indexes", "limited", "; ".join((found, *gaps)), advice)
 
 
 def _disk(store: Store) -> Check:
@@ -176,12 +196,14 @@ def _interpreters(config: Config, store: Store, listing: Listing) -> Check:
     wanted = [python for python in preferred if any(python in some for some in needs.values())]
     installed = [python for python in wanted if interpreters.installed(python)]
     found = f"installed: {', '.join(installed) or 'none'}"
-    if not mirror_only():
-        return Check("interpreters", "ok", f"{found}; uv downloads the others")
-    lacking = [head for head in heads if not needs[head] & set(installed)]
+    if downloadable := [python for python in wanted if interpreters.can_download(python)]:
+        found += f"; uv can download {', '.join(downloadable)}"
+    lacking = [head for head in heads if not needs[head] & {*installed, *downloadable}]
     if not lacking:
         return Check("interpreters", "ok", found)
     python = next((one for one in wanted if one in needs[lacking[-1]]), "3")
     advice = f"Install Python {python} with its headers, or name its prefix under `interpreters`."
     found += f"; none for torch {', '.join(lacking)}"
-    return Check("interpreters", "limited" if installed else "missing", found, advice)
+    return Check(
+        "interpreters", "limited" if installed or downloadable else "missing", found, advice
+    )

@@ -1,5 +1,6 @@
 """Loads the Report that a SOURCE names: a file, standard input or an issue on GitHub."""
 
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -24,8 +25,9 @@ CASE_SUFFIXES = (".yml", ".yaml")
 
 
 def load_report(source: str) -> Report:
-    if not Path(source).exists():
-        if (named := ONE_OF_MANY.fullmatch(source)) and Path(named["file"]).is_file():
+    # Unlike those of Path, these do not raise for a folder that this user may not enter.
+    if not os.path.exists(source):
+        if (named := ONE_OF_MANY.fullmatch(source)) and os.path.isfile(named["file"]):
             return with_gists(_one_of_many(named).report(source))
         if parse_reference(source):
             from torch_repro.github.issues import fetch_report

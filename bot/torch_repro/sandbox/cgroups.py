@@ -69,3 +69,8 @@ def _remove_once_empty(group: Path) -> None:
         while (group / "cgroup.procs").read_text() and time.monotonic() < deadline:
             time.sleep(0.01)
         group.rmdir()
+
+
+def can_cap_memory(limits: Limits) -> bool:
+    with capped_groups(limits, enabled=True) as groups:
+        return any(any(procs.parent.glob("memory.*")) for procs in groups)
