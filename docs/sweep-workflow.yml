@@ -79,6 +79,8 @@ jobs:
         with: { step: install }
       - name: Merge
         run: find shards -name sweep.sqlite -printf '%h\0' | xargs -0 torch-repro merge --out sweep
+      - uses: actions/cache/save@v5 # so that the answers to new issues can name earlier ones
+        with: { path: sweep/failures.json, key: "torch-repro-failures-${{ github.run_id }}-${{ github.run_attempt }}" }
       - name: Post # remove this step for a dry run
         run: torch-repro post sweep "$GITHUB_REPOSITORY" --max-posts 100
         env: { GITHUB_TOKEN: "${{ github.token }}" }

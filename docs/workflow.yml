@@ -76,5 +76,7 @@ jobs:
       - uses: actions/download-artifact@v8
         continue-on-error: true
         with: { name: result, path: "${{ runner.temp }}/torch-repro" }
+      - uses: actions/cache/restore@v5 # from the sweep workflow, if you use it
+        with: { path: sweep/failures.json, key: torch-repro-failures, restore-keys: torch-repro-failures- }
       - uses: OWNER/torch-repro@main
-        with: { step: publish }
+        with: { step: publish, earlier: sweep }

@@ -73,3 +73,9 @@ def test_a_draft_that_fails_for_another_reason_is_not_taken():
     other = {"chain": [{"kind": "NameError", "message": "no n"}], "traceback": ""}
     made = drafts(Repro(script="f()\n"), "exception", WIDE, Observation(**UNCAUGHT), None)
     assert [draft.shows(Observation(exit_code=1, uncaught=other)) for draft in made] == [False] * 2
+
+
+def test_a_graph_break_is_first_forbidden_whatever_its_words():
+    repro, bad = Repro(script="f()\n"), Observation(exit_code=0, graph_breaks=(WIDE,))
+    first, second, _ = drafts(repro, "graph_break", f"graph break: {WIDE}", bad, None)
+    assert ("assert not output" in first.source, "too wide by" in second.source) == (True, True)

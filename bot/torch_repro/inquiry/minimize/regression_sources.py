@@ -15,6 +15,7 @@ from torch_repro.repro import SCRIPT_NAME, Repro
 # The messages of the tests' own assertions.
 SHOWS, MISSING = "the reported failure shows", "the right output is missing"
 DIFFERS = "the output differs from eager mode"
+NO_OUTPUT = f"assert not output, {SHOWS!r}"
 DRAWS_NUMBERS = re.compile(r"rand|normal|uniform|[dD]ropout|multinomial|bernoulli|\bnn\.[A-Z]")
 
 

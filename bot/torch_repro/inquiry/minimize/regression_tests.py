@@ -72,6 +72,10 @@ def _of_logged(
     repro: Repro, symptom: Symptom | None, summary: str, bad: Observation
 ) -> Iterator[Draft]:
     """A graph break, a warning, or an exception that the script catches and prints."""
+    if symptom == "graph_break":
+        # Stronger than looking for its words, which change from release to release.
+        none_at_all = sources.in_place(repro, sources.KEEP_BREAKS, sources.NO_OUTPUT)
+        yield from _drafts(none_at_all, shows=_asserting(sources.SHOWS))
     text = summary.removeprefix(LOG_LABELS.get(symptom or "exception", ""))
     if phrase := _phrase(text, "\n".join((bad.stdout, bad.stderr, *bad.graph_breaks))):
         keeper = {"graph_break": sources.KEEP_BREAKS, "warning": sources.KEEP_WARNINGS}
