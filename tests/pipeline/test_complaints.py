@@ -27,6 +27,25 @@ VERDICTS = {
         report("No check", script(f"{NEW_CHECK}  # should raise", "torch.ones(1).sum()")),
     ),
     "no error, inside a try": ("fixed", report("No check", script(caught(NEW_CHECK)), WANTS)),
+    "a test that demands the error": (
+        "fixed",
+        report(
+            "No check",
+            script(
+                "import unittest",
+                f"with unittest.TestCase().assertRaises(RuntimeError):\n    {NEW_CHECK}",
+            ),
+            WANTS,
+        ),
+    ),
+    "a wish for a better error": (
+        "inconclusive",
+        report("bug() fails", script(LASTING), "It should raise a clearer error."),
+    ),
+    "a wish for a warning": (
+        "inconclusive",
+        report("No hint", script(NEVER), "It should raise a warning."),
+    ),
     "it does raise": ("not_reproduced", report("No check", script(LASTING), WANTS)),
     "an error before that statement": (
         "inconclusive",

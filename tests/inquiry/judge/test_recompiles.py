@@ -2,6 +2,7 @@ import pytest
 
 from tests.inquiry.world import attempt, case_of, play, raising
 from torch_repro.claim import GRAPHS, RECOMPILATION, Claim
+from torch_repro.repro import Repro
 from torch_repro.sandbox.model import Measured, Observation, Recompiled
 
 SIZE = "0/0: tensor 'x' size mismatch at index 0. expected 2, actual 3"
@@ -14,8 +15,9 @@ def recompiling(times=0, reason=NAME, function="f in line 3", **seen):
     return Observation(exit_code=0, measured=measured, **seen)
 
 
-def outcomes(old, new, claim=None):
-    case = case_of(["2.3.0", "2.6.0"], "2.3.0", claim or Claim(unobservable=RECOMPILATION))
+def outcomes(old, new, claim=None, script="f = torch.compile(g)\nf(1)\nf(2)\n"):
+    claim = claim or Claim(unobservable=RECOMPILATION)
+    case = case_of(["2.3.0", "2.6.0"], "2.3.0", claim, [Repro(script=script)])
     finding, _ = play(case, lambda probe: attempt(old if probe.version == "2.3.0" else new))
     return finding.verdict
 
@@ -46,6 +48,11 @@ def test_verdict(name):
 def test_a_single_recompile_needs_the_quoted_guard(guard, verdict):
     claim = Claim(unobservable=RECOMPILATION, recompile_reasons=("6/0: L['y'] == 1.5",))
     assert outcomes(recompiling(1, guard), recompiling(), claim) == verdict
+
+
+def test_a_single_call_cannot_clear_the_report():
+    script = "f = torch.compile(g)\nf(1)\n"
+    assert outcomes(recompiling(), recompiling(), script=script) == "inconclusive"
 
 
 def test_too_many_graphs():

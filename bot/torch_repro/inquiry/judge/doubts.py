@@ -3,7 +3,7 @@
 import ast
 import re
 
-from torch_repro.claim import JUDGED_COMPLAINTS
+from torch_repro.claim import JUDGED_COMPLAINTS, MISSING_ERROR
 from torch_repro.code.replacements import replacements
 from torch_repro.code.syntax import is_main_guard, parse
 from torch_repro.code.top_level import does_work, lines_of, top_statements
@@ -68,7 +68,8 @@ def _unconfirmed(given: JudgeInput) -> tuple[str, Question] | None:
     if given.other_device:
         return "it ran, but not on the kind of device that the report is about", "cpu"
     if is_measured:
-        return None if seen.measured else ("it ended without its measurements", "whole_script")
+        is_whole = seen.measured or claim.unobservable == MISSING_ERROR
+        return None if is_whole else ("it ended without its measurements", "whole_script")
     if repro.catches and not seen.caught:
         return "it ran, but the script could have caught the failure", "failure"
     described = claim.is_loud or claim.warnings or claim.graph_break or claim.wrong_result

@@ -1,13 +1,15 @@
 """Judges a complaint that a statement should raise an error, and does not."""
 
 import ast
+import re
 from dataclasses import replace
 
 from torch_repro.code.syntax import parse
 from torch_repro.code.top_level import does_work, lines_of, top_statements
 from torch_repro.code.traits import only_wraps
 from torch_repro.inquiry.judge import failures, obstacles
-from torch_repro.inquiry.judge.doubts import NO_TEST_RAN, skipped_work
+from torch_repro.inquiry.judge.doubts import NO_TEST_RAN, doubt_about_pass, skipped_work
+from torch_repro.inquiry.judge.excerpts import excerpt, one_line
 from torch_repro.inquiry.judge.failures import Failure
 from torch_repro.inquiry.judge.model import JudgeInput, Judgement
 from torch_repro.reading.claim.accused import compiled_statements
@@ -16,9 +18,17 @@ from torch_repro.reading.claim.accused import compiled_statements
 ACCIDENTS = frozenset({"InternalTorchDynamoError", "NameError", "NotImplementedError"})
 
 
+DEMANDS_ERROR = re.compile(r"\bassertRaises\w*\(|\braises\(")
+DEMAND_FAILED = re.compile(r"(?:AssertionError|Failed): (?:.{0,80} not raised|DID NOT RAISE).*")
+# An error under these leaves no trace in the run.
+HIDES_ERRORS = re.compile(r"\bsuppress\(|\bsubprocess\b|\b(?:Thread|Process)\(")
+
+
 def judge_missing_error(given: JudgeInput) -> Judgement | None:
     """None leaves an error that is not at an accused statement to be judged as an exception."""
     seen, repro = given.seen, given.repro
+    if DEMANDS_ERROR.search(repro.script):
+        return _by_its_own_test(given)
     tree = parse(repro.script)
     if tree is None or not (seen.uncaught or seen.exit_code == 0):
         return None
@@ -30,6 +40,18 @@ def judge_missing_error(given: JudgeInput) -> Judgement | None:
     raising = {one: error for one in accused for error in errors if _is_at(error, one)}
     judgement = _judge(given, tree, accused, raising, errors)
     return judgement and replace(judgement, symptom="missing_error")
+
+
+def _by_its_own_test(given: JudgeInput) -> Judgement | None:
+    """Here it is a clean exit that shows the error to be raised."""
+    seen = given.seen
+    output = f"{seen.stdout}\n{seen.stderr}"
+    if (failed := DEMAND_FAILED.search(output)) and not given.other_device:
+        return Judgement("same_failure", one_line(failed[0]), excerpt(output), "missing_error")
+    if seen.exit_code != 0 or seen.caught:
+        return None
+    summary = "the script's own test finds the error"
+    return doubt_about_pass(given) or Judgement("passes", summary, symptom="missing_error")
 
 
 def _judge(
@@ -64,6 +86,7 @@ def _judge(
         isinstance(node, ast.Try) and not lines_of([node]) & set(reached) for node in ast.walk(tree)
     )
     is_whole = given.seen.uncaught or not (skipped_work(given) or NO_TEST_RAN.search(output))
+    is_hidden = is_hidden or bool(HIDES_ERRORS.search(given.repro.script))
     is_theirs = given.repro.exercises and not given.other_device
     if not (done and is_whole and is_theirs and (given.anchoring or known)) or is_hidden:
         summary = "it ran, but nothing shows that the statement in question got through"

@@ -1,12 +1,16 @@
 """Judges a complaint of recompiling or of too many graphs, by Dynamo's own counts and reasons."""
 
+import ast
 import re
 from dataclasses import replace
 
 from torch_repro.claim import GRAPHS
+from torch_repro.code.syntax import parse
+from torch_repro.code.traits import only_wraps
 from torch_repro.inquiry.judge.excerpts import one_line
 from torch_repro.inquiry.judge.messages import says_the_same
 from torch_repro.inquiry.judge.model import JudgeInput, Judgement
+from torch_repro.reading.claim.accused import compiled_statements
 from torch_repro.sandbox.model import Measured, Recompiled
 
 # Dynamo first takes a size or a number as fixed, and recompiles once when it changes.
@@ -57,9 +61,20 @@ def _judge(given: JudgeInput, measured: Measured) -> Judgement:
     if found:
         summary = f"{_words(found[0])}, which may not be what the report means"
         return Judgement("inconclusive", summary, question="failure")
+    if not _may_call_twice(given.repro.script):
+        return Judgement("inconclusive", "it calls its function once", question="whole_script")
     if given.seen.graph_breaks:
         return Judgement("inconclusive", "no recompiling, but a graph break", question="failure")
     return Judgement("passes", "nothing is recompiled")
+
+
+def _may_call_twice(script: str) -> bool:
+    tree = parse(script) or ast.Module([], [])
+    using = [one for one in compiled_statements(tree) if not only_wraps(one)]
+    loops = any(
+        isinstance(node, ast.For | ast.While | ast.comprehension) for node in ast.walk(tree)
+    )
+    return loops or len(using) > 1
 
 
 def _judge_graphs(given: JudgeInput, measured: Measured) -> Judgement | None:

@@ -63,18 +63,22 @@ MISSING_ERROR = _words(
 # "Eager mode does not raise" describes a control, so these leave no such doubt.
 ERROR_IS_WANTED = _words(
     r"\b(?:should|must|ought to|(?:I|we)(?:'d| would)? expect(?:ed)? (?:\w++ ){1,2}to) "
-    r"(?:also |both |probably )?(?:raise|throw|fail|error|be rejected)\b"
+    r"(?:also |both |probably )?(?:raise|throw|fail|error|be rejected)\b(?![\w ]{0,20}warning)"
     r"|\b(?:expect(?:ed)?|should (?:be|give)) an? (?:\w*error|exception)\b"
 )
 ERROR_IS_ABSENT = _words(
-    r"(?:\bnot|n't|\bfails? to) (?:raise|throw|error|reject|validate|check)"
-    r"|\bsilently (?:accept|succeed|allow)|\bmissing (?:\w++ )?(?:check|validation|error)"
+    r"(?:\bnot|n't|\bfails? to) (?:raise|throw|error|reject|validate)(?![\w ]{0,20}warning)"
+    r"|\bsilently (?:accept|succeed|allow)|\bmissing (?:\w++ )?validation"
     r"|\b(?:accept|allow)s? .{1,80} without (?:an? |any |raising )*(?:error|exception|complain)"
 )
 WORSENED = _words(
     r"\bregress|\bbec[ao]me\b|\bupgrad|\bafter (?:an? |the )?updat|\bused to\b|\bno longer\b"
     r"|\b(?:since|than|compared (?:to|with)|vs\.?) (?:(?:on|in|with|(?:py)?torch) )*v?[12]\.\d"
     r"|\b(?:older|previous|earlier) (?:version|release)"
+)
+# These compile again too, and Dynamo does not count it.
+OTHER_COMPILERS = _words(
+    r"cache (?:miss|hit)|graph ?cache|kernel|triton|extension|ninja|cuda ?graph|\bjit"
 )
 # Reports of other bugs also say that something is recompiled, as it should be.
 NEEDLESS_RECOMPILING = _words(
