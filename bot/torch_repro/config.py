@@ -12,12 +12,14 @@ from pydantic import (
 )
 
 from torch_repro.builds.history_settings import CommitSettings
+from torch_repro.builds.hub_models import ModelSettings
 from torch_repro.builds.indexes import Indexes
 from torch_repro.catalogue.settings import WorkaroundSettings
 from torch_repro.errors import BadInputError
 from torch_repro.github.settings import GitHubSettings
 from torch_repro.inquiry.model import SMALLEST_CHANGE
-from torch_repro.options import Distribution, PythonName
+from torch_repro.options import LibraryName, Package, PythonName
+from torch_repro.reading.scripts.packages import with_subject
 from torch_repro.sandbox.choosing import Images, SandboxName
 from torch_repro.sandbox.model import Limits
 from torch_repro.values import Value
@@ -47,7 +49,9 @@ class Config(Value):
     interpreters: tuple[Path, ...] = ()
     indexes: Indexes = Field(default_factory=Indexes)
     store: StoreSettings = StoreSettings()
-    packages: dict[ImportName, Distribution] = Field(default_factory=dict)
+    package: LibraryName | None = None
+    packages: dict[ImportName, Package] = Field(default_factory=dict)
+    models: ModelSettings = ModelSettings()
     templates: Path | None = None
     earlier: Path | None = None
     workarounds: WorkaroundSettings = WorkaroundSettings()
@@ -59,6 +63,10 @@ class Config(Value):
     def file(self) -> Path | None:
         """The file that it was read from, unless that is the default one."""
         return self._file
+
+    def allowed_packages(self, package: str | None = None) -> dict[str, str]:
+        """What is added to the allow-list. `package` replaces the config's own."""
+        return with_subject(self.packages, package or self.package)
 
 
 def load_config(path: Path | None = None) -> Config:

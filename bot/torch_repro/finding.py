@@ -22,7 +22,7 @@ Symptom = Literal[
 QuantityKind = Literal["own_timing", "own_number", "work_time", "peak_memory"]
 ObstacleKind = Literal[
     "hardware", "package", "network", "missing_file", "undefined_name", "syntax",
-    "missing_api", "python", "install", "toolchain", "sandbox", "limit",
+    "missing_api", "python", "install", "toolchain", "sandbox", "limit", "library", "model",
 ]  # fmt: skip
 # What the comment asks the reporter, where nothing can be decided.
 Question = Literal[
@@ -200,7 +200,8 @@ class Library(Value):
     name: Distribution
     introduced: Introduced | None = None
     gone: Gone | None = None
-    untried: Untried = Untried()
+    # None where its releases were not searched, so any number may lie inside a range.
+    untried: Untried | None = None
     # The torch that was held still. Set only where the verdict is about the library.
     torch: TorchVersion | None = None
     # The reporter's version, and the latest release.

@@ -1,7 +1,7 @@
 """Values about the libraries that a script imports: their releases, checkouts and models."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -12,6 +12,7 @@ from torch_repro.axis import VersionAxis
 
 # Each of their releases is built for one torch.
 TIED_TO_TORCH = ("torchvision", "torchaudio")
+CHECKOUT = re.compile(r"\.dev\d{14}\+g([0-9a-f]{7})")
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,10 @@ def checkout_version(after: str | None, time: datetime, commit: str, changes: st
     return f"{release.base_version}.post{number}.dev{time.astimezone(UTC):%Y%m%d%H%M%S}+{local}"
 
 
+def is_checkout(version: str) -> bool:
+    return bool(CHECKOUT.search(version))
+
+
 def is_working_tree(version: str) -> bool:
     return ".dirty." in version
 
@@ -95,6 +100,18 @@ def is_working_tree(version: str) -> bool:
 def build_words(name: str, version: str) -> str:
     """A build of a library as people name it: "kornia 0.7.4" or "kornia main (1a2b3c4)"."""
     if is_working_tree(version):
-        return f"{name} with your changes"
-    checkout = re.fullmatch(r".*\.dev\d{14}\+g([0-9a-f]{7})", version)
+        return f"{name} working tree"
+    checkout = CHECKOUT.search(version)
     return f"{name} main ({checkout[1]})" if checkout else f"{name} {version}"
+
+
+def libraries_words(libraries: Mapping[str, str]) -> str:
+    return ", ".join(build_words(name, version) for name, version in libraries.items())
+
+
+def name_once(builds: Iterable[str]) -> list[str]:
+    """For a list of builds in words, of which only the first needs the library's name."""
+    return [
+        one.partition(" ")[2] if at and one[0].isalpha() and " " in one else one
+        for at, one in enumerate(builds)
+    ]

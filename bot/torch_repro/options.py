@@ -3,6 +3,8 @@
 import re
 from typing import Annotated, Literal
 
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 from pydantic import AfterValidator, Field, StringConstraints
 
 from torch_repro.values import Value
@@ -32,7 +34,20 @@ def _settable(name: str) -> str:
     return name
 
 
+def _by_name(text: str) -> str:
+    try:
+        wanted = Requirement(text)
+    except InvalidRequirement as error:
+        raise ValueError("it must be a name, with extras and version bounds if need be") from error
+    if wanted.url or wanted.marker:
+        raise ValueError("a package comes from the index, and has no URL or marker")
+    return text
+
+
 VariableName = Annotated[str, AfterValidator(_settable)]
+# "lightning[extra]>=2.0"
+Package = Annotated[str, AfterValidator(_by_name)]
+LibraryName = Annotated[Distribution, AfterValidator(lambda name: canonicalize_name(name))]
 
 
 class Options(Value):
@@ -58,3 +73,6 @@ class Options(Value):
     env: dict[VariableName, str] = Field(default_factory=dict)
     # Makes every attempt anew, even one that is remembered.
     fresh: bool = False
+    # The library whose releases are searched, with torch held still. `good` and `bad` are then its.
+    package: LibraryName | None = None
+    fetch_models: bool = False

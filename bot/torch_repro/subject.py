@@ -19,6 +19,15 @@ def subject_runs(finding: Finding) -> list[tuple[str, Run]]:
     ]
 
 
+def runs_across_torch(finding: Finding) -> list[Run]:
+    """The runs that torch's ranges rest on. A searched library has one version in all of them."""
+    library = searched_library(finding)
+    if library is None:
+        return list(finding.runs)
+    elsewhere = [run.libraries[library.name] for run in finding.runs if run.torch != library.torch]
+    return [run for run in finding.runs if run.libraries[library.name] in elsewhere[:1]]
+
+
 def subject_ranges(finding: Finding) -> tuple[Introduced | None, Gone | None]:
     holder = searched_library(finding) or finding
     return holder.introduced, holder.gone

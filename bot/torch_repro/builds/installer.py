@@ -4,13 +4,15 @@ import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import date
 from pathlib import Path
 
+from torch_repro.builds.hub_models import model_recipe, role_of
 from torch_repro.builds.indexes import PYPI, TorchWheels
+from torch_repro.builds.libraries import plan_packages, resolve_packages
+from torch_repro.builds.library_source import source_recipe
 from torch_repro.builds.resolving import (
-    TORCH_FAMILY,
     OwnIndexError,
     Pins,
     Resolver,
@@ -22,6 +24,7 @@ from torch_repro.builds.store import GB, Recipe, Store
 from torch_repro.builds.tools import ToolError, Tools
 from torch_repro.errors import ObstacleError
 from torch_repro.finding import ObstacleKind
+from torch_repro.library import Additions
 from torch_repro.progress import Progress
 from torch_repro.versions import FIRST_WITH_NUMPY_2, line_of
 
@@ -60,6 +63,7 @@ class BuildRequest:
     # Distributions, each with the reporter's version where known.
     packages: Mapping[str, str | None] = field(default_factory=dict)
     report_date: date | None = None
+    additions: Additions = field(default_factory=Additions)
 
 
 def library_folders(layers: Mapping[str, Path]) -> list[tuple[str, Path]]:
@@ -116,8 +120,16 @@ class Installer:
                 layers["nvidia"] = use(self._pinned("nvidia", NVIDIA, pins, wanted, python))
                 layers["triton"] = use(self._pinned("triton", OTHER_GPU, pins, wanted, python))
             layers["torch"] = torch
+            additions = wanted.additions
             if wanted.packages:
-                layers["extras"] = use(self._extras(wanted, pins, python), "package")
+                kind: ObstacleKind = "library" if additions.exact else "package"
+                layers["extras"] = use(self._extras(wanted, pins, python), kind)
+            if source := additions.source:
+                recipe = source_recipe(source, layers["extras"], self.tools)
+                layers["source"] = use(recipe, "library")
+            for model in additions.models:
+                recipe = model_recipe(model, self.tools.cancellation, self.progress)
+                layers[role_of(model)] = use(recipe)
             yield layers
 
     def torch_recipe(self, wanted: BuildRequest, python: Path = Path()) -> Recipe:
@@ -152,30 +164,27 @@ class Installer:
         return self._recipe(label, inputs, make, wanted, python, size if chosen else 0)
 
     def _extras(self, wanted: BuildRequest, pins: Pins, python: Path) -> Recipe:
-        build = wanted.build
-        as_reported = [
-            f"{name}=={version}" if version and name not in TORCH_FAMILY else name
-            for name, version in sorted(wanted.packages.items())
-        ]
-        pinned = any("==" in requirement for requirement in as_reported)
+        build, plan = wanted.build, plan_packages(wanted.packages, wanted.additions, self.tools)
         dates = (build.date, wanted.report_date)
-        as_of = max(filter(None, dates)) if pinned and all(dates) else None
+        as_of = max(filter(None, dates)) if plan.has_versions and all(dates) else None
+        torchs = _for_cpu(pins)
+        movable = {name for name in torchs if name != "torch" and not NVIDIA.match(name)}
 
         def make(resolver: Resolver, layer: Path) -> None:
-            fixed = format_pins(_for_cpu(pins)).splitlines()
-            resolved = None
-            if pinned:
-                try:
-                    resolved = resolver.resolve([*fixed, *as_reported], as_of)
-                except ToolError:
-                    self.progress.say("the reporter's package versions do not fit this build")
-            resolved = resolved or resolver.resolve([*fixed, *wanted.packages], build.date)
-            added = {name: version for name, version in resolved.items() if name not in pins}
+            added = {
+                name: version
+                for name, version in resolve_packages(resolver, torchs, plan, as_of).items()
+                if name not in pins or (name in movable and version != pins[name])
+            }
             # No health check here: third-party code runs only inside a sandbox.
             resolver.install(added, layer / SITE)
 
-        label = f"{'+'.join(sorted(wanted.packages))[:60]}-for-{build.version}"
-        inputs = [self.torch_recipe(wanted).name, as_reported, as_of]
+        named = (
+            f"{name}-{version}" if name in plan.exact else name
+            for name, version in sorted(wanted.packages.items())
+        )
+        label = f"{'+'.join(named)[:60]}-for-{build.version}"
+        inputs = [self.torch_recipe(wanted).name, asdict(plan), as_of]
         if build.variant != PYPI or build.date is None:
             # Release 0.1.0 gave these builds a torchvision or torchaudio made for another.
             inputs.append("own companions")

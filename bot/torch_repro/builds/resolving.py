@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -44,6 +44,8 @@ class Resolver:
     pypi: str
     interpreter: Path
     scratch: Path
+    # Versions to keep wherever the requirements allow it.
+    preferred: Pins = field(default_factory=dict)
 
     def resolve(self, requirements: Iterable[str], as_of: date | None) -> dict[str, str]:
         """torchvision and torchaudio follow the build, unless the requirements pin them."""
@@ -96,7 +98,11 @@ class Resolver:
             undated = ("torch",) if self.build.variant == PYPI else TORCH_FAMILY
             flags += [f"--exclude-newer-package={name}=false" for name in undated]
         wanted = "\n".join([self.build.requirement, *requirements])
-        return parse_pins(self._pip("compile", "-", "--no-annotate", *flags, stdin=wanted))
+        # uv keeps to the versions that its output file already holds.
+        result = self.scratch / "resolution.txt"
+        result.write_text(format_pins(self.preferred))
+        self._pip("compile", "-", "--no-annotate", f"--output-file={result}", *flags, stdin=wanted)
+        return parse_pins(result.read_text())
 
     def _pip(self, *arguments: str, stdin: str) -> str:
         return self.tools.uv(

@@ -52,7 +52,11 @@ QuotedError = Annotated[
     str | None, typer.Option("--error", metavar="TEXT", help="Look for this error.")
 ]
 
-EXAMPLES = {"python": "a Python such as 3.12", "device": "cpu or cuda"}
+EXAMPLES = {
+    "python": "a Python such as 3.12",
+    "device": "cpu or cuda",
+    "package": "the name of a distribution, such as torchmetrics",
+}
 
 
 def options_from(**flags: object) -> "Options":

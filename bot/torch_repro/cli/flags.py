@@ -28,6 +28,13 @@ History = Annotated[
     str | None,
     typer.Option(metavar="PATH_OR_URL", help="The git repository of torch, or of the library."),
 ]
+Package = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Search this library's releases, with torch held still."),
+]
+FetchModels = Annotated[
+    bool, typer.Option("--fetch-models", help="Fetch the script's models from Hugging Face first.")
+]
 FindCommit = Annotated[
     bool, typer.Option("--find-commit", help="Look for the commit even with --no-bisect.")
 ]
@@ -60,6 +67,8 @@ class RunFlags:
     history: History = None
     find_commit: FindCommit = False
     earlier: Earlier = None
+    package: Package = None
+    fetch_models: FetchModels = False
 
     def config(self) -> "Config":
         """The config file, with the flags that replace its keys."""

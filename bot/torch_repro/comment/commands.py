@@ -3,6 +3,7 @@
 import shlex
 
 from torch_repro.finding import Finding, Run
+from torch_repro.library import is_checkout
 from torch_repro.repro import SCRIPT_NAME
 from torch_repro.resources import environment_data
 from torch_repro.versions import FIRST_WITH_NUMPY_2, is_nightly, line_of
@@ -21,6 +22,7 @@ def rerun_command(finding: Finding) -> str:
     kept_off_the_gpu = finding.moved_to_cpu and not options.allow_gpu
     flags = [
         ("--versions", ",".join(options.versions)),
+        ("--package", options.package),
         ("--good", options.good),
         ("--bad", options.bad),
         ("--device", "cpu" if kept_off_the_gpu else options.device),
@@ -35,14 +37,19 @@ def rerun_command(finding: Finding) -> str:
     words = [word for flag, value in flags if value for word in (flag, value)]
     switches = {"--no-bisect": not options.bisect, "--fresh": options.fresh}
     switches["--find-commit"] = options.find_commit
+    switches["--fetch-models"] = options.fetch_models
     command = "minimize" if options.minimize else "run"
     return shlex.join(["torch-repro", command, source, *words, *filter(switches.get, switches)])
 
 
 def pip_command(finding: Finding, run: Run) -> str:
-    """What a person installs to have that build without the bot."""
+    """What a person installs to have that build without the bot. Empty for a library's checkout."""
+    if any(map(is_checkout, run.libraries.values())):
+        return ""
+    pins = {name: f"{name}=={version}" for name, version in run.libraries.items()}
+    packages = (pins.get(name, name) for name in finding.packages)
     numpy = "numpy<2" if line_of(run.torch) < FIRST_WITH_NUMPY_2 else "numpy"
-    words = ["pip", "install", f"torch=={run.torch}", numpy, *finding.packages]
+    words = ["pip", "install", f"torch=={run.torch}", pins.get("numpy", numpy), *packages]
     if is_nightly(run.torch):
         index = environment_data("indexes")["nightlies"].replace("{variant}", "cpu")
         words += ["--pre", "--extra-index-url", index]

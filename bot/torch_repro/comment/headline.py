@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from torch_repro.finding import Cause, Finding, Outcome, Run, Untried
+from torch_repro.library import name_once
+from torch_repro.subject import searched_library
 from torch_repro.versions import is_nightly
 
 JUDGED: tuple[Outcome, ...] = ("same_failure", "other_failure", "passes")
@@ -53,13 +55,13 @@ def headline_of(finding: Finding) -> Headline:
 
 def _starts_off_main(finding: Finding) -> bool:
     """A release is no ancestor of a nightly, so neither is the last good or the first bad."""
-    came = finding.introduced
+    came = None if searched_library(finding) else finding.introduced
     return bool(came and is_nightly(came.first_bad) and not is_nightly(came.last_good))
 
 
 def _spans(runs: list[Run]) -> list[str]:
     stretches = (
-        [run.torch for run in group]
+        name_once(run.torch for run in group)
         for outcome, group in groupby(runs, lambda run: run.outcome)
         if outcome == "same_failure"
     )

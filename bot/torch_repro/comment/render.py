@@ -6,25 +6,33 @@ from torch_repro.comment import sections
 from torch_repro.comment.commands import pip_command, rerun_command
 from torch_repro.comment.commits import culprits_of
 from torch_repro.comment.headline import headline_of
+from torch_repro.comment.libraries import library_part
 from torch_repro.comment.templates import fill
 from torch_repro.finding import Finding
+from torch_repro.subject import as_told, subject_runs
 
 
 def render(finding: Finding, templates: Path | None = None) -> str:
     """Markdown that fits a GitHub comment. Files in `templates` replace the bundled ones."""
+    stored, finding = finding, as_told(finding)
     headline = headline_of(finding)
-    failing = headline.witness if headline.spans else None
+    runs = zip(finding.runs, subject_runs(stored), strict=True)
+    failing = next(
+        (run for told, (_, run) in runs if headline.spans and told is headline.witness), None
+    )
     return fill(
         "comment",
         templates,
         finding=finding,
         story=headline,
-        culprits=culprits_of(finding),
+        culprits=culprits_of(stored),
         changes=sections.changes(finding),
         rows=sections.rows(finding),
-        comparisons=sections.comparisons(finding),
+        comparisons=sections.comparisons(stored),
+        libraries=sections.libraries(finding),
+        part=library_part(stored),
         tracebacks=sections.tracebacks(finding),
         outputs=sections.outputs(finding),
         rerun_command=rerun_command(finding),
-        pip_command=failing and pip_command(finding, failing),
+        pip_command=failing and pip_command(stored, failing),
     )

@@ -1,11 +1,13 @@
 """The content of the comment below its first lines."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 from torch_repro.finding import Finding, LocalRun, Run
+from torch_repro.library import name_once
 from torch_repro.repro import MOVED_TO_CPU
+from torch_repro.subject import searched_library
 from torch_repro.versions import is_nightly
 
 
@@ -16,6 +18,8 @@ class Group:
     run: Run
     builds: list[str]
     pythons: list[str]
+    # Each library that is not the same in all runs, with its versions here.
+    libraries: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -29,10 +33,35 @@ def _name(run: Run) -> str:
     return f"{run.torch} (local)" if isinstance(run, LocalRun) else run.torch
 
 
-def _group(runs: list[Run]) -> Group:
+def _versions(runs: Sequence[Run], name: str) -> list[str]:
+    return list(dict.fromkeys(run.libraries[name] for run in runs if name in run.libraries))
+
+
+def _other_libraries(finding: Finding) -> dict[str, list[str]]:
+    searched = searched_library(finding)
+    names = sorted({*finding.packages, *(name for run in finding.runs for name in run.libraries)})
+    others = (name for name in names if not (searched and name == searched.name))
+    return {name: _versions(finding.runs, name) for name in others}
+
+
+def libraries(finding: Finding) -> list[str]:
+    """What was installed beside the subject, with the version where all runs had the same."""
+    searched = searched_library(finding)
+    return [
+        *([f"torch {searched.torch}"] if searched else []),
+        *(
+            name if len(versions) != 1 else f"{name} {versions[0]}"
+            for name, versions in _other_libraries(finding).items()
+        ),
+    ]
+
+
+def _group(runs: list[Run], moving: Sequence[str] = ()) -> Group:
+    versions = {name: _versions(runs, name) for name in moving}
     return Group(
         run=runs[-1],
-        builds=list(dict.fromkeys(map(_name, runs))),
+        builds=name_once(dict.fromkeys(map(_name, runs))),
+        libraries=tuple(f"{name} {', '.join(own)}" for name, own in versions.items() if own),
         pythons=list(dict.fromkeys(run.python for run in runs if run.python)),
     )
 
@@ -46,8 +75,9 @@ def rows(finding: Finding) -> list[Group]:
         return run.device, run.outcome, run.reworded, flaky, run.obstacle, plain or run.summary
 
     by_device = sorted(finding.runs, key=lambda run: run.device)
-    merged = [_group(list(runs)) for _, runs in groupby(by_device, shown)]
-    return [*merged, *(_group([run]) for run in finding.local_runs)]
+    moving = [name for name, versions in _other_libraries(finding).items() if versions[1:]]
+    merged = [_group(list(runs), moving) for _, runs in groupby(by_device, shown)]
+    return [*merged, *(_group([run], list(run.libraries)) for run in finding.local_runs)]
 
 
 def _distinct(runs: list[Run], key: Callable[[Run], object]) -> list[Group]:

@@ -6,6 +6,8 @@ from functools import cache
 from pathlib import Path
 
 from torch_repro.builds.bytecode import PREFIX_VARIABLE
+from torch_repro.builds.hub_models import HUB
+from torch_repro.builds.installed import installed_versions
 from torch_repro.builds.installer import SITE, library_folders
 from torch_repro.builds.local import LocalBuild
 from torch_repro.builds.store import Recipe
@@ -14,7 +16,8 @@ from torch_repro.sandbox.model import Environment
 
 # Precompiling takes as long as it saves on three kernels, and most scripts have one or two.
 PRECOMPILE_HEADERS = "TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS"
-IMPORTED = {"nvidia", "triton", "torch", "extras", "harness"}
+# In import order. A package may need other versions of torch's dependencies than torch came with.
+IMPORTED = ("source", "extras", "nvidia", "triton", "torch", "harness")
 VARIABLES = {
     "PATH": "/opt/python/bin:/usr/local/cuda/bin:/usr/bin:/bin",
     "HOME": "/tmp/home",
@@ -62,15 +65,23 @@ def environment_of(
 ) -> Environment:
     libraries = (f"/opt/{role}/{folder}" for role, folder in library_folders(layers))
     paths = {
-        "PYTHONPATH": ":".join(f"/opt/{role}/{SITE}" for role in layers if role in IMPORTED),
+        "PYTHONPATH": ":".join(f"/opt/{role}/{SITE}" for role in IMPORTED if role in layers),
         "LD_LIBRARY_PATH": ":".join(libraries),
     }
+    if any(role.startswith(f"{HUB}/") for role in layers):
+        paths |= dict.fromkeys(("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"), f"/opt/{HUB}")
     if "bytecode" in layers:
         paths[PREFIX_VARIABLE] = "/opt/bytecode"
     if "toolchain" not in layers:
         paths[PRECOMPILE_HEADERS] = "0"
     mounts = {f"/opt/{role}": layer for role, layer in layers.items()}
     return Environment(mounts, _variables(cuda_line) | paths, cuda_line, gpus)
+
+
+def versions_in(environment: Environment) -> dict[str, str]:
+    """The distributions that a script would import there."""
+    layers = (environment.mounts.get(f"/opt/{role}") for role in IMPORTED)
+    return installed_versions([layer / SITE for layer in layers if layer])
 
 
 def _variables(cuda_line: str) -> dict[str, str]:

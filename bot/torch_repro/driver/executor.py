@@ -7,7 +7,7 @@ from dataclasses import replace
 from torch_repro.builds.installer import BuildRequest
 from torch_repro.builds.standins import CALLED_EXIT_CODE, CALLED_MARKER
 from torch_repro.cancellation import Cancellation
-from torch_repro.driver.environments import VARIABLES, harness_recipe
+from torch_repro.driver.environments import VARIABLES, harness_recipe, versions_in
 from torch_repro.driver.health import import_check, import_fault
 from torch_repro.driver.provisioner import Needs, Provisioner
 from torch_repro.errors import ObstacleError
@@ -103,7 +103,7 @@ class Executor:
             [wanted.interpreter.name, wanted.full, wanted.packages, wanted.report_date],
             [harness_recipe().name, VARIABLES, provisioner.limits.model_dump()],
             [provisioner.sandbox_identity(provisioner.cuda_line(wanted)), provisioner.gpus],
-            [spec.model_dump(), repeat],
+            [spec.model_dump(), repeat, wanted.additions],
         ]
         attempt = attempt_cache.recall(inputs) if attempt_cache else None
         if attempt is None:
@@ -113,7 +113,10 @@ class Executor:
             opening = provisioner.open(wanted, warm=warm, bytecode=bytecode, cold=spec.is_timed)
             with opening as (sandbox, commit):
                 attempt = Attempt(
-                    python=wanted.python, observation=sandbox.run(spec), commit=commit
+                    python=wanted.python,
+                    observation=sandbox.run(spec),
+                    commit=commit,
+                    libraries=versions_in(sandbox.environment),
                 )
             if attempt_cache and provisioner.served(wanted) == wanted:
                 attempt_cache.remember(inputs, attempt)

@@ -12,8 +12,8 @@ from torch_repro.driver.executor import Executor
 from torch_repro.driver.prefetching import Prefetcher
 from torch_repro.driver.probes import describe, is_timed, make_attempt, wanted_for
 from torch_repro.driver.scheduler import QueuedBuild, Scheduler, Task
+from torch_repro.inquiry.libraries import next_step
 from torch_repro.inquiry.model import Attempt, Case, History, Probe
-from torch_repro.inquiry.planning import next_step
 from torch_repro.progress import Messages
 
 # After this many failed installs of a build, later probes are told the same at once.

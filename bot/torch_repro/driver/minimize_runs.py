@@ -9,12 +9,12 @@ from itertools import count
 from torch_repro.cancellation import CancelledError
 from torch_repro.driver.executor import Executor
 from torch_repro.driver.fork_session import Forker, can_fork
-from torch_repro.driver.probes import needs_of
+from torch_repro.driver.probes import needs_for
 from torch_repro.errors import ObstacleError
 from torch_repro.inquiry.minimize.predicates import Mode
 from torch_repro.inquiry.minimize.searching import StoppedError
 from torch_repro.inquiry.minimize.targets import Demand
-from torch_repro.inquiry.model import Case
+from torch_repro.inquiry.model import Case, Probe
 from torch_repro.inquiry.specs import spec_for
 from torch_repro.repro import Repro
 from torch_repro.sandbox.model import Observation, Spec
@@ -29,9 +29,9 @@ OUT_OF_TIME = "the time budget ran out"
 class MinimizeRuns:
     def __init__(self, case: Case, repro: Repro, executor: Executor, seconds: float) -> None:
         self._claim, self._repro, self._executor = case.claim, repro, executor
-        self._needs = needs_of(case, repro)
+        self._case = case
         self._deadline = time.monotonic() + seconds
-        self._forkers: dict[str, Forker] = {}
+        self._forkers: dict[Probe, Forker] = {}
         self._held = ExitStack()
         self.runs = 0
 
@@ -44,22 +44,23 @@ class MinimizeRuns:
 
     def prepare(self, demand: Demand, script: str) -> bool:
         """Whether the script meets the demand. Where it does when forked, later ones are too."""
-        version, provisioner = demand.probe.version, self._executor.provisioner
+        probe, provisioner = demand.probe, self._executor.provisioner
         repro = self._repro
         own = Spec(script=script, files=repro.files, env=repro.env, processes=repro.processes)
-        for modules in WARM_IMPORTS if can_fork(own) and version not in self._forkers else ():
-            forker = Forker(provisioner, version, self._needs, modules, demand.seen.compiled_cpp)
-            self._forkers[version] = self._held.enter_context(closing(forker))
+        for modules in WARM_IMPORTS if can_fork(own) and probe not in self._forkers else ():
+            needs = needs_for(self._case, probe)
+            forker = Forker(provisioner, probe.version, needs, modules, demand.seen.compiled_cpp)
+            self._forkers[probe] = self._held.enter_context(closing(forker))
             # The sandbox ends where a build lacks the module.
             with _stopping_on_cancel(), suppress(ObstacleError):
                 if self._meets(demand, script, 0, forker, retry=False):
                     return True
-            self._forkers.pop(version).close()
+            self._forkers.pop(probe).close()
         return self.quickly(demand, script)
 
     def quickly(self, demand: Demand, script: str, seed: int = 0) -> bool:
         with _stopping_on_cancel(), _stopping_on_obstacle():
-            forker = self._forkers.get(demand.probe.version)
+            forker = self._forkers.get(demand.probe)
             return self._meets(demand, script, seed, forker, retry=True)
 
     def afresh(self, demand: Demand, script: str, seed: int = 0) -> bool:
@@ -109,7 +110,8 @@ class MinimizeRuns:
 
     def _run_anew(self, spec: Spec, demand: Demand, repeat: int) -> Observation:
         self.runs += 1
-        attempt = self._executor.attempt(demand.probe.version, self._needs, spec, repeat)
+        needs = needs_for(self._case, demand.probe)
+        attempt = self._executor.attempt(demand.probe.version, needs, spec, repeat)
         if attempt.observation is None:
             assert attempt.obstacle
             raise ObstacleError(attempt.obstacle.kind, attempt.obstacle.subject)

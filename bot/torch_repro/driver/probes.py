@@ -1,32 +1,62 @@
 """What a probe needs installed, and how its attempt is made."""
 
+from dataclasses import replace
+
+from torch_repro.axis import CommitAxis
 from torch_repro.builds.installer import BuildRequest
 from torch_repro.driver.executor import Executor
+from torch_repro.driver.libraries import day_of, does_not_fit, with_libraries
 from torch_repro.driver.provisioner import Needs, Provisioner
 from torch_repro.errors import ObstacleError
+from torch_repro.finding import Obstacle
 from torch_repro.inquiry.model import Attempt, Case, Probe
 from torch_repro.inquiry.specs import spec_for
+from torch_repro.library import Additions, Release, build_words
 from torch_repro.options import NEWEST_PYTHON
-from torch_repro.reading.scripts.packages import allowed_distributions
+from torch_repro.reading.scripts.packages import allowed_distributions, requirements_of
 from torch_repro.repro import Repro
 
 
 def needs_of(case: Case, repro: Repro, python: str | None = None) -> Needs:
     reporter, fixed = case.reading.reporter, python or case.options.python
-    packages = {name: reporter.packages.get(name) for name in repro.packages}
+    packages = {
+        name: case.preferred.get(name, reporter.packages.get(name)) for name in repro.packages
+    }
     # A missing package may be the very thing that is reported.
     quoted = " ".join(error.message for claim in case.reading.claims for error in claim.errors)
     allowed = allowed_distributions(case.extra_packages).items()
     on_demand = {module: name for module, name in allowed if f"'{module}'" not in quoted}
     python = fixed or reporter.python
-    return Needs(repro.compiles, packages, python, bool(fixed), case.created, on_demand)
+    requirements = requirements_of(case.extra_packages).values()
+    additions = Additions((), (*requirements,), None, case.models.get(repro.script, ()))
+    day = day_of(case, packages)
+    return Needs(repro.compiles, packages, python, bool(fixed), day, on_demand, additions)
+
+
+def needs_for(case: Case, probe: Probe, repro: Repro | None = None) -> Needs:
+    """With the libraries that the probe names. `repro` stands in for the probe's own script."""
+    own = case.reading.candidates[probe.candidate] if case.reading.candidates else None
+    needs = needs_of(case, repro or case.reading.candidates[probe.candidate], probe.python)
+    packages, exact, source = dict(needs.packages), [], None
+    for name, build in probe.others:
+        if build in case.sources:
+            source = case.sources[build]
+            packages[source.name] = source.release
+            exact.append(source.name)
+        elif name != CommitAxis.subject:
+            packages[name] = build
+            exact.append(name)
+    models = case.models.get(own.script, ()) if own else ()
+    additions = replace(needs.additions, exact=(*exact,), source=source, models=models)
+    # A checkout may depend on anything that is out today.
+    day = None if source else day_of(case, packages)
+    return replace(needs, packages=packages, additions=additions, report_date=day)
 
 
 def wanted_for(case: Case, provisioner: Provisioner, probe: Probe) -> BuildRequest | None:
     """None where the probe has an obstacle, which its attempt will name."""
-    needs = needs_of(case, case.reading.candidates[probe.candidate], probe.python)
     try:
-        return provisioner.wanted(probe.version, needs)
+        return provisioner.wanted(probe.version, needs_for(case, probe))
     except ObstacleError:
         return None
 
@@ -47,8 +77,23 @@ def stored_builds(case: Case, provisioner: Provisioner) -> frozenset[str]:
 def make_attempt(case: Case, executor: Executor, probe: Probe) -> Attempt:
     repro = case.reading.candidates[probe.candidate]
     claim = case.reading.claims[repro.bug]
-    needs, spec = needs_of(case, repro, probe.python), spec_for(repro, claim, probe)
-    return executor.attempt(probe.version, needs, spec, probe.repeat)
+    needs, spec = needs_for(case, probe), spec_for(repro, claim, probe)
+    for name, version in probe.others:
+        if not case.releases.get(name, {}).get(version, Release()).has_wheel:
+            obstacle = Obstacle(kind="library", subject=f"{name} {version} has no wheel")
+            return with_libraries(case, probe, Attempt(obstacle=obstacle))
+    attempt = executor.attempt(probe.version, needs, spec, probe.repeat)
+    guessed = {
+        name: None
+        for name in case.preferred.keys() & needs.packages.keys()
+        if name not in (*case.reading.reporter.packages, *needs.additions.exact)
+    }
+    if guessed and does_not_fit(attempt, claim):
+        # The versions of this build's own day may work. The runs then show that they moved.
+        needs = replace(needs, packages={**needs.packages, **guessed})
+        again = executor.attempt(probe.version, needs, spec, probe.repeat)
+        attempt = again if again.observation else attempt
+    return with_libraries(case, probe, attempt)
 
 
 def is_timed(case: Case, probe: Probe) -> bool:
@@ -59,6 +104,7 @@ def is_timed(case: Case, probe: Probe) -> bool:
 def describe(probe: Probe) -> str:
     return "".join((
         f"script {probe.candidate + 1} on {probe.version}",
+        "".join(f" and {build_words(*other)}" for other in probe.others),
         " with the newest Python" if probe.python == NEWEST_PYTHON else "",
         f" with Python {probe.python}" if probe.python not in (None, NEWEST_PYTHON) else "",
         " with compilation off" if probe.mode == "eager" else "",

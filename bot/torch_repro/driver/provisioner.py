@@ -24,6 +24,7 @@ from torch_repro.driver.gpu_lock import gpu_lock
 from torch_repro.driver.health import start_fault
 from torch_repro.driver.toolchain import toolchain_recipe
 from torch_repro.errors import ObstacleError
+from torch_repro.library import Additions
 from torch_repro.options import NEWEST_PYTHON
 from torch_repro.progress import Progress
 from torch_repro.sandbox.backend import Backend, UnavailableError
@@ -43,6 +44,7 @@ class Needs:
     report_date: date | None = None
     # The allowed distributions by import name. One is added if a run fails to import it.
     on_demand: Mapping[str, str] = field(default_factory=dict, compare=False)
+    additions: Additions = field(default_factory=Additions)
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,13 @@ class Provisioner:
                 full = bool(self.gpus)
                 return self.served(
                     BuildRequest(
-                        build, python, interpreter, full, needs.packages, needs.report_date
+                        build,
+                        python,
+                        interpreter,
+                        full,
+                        needs.packages,
+                        needs.report_date,
+                        needs.additions,
                     )
                 )
         if needs.python_is_fixed and needs.python not in usable:

@@ -9,7 +9,7 @@ from torch_repro.catalogue.matching import matches
 from torch_repro.catalogue.model import Entry
 from torch_repro.driver.executor import Executor
 from torch_repro.driver.fork_session import ForkSession, can_fork
-from torch_repro.driver.probes import needs_of
+from torch_repro.driver.probes import needs_for, needs_of
 from torch_repro.finding import Finding, FindingChanges
 from torch_repro.inquiry.judge.model import Judgement
 from torch_repro.inquiry.repeats import MOST
@@ -106,7 +106,7 @@ class WorkaroundSearch:
         failure, case = self._failure, self._failure.case
         for repeat in range(failure.passes_needed):
             spec = spec_for(repro, case.claim, replace(failure.probe, repeat=repeat))
-            needs = needs_of(case, repro)
+            needs = needs_for(case, failure.probe, repro)
             attempt = self._session.attempt(failure.version, needs, spec, repeat, fork=fork)
             judgement = failure.judge(repro, attempt, comparable=comparable)
             if judgement.outcome != "passes":

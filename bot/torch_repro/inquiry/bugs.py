@@ -5,6 +5,7 @@ from itertools import chain
 
 from torch_repro.claim import Claim
 from torch_repro.finding import Alternative, Bug, Finding, Outcome
+from torch_repro.subject import subject_ranges, subject_runs
 
 SEEN = ("reproduced", "changed", "fixed")
 
@@ -60,17 +61,18 @@ def _failure(finding: Finding) -> str:
 
 
 def _outcomes(finding: Finding) -> dict[str, Outcome]:
-    return {run.torch: run.outcome for run in finding.runs}
+    return {build: run.outcome for build, run in subject_runs(finding)}
 
 
 def _bug(number: int, finding: Finding, claim: Claim) -> Bug:
     obstacle, last = finding.obstacle, "".join(run.summary for run in finding.runs[-1:])
+    introduced, gone = subject_ranges(finding)
     return Bug(
         title=claim.title or f"Script {number}",
         verdict=finding.verdict,
         script=finding.script,
         summary=_failure(finding) or (obstacle.subject if obstacle else last),
         outcomes=_outcomes(finding),
-        introduced=finding.introduced,
-        gone=finding.gone,
+        introduced=introduced,
+        gone=gone,
     )

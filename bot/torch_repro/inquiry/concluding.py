@@ -3,13 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
+from torch_repro.axis import TORCH
 from torch_repro.code.replacements import replacements
-from torch_repro.finding import Alternative, Finding, PythonSplit, Run
+from torch_repro.finding import Alternative, Finding, Library, PythonSplit, Run
 from torch_repro.inquiry import first_builds
 from torch_repro.inquiry.bugs import combine, leading
 from torch_repro.inquiry.claim_words import claimed_symptom, looked_for, reported_words
 from torch_repro.inquiry.evidence import Evidence
 from torch_repro.inquiry.judge.excerpts import excerpt
+from torch_repro.inquiry.library_builds import searched_case
 from torch_repro.inquiry.model import Case, History
 from torch_repro.inquiry.planning import python_check, showing, weigh_all
 from torch_repro.inquiry.runs import JudgedRun, sum_up
@@ -18,17 +20,17 @@ from torch_repro.options import Device
 
 
 def conclude(case: Case, history: History) -> Finding:
-    findings = [_of_one_bug(one, history) for one in case.for_each_bug()]
+    findings = [conclude_bug(one, history) for one in case.for_each_bug()]
     return combine(findings, case.reading.claims)
 
 
 def leading_case(case: Case, history: History) -> Case:
-    """The case of the bug that the Finding is about."""
-    cases = case.for_each_bug()
-    return cases[leading([_of_one_bug(one, history) for one in cases]) if cases[1:] else 0]
+    """The case of the bug that the Finding is about, on the axis that was searched."""
+    cases = searched_case(case).for_each_bug()
+    return cases[leading([conclude_bug(one, history) for one in cases]) if cases[1:] else 0]
 
 
-def _of_one_bug(case: Case, history: History) -> Finding:
+def conclude_bug(case: Case, history: History) -> Finding:
     candidates, claim, unread = case.repros, case.claim, case.reading.unread_gists
     if not candidates:
         return Finding(verdict="no_repro", options=case.options, unread_gists=unread)
@@ -58,9 +60,10 @@ def _of_one_bug(case: Case, history: History) -> Finding:
             *(f"installed {name}, which torch imports" for name in added),
             *_replaced(evidence),
         ),
-        runs=tuple(run_of(case.device, version, one) for version, one in runs.items()),
-        introduced=decision.introduced,
-        gone=decision.gone,
+        runs=tuple(
+            run_of(case.device, case.probe(0, build).version, one) for build, one in runs.items()
+        ),
+        **_ranges(case, decision),
         files=repro.files,
         env=repro.env,
         processes=repro.processes,
@@ -80,7 +83,6 @@ def _of_one_bug(case: Case, history: History) -> Finding:
         symptom=symptom,
         looked_for=looked_for(claim, repro),
         question=decision.question,
-        untried=decision.untried,
         python_split=split,
         unread_gists=unread,
         obstacle=decision.obstacle,
@@ -89,6 +91,18 @@ def _of_one_bug(case: Case, history: History) -> Finding:
         notes=tuple(decision.notes),
         options=case.options,
     )
+
+
+def _ranges(case: Case, decision: Decision) -> dict[str, Any]:
+    """Those at the top of a Finding are always torch's."""
+    ranges: dict[str, Any] = {
+        "introduced": decision.introduced,
+        "gone": decision.gone,
+        "untried": decision.untried,
+    }
+    if case.axis == TORCH:
+        return ranges
+    return {"library": Library(name=case.axis.subject, torch=case.held[TORCH.subject], **ranges)}
 
 
 def _on_newest_python(
@@ -135,6 +149,7 @@ def run_facts(judged_run: JudgedRun) -> dict[str, Any]:
         "stderr": excerpt(seen.stderr) if seen and not judgement.traceback else "",
         "obstacle": judgement.obstacle,
         "commit": attempt.commit,
+        "libraries": attempt.libraries,
         "symptom": judgement.symptom,
         "measurement": judged_run.measurement,
     }

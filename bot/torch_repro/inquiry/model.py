@@ -5,9 +5,12 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Literal
 
+from pydantic import Field
+
 from torch_repro.axis import TORCH, Axis
 from torch_repro.claim import Claim
 from torch_repro.finding import Commit, Obstacle
+from torch_repro.library import HubModel, LibrarySource, Releases
 from torch_repro.options import Device, Options
 from torch_repro.reading.model import Reading
 from torch_repro.repro import Repro
@@ -63,6 +66,15 @@ class Case:
     bug: int = 0
     # What the config adds to the allow-list.
     extra_packages: Mapping[str, str] = field(default_factory=dict)
+    # For each package that a script imports: its releases, and the one to keep on every build.
+    releases: Mapping[str, Releases] = field(default_factory=dict)
+    preferred: Mapping[str, str] = field(default_factory=dict)
+    # The library whose releases are to be searched, in place of torch's builds.
+    subject: str | None = None
+    # The builds that come from a library's repository, by their names on any axis.
+    sources: Mapping[str, LibrarySource] = field(default_factory=dict)
+    # The Hub's models that each script may read, by its text.
+    models: Mapping[str, tuple[HubModel, ...]] = field(default_factory=dict)
     # A time or a peak of memory must grow by this factor to count as a regression.
     smallest_change: float = SMALLEST_CHANGE
 
@@ -101,6 +113,8 @@ class Attempt(Value):
     commit: Commit | None = None
     # Allowed packages that torch turned out to import for the script, and that were then added.
     added_packages: tuple[str, ...] = ()
+    # The versions of the distributions that the script imports, besides torch.
+    libraries: dict[str, str] = Field(default_factory=dict)
 
 
 History = Mapping[Probe, Attempt]

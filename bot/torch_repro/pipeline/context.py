@@ -25,11 +25,12 @@ from torch_repro.driver.provisioner import Provisioner
 from torch_repro.driver.scheduler import jobs_that_fit
 from torch_repro.errors import BadInputError, ReproError
 from torch_repro.finding import Finding
-from torch_repro.inquiry.concluding import conclude
 from torch_repro.inquiry.hardware import with_gpus
+from torch_repro.inquiry.libraries import next_step
+from torch_repro.inquiry.library_findings import conclude
 from torch_repro.inquiry.model import Case, History
-from torch_repro.inquiry.planning import next_step
 from torch_repro.options import Options
+from torch_repro.pipeline.libraries import Libraries
 from torch_repro.pipeline.sweep_results import load_failures
 from torch_repro.progress import Progress
 from torch_repro.reading.model import Reading
@@ -84,9 +85,15 @@ class Context:
         # A mistake in a catalogue shows before the runs, not after them.
         self.catalogue = load_catalogue(config) if config.workarounds.enabled else []
         self.swept_failures = load_failures(config.earlier)
-        self.options = options.model_copy(update={"python": options.python or config.python})
+        configured = {
+            "python": options.python or config.python,
+            "package": options.package or config.package,
+            "fetch_models": options.fetch_models or config.models.fetch,
+        }
+        self.options = options.model_copy(update=configured)
         self.jobs = config.jobs or jobs_that_fit(config.limits)
         self.cancellation = Cancellation()
+        self.libraries = Libraries(config, self.options, progress, Tools(self.cancellation))
         self._provisioners: dict[tuple[bool, str | None], tuple[Provisioner, Listing]] = {}
 
     def open(self, report: Report, *, even_if_nothing_runs: bool = False) -> PreparedCase:
@@ -98,6 +105,7 @@ class Context:
             gpus, reading = [], read_report(report, options, config)
         if gpus or options.device == "cuda":
             reading = with_gpus(reading, len(gpus))
+        reading = self.libraries.with_obstacles(reading)
         if all(repro.obstacle for repro in reading.candidates) and not even_if_nothing_runs:
             return PreparedCase(Case(reading, {}, options), report.source, config_file=config.file)
         provisioner, listing = self._provisioner(gpus, reading.reporter.cuda if gpus else None)
@@ -109,10 +117,19 @@ class Context:
             config.floor,
             report.created,
             "cuda" if gpus else "cpu",
-            extra_packages=config.packages,
+            extra_packages=config.allowed_packages(options.package),
             smallest_change=config.smallest_change,
         )
-        return PreparedCase(case, report.source, provisioner, listing.untested, config.file)
+        case, hints = (
+            self.libraries.with_versions(case),
+            [*filter(None, (options.good, options.bad))],
+        )
+        if case.subject:
+            self.libraries.check_names(hints)
+        else:
+            check_names(hints, listing)
+        untested = self.libraries.untested(case) if case.subject else listing.untested
+        return PreparedCase(case, report.source, provisioner, untested, config.file)
 
     def executor(
         self, prepared: PreparedCase, reused: Collection[str], compiled_on: Collection[str]
@@ -131,7 +148,7 @@ class Context:
     @cached_property
     def newest(self) -> list[str]:
         """The latest release and nightly. It meets any error that running a report would."""
-        return newest_of(list(self._provisioner((), None)[1].builds))
+        return [*newest_of(list(self._provisioner((), None)[1].builds)), *self.libraries.newest]
 
     @cached_property
     def _gpus(self) -> list[Gpu]:
@@ -155,7 +172,8 @@ class Context:
                     listing = list_all(config.indexes, cancellation=self.cancellation)
             for fault in listing.faults:
                 self.progress.say(fault)
-            check_names([*options.versions, *filter(None, (options.good, options.bad))], listing)
+            hints = () if options.package else filter(None, (options.good, options.bad))
+            check_names([*options.versions, *hints], listing)
             backend, cancellation = self._backend, self.cancellation
             provisioner = make_provisioner(
                 config, backend, listing, self.progress, gpus, cancellation, fresh=options.fresh
@@ -199,8 +217,9 @@ def make_provisioner(
 
 
 def read_report(report: Report, options: Options, config: Config, *, gpu: bool = False) -> Reading:
+    allowed = config.allowed_packages(options.package)
     return read(
-        report, gpu=gpu, code=options.code, error=options.error, extra_packages=config.packages
+        report, gpu=gpu, code=options.code, error=options.error, extra_packages=allowed
     ).with_variables(options.env)
 
 

@@ -10,7 +10,8 @@ from torch_repro.cancellation import CancelledError
 from torch_repro.code.cpu import move_to_cpu
 from torch_repro.driver.environments import harness_recipe, local_environment
 from torch_repro.driver.executor import Executor, prevented_by
-from torch_repro.driver.probes import make_attempt, needs_of
+from torch_repro.driver.libraries import with_libraries
+from torch_repro.driver.probes import make_attempt, needs_for
 from torch_repro.driver.provisioner import Provisioner
 from torch_repro.errors import ObstacleError
 from torch_repro.finding import Finding, LocalRun, by_version
@@ -41,18 +42,24 @@ def with_cpu_check(result: Result) -> Finding:
     check = cross_check_of(result.case, result.history) if on_gpu else None
     if not (executor and check and check.failing and check.repro.uses_cuda):
         return finding
-    version, repro, claim = check.failing, check.repro, check.case.claim
+    first, repro, claim = (
+        check.case.probe(check.candidate, check.failing),
+        check.repro,
+        check.case.claim,
+    )
+    version = first.version
     files = {name: move_to_cpu(text) for name, text in repro.files.items()}
     moved = repro.model_copy(update={"script": move_to_cpu(repro.script), "files": files})
-    cpu, needs = Executor(replace(executor.provisioner, gpus=())), needs_of(check.case, repro)
+    cpu, needs = Executor(replace(executor.provisioner, gpus=())), needs_for(check.case, first)
 
     def attempt(probe: Probe) -> Attempt:
-        return cpu.attempt(version, needs, spec_for(moved, claim, probe), probe.repeat)
+        made = cpu.attempt(version, needs, spec_for(moved, claim, probe), probe.repeat)
+        return with_libraries(check.case, probe, made)
 
     progress = executor.progress
     with suppress(CancelledError), progress.task(f"running the script on {version} on the CPU"):
         # The move keeps every line in its place, so the script as written can stand for it.
-        judged_run = _settle(check, Probe(check.candidate, version), attempt)
+        judged_run = _settle(check, first, attempt)
         runs = by_version((run_of("cpu", version, judged_run), *finding.runs))
         return finding.changed(runs=runs, cuda_only=CUDA_ONLY.get(judged_run.outcome))
     return finding
@@ -80,7 +87,7 @@ def _local_run(check: CrossCheck, executor: Executor, build: LocalBuild) -> Loca
     )
     if judged_run.outcome == "passes" and check.failing and check.failing_python != build.python:
         # The pass may be due to the Python, and not to the patch.
-        control = Probe(check.candidate, check.failing, python=build.python)
+        control = replace(check.case.probe(check.candidate, check.failing), python=build.python)
         if _settle(check, control, partial(make_attempt, check.case, executor)).outcome == "passes":
             reason = f"it passes, but so does {check.failing} on Python {build.python}"
             judged_run = doubted(judged_run, reason)
@@ -100,7 +107,11 @@ def _attempt_locally(
             store.use(harness_recipe()) as harness,
             provisioner.start(local_environment(build, python, harness, gpus)) as sandbox,
         ):
-            return Attempt(python=build.python, observation=sandbox.run(spec), commit=build.commit)
+            seen, libraries = sandbox.run(spec), build.libraries
+        made = Attempt(
+            python=build.python, observation=seen, commit=build.commit, libraries=libraries
+        )
+        return with_libraries(check.case, probe, made)
     except ObstacleError as error:
         return prevented_by(error, build.python)
 

@@ -9,6 +9,7 @@ from torch_repro.finding import Finding, Minimised
 from torch_repro.inquiry.minimize.searching import StoppedError, shrink
 from torch_repro.inquiry.minimize.targets import Demand, Target, choose_target
 from torch_repro.inquiry.minimize.trees import count_lines, rewritten
+from torch_repro.inquiry.model import Case
 from torch_repro.pipeline.context import Context
 from torch_repro.pipeline.regression_test import regression_test
 from torch_repro.pipeline.result import Result
@@ -35,7 +36,7 @@ def minimize(result: Result, seconds: float) -> Minimised:
         target = choose_target(result.case, result.history)
         assert result.executor
         with closing(MinimizeRuns(result.case, target.repro, result.executor, seconds)) as runs:
-            shrunk = _minimise(target, runs, result.executor.progress)
+            shrunk = _minimise(result.case, target, runs, result.executor.progress)
             with result.executor.progress.task("checking a regression test"):
                 return _with_test(shrunk, target, result.finding, runs)
     except StoppedError as error:
@@ -58,7 +59,7 @@ def _with_test(
     return shrunk.model_copy(update=update)
 
 
-def _minimise(target: Target, runs: MinimizeRuns, progress: Progress) -> Minimised:
+def _minimise(case: Case, target: Target, runs: MinimizeRuns, progress: Progress) -> Minimised:
     original, bad = target.repro.script, target.bad
     with progress.task("preparing to minimise"):
         controls, seeds = _prepare(target, runs)
@@ -82,8 +83,8 @@ def _minimise(target: Target, runs: MinimizeRuns, progress: Progress) -> Minimis
         script=shrunk.script,
         lines_before=count_lines(original),
         lines_after=count_lines(shrunk.script),
-        fails_on=bad.probe.version,
-        passes_on=tuple(good.probe.version for good in target.good),
+        fails_on=case.build_of(bad.probe),
+        passes_on=tuple(case.build_of(good.probe) for good in target.good),
         unchecked=target.needs_control and not controls,
         runs=runs.runs,
         stopped=shrunk.stopped,

@@ -12,7 +12,9 @@ def regression_test(script: str, target: Target, finding: Finding, runs: Minimiz
     """The first draft that fails on the bad build and passes on each good one."""
     bad, good = target.bad, target.good
     repro = target.repro.model_copy(update={"script": script})
-    summaries = (run.summary for name, run in subject_runs(finding) if name == bad.probe.version)
+    summaries = (
+        run.summary for name, run in subject_runs(finding) if name in bad.probe.builds.values()
+    )
     failed = runs.observe(bad, script)
     passed = runs.observe(good[-1], script) if good and finding.symptom == "wrong_output" else None
     for draft in drafts(repro, finding.symptom, next(summaries, ""), failed, passed):

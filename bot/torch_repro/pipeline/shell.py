@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from torch_repro.driver.probes import needs_of
+from torch_repro.driver.probes import needs_for
 from torch_repro.errors import BadInputError
 from torch_repro.inquiry.first_builds import home_builds
+from torch_repro.inquiry.library_builds import searched_case
 from torch_repro.pipeline.context import Context
 from torch_repro.report import Report
 from torch_repro.repro import SCRIPT_NAME, Repro
@@ -18,7 +19,7 @@ from torch_repro.sandbox.shell import Shell, Terminal
 def open_shell(report: Report, context: Context) -> Iterator[Callable[[Terminal | None], Shell]]:
     """On the build that the options name, or else on the reporter's. Gives what starts it."""
     prepared = context.open(report, even_if_nothing_runs=True)
-    case, provisioner = prepared.case, prepared.provisioner
+    case, provisioner = searched_case(prepared.case), prepared.provisioner
     assert provisioner
     builds = home_builds(case)
     if not builds:
@@ -26,14 +27,15 @@ def open_shell(report: Report, context: Context) -> Iterator[Callable[[Terminal 
     repro = next(
         iter(case.reading.candidates), Repro(script="import torch\n", env=case.options.env)
     )
-    wanted = provisioner.wanted(builds[0], needs_of(case, repro))
+    probe = case.probe(0, builds[0])
+    wanted = provisioner.wanted(probe.version, needs_for(case, probe, repro))
     spec = Spec(script=repro.script, files=repro.files, env=repro.env)
     with provisioner.open(wanted) as (sandbox, _):
         launcher = "python"
         if repro.processes:
             launcher += f" -m torch.distributed.run --nproc-per-node {repro.processes}"
         context.progress.say(
-            f"torch {builds[0]} on Python {wanted.python}. Run the script with: "
+            f"torch {probe.version} on Python {wanted.python}. Run the script with: "
             f"{launcher} {SCRIPT_NAME}. Nothing that you write here is kept."
         )
         yield partial(sandbox.shell, spec)

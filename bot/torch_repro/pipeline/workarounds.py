@@ -22,7 +22,7 @@ def find_workarounds(result: Result, context: Context) -> Finding:
         return result.finding
     try:
         gpu = result.case.device == "cuda"
-        remedies = remedies_of(result.report, gpu=gpu, extra_packages=config.packages)
+        remedies = remedies_of(result.report, gpu=gpu, extra_packages=result.case.extra_packages)
         return with_workarounds(result, context.catalogue, remedies)
     except Exception as error:
         context.progress.say(f"looking for workarounds failed: {error!r}")

@@ -62,6 +62,8 @@ HELP = {
     "about_message": "Only the error's wording is the complaint.",
     "title": "A few words that name it.",
     "worked_on": "A version of torch on which it is said to have worked.",
+    "worked_with": "Versions of libraries with which it is said to have worked, by name.",
+    "blamed": "Libraries that the report names. The latest release of the first is run too.",
     "differs": "It is not all that the reporter ran, so its passing alone rules nothing out.",
     "accused": "The lines at which an error that is not quoted counts. Null finds them anew.",
     "scripts": "The likeliest first. Missing imports are added again when the case is run.",

@@ -27,6 +27,10 @@ class Reporter(Value):
     packages: dict[str, str] = Field(default_factory=dict)
     # A version of torch on which it is said to have worked. It is a hint, and never evidence.
     worked_on: str | None = None
+    # The same for libraries, by name.
+    worked_with: dict[str, str] = Field(default_factory=dict)
+    # The imported libraries that the title or the prose names.
+    blamed: tuple[str, ...] = ()
 
 
 # Stored attempts are judged anew each time, so they stay valid whatever these fields hold.
@@ -42,7 +46,7 @@ JUDGING_KEYS = {
 _ONLY_FOR_JUDGING: Any = {
     "candidates": {"__all__": {"cut_short", "accused", "differs", "bug"}},
     "claim": JUDGING_KEYS,
-    "reporter": {"worked_on"},
+    "reporter": {"worked_on", "worked_with", "blamed"},
     "unread_gists": True,
 }
 

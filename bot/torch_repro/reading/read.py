@@ -14,6 +14,7 @@ from torch_repro.reading.claim import phrases
 from torch_repro.reading.claim.accused import lines_that_should_raise
 from torch_repro.reading.claim.claims import ReportText, claim_of
 from torch_repro.reading.claim.errors import errors_of, given_error
+from torch_repro.reading.claim.library_versions import with_library_versions
 from torch_repro.reading.claim.reporter import reporter_of
 from torch_repro.reading.claim.said_to_fail import SaidToFail, expected_failure
 from torch_repro.reading.model import Reading, Reporter
@@ -21,7 +22,7 @@ from torch_repro.reading.repair.removed_apis import replaceable
 from torch_repro.reading.repair.repairs import Setting, may_fail_first
 from torch_repro.reading.scripts.bugs import FoundBug, bugs_of
 from torch_repro.reading.scripts.candidates import candidates_of, given_candidate, reproducers_of
-from torch_repro.reading.scripts.packages import with_optional_packages
+from torch_repro.reading.scripts.packages import has_own_tracker, with_optional_packages
 from torch_repro.reading.scripts.ranking import FoundRepro
 from torch_repro.reading.text.gist_links import gist_ids
 from torch_repro.reading.text.limits import check_limits
@@ -81,6 +82,9 @@ def read(
                 "replaceable": replaceable(one.repro, claim, title, reporter.torch),
             }
             repros += with_optional_packages(one.repro.model_copy(update=facts), report.body)
+    imported = {name for repro in repros for name in repro.packages}
+    libraries = [name for name in imported if has_own_tracker(name, setting.extra_packages)]
+    reporter = with_library_versions(reporter, title, body, libraries)
     return Reading(
         candidates=tuple(repros),
         claim=claims[0],

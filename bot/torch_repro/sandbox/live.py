@@ -26,10 +26,16 @@ Turn = Callable[[], AbstractContextManager[None]]
 
 class LiveSandbox:
     def __init__(
-        self, channel: Channel, limits: Limits, cancellation: Cancellation, turn: Turn = nullcontext
+        self,
+        channel: Channel,
+        limits: Limits,
+        cancellation: Cancellation,
+        turn: Turn = nullcontext,
+        environment: Environment | None = None,
     ) -> None:
         self._channel, self._limits, self._cancellation = channel, limits, cancellation
         self._turn = turn
+        self.environment = environment or Environment({}, {})
 
     def run(self, spec: Spec) -> Observation:
         with self._turn():
@@ -87,4 +93,4 @@ def open_sandbox(
     turn: Turn = nullcontext,
 ) -> Iterator[LiveSandbox]:
     with backend.start(environment, limits) as channel:
-        yield LiveSandbox(channel, limits, cancellation, turn)
+        yield LiveSandbox(channel, limits, cancellation, turn, environment)

@@ -16,6 +16,7 @@ from torch_repro.github.gists import read_gists
 from torch_repro.github.request import fingerprint
 from torch_repro.inquiry import first_builds
 from torch_repro.inquiry.concluding import leading_case
+from torch_repro.inquiry.library_builds import torch_case
 from torch_repro.inquiry.model import Attempt, History, Probe
 from torch_repro.inquiry.workarounds.shown_failure import shown_failure
 from torch_repro.pipeline.context import Context, PreparedCase
@@ -42,7 +43,9 @@ class Sweep:
 
     def is_due(self, record: Record) -> bool:
         # Nothing tells whether a local build has changed.
-        return bool(self.context.local_builds) or recheck.is_due(record, self.context.newest)
+        newest = self.context.newest
+        is_local = self.context.local_builds or recheck.has_local_changes(record, newest)
+        return bool(is_local) or recheck.is_due(record, newest)
 
 
 def start(item: Item, sweep: Sweep) -> list[Task]:
@@ -87,12 +90,12 @@ def _open(report: Report, record: Record, settings: object, sweep: Sweep) -> lis
     prepared, history = sweep.context.open(report), sweep.database.history(record.key)
     case = prepared.case
     inputs = digest([case.reading.identity(), case.device, settings])
-    forget = recheck.to_retry(history)
+    forget = [*recheck.to_retry(history), *recheck.withdrawn(case, history)]
     if sweep.again or inputs != record.inputs:
         about = record.model_dump(
             include={"key", "title", "url", "state", "created", "labels", "given"}
         )
-        home = first_builds.home_builds(case) if prepared.provisioner else ()
+        home = first_builds.home_builds(torch_case(case)) if prepared.provisioner else ()
         record, forget = Record(**about, inputs=inputs, home=tuple(home)), list(history)
     update: dict[str, object] = {"body": digest(report.body)}
     if record.url:

@@ -51,7 +51,8 @@ class Record(Value):
     error: str | None = None
     # The builds that stood for the reporter's own, and the newest ones when it last finished.
     home: tuple[TorchVersion, ...] = ()
-    checked: tuple[TorchVersion, ...] = ()
+    # A library's builds stand here as "name version".
+    checked: tuple[str, ...] = ()
     # It reproduced, and no later build has settled otherwise.
     watched: bool = False
     # A recheck changed the verdict, which subscribers should hear of.

@@ -3,9 +3,11 @@
 from collections.abc import Collection
 
 from torch_repro.finding import Finding, by_version
-from torch_repro.inquiry.concluding import conclude
+from torch_repro.inquiry.libraries import next_step
+from torch_repro.inquiry.library_findings import conclude
 from torch_repro.inquiry.model import Case, History, Probe
-from torch_repro.inquiry.planning import next_step
+from torch_repro.library import is_working_tree
+from torch_repro.subject import searched_library, subject_ranges, subject_runs
 from torch_repro.sweep.model import Record
 from torch_repro.versions import is_nightly
 
@@ -33,37 +35,64 @@ def to_retry(history: History) -> list[Probe]:
     return [probe for probe, one in obstacles.items() if one and one.kind in PASSING_OBSTACLES]
 
 
+def has_local_changes(record: Record, newest: Collection[str]) -> bool:
+    """Whether a library's working tree is to be run, or was. A patch settles nothing for good."""
+    runs = record.finding.runs if record.finding else ()
+    return any(
+        map(is_working_tree, (*newest, *(v for run in runs for v in run.libraries.values())))
+    )
+
+
+def withdrawn(case: Case, history: History) -> list[Probe]:
+    """The attempts on working trees that have changed since."""
+    return [
+        probe
+        for probe in history
+        if any(is_working_tree(build) and build not in case.sources for _, build in probe.others)
+    ]
+
+
 def next_probes(case: Case, history: History, rechecking: Collection[str]) -> list[Probe]:
     """A recheck keeps to its builds for as long as the report still reproduces."""
     step = next_step(case, history)
     probes = step.probes if step else []
     if not (rechecking and probes):
         return probes
-    own = [probe for probe in probes if {probe.version, probe.against} & set(rechecking)]
+    own = [probe for probe in probes if not _builds(probe).isdisjoint(rechecking)]
     return own if own or conclude(case, history).verdict == "reproduced" else probes
 
 
 def seconds_spent(record: Record, history: History) -> float:
     """Each recheck has a time budget of its own."""
-    earlier = {run.torch for run in record.finding.runs} if record.finding else set()
-    made = (attempt for probe, attempt in history.items() if probe.version not in earlier)
+    earlier: set[str] = set()
+    for run in record.finding.runs if record.finding else ():
+        earlier |= {run.torch, *map(" ".join, run.libraries.items())}
+    made = (attempt for probe, attempt in history.items() if not _builds(probe) <= earlier)
     return sum(attempt.observation.seconds for attempt in made if attempt.observation)
 
 
 def outdated(record: Record, finding: Finding, history: History) -> list[Probe]:
     """The last recheck's attempts, once a later nightly fails too. They would pile up daily."""
-    failing = [run.torch for run in finding.runs if run.outcome == "same_failure"]
-    ranges = (*(finding.introduced or ()), *(finding.gone or ()))
+    failing = [build for build, run in subject_runs(finding) if run.outcome == "same_failure"]
+    ranges = (end for ends in subject_ranges(finding) for end in ends or ())
     needed = {*record.home, *failing[-1:], *(version for _, version in ranges)}
     if finding.verdict != "reproduced":
         return []
-    stale = {one for one in record.checked if is_nightly(one) and one in failing} - needed
-    return [probe for probe in history if {probe.version, probe.against} & stale]
+    library = searched_library(finding)
+    prefix = f"{library.name} " if library else ""
+    stale = {prefix + one for one in failing if is_nightly(one) and one not in needed}
+    return [probe for probe in history if _builds(probe) & stale & {*record.checked}]
+
+
+def _builds(probe: Probe) -> set[str]:
+    """As `Record.checked` names them."""
+    against = [" ".join((*dict(probe.others), probe.against))] if probe.against else []
+    return {probe.version, *map(" ".join, probe.others), *against}
 
 
 def carried_over(last: Finding | None, finding: Finding) -> Finding | None:
     """With the workarounds and the like of the last Finding, if they still apply."""
-    same = ("verdict", "script", "introduced", "gone")
+    same = ("verdict", "script", "introduced", "gone", "library")
     if last is None or any(getattr(last, name) != getattr(finding, name) for name in same):
         return None
     devices = {run.device for run in finding.runs}

@@ -40,7 +40,7 @@ SIGNS: tuple[tuple[ObstacleKind, str, str], ...] = (
         r"(URLError|gaierror|Temporary failure in name resolution|Network is unreachable"
         r"|NewConnectionError|OfflineModeIsEnabled|LocalEntryNotFoundError|couldn't connect to)",
     ),
-    ("package", "", r"No module named '(?!(?:torch|functorch|torchgen)\b)([\w.]+)'"),
+    ("package", "", r"No module named '(?!(?:torch|functorch|torchgen)\b)(\w+)'"),
     ("missing_file", "", r"No such file or directory: '(?!/tmp/torchinductor)([^'\n]+)'"),
     ("missing_file", "a data set", r"Dataset not found"),
     ("limit", "the memory limit", r"DefaultCPUAllocator: can't allocate|Cannot allocate memory"),
@@ -62,8 +62,8 @@ OWN_FAULTS = {
 }
 
 MISSING_API = re.compile(
-    r"module '(?:torch|functorch)[\w.]*' has no attribute|No module named '(?:torch|functorch)\b"
-    r"|cannot import name '\w+' from '(?:torch|functorch)|torch[\w.]*config[\w.]* does not exist"
+    r"module '?[\w.]+'? has no attribute|No module named '(?:(?:torch|functorch)\b|\w+\.)"
+    r"|cannot import name '\w+' from '|torch[\w.]*config[\w.]* does not exist"
     r"|got an unexpected keyword argument|'_OpNamespace' .*has no attribute"
     r"|^AttributeError: (?:type object )?'(?:Tensor|[A-Z]\w+)' (?:object )?has no attribute"
     r"|Invalid log settings|Invalid backend"

@@ -56,7 +56,7 @@ def choose_target(case: Case, history: History) -> Target:
     # The build that the comment quotes: the newest, preferring the report's own words.
     failing = reversed(evidence.having("same_failure"))
     version = min(failing, key=lambda version: runs[version].judgement.reworded)
-    judgement, probe = runs[version].judgement, Probe(evidence.candidate, version)
+    judgement, probe = runs[version].judgement, case.probe(evidence.candidate, version)
     if judgement.symptom == "hang":
         raise StoppedError("it is a hang, and a shorter script could hang for any other reason")
     if judgement.symptom in ("recompilation", "missing_error", "slowdown", "memory"):
@@ -71,7 +71,7 @@ def choose_target(case: Case, history: History) -> Target:
     for other in _nearest_passing(evidence, version):
         passed = _observation(evidence, other)
         test = failure.passing(repro.script, passed)
-        good.append(Demand(replace(probe, version=other), test, passed))
+        good.append(Demand(case.probe(evidence.candidate, other), test, passed))
     thrown = filter(None, [seen.uncaught] if seen.uncaught else seen.caught)
     checks = any(is_own_check(failures.from_thrown(one, repro.script)) for one in thrown)
     also_eager = repro.compiles and isinstance(failure, SameSignature)

@@ -50,7 +50,7 @@ def shown_failure(case: Case, history: History, finding: Finding) -> ShownFailur
     if evidence is None:
         return None
     version = most_relevant(evidence.having("same_failure"), case, finding)
-    judged_run, probe = evidence.runs[version], Probe(evidence.candidate, version)
+    judged_run, probe = evidence.runs[version], case.probe(evidence.candidate, version)
     assert judged_run.attempt.observation
     twins = (replace(probe, mode="eager", repeat=repeat) for repeat in (0, 1))
     unsteady = repeats.is_flaky(evidence) or repeats.is_chancy(case, evidence.candidate)

@@ -71,7 +71,7 @@ def _random_weights(call: ast.Call, called: str) -> Iterator[tuple[Edit, str]]:
     if call.args and re.fullmatch(r"True|[\w.]+_Weights\.\w+", ast.unparse(call.args[0])):
         edits.append(replace_node(call.args[0], "None"))
     if edits and WITH_BACKBONE.match(called) and "weights_backbone" not in given:
-        end = max(map(end_of, (*call.args, *call.keywords)))
+        end = max([*map(end_of, call.args), *map(end_of, call.keywords)])
         edits.append(Edit(end, end, ", weights_backbone=None"))
     yield from ((edit, repair) for edit in edits)
 

@@ -1,0 +1,170 @@
+"""`--package` from end to end, on a small library and tiny builds of torch."""
+
+import json
+
+import pytest
+
+from tests.support import library
+from tests.support.index import make_wheel
+from tests.support.library import FAILS, WORKS, report
+from tests.support.machine import run_report, torch_repro
+
+pytestmark = pytest.mark.sandbox
+
+
+@pytest.fixture
+def flags(index, tiny_config):
+    def with_keys(**keys):
+        indexes = {**index.config, "releases": None, "nightlies": None}
+        quick = {"workarounds": {"enabled": False}, "commits": {"enabled": False}}
+        config = tiny_config(**{"indexes": indexes, **quick, **keys})
+        return "--config", config, "--sandbox", "bubblewrap"
+
+    return with_keys
+
+
+@pytest.fixture(autouse=True)
+def _needs_bubblewrap(bubblewrap_backend):
+    pass
+
+
+def results(finding):
+    return [(run["torch"], run["libraries"]["gizmo"], run["outcome"]) for run in finding["runs"]]
+
+
+def test_a_regression_is_found_in_the_librarys_releases(tmp_path, index, flags):
+    library.fill(index, failing=("1.1.0", "1.2.0"))
+    keys = flags(package="Gizmo", workarounds={"enabled": True})
+    finding, process = run_report(tmp_path, report("1.2.0"), *keys)
+    assert finding["library"]["introduced"] == {"last_good": "1.0.0", "first_bad": "1.1.0"}
+    assert (finding["verdict"], finding["introduced"]) == ("reproduced", None)
+    assert results(finding)[-1] == ("2.4.0", "1.2.0", "same_failure")
+    assert "- Go back to gizmo 1.0.0 (verified)" in process.stdout
+    assert "the main branch of gizmo: no repository was given" in process.stdout
+
+
+def test_main_and_a_patch_run_from_git_without_any_build_script(tmp_path, index, flags):
+    library.fill(index, failing=())
+    index.add("simple", make_wheel("grease", "1.0", {"grease.py": ""}), "2023-01-01")
+    checkout, marker = tmp_path / "checkout", tmp_path / "built"
+    needs = '["grease", "other @ https://other.example/other.whl"]'
+    files = {
+        "src/gizmo/__init__.py": f"import grease\n{FAILS}",
+        "tests/gizmo/__init__.py": "",
+        "pyproject.toml": f'[project]\nname = "gizmo"\ndependencies = {needs}\n',
+        "setup.py": f"open({str(marker)!r}, 'w')\n",
+        ".gitignore": "*.key\n",
+    }
+    library.commit(checkout, files)
+    (checkout / "src/gizmo/__init__.py").write_text("from .new import spin\n")
+    listing = "import os\nprint(sorted(os.listdir(os.path.dirname(__file__))))\n"
+    (checkout / "src/gizmo/new.py").write_text(WORKS + listing)
+    (checkout / "src/gizmo/secret.key").touch()
+    (checkout / "src/gizmo/link").symlink_to(checkout / "setup.py")
+    given = ("--package", "gizmo", "--history", checkout, "--versions", "2.3.0", "--no-bisect")
+    finding, process = run_report(tmp_path, report("main"), *flags(), *given)
+    assert [outcome for *_, outcome in results(finding)] == ["passes", "same_failure", "passes"]
+    assert finding["runs"][-1]["stdout"] == "['__init__.py', '_version.py', 'new.py']"
+    assert "**Your changes:** they fix it." in process.stdout
+    assert not marker.exists()
+
+
+def test_a_checkout_with_compiled_parts_is_refused_and_the_releases_still_run(
+    tmp_path, index, flags
+):
+    library.fill(index, failing=())
+    library.add_release(index, "1.3.0", FAILS, **{"gizmo/fast.so": ""})
+    library.commit(tmp_path / "checkout", {"gizmo/__init__.py": WORKS})
+    given = ("--history", tmp_path / "checkout", "--versions", "2.3.0", "--no-bisect")
+    finding, process = run_report(tmp_path, report("1.3.0"), *flags(package="gizmo"), *given)
+    assert [outcome for *_, outcome in results(finding)] == ["same_failure", "cannot_run"]
+    assert "only pure Python can run from a checkout" in process.stdout
+
+
+def test_extras_and_bounds_hold_and_a_replaced_version_is_named(tmp_path, index, flags):
+    library.fill(index, failing=())
+    needs = ['grease; extra == "fast"', "numpy>=1.1"]
+    library.add_release(index, "1.2.1", f"import grease, numpy\nnumpy.newer\n{WORKS}", needs)
+    library.add_release(index, "2.0.0", FAILS, day="2023-06-02")
+    index.add("simple", make_wheel("grease", "1.0", {"grease.py": ""}), "2023-01-01")
+    index.add(
+        "simple", make_wheel("numpy", "1.1", {"numpy/__init__.py": "newer = 1"}), "2023-05-01"
+    )
+    keys = flags(packages={"gizmo": "gizmo[fast]<2"})
+    finding, process = run_report(
+        tmp_path, report("2.0.0"), *keys, "--versions", "2.3.0", "--no-bisect"
+    )
+    assert (finding["verdict"], results(finding)) == (
+        "inconclusive",
+        [("2.3.0", "1.2.1", "passes")],
+    )
+    assert (
+        "gizmo 2.0.0 could not be installed with torch 2.3.0, so 1.2.1 was used" in process.stdout
+    )
+
+
+def test_a_failure_inside_a_library_is_tried_on_its_latest_release(tmp_path, index, flags):
+    library.fill(index, failing=("1.0.0",))
+    text = report("").replace("- Gizmo version: ", "```\n[pip3] gizmo==1.0.0\n```")
+    finding, process = run_report(
+        tmp_path, text, *flags(packages={"gizmo": "gizmo"}), "--no-bisect"
+    )
+    assert {version for _, version, _ in results(finding)} == {"1.0.0"}
+    assert (
+        "**With gizmo 1.2.0**, the latest release, the script passes on torch 2.4.0"
+        in process.stdout
+    )
+
+
+@pytest.mark.parametrize(
+    ("package", "reason"),
+    [("gizmoo", "the index lists no release of gizmoo"), ("gizmo", "gizmo 1.1.5 has no wheel")],
+)
+def test_what_cannot_be_installed_is_named(tmp_path, index, flags, package, reason):
+    library.fill(index, failing=())
+    index.pages["/simple/gizmo/"].append('<a href="gizmo-1.1.5.tar.gz">gizmo-1.1.5.tar.gz</a>')
+    given = ("--package", package, "--versions", "2.3.0", "--no-bisect")
+    finding, _ = run_report(tmp_path, report("1.1.5"), *flags(), *given)
+    assert (finding["verdict"], finding["obstacle"]["subject"]) == ("cannot_run", reason)
+    assert not [path for path in index.requests if path.endswith(".tar.gz")]
+
+
+@pytest.mark.parametrize(
+    ("keys", "given", "cause"),
+    [
+        ({}, ("--package", "https://a.example/a.whl"), "is not the name of a distribution"),
+        ({"packages": {"a": "a @ https://a.example/a.whl"}}, (), "has no URL"),
+        ({"package": "gizmo"}, ("--good", "7.7"), "the index lists no gizmo 7.7"),
+    ],
+)
+def test_a_mistake_is_named_before_anything_runs(index, flags, keys, given, cause):
+    library.fill(index, failing=())
+    process = torch_repro("run", "-", *flags(**keys), *given, stdin=report("1.0.0"))
+    assert process.returncode == 2
+    assert cause in process.stderr
+
+
+def test_a_sweep_rechecks_on_a_new_release_of_the_library(tmp_path, index, flags):
+    library.fill(index, failing=library.VERSIONS)
+    (tmp_path / "reports").mkdir()
+    (tmp_path / "reports/stuck.md").write_text(report("1.2.0"))
+
+    def sweep(*more):
+        out = ("--out", tmp_path / "out", "--json", tmp_path / "all.json", "--no-bisect")
+        process = torch_repro(
+            "sweep", tmp_path / "reports", *out, *flags(), "--package", "gizmo", *more
+        )
+        assert process.returncode == 0, process.stderr
+        (stored,) = json.loads((tmp_path / "all.json").read_text())
+        return stored["finding"], process.stderr
+
+    assert sweep()[0]["verdict"] == "reproduced"
+    assert "running" not in sweep()[1]
+    library.commit(tmp_path / "checkout", {"gizmo/__init__.py": FAILS})
+    for patch, verdict in ((WORKS, "fixed"), (FAILS, "reproduced")):
+        (tmp_path / "checkout/gizmo/__init__.py").write_text(patch)
+        assert sweep("--history", tmp_path / "checkout")[0]["verdict"] == verdict
+    library.add_release(index, "1.3.0", WORKS)
+    finding, _ = sweep()
+    assert finding["verdict"] == "fixed"
+    assert finding["library"]["gone"]["first_without"] == "1.3.0"

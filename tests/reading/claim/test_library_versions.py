@@ -1,0 +1,62 @@
+import pytest
+
+from tests.reading.reports import fence, reading
+
+LIGHTNINGS_BLOCK = """
+* Lightning:
+\t- lightning:         2.2.1
+\t- lightning-utilities: 0.10.1
+\t- pytorch-lightning: 2.2.0.post0
+\t- torch:             2.1.2
+\t- torchmetrics:      1.3.1
+"""
+LIGHTNINGS_FORM = """
+#- PyTorch Lightning Version (e.g., 2.4.0): 2.3.3
+#- PyTorch Version (e.g., 2.4): 2.2.0
+#- Python version (e.g., 3.12): 3.10
+"""
+PIP_LIST = "Package       Version\n------------- -------\ntorch              2.4.0\nkornia  0.7.3\n"
+
+
+@pytest.mark.parametrize(
+    ("module", "text", "version", "torch", "worked_with"),
+    [
+        ("torchmetrics", "- TorchMetrics version: 1.4.2\n- PyTorch 2.3.0", "1.4.2", "2.3.0", None),
+        ("torchmetrics", "- TorchMetrics version (or SHA, e.g. 1.0): v1.4.2", "1.4.2", None, None),
+        ("transformers", "- `transformers` version: 4.41.0.dev0", "4.41.0.dev0", None, None),
+        ("transformers", "- **Transformers version**: main", "nightly", None, None),
+        ("lightning", fence(LIGHTNINGS_BLOCK, ""), "2.2.1", "2.1.2", None),
+        ("pytorch_lightning", fence(LIGHTNINGS_BLOCK, ""), "2.2.0.post0", "2.1.2", None),
+        ("lightning", fence(LIGHTNINGS_FORM, ""), "2.3.3", "2.2.0", None),
+        ("lightning", "### What version are you seeing the problem on?\n\nv2.1", "2.1", None, None),
+        ("kornia", fence(PIP_LIST, ""), "0.7.3", "2.4.0", None),
+        ("kornia", "| kornia | 0.7.3 |\n| torch | 2.4.0 |", "0.7.3", "2.4.0", None),
+        ("torch_geometric", "PyG version: 2.5.3", "2.5.3", None, None),
+        ("timm", "I see this with timm 1.0.9 on torch 2.4.1.", "1.0.9", "2.4.1", None),
+        ("timm", "It works with timm==0.9.2, but fails with timm==1.0.3.", "1.0.3", None, "0.9.2"),
+        ("lightning", "I upgraded Lightning from 2.1.4 to 2.2.0.", "2.2.0", None, "2.1.4"),
+        ("kornia", "Worked with kornia 0.7.1. Updating to 0.7.2 broke it.", "0.7.2", None, "0.7.1"),
+        ("kornia", "kornia fails since I upgraded torch to 2.4.0.", None, "2.4.0", None),
+        ("timm", "timm-extras 3.1.0 and mytimm 2.0 are installed.", None, None, None),
+    ],
+)  # fmt: skip
+def test_versions_as_the_libraries_trackers_ask_for_them(module, text, version, torch, worked_with):
+    script = fence(f"import {module}\n{module}.go()")
+    reporter = reading(f"{script}\n{text}", "It raises").reporter
+    name = module.replace("_", "-")
+    assert (reporter.packages.get(name), reporter.torch) == (version, torch)
+    assert reporter.worked_with.get(name) == worked_with
+
+
+def test_a_library_that_no_script_imports_changes_nothing_that_a_sweep_stores():
+    script = fence("import torch\ntorch.ones(1)")
+    named = reading(script + "Also in timm 1.0.9.", "It raises")
+    assert named.identity() == reading(script, "It raises").identity()
+
+
+def test_a_package_of_the_config_is_a_reproducer_without_torch():
+    extra = {"gizmo": "Gizmo_Kit[fast]>=2"}
+    body = fence("import gizmo\ngizmo.spin()") + "gizmo-kit version: 2.1.0"
+    read = reading(body, "It raises", extra_packages=extra)
+    assert (read.candidates[0].packages, read.candidates[0].obstacle) == (("gizmo-kit",), None)
+    assert read.reporter.packages["gizmo-kit"] == "2.1.0"
