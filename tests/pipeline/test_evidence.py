@@ -13,6 +13,9 @@ ERROR = fence(f"RuntimeError: {WORDS}", "")
 LASTING, GONE, NEVER = "torch.bug('2.0.0')", "torch.bug('2.3.0', '2.4.0')", "torch.bug('9.0.0')"
 
 
+UNSEEDED = ("import random", "print(random.random())", "print('equal:', torch.ones(1) == [2])")
+
+
 def script(*lines):
     return fence("\n".join(("import torch", *lines)))
 
@@ -128,6 +131,33 @@ VERDICTS = {
             "It prints:",
             fence("[3]  <-- should be 2", ""),
         ),
+    ),
+    "a label that names a version": (
+        "reproduced",
+        report(
+            "A wrong sum",
+            script("print(sum(torch.ones(3)))"),
+            "Output (torch 2.3):",
+            fence("3", ""),
+        ),
+    ),
+    "a value that two comments give": (
+        "reproduced",
+        report(
+            "A wrong sum", script("# Expected: 2", "# Actual: 3", "print(sum(torch.ones(3)))  # 3")
+        ),
+    ),
+    "random numbers beside a failed comparison": (
+        "reproduced",
+        report("A wrong sum", script(*UNSEEDED), "Output:", fence("0.1234\nequal: False", "")),
+    ),
+    "random numbers beside a comparison that holds": (
+        "inconclusive",
+        report("A wrong sum", script(*UNSEEDED), "Output:", fence("0.1234\nequal: True", "")),
+    ),
+    "a comment beside a part that works": (
+        "fixed",
+        report("Frobnicating", script("torch.ones(1)  # works", f"{GONE}  # does not work")),
     ),
     "only an exit status": (
         "reproduced",

@@ -20,14 +20,17 @@ class CommentedValues:
 
 
 def values_in(comment: str) -> CommentedValues:
-    """Each value takes the role of the cue before it. Without one, it is what was printed."""
+    """Each value takes the role of the cue before it. Without one, it is what was printed.
+
+    A comment may give a value twice, and then the later one stands.
+    """
     found: dict[str | None, list[str]] = {"observed": [], "expected": [], "unknown": []}
     role: str | None = "observed"
     position = 0
     for cue in _CUE.finditer(comment):
-        found[role] += printed.values(comment[position : cue.start()])
+        found[role] = printed.values(comment[position : cue.start()]) or found[role]
         role, position = cue.lastgroup, cue.end()
-    found[role] += printed.values(comment[position:])
+    found[role] = printed.values(comment[position:]) or found[role]
     # "1.0 (correct)" and "1.0 as expected" name the right value after the fact.
     if role == "unknown" or (role == "expected" and not found["expected"]):
         return CommentedValues([], [])

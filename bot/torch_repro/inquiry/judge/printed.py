@@ -13,6 +13,8 @@ INCIDENTAL = re.compile(
 TOKEN = re.compile(r"[A-Za-z_]\w*|-?inf\b|-?\d+\.?\d*(?:e[-+]?\d+)?")
 TOKEN_OR_BRACKET = re.compile(rf"{TOKEN.pattern}|[\[\]{{}}]|^\(\)$")
 NUMBER = re.compile(r"-?(?:\d|inf$)|nan$")
+FRACTION = re.compile(r"-?\d+\.\d*(?:e[-+]?\d+)?")
+FAULT = re.compile(r"(?<!=)\b(?:False|nan)\b")
 NAMED_VALUE = re.compile(r"True|False|None|bool|b?float\d+\w*|u?int\d+|complex\d+")
 
 # Relative and absolute, about ten times torch.testing's, since fused kernels reorder sums.
@@ -50,6 +52,13 @@ def shows(output: str, quoted: str) -> bool:
     printed = iter(map(_with_brackets, output.split("\n")))
     return bool(wanted) and all(
         any(_all_close(line, other, (0, 0)) for other in printed) for line in wanted
+    )
+
+
+def shows_apart_from_chance(output: str, quoted: str) -> bool:
+    """For a script with unseeded numbers: all else must agree, and must itself show a fault."""
+    return bool(FAULT.search(quoted)) and shows(
+        FRACTION.sub("0", output), FRACTION.sub("0", quoted)
     )
 
 

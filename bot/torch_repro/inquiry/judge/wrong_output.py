@@ -12,6 +12,7 @@ from torch_repro.inquiry.judge.excerpts import one_line, source_line
 from torch_repro.inquiry.judge.model import JudgeInput, Judgement, Signature
 from torch_repro.sandbox.model import Observation
 
+RANDOM = re.compile(r"\.rand\w*\(")
 # Lines that print something about compiling itself.
 MEANT_TO_DIFFER = re.compile(
     r"is_(?:dynamo_)?compiling|(?:frame|op)_count\b|counters|explain|_dynamo"
@@ -146,8 +147,13 @@ def _difference(given: JudgeInput, line: int) -> str:
 
 
 def _quotes_shown(given: JudgeInput, run: Observation) -> set[Signature]:
+    script = given.repro.script
+    is_unseeded = RANDOM.search(script) and "seed" not in script
     shown: set[Signature] = {
-        ("quote", block) for block in given.claim.outputs if printed.shows(run.stdout, block)
+        ("quote", block)
+        for block in given.claim.outputs
+        if printed.shows(run.stdout, block)
+        or (is_unseeded and printed.shows_apart_from_chance(run.stdout, block))
     }
     # An output that is also quoted as the right one cannot tell the bug.
     shown -= {

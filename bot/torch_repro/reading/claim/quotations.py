@@ -44,6 +44,12 @@ _ENGLISH = re.compile(
     r"|program|script|code|console|terminal|sample|example|full|stack|compiled?|messages?|vs)\b",
     re.I,
 )
+# These stand in a label in any language.
+_NAMES = re.compile(
+    r"`[^`]*`|\S*[\d_.]\w\S*|\b(?:(?:py)?torch|python|cpu|cuda|gpu|mps|linux|macos|windows|nightly"
+    r"|version|inductor|dynamo|backend|mode|stderr|build)\b",
+    re.I,
+)
 _PLACEHOLDER = re.compile(
     r"_No response_|\b(?:paste|put|insert|add|your)\b.{0,60}\bhere\b|\bhere,? please", re.I
 )
@@ -77,7 +83,7 @@ class Quotation:
             return role
         if _CONTROL.search(self.said) and not phrases.says_it_misbehaves(self.said):
             return "control"
-        other_words = re.search(r"[^\W\d_]{2}", _SHOWS.sub("", self.said))
+        other_words = re.search(r"[^\W\d_]{2}", _SHOWS.sub("", _NAMES.sub("", self.said)))
         is_plain = _SHOWS.search(self.said) and (not other_words or _ENGLISH.search(self.said))
         return "observed" if is_plain or not re.search(r"[^\W\d_]", self.said) else "unknown"
 

@@ -47,11 +47,13 @@ def expected_failure(candidate: FoundRepro, told: ReportText) -> SaidToFail:
     elsewhere = is_the_report and not _is_about_something_quiet(told.title)
     if elsewhere and (phrases.says_it_raises(block.lead) or phrases.names_an_exception(told.words)):
         return SaidToFail.SAID
-    # On another device, or beside a part that is said to work, the exception may be another.
-    if repro.moved_to_cpu or phrases.mentions_working(candidate.remarks):
+    # On another device, the exception may be another.
+    if repro.moved_to_cpu:
         return SaidToFail.NOT_SAID
     if asserts and _is_about_wrong_values(told.words):
         return SaidToFail.SAID if "print" in repro.script else SaidToFail.RAISES
+    if phrases.says_it_misbehaves(candidate.remarks):
+        return SaidToFail.SAID
     refused = phrases.says_it_misbehaves(text) or symptom_words.UNSUPPORTED.search(told.title)
     return SaidToFail.SAID if stops_at_graph_break and refused else SaidToFail.NOT_SAID
 
