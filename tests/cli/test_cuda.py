@@ -80,6 +80,9 @@ class TestWithAGpu:
         assert (finding.verdict, finding.cuda_only, finding.repairs) == ("reproduced", True, ())
         assert "**CUDA only:** moved to the CPU, the script passes on 2.6.0." in render(finding)
 
+        assert (finding.runs[1].gpu, finding.runs[1].cuda_variant) == ("Tesla T4", "cu124")
+        assert "on the CPU and CUDA (`Tesla T4`, cu124) in Docker" in render(finding)
+
         on_gpu = next(one for one in requests if one["HostConfig"].get("DeviceRequests"))
         on_cpu = requests[-1]
         assert any(re.match("PATH=.*:/sbin", variable) for variable in on_gpu["Env"])
@@ -114,6 +117,13 @@ class TestWithAGpu:
         finding = inquire(ON_CUDA_ONLY, cuda={12: "torch-repro-absent:local"})
         assert finding.verdict == "cannot_run"
         assert finding.obstacle.subject == "no image for CUDA 12 could be made"
+
+    def test_a_silenced_skip_of_bfloat16_is_no_pass(self, inquire):
+        finding = inquire(
+            "import warnings\nwarnings.simplefilter('ignore')\ntorch.compile = lambda f: f\n"
+            "print(torch.compile(lambda device, dtype: 1)('cuda', 'bfloat16'))"
+        )
+        assert (finding.verdict, "bfloat16" in finding.obstacle.subject) == ("cannot_run", True)
 
     def test_too_few_gpus(self, inquire, requests):
         finding = inquire("torch.ones(1, device='cuda:1')")

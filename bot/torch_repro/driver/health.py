@@ -1,17 +1,24 @@
-"""Checks, inside a sandbox, what the host cannot: that a Python starts and that a package loads."""
+"""Checks that an environment is fit for a script: its Python, its torchvision and its GPU."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
+from packaging.version import Version
+
 from torch_repro.builds.companions import COMPANIONS
+from torch_repro.builds.gpus import Gpu
 from torch_repro.builds.installer import SITE
 from torch_repro.builds.store import Recipe, Store
 from torch_repro.driver.environments import environment_of, harness_recipe
 from torch_repro.driver.toolchain import Opener
 from torch_repro.errors import ObstacleError
+from torch_repro.inquiry.model import Attempt
 from torch_repro.sandbox.model import Observation, Spec
 
 # Each module may need a newer C library than the interpreter itself does.
 START = Spec(script="import ctypes, math, socket, zlib")
+FIRST_WITH_BFLOAT16 = Version("8.0")
 # torchvision swallows the error of its native library, and fails later with other words.
 IMPORT = """
 import importlib, importlib.util
@@ -67,3 +74,15 @@ def import_fault(check: Observation) -> str | None:
         name = next((one for one in COMPANIONS if f"/{one}/" in files), COMPANIONS[0])
         return f"{name} does not import on this build: {error.kind}: {error.message[:200]}"
     return None
+
+
+def hides_skipped_bfloat16(spec: Spec, attempt: Attempt, gpus: Sequence[Gpu]) -> bool:
+    """Inductor tells of that skip only by a warning, so the judge cannot see a silenced one."""
+    code = "\n".join((spec.script, *spec.files.values(), *spec.env))
+    return bool(
+        any(gpu.capability < FIRST_WITH_BFLOAT16 for gpu in gpus)
+        and attempt.observation
+        and attempt.observation.exit_code == 0
+        and re.search(r"bfloat16|bf16", code)
+        and re.search(r"filterwarnings|simplefilter|PYTHONWARNINGS", code)
+    )

@@ -3,12 +3,22 @@
 from dataclasses import replace
 
 from torch_repro.inquiry.judge.doubts import doubt_about_pass
-from torch_repro.inquiry.judge.endings import ran_through
+from torch_repro.inquiry.judge.endings import cannot_run, ran_through
 from torch_repro.inquiry.judge.model import JudgeInput, Judgement
+from torch_repro.inquiry.judge.small_gpus import refused_by_gpu, skipped_on_gpu
 from torch_repro.inquiry.judge.symptoms import checks_for
 
 
 def judge(given: JudgeInput) -> Judgement:
+    if obstacle := refused_by_gpu(given):
+        return cannot_run(obstacle)
+    judgement = _by_symptoms(given)
+    if judgement.outcome != "same_failure" and (obstacle := skipped_on_gpu(given)):
+        return cannot_run(obstacle)
+    return judgement
+
+
+def _by_symptoms(given: JudgeInput) -> Judgement:
     decided = filter(None, (check.decide(given) for check in checks_for(given.claim)))
     if not ran_through(given.seen):
         return next(decided)
