@@ -35,7 +35,11 @@ def results(finding):
 def test_a_regression_is_found_in_the_librarys_releases(tmp_path, index, flags):
     library.fill(index, failing=("1.1.0", "1.2.0"))
     keys = flags(package="Gizmo", workarounds={"enabled": True})
-    finding, process = run_report(tmp_path, report("1.2.0"), *keys)
+    text = report("1.2.0").replace("gizmo.spin()", "needless = 1\ngizmo.spin()")
+    process = torch_repro("minimize", "-", *keys, "--json", tmp_path / "f.json", stdin=text)
+    finding = json.loads((tmp_path / "f.json").read_text())
+    assert "needless" not in finding["minimized"]["script"]
+    assert "same failure on gizmo 1.2.0; still passes on gizmo 1.0.0" in process.stdout
     assert finding["library"]["introduced"] == {"last_good": "1.0.0", "first_bad": "1.1.0"}
     assert (finding["verdict"], finding["introduced"]) == ("reproduced", None)
     assert results(finding)[-1] == ("2.4.0", "1.2.0", "same_failure")

@@ -9,6 +9,7 @@ from torch_repro.builds.installer import BuildRequest
 from torch_repro.cancellation import Cancellation, CancelledError
 from torch_repro.driver.provisioner import Provisioner
 from torch_repro.errors import ObstacleError
+from torch_repro.library import Additions
 
 POLL_SECONDS = 0.2
 
@@ -54,7 +55,8 @@ class _Guess:
         self, provisioner: Provisioner, wanted: BuildRequest, needed: Sequence[BuildRequest]
     ) -> None:
         self._needed = [provisioner.installer.torch_recipe(one) for one in needed]
-        self._provisioner, self._wanted = provisioner, replace(wanted, full=False, packages={})
+        self._provisioner = provisioner
+        self._wanted = replace(wanted, full=False, packages={}, additions=Additions())
         self._cancellation, self._settled, self._keep = Cancellation(), threading.Event(), False
 
     def settle(self, *, keep: bool) -> None:
