@@ -44,6 +44,12 @@ outputs:
   gpu:
     description: From `plan`, `true` if the script asks for a GPU and may use one.
     value: ${{ steps.plan.outputs.gpu }}
+  package:
+    description: From `plan` and `install`, the library that the config names, or empty.
+    value: ${{ steps.plan.outputs.package || steps.expose.outputs.package }}
+  subject:
+    description: Whose versions the ranges are in, `torch` or the library's name.
+    value: ${{ steps.run.outputs.subject || steps.publish.outputs.subject }}
   verdict:
     description: The Finding's verdict, such as `reproduced` or `fixed`.
     value: ${{ steps.run.outputs.verdict || steps.publish.outputs.verdict }}
@@ -75,9 +81,12 @@ runs:
         INPUT_DRY_RUN: ${{ inputs.dry-run }}
 
     - name: Put it on the PATH
+      id: expose
       if: inputs.step == 'install'
       shell: bash
       run: exec bash "$GITHUB_ACTION_PATH/bot/action.sh" expose
+      env:
+        INPUT_CONFIG: ${{ inputs.config }}
 
     - name: Plan
       id: plan

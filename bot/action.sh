@@ -71,7 +71,10 @@ flags=()
 
 case $1 in
     install) install ;;
-    expose) expose ;;
+    expose)
+        expose
+        bot action describe "${flags[@]}"
+        ;;
     command) guarded "${@:2}" ;;
     plan | publish) bot action "$1" --folder "$folder" "${flags[@]}" ;;
     run)

@@ -16,12 +16,14 @@ jobs:
     permissions: { contents: read, issues: read }
     outputs:
       any: ${{ steps.fetch.outputs.any }}
+      package: ${{ steps.install.outputs.package }}
     steps:
       - uses: actions/checkout@v7
         with: { sparse-checkout: .github, persist-credentials: false }
       - uses: actions/cache/restore@v5
         with: { path: sweep, key: torch-repro-sweep, restore-keys: torch-repro-sweep- }
       - uses: OWNER/torch-repro@main
+        id: install
         with: { step: install }
       - name: Fetch the issues # add --label, --since or --until to take fewer
         id: fetch
@@ -38,6 +40,15 @@ jobs:
         with: { name: plan, path: sweep, overwrite: true }
       - uses: actions/upload-artifact@v7
         with: { name: config, path: .github, include-hidden-files: true, overwrite: true }
+      - uses: actions/checkout@v7 # With `package` in the config, this is the library's main branch.
+        if: steps.install.outputs.package
+        with: { path: torch-repro-history, fetch-depth: 0, persist-credentials: false }
+      - name: Hand over its commits, and nothing else of the checkout
+        if: steps.install.outputs.package
+        run: git -C torch-repro-history bundle create ../history.bundle HEAD --branches --tags
+      - uses: actions/upload-artifact@v7
+        if: steps.install.outputs.package
+        with: { name: history, path: history.bundle, overwrite: true }
 
   shard: # The only jobs that run reports' code. They have no permissions and no secrets.
     needs: plan
@@ -53,10 +64,19 @@ jobs:
         with: { name: plan, path: sweep }
       - uses: actions/download-artifact@v8
         with: { name: config, path: .github }
+      - uses: actions/download-artifact@v8
+        if: needs.plan.outputs.package
+        with: { name: history, path: . }
       - uses: OWNER/torch-repro@main
         with: { step: install, token: "" }
       - name: Sweep
-        run: torch-repro sweep sweep/issues.jsonl --out sweep --shard "$SHARD" --sandbox docker --max-minutes 320
+        run: |
+          if [ -f history.bundle ]; then
+            git clone --quiet --bare history.bundle history
+            git -C history remote set-url origin "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
+            set -- --history history
+          fi
+          torch-repro sweep sweep/issues.jsonl --out sweep --shard "$SHARD" --sandbox docker --max-minutes 320 "$@"
         env: { SHARD: "${{ matrix.shard }}/${{ strategy.job-total }}" }
       - uses: actions/upload-artifact@v7
         if: always()

@@ -36,6 +36,12 @@ jobs:
       - uses: OWNER/torch-repro@main
         id: plan
         with: { step: plan }
+      - uses: actions/checkout@v7 # With `package` in the config, this is the library's main branch.
+        if: steps.plan.outputs.run == 'true' && steps.plan.outputs.package
+        with: { path: torch-repro-history, fetch-depth: 0, persist-credentials: false }
+      - name: Hand over its commits, and nothing else of the checkout
+        if: steps.plan.outputs.run == 'true' && steps.plan.outputs.package
+        run: git -C torch-repro-history bundle create "$RUNNER_TEMP/torch-repro/history.bundle" HEAD --branches --tags
       - uses: actions/upload-artifact@v7
         if: steps.plan.outputs.run == 'true'
         with: { name: request, path: "${{ runner.temp }}/torch-repro", overwrite: true }

@@ -32,7 +32,10 @@ def _local(step, repository, artifacts):
         return {**step, "uses": "./action"}
     path, artifact = inputs.get("path"), artifacts / inputs.get("name", "")
     command = {
-        "actions/checkout": f"cp -r '{repository}/.github' .",
+        # With a token left in it, as a checkout has unless it is told otherwise.
+        "actions/checkout": f"git clone -c 'http.extraheader={TOKEN}' '{repository}' '{path}'"
+        if path
+        else f"cp -r '{repository}/.github' .",
         "actions/upload-artifact": f"cp -rT '{path}' '{artifact}'",
         "actions/download-artifact": f"cp -rT '{artifact}' '{path}'",
         "actions/cache/restore": "true",

@@ -30,6 +30,7 @@ def test_outputs(github, job):
     assert job.outputs == {
         "run": "true",
         "gpu": "false",
+        "subject": "torch",
         "verdict": "fixed",
         "range": "2.3.1..2.4.0",
         "gone-range": "2.13.0..2.14.0",

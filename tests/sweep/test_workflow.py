@@ -40,14 +40,16 @@ def test_from_plan_to_publish(tmp_path, github, tiny_settings, docker_backend):
         (folder / ".github").mkdir(parents=True, exist_ok=True)
         config = yaml.safe_dump(tiny_settings | {"floor": "2.3"})
         (folder / ".github/torch-repro.yml").write_text(config)
-        for step in (step for step in WORKFLOW["jobs"][job]["steps"] if "run" in step):
+        # The steps for a library have a condition.
+        steps = (step for step in WORKFLOW["jobs"][job]["steps"] if "if" not in step)
+        for step in (step for step in steps if "run" in step):
             given = {"GITHUB_TOKEN": TOKEN} if "GITHUB_TOKEN" in step.get("env", {}) else {}
             command = ["bash", "-eo", "pipefail", "-c", step["run"]]
             log = subprocess.check_output(command, cwd=folder, env=env | given | variables)
             assert log.startswith(b"::stop-commands::")
 
     run("plan", tmp_path / "plan")
-    assert (tmp_path / "outputs").read_text() == "any=true\n"
+    assert (tmp_path / "outputs").read_text() == "package=\nany=true\n"
     publish = shutil.copytree(tmp_path / "plan", tmp_path / "publish")
     for index in (1, 2):
         shard = shutil.copytree(tmp_path / "plan", tmp_path / f"shard-{index}")

@@ -14,6 +14,14 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Write nothing to GitHub
 
 
 @app.command()
+def describe(config: ConfigFile = None) -> None:
+    """Tell the workflow which library the config names, if any."""
+    from torch_repro.cli.action_steps import describe_step
+
+    describe_step(config)
+
+
+@app.command()
 def plan(folder: Folder, config: ConfigFile = None, dry_run: DryRun = False) -> None:
     """Turn the workflow's event into a request, if it asks for a run."""
     from torch_repro.cli.action_steps import plan_step

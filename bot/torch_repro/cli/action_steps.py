@@ -1,29 +1,38 @@
 """The Action's steps, wired to the runner, the config and GitHub."""
 
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
 from torch_repro.cli.reports import investigate
 from torch_repro.comment.render import render
 from torch_repro.comment.text import printable
-from torch_repro.config import load_config
+from torch_repro.config import Config, load_config
 from torch_repro.errors import BadInputError
 from torch_repro.finding import Finding
 from torch_repro.github import handover, runner
+from torch_repro.github.checkout import own_history
 from torch_repro.github.client import connect, token
 from torch_repro.github.events import Skip, Trigger, parse_event
 from torch_repro.github.own_comments import name_mistake
-from torch_repro.github.plan import plan, why_unwritable
+from torch_repro.github.plan import Subject, plan, why_unwritable
 from torch_repro.github.publish import publish, report_failure
 from torch_repro.github.request import Mistake, Request
 from torch_repro.github.settings import GitHubSettings
 from torch_repro.github.thread import Thread
 from torch_repro.pipeline.sweep_results import load_failures
 from torch_repro.pipeline.triage import with_earlier_issues
+from torch_repro.subject import searched_library, subject_ranges
 
 # Waiting out a rate limit is cheaper than another run, and this fits the jobs' time-outs.
 PATIENCE_SECONDS = 600
+
+
+@runner.guarded_log()
+def describe_step(config_file: Path | None) -> None:
+    runner.set_outputs({"package": load_config(config_file).package or ""})
 
 
 @runner.guarded_log()
@@ -33,7 +42,10 @@ def plan_step(folder: Path, config_file: Path | None, dry_run: bool) -> None:
     if isinstance(decision, Trigger):
         config = load_config(config_file)
         thread = _thread(decision, config.github, dry_run)
-        decision = plan(decision, thread, config.github, config.templates)
+        subject = Subject(config.package, config.allowed_packages())
+        decision = plan(decision, thread, config.github, config.templates, subject)
+        if config.package:
+            runner.set_outputs({"package": config.package})
     if isinstance(decision, Skip):
         print(printable(f"Nothing to run: {decision.reason}"))
         runner.set_outputs({"run": "false"})
@@ -53,7 +65,8 @@ def run_step(
     request = handover.load(folder / handover.REQUEST, Request)
     logs = folder / handover.LOGS
     try:
-        finding = investigate(request.report, request.options, config, sandbox=sandbox, logs=logs)
+        with _with_own_history(config, folder) as own:
+            finding = investigate(request.report, request.options, own, sandbox=sandbox, logs=logs)
     except BadInputError as error:
         handover.save(folder / handover.MISTAKE, Mistake(message=str(error)))
         raise
@@ -103,6 +116,17 @@ def publish_step(
     print(printable(outcome))
 
 
+@contextmanager
+def _with_own_history(config: Config, folder: Path) -> Iterator[Config]:
+    """A library's main branch is the repository's own, unless the config names another."""
+    if config.package is None or config.commits.history:
+        yield config
+        return
+    with own_history(folder) as history:
+        commits = config.commits.model_copy(update={"history": str(history) if history else None})
+        yield config.model_copy(update={"commits": commits})
+
+
 def _with_earlier_issues(finding: Finding, request: Request, place: Path | None) -> Finding:
     """There may have been no sweep yet, and the result is worth posting without one."""
     try:
@@ -128,8 +152,9 @@ def _thread(trigger: Trigger, settings: GitHubSettings, dry_run: bool) -> Thread
 
 
 def _outputs(finding: Finding, folder: Path) -> dict[str, str]:
-    came, went = finding.introduced, finding.gone
+    (came, went), library = subject_ranges(finding), searched_library(finding)
     return {
+        "subject": library.name if library else "torch",
         "verdict": finding.verdict,
         "range": f"{came.last_good}..{came.first_bad}" if came else "",
         "gone-range": f"{went.last_bad}..{went.first_without}" if went else "",

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from torch_repro import __version__
-from torch_repro.cli import action, arguments, builds, catalogue, sweep
+from torch_repro.cli import action, arguments, builds, catalogue, init, sweep
 from torch_repro.cli.flags import Env, RunFlags, with_run_flags
 from torch_repro.errors import BadInputError, ReproError
 from torch_repro.sandbox.host import refuse_windows
@@ -21,6 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(sweep.app)
+app.add_typer(init.app)
 app.add_typer(builds.app, name="builds")
 app.add_typer(catalogue.app, name="catalogue")
 app.add_typer(action.app, name="action")

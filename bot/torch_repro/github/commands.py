@@ -1,6 +1,7 @@
 """Parses the `/repro` command in a comment."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -17,6 +18,8 @@ MAX_VERSIONS = 12
 _BUILD = "a build such as `2.4`, `2.9.1`, `stable` or `nightly`"
 _EXPECTED = {
     "versions": _BUILD,
+    # The same, in the word that is clear where a library is searched.
+    "torch": _BUILD,
     "good": _BUILD,
     "bad": _BUILD,
     "bisect": "`yes` or `no`",
@@ -53,8 +56,15 @@ def is_command(body: str) -> bool:
     return _find(body) is not None
 
 
-def parse_command(body: str) -> Options | Help | None:
-    """The first command that stands outside quotes, lists and code."""
+def parse_command(body: str, package: str | None = None) -> Options | Help | None:
+    """The first command that stands outside quotes, lists and code.
+
+    With a `package`, `good` and `bad` are versions of that library.
+    """
+    expected = _EXPECTED
+    if package:
+        version = f"a version of {package} such as `1.2` or `1.2.3`, or `latest` or `main`"
+        expected = _EXPECTED | {"good": version, "bad": version}
     found = _find(body)
     if found is None:
         return None
@@ -65,7 +75,7 @@ def parse_command(body: str) -> Options | Help | None:
         raise MistakeError(f"The command is longer than {_MAX_LINE:,} characters.")
     values: dict[str, object] = {}
     for argument in _ARGUMENT.finditer(line):
-        key, value = _pair(argument)
+        key, value = _pair(argument, expected)
         if key in values:
             raise MistakeError(f"`{key}` is given twice.")
         values[key] = value
@@ -74,7 +84,7 @@ def parse_command(body: str) -> Options | Help | None:
     except ValidationError as error:
         wrong = first_problem(error)
         key = str(wrong.place[0])
-        raise MistakeError(f"`{key}` needs {_EXPECTED[key]}, not `{wrong.value}`.") from error
+        raise MistakeError(f"`{key}` needs {expected[key]}, not `{wrong.value}`.") from error
 
 
 def _find(body: str) -> tuple[str, list[Token]] | None:
@@ -97,7 +107,7 @@ def _code(tokens: list[Token]) -> str | None:
     return None
 
 
-def _pair(argument: re.Match[str]) -> tuple[str, object]:
+def _pair(argument: re.Match[str], expected: Mapping[str, str]) -> tuple[str, object]:
     word = argument["key"] or argument[0]
     key = word.lower().lstrip("-").replace("minimise", "minimize")
     if key == "minimize" and argument[0] == word:
@@ -117,12 +127,14 @@ def _pair(argument: re.Match[str]) -> tuple[str, object]:
         raise MistakeError(f"The quote after `{key}=` is not closed.")
     value = (argument["quoted"] or "")[1:-1].replace('\\"', '"').strip() or argument["bare"]
     if not value:
-        raise MistakeError(f"`{key}=` needs {_EXPECTED[key]}.")
+        raise MistakeError(f"`{key}=` needs {expected[key]}.")
     if key == "error":
         return key, value
     words = [word.strip().lower().removeprefix("v") for word in value.split(",")]
-    if key != "versions":
+    if key in ("good", "bad") and words in (["main"], ["master"]):
+        return key, "nightly"
+    if key not in ("versions", "torch"):
         return key, ",".join(words)
     if len(words) > MAX_VERSIONS:
         raise MistakeError(f"`versions` takes at most {MAX_VERSIONS} builds.")
-    return key, words
+    return "versions", words

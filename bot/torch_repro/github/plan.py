@@ -1,6 +1,7 @@
 """Decides whether an event starts a run, and makes the request for it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from torch_repro.errors import BadInputError
@@ -22,26 +23,45 @@ from torch_repro.reading.read import read
 from torch_repro.report import Report
 
 
+@dataclass(frozen=True)
+class Subject:
+    """What the config says that the repository's reports are about."""
+
+    package: str | None = None
+    # What is added to the allow-list, by import name.
+    allowed: Mapping[str, str] = field(default_factory=dict)
+
+    def read(self, report: Report, code: str | None = None) -> Reading:
+        return read(report, gpu=True, code=code, extra_packages=self.allowed)
+
+    def fingerprint(self, report: Report) -> str:
+        return fingerprint(self.read(report), self.package)
+
+
 def plan(
-    trigger: Trigger, thread: Thread, settings: GitHubSettings, templates: Path | None = None
+    trigger: Trigger,
+    thread: Thread,
+    settings: GitHubSettings,
+    templates: Path | None = None,
+    subject: Subject | None = None,
 ) -> Request | Skip:
     """Also answers a command that starts no run, and marks one that does."""
-    command = trigger.command
+    command, subject = trigger.command, subject or Subject()
     # A run that was started by hand is still worth its job summary.
     if trigger.kind != "dispatch" and (reason := why_unwritable(thread)):
         return Skip(reason)
     if command is None:
-        return _decide(trigger, Options(), thread, settings)
+        return _decide(trigger, Options(), thread, settings, subject)
     try:
-        asked = parse_command(command.body)
+        asked = parse_command(command.body, subject.package)
     except MistakeError as mistake:
         name_mistake(thread, command, str(mistake), templates)
         return Skip(f"the command has a mistake: {mistake}")
     if asked is None or isinstance(asked, Help):
-        reply(thread, command, "help", templates)
+        reply(thread, command, "help", templates, package=subject.package)
         thread.react(command.id, "+1")
         return Skip("the command asks for help")
-    decision = _decide(trigger, asked, thread, settings)
+    decision = _decide(trigger, asked, thread, settings, subject)
     if isinstance(decision, Skip):
         reply(thread, command, "refusal", templates, reason=decision.reason)
     thread.react(command.id, "-1" if isinstance(decision, Skip) else "eyes")
@@ -60,7 +80,7 @@ def why_unwritable(thread: Thread) -> str | None:
 
 
 def _decide(
-    trigger: Trigger, options: Options, thread: Thread, settings: GitHubSettings
+    trigger: Trigger, options: Options, thread: Thread, settings: GitHubSettings, subject: Subject
 ) -> Request | Skip:
     issue = trigger.issue or thread.issue()
     if issue.pull_request is not None:
@@ -87,15 +107,16 @@ def _decide(
         )
 
     try:
-        report, reading = _read(trigger, issue, comments)
-        asked = reading if options.code is None else read(report, gpu=True, code=options.code)
+        report = _report(trigger, issue, comments)
+        reading = subject.read(report)
+        asked = reading if options.code is None else subject.read(report, options.code)
     except BadInputError as error:
         return Skip(f"the report cannot be read: {error}")
-    current = fingerprint(reading)
+    current = fingerprint(reading, subject.package)
     if trigger.command is None and not reading.candidates:
         return Skip("the issue holds no reproducer")
     if trigger.command is None and not dispatched:
-        before = trigger.before and fingerprint(_read(trigger, trigger.before, comments)[1])
+        before = trigger.before and subject.fingerprint(_report(trigger, trigger.before, comments))
         if current in (state.report, before):
             return Skip("the script and the claim are unchanged")
 
@@ -116,11 +137,10 @@ def _label_gate(trigger: Trigger, issue: Issue, required: str | None) -> Skip | 
     return None
 
 
-def _read(trigger: Trigger, issue: Issue, comments: list[Comment]) -> tuple[Report, Reading]:
+def _report(trigger: Trigger, issue: Issue, comments: list[Comment]) -> Report:
     # What was posted after a command is not what its author agreed to run.
     seen = [c for c in comments if not trigger.command or c.id < trigger.command.id]
-    report = with_gists(report_of(trigger.reference, issue, seen))
-    return report, read(report, gpu=True)
+    return with_gists(report_of(trigger.reference, issue, seen))
 
 
 def _names(allowed: Collection[Who]) -> str:

@@ -19,6 +19,7 @@ from torch_repro.github.payloads import Comment
 from torch_repro.github.settings import GitHubSettings
 from torch_repro.github.state import current_state
 from torch_repro.github.thread import Thread
+from torch_repro.subject import as_told, searched_library, subject_ranges
 
 FOOTER = "<sub>Posted by torch-repro. Comment `/repro help` for other ways to run this.</sub>"
 # Obstacles that the reporter can do nothing about.
@@ -122,7 +123,12 @@ def announce(
     # The thread itself remembers what was announced, even if a sweep's database is lost.
     kind = f"news-{finding.verdict}"
     if not own(thread, comments, kind):
-        put(thread, kind, markers.mark(fill("news", templates, finding=finding, url=url), kind))
+        # It may be a new torch that changed a library's verdict.
+        library = searched_library(finding) if subject_ranges(finding)[1] else None
+        told = as_told(finding) if library else finding
+        if told.gone:
+            text = fill("news", templates, finding=told, url=url, library=library)
+            put(thread, kind, markers.mark(text, kind))
 
 
 def report_failure(trigger: Trigger, thread: Thread, log_url: str | None) -> None:

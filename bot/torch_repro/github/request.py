@@ -27,7 +27,7 @@ class Mistake(Value):
     message: str
 
 
-def fingerprint(reading: Reading) -> str:
+def fingerprint(reading: Reading, package: str | None = None) -> str:
     """Changes with the scripts, the claim or the reported version, and not with other prose."""
     scripts = [
         repro.model_dump(include={"script", "files", "env", "processes", "said_to_fail"})
@@ -35,4 +35,6 @@ def fingerprint(reading: Reading) -> str:
     ]
     claims = [claim.model_dump(exclude_defaults=True) for claim in reading.claims]
     facts = [scripts, claims[0], reading.reporter.torch, *claims[1:]]
+    if package and (version := reading.reporter.packages.get(package)):
+        facts.append(version)
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]

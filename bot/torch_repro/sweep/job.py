@@ -13,7 +13,7 @@ from torch_repro.driver.scheduler import Scheduler, Task
 from torch_repro.errors import ReproError
 from torch_repro.finding import Finding
 from torch_repro.github.gists import read_gists
-from torch_repro.github.request import fingerprint
+from torch_repro.github.plan import Subject
 from torch_repro.inquiry import first_builds
 from torch_repro.inquiry.concluding import leading_case
 from torch_repro.inquiry.library_builds import torch_case
@@ -22,7 +22,6 @@ from torch_repro.inquiry.workarounds.shown_failure import shown_failure
 from torch_repro.pipeline.context import Context, PreparedCase
 from torch_repro.pipeline.reproduce import run_stages
 from torch_repro.pipeline.result import Result
-from torch_repro.reading.read import read
 from torch_repro.report import Report
 from torch_repro.sweep import recheck
 from torch_repro.sweep.database import Database
@@ -99,7 +98,10 @@ def _open(report: Report, record: Record, settings: object, sweep: Sweep) -> lis
         record, forget = Record(**about, inputs=inputs, home=tuple(home)), list(history)
     update: dict[str, object] = {"body": digest(report.body)}
     if record.url:
-        update["fingerprint"] = fingerprint(read(report, gpu=True))
+        # As the Action makes it, or the next edit of the issue would count as a change.
+        config = sweep.context.config
+        subject = Subject(config.package, config.allowed_packages())
+        update["fingerprint"] = subject.fingerprint(report)
     if record.finding:
         update["finding"] = record.finding.changed(source=report.source)
     if due := sweep.is_due(record):

@@ -1,0 +1,83 @@
+"""Runs `init`, and says what is left to do."""
+
+import json
+import re
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+
+from packaging.utils import InvalidName, canonicalize_name
+
+from torch_repro.errors import BadInputError
+from torch_repro.files import read_text, write_text
+from torch_repro.github.project_files import distribution_in, import_names_in
+from torch_repro.github.setup_files import CONFIG, PLACEHOLDER, Setup, setup_files
+
+ACTION = re.compile(r"[\w.-]+/[\w.-]+@[\w./-]+", re.ASCII)
+ON_GITHUB = re.compile(r"[/@]github\.com/([\w.-]+/[\w.-]+?)(?:\.git)?/?$", re.ASCII)
+
+
+def init(
+    package: str | None, action: str | None, *, sweep: bool, enterprise_server: bool, force: bool
+) -> None:
+    here = Path.cwd()
+    # GitHub looks for workflows only at the root.
+    root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+    action = action or installed_from() or PLACEHOLDER
+    if not ACTION.fullmatch(action):
+        raise BadInputError(f"--action: {action!r} is not of the form OWNER/REPO@REF")
+    name = _package(package or distribution_in(root))
+    setup = Setup(name, list(import_names_in(root)), action, sweep, enterprise_server)
+    files = setup_files(setup)
+    differing = [path for path, text in files.items() if _differs(root / path, text)]
+    if not force and (workflows := [path for path in differing if path != CONFIG]):
+        cause = f"{workflows[0]} is there already, and differs, so nothing was written"
+        raise BadInputError(cause, "--force replaces it")
+    to_do = []
+    if CONFIG in differing:
+        # It holds a person's choices, so not even --force replaces it.
+        del files[CONFIG]
+        print(f"Kept {CONFIG}")
+        if name and not re.search(r"^package\s*:", read_text(root / CONFIG), re.MULTILINE):
+            to_do.append(f"Add the line `package: {name}` to {CONFIG}.")
+    for path, text in files.items():
+        _write(root / path, text)
+        print(f"Wrote {path}")
+    if action == PLACEHOLDER:
+        to_do.append(f"In the workflows, replace {PLACEHOLDER} with the Action's repository.")
+    to_do.append("Push the files to your default branch, and comment /repro on an issue.")
+    print(f"\nThe bot will search the releases of {name or 'torch'}.", *to_do, sep="\n")
+
+
+def installed_from() -> str | None:
+    """The very commit that is running, if pip or uv took it from GitHub."""
+    with suppress(metadata.PackageNotFoundError, KeyError):
+        origin = json.loads(
+            metadata.distribution("torch-repro").read_text("direct_url.json") or "{}"
+        )
+        if found := ON_GITHUB.search(origin["url"]):
+            return f"{found[1]}@{origin['vcs_info']['commit_id']}"
+    return None
+
+
+def _package(name: str | None) -> str | None:
+    if name is None:
+        cause = "no pyproject.toml, setup.cfg or setup.py at the repository's root names a package"
+        raise BadInputError(cause, "Name it with --package, or give --package torch")
+    try:
+        normal = canonicalize_name(name.strip(), validate=True)
+    except InvalidName as error:
+        raise BadInputError(f"{name!r} is not the name of a package") from error
+    return None if normal == "torch" else normal
+
+
+def _differs(path: Path, text: str) -> bool:
+    return path.exists() and read_text(path).splitlines() != text.splitlines()
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise BadInputError(f"cannot write {path}: {error.strerror}") from error
+    write_text(path, text)

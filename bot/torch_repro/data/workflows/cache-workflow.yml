@@ -1,0 +1,1 @@
+../../../../docs/cache-workflow.yml

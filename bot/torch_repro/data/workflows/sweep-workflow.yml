@@ -1,0 +1,1 @@
+../../../../docs/sweep-workflow.yml

@@ -1,0 +1,1 @@
+../../../../docs/workflow.yml

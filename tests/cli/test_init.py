@@ -1,0 +1,116 @@
+"""`torch-repro init`, in repositories as libraries lay them out."""
+
+import json
+import subprocess
+from importlib import metadata
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import yaml
+
+from tests.github.tools import program
+from tests.support.machine import ROOT
+from torch_repro.cli.app import app
+from torch_repro.config import load_config
+from torch_repro.errors import BadInputError
+
+PROJECT = {"pyproject.toml": '[project]\nname = "Wid_gets"\n'}
+WORKFLOW, CONFIG = Path(".github/workflows/torch-repro.yml"), Path(".github/torch-repro.yml")
+
+
+@pytest.fixture
+def init(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path(".git").mkdir()
+
+    def init(files, *flags, folder="."):
+        for name, text in files.items():
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
+            Path(name).write_text(text)
+        with monkeypatch.context() as patch:
+            patch.chdir(folder)
+            app(["init", *flags], standalone_mode=False)
+
+    return init
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        PROJECT,
+        {"pyproject.toml": '\ufeff[tool.poetry]\r\nname = "wid-gets"\r\n'},
+        {"pyproject.toml": "[tool.ruff]\n", "setup.cfg": "[metadata]\nname = wid.gets\n"},
+        {"setup.py": "raise SystemExit('never run')\nsetuptools.setup(name='wid-gets')\n"},
+    ],
+)
+def test_the_package_is_read_and_the_tested_workflows_are_written(init, files, capsys):
+    init(files | {"src/wid_gets/__init__.py": "", "tests/__init__.py": ""}, folder="src")
+    assert (load_config().package, load_config().packages) == ("wid-gets", {})
+    assert {path.name: path.read_text() for path in WORKFLOW.parent.iterdir()} == {
+        "torch-repro.yml": (ROOT / "docs/workflow.yml").read_text(),
+        "torch-repro-cache.yml": (ROOT / "docs/cache-workflow.yml").read_text(),
+    }
+    assert "replace OWNER/torch-repro@main" in capsys.readouterr().out
+
+
+def test_another_import_name_is_allowed_and_the_hints_are_valid(init):
+    init(PROJECT | {"wg/__init__.py": "", "tests/__init__.py": ""})
+    head, _, hints = CONFIG.read_text().partition("# github:")
+    CONFIG.write_text(f"{head}github:{hints.replace('# ', '')}")
+    assert load_config().packages == {"wg": "wid-gets"}
+    assert load_config().github.require_label == "needs reproduction"
+
+
+def test_torch_itself_is_no_library(init):
+    init({}, "--package", "torch")
+    assert load_config().package is None
+
+
+def test_the_action_is_pinned_to_the_commit_that_was_installed(init, monkeypatch):
+    origin = {"url": "https://github.com/acme/repro.git", "vcs_info": {"commit_id": "a" * 40}}
+    installed = SimpleNamespace(read_text=lambda _: json.dumps(origin))
+    monkeypatch.setattr(metadata, "distribution", lambda _: installed)
+    init(PROJECT)
+    assert f"uses: acme/repro@{'a' * 40}\n" in WORKFLOW.read_text()
+    assert "OWNER" not in WORKFLOW.read_text()
+
+
+def test_what_a_person_changed_is_kept(init, capsys):
+    init(PROJECT)
+    init({str(CONFIG): "jobs: 1\n"})
+    assert "Add the line `package: wid-gets`" in capsys.readouterr().out
+    with pytest.raises(BadInputError, match="--force replaces it"):
+        init({str(WORKFLOW): "name: mine\n"}, "--sweep")
+    assert (WORKFLOW.read_text(), len([*WORKFLOW.parent.iterdir()])) == ("name: mine\n", 2)
+    init({}, "--force")
+    assert ("jobs:" in WORKFLOW.read_text(), CONFIG.read_text()) == (True, "jobs: 1\n")
+
+
+@pytest.mark.parametrize(
+    ("files", "flags", "cause"),
+    [
+        ({}, (), "Name it with --package"),
+        ({"pyproject.toml": "[project"}, (), "cannot read .*pyproject.toml"),
+        ({"pyproject.toml": '[project]\nname = "a\\nb: c"'}, (), "is not the name of a package"),
+        (PROJECT, ("--action", "acme/repro"), "OWNER/REPO@REF"),
+    ],
+)
+def test_bad_input_writes_nothing(init, files, flags, cause):
+    with pytest.raises(BadInputError, match=cause):
+        init(files, *flags)
+    assert not Path(".github").exists()
+
+
+def test_for_enterprise_server(init):
+    init(PROJECT, "--sweep", "--enterprise-server", "--action", "acme/repro@v1")
+    workflows = [yaml.safe_load(path.read_text()) for path in WORKFLOW.parent.iterdir()]
+    jobs = [job for workflow in workflows for job in workflow["jobs"].values()]
+    steps = [step for job in jobs for step in job["steps"] if "-artifact@" in step.get("uses", "")]
+    assert {step["uses"].partition("@")[2] for step in steps} == {"v3"}
+    assert {name for step in steps for name in step["with"]} == {
+        "name", "path", "include-hidden-files",
+    }  # fmt: skip
+    assert all("self-hosted" in job["runs-on"] for job in jobs)
+    # Version 3 is too old only for github.com.
+    subprocess.run([program("actionlint"), "-ignore", "is too old"], check=True)
