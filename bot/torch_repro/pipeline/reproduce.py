@@ -14,6 +14,7 @@ from torch_repro.files import write_text
 from torch_repro.finding import Finding
 from torch_repro.inquiry.concluding import leading_case
 from torch_repro.inquiry.model import History
+from torch_repro.pipeline.commits import find_commits
 from torch_repro.pipeline.context import Context
 from torch_repro.pipeline.cross_checks import run_on_cpu, run_on_local_builds
 from torch_repro.pipeline.minimize import minimize_if_asked
@@ -29,6 +30,7 @@ STAGES: tuple[Stage, ...] = (
     run_on_local_builds,
     run_on_cpu,
     find_workarounds,
+    find_commits,
     minimize_if_asked,
     name_earlier_issues,
     suggest_labels,

@@ -11,7 +11,7 @@ import sys
 import threading
 from typing import Any, NamedTuple, NoReturn
 
-from . import WORK, runner
+from . import WORK, overlay, runner
 from .hooks import collecting_later
 
 PR_SET_DUMPABLE = 4
@@ -68,6 +68,7 @@ def _run_new_process(spec: dict[str, Any]) -> NoReturn:
 
 
 def _run_here() -> NoReturn:
+    overlay.start()
     code = runner.main()
     # What the interpreter does on its way out, without its slow teardown of torch.
     threading._shutdown()  # type: ignore[attr-defined]

@@ -1,0 +1,3 @@
+import torch
+
+torch.empty(0, 8, 2**61)

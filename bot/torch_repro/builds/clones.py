@@ -1,0 +1,80 @@
+"""Opens a history: a folder as it is, and a URL as a partial clone in the store."""
+
+import fcntl
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from torch_repro.builds.git import Git
+from torch_repro.builds.history import GitHistory
+from torch_repro.builds.history_settings import URL
+from torch_repro.builds.sealing import SIZE_FILE
+from torch_repro.builds.store import GB, Recipe, Store
+from torch_repro.builds.tools import ToolError
+from torch_repro.cancellation import Cancellation
+from torch_repro.network import mirror_only
+from torch_repro.progress import Progress
+
+PYTORCH = "https://github.com/pytorch/pytorch"
+# PyTorch has thousands of other branches and tags, one or more for each open pull request.
+PYTORCH_REFS = ("heads/main", "heads/nightly", "heads/release/*", "tags/v*")
+ALL_REFS = ("heads/*", "tags/*")
+ANSWER_SECONDS = 10
+
+
+def without_password(source: str) -> str:
+    return re.sub(r"^(https?://)[^/]*@", r"\1", source)
+
+
+@contextmanager
+def open_history(
+    source: str, needed: Sequence[str], store: Store, cancellation: Cancellation, progress: Progress
+) -> Iterator[GitHistory]:
+    """A clone is brought up to date only if it lacks one of the `needed` commits or tags."""
+    if not URL.fullmatch(source):
+        git = Git(Path(source), cancellation)
+        git("rev-parse", "--git-dir")
+        yield GitHistory(git)
+        return
+    is_new = False
+
+    def update(git: Git) -> None:
+        if mirror_only() and not source.startswith("file://"):
+            raise ToolError("none is fetched in mirror-only mode")
+        refs = PYTORCH_REFS if source.removesuffix(".git") == PYTORCH else ALL_REFS
+        with progress.task(f"fetching the history of {without_password(source)}"):
+            git("config", "remote.origin.url", source)
+            head = git("ls-remote", "--symref", "origin", "HEAD", seconds=ANSWER_SECONDS)
+            specs = (f"+refs/{ref}:refs/{ref}" for ref in refs)
+            quiet = ("--quiet", "--no-tags", "--no-write-fetch-head")
+            git("fetch", *quiet, "--filter=blob:none", "origin", *specs)
+            if branch := re.match(r"ref: (refs/heads/\S+)", head):
+                git("symbolic-ref", "HEAD", branch[1])
+
+    def make(layer: Path, _scratch: Path) -> None:
+        nonlocal is_new
+        git, is_new = Git(layer, cancellation), True
+        git("init", "--quiet", "--bare", "--template=")
+        update(git)
+
+    name = re.sub(r"\W+", "-", source.rstrip("/").rpartition("/")[2].removesuffix(".git"))
+    # The one layer that grows. Git only adds files, so that is safe while others read it.
+    with store.use(Recipe(f"history-of-{name[:40]}", source, make, GB), cancellation) as layer:
+        history = GitHistory(Git(layer, cancellation))
+        try:
+            with (layer / "updating").open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                if not (is_new or all(map(history.own_commit, needed))):
+                    update(history.git)
+            yield history
+        finally:
+            _note_size(layer)
+
+
+def _note_size(layer: Path) -> None:
+    size = sum(pack.stat().st_size for pack in layer.glob("objects/pack/pack-*"))
+    with tempfile.NamedTemporaryFile("w", dir=layer, delete=False) as file:
+        file.write(str(size))
+    Path(file.name).replace(layer / SIZE_FILE)

@@ -1,0 +1,157 @@
+"""Reads commits and files from a git history, which may be a partial clone."""
+
+import re
+import tempfile
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from torch_repro.builds.git import Git
+from torch_repro.builds.tools import ToolError
+from torch_repro.change import Change, ChangedFile
+
+RAW = ("-r", "--raw", "--no-abbrev", "--no-renames", "-z")
+RAW_ENTRY = re.compile(r":(\d{6}) (\d{6}) (\w{40}) (\w{40}) \w+\0([^\0]+)\0")
+# A nightly is built from a commit on a branch of its own, whose subject names the real one.
+NIGHTLY = re.compile(r"nightly release \(([0-9a-f]{40})\)")
+GITHUB = re.compile(r"(?:^|[/@])github\.com[:/]([\w.-]+/[\w.-]+?)(?:\.git)?/?$", re.ASCII)
+
+
+@dataclass(frozen=True)
+class GitHistory:
+    git: Git
+
+    def own_commit(self, name: str) -> str | None:
+        """None unless a branch or a tag holds it: anyone can push to a pull request's ref."""
+        try:
+            asked = f"{name}^{{commit}}\n"
+            found = self.git.raw("cat-file", "--batch-check", stdin=asked, fetches=False).split()
+            if found[1] != b"commit":
+                return None
+            sha = found[0].decode()
+            pulls = ("--exclude=*/pr/*", "--exclude=*/pull/*")
+            beyond = self.git(
+                "rev-list", "-n1", sha, "--not", "--branches", "--tags", *pulls, "--remotes"
+            )
+        except ToolError:
+            return None
+        return None if beyond else sha
+
+    def source_of(self, built_from: str) -> str | None:
+        """The commit of the main or a release branch behind a wheel's `git_version`."""
+        if sha := self.own_commit(built_from):
+            named = NIGHTLY.search(self.git("log", "-1", "--format=%s", sha))
+            return self.own_commit(named[1]) if named else sha
+        return None
+
+    def holds(self, path: str) -> bool:
+        return bool(self.git("ls-tree", "HEAD", "--", path))
+
+    @cached_property
+    def remote(self) -> str | None:
+        """Where a partial clone gets what it lacks."""
+        with suppress(ToolError):
+            found = self.git("config", "--get-regexp", r"^remote\..*\.promisor$", "true")
+            return found.split()[0].removeprefix("remote.").removesuffix(".promisor")
+        return None
+
+    def github_name(self) -> str | None:
+        """A contributor's `origin` is a fork, and the pull requests are upstream."""
+        for remote in ("upstream", "origin"):
+            with suppress(ToolError):
+                if found := GITHUB.search(self.git("config", f"remote.{remote}.url").strip()):
+                    return found[1]
+        return None
+
+    def changes(self, old: str, new: str) -> list[Change]:
+        """Those of `new` that `old` lacks, oldest first. A merge counts as one."""
+        text = self.git(
+            "log", "--first-parent", "--diff-merges=first-parent", "--reverse", *RAW,
+            "--format=%x00%x00%x01%H %P%n%B", f"{old}..{new}", "--",
+        )  # fmt: skip
+        changes = []
+        for record in text.split("\0\0\x01")[1:]:
+            head, _, files = record.partition("\0")
+            names, _, message = head.partition("\n")
+            if parents := names.split()[1:]:
+                changes.append(Change(names[:40], parents[0], message, _files(files)))
+        return changes
+
+    def differences(self, old: str, new: str, folders: Sequence[str]) -> tuple[ChangedFile, ...]:
+        return _files(self.git("diff-tree", *RAW, old, new, "--", *folders))
+
+    def blobs(self, names: Collection[str]) -> dict[str, bytes]:
+        self._fetch(names)
+        output = self.git.raw("cat-file", "--batch", stdin="".join(f"{one}\n" for one in names))
+        found, at = {}, 0
+        for name in names:
+            end = output.index(b"\n", at)
+            header = output[at:end].split()
+            if header[1] != b"blob":
+                raise ToolError(f"the history lacks the file {name}")
+            at = end + 1 + int(header[2]) + 1
+            found[name] = output[end + 1 : at - 1]
+        return found
+
+    def patches(
+        self, changes: Iterable[Change], paths: Collection[str]
+    ) -> dict[str, dict[str, str]]:
+        """The changed lines, by commit and path. Each hunk's header names its function."""
+        touching = [change for change in changes if any(path in paths for path in change.paths)]
+        if not touching:
+            return {}
+        files = [file for change in touching for file in change.files if file.path in paths]
+        self._fetch({blob for file in files for blob in (file.before, file.after) if blob})
+        with tempfile.NamedTemporaryFile("w") as attributes:
+            print("*.py diff=python", file=attributes, flush=True)
+            text = self.git(
+                "-c", f"core.attributesFile={attributes.name}",
+                "diff-tree", "--stdin", "-p", "-U0", "--no-renames", "--", *paths,
+                stdin="".join(f"{change.sha} {change.parent}\n" for change in touching),
+            )  # fmt: skip
+        patches: dict[str, dict[str, str]] = defaultdict(dict)
+        parts = re.split(r"^([0-9a-f]{40})$", text, flags=re.MULTILINE)
+        for sha, patch in zip(parts[1::2], parts[2::2], strict=True):
+            by_file = re.split(r"^diff --git a/(.*) b/\1$", patch, flags=re.MULTILINE)
+            for path, lines in zip(by_file[1::2], by_file[2::2], strict=True):
+                patches[sha][path] = lines[max(lines.find("\n@@"), 0) :]
+        return patches
+
+    def lines_with(
+        self, phrases: Sequence[str], commit: str, paths: Collection[str]
+    ) -> list[tuple[str, str]]:
+        """The lines of these files that hold one of the phrases, each with its path."""
+        listed = self.git("ls-tree", "-r", "-z", commit)
+        entries = re.findall(r"100\d+ blob (\w+)\t([^\0]+)", listed)
+        names = {path: blob for blob, path in entries if path in paths}
+        contents, wanted = self.blobs(set(names.values())), [one.encode() for one in phrases]
+        return [
+            (path, line.decode(errors="replace"))
+            for path, blob in names.items()
+            if any(phrase in contents[blob] for phrase in wanted)
+            for line in contents[blob].splitlines()
+            if any(phrase in line for phrase in wanted)
+        ]
+
+    def _fetch(self, blobs: Collection[str]) -> None:
+        """In one request. By itself, git would make one for each file."""
+        if not (self.remote and blobs):
+            return
+        asked = "".join(f"{blob}\n" for blob in blobs)
+        answers = self.git.raw("cat-file", "--batch-check", stdin=asked, fetches=False).decode()
+        if missing := re.findall(r"^(\w+) missing$", answers, re.MULTILINE):
+            self.git(
+                "-c", "fetch.negotiationAlgorithm=noop", "fetch", "--quiet", "--no-tags",
+                "--no-write-fetch-head", "--recurse-submodules=no", "--filter=blob:none",
+                "--stdin", self.remote, stdin="\n".join(missing) + "\n",
+            )  # fmt: skip
+
+
+def _files(raw: str) -> tuple[ChangedFile, ...]:
+    """Links and submodules have other modes than 100644 and 100755."""
+    return tuple(
+        ChangedFile(path, before if was[:3] == "100" else None, after if now[:3] == "100" else None)
+        for was, now, before, after, path in RAW_ENTRY.findall(raw)
+    )

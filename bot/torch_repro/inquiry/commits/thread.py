@@ -1,0 +1,38 @@
+"""The pull requests that a report's replies name as the fix."""
+
+import re
+from collections.abc import Iterable
+
+MOST = 3
+PULL = (
+    r"\[?(?:https://(?:redirect\.)?github\.com/(?P<linked>[\w.-]+/[\w.-]+)/pull/"
+    r"|(?<![\w/&])(?P<named>[\w.-]{1,100}/[\w.-]{1,100})?#)(?P<number>[0-9]{1,9})\b"
+)
+FIXED = r"(?:fixed|resolved|solved|addressed|closed)"
+AS_FIX = (
+    re.compile(
+        rf"\b(?:{FIXED}(?: \w+){{0,3}} (?:by|in|with|via|after)|fix(?: is| was)?(?: in| here)?:?)"
+        rf"(?: (?:the|this|PR|pull request))*:? \(?{PULL}",
+        re.IGNORECASE,
+    ),
+    re.compile(
+        rf"{PULL}\S{{0,200}}(?: (?:should|will|would|might|may|has|have|probably|likely))* "
+        rf"(?:fix(?:es)?|resolves?|solves?|address(?:es)?|{FIXED}) (?:this|it|that|the)\b",
+        re.IGNORECASE,
+    ),
+)
+DENIED = re.compile(r"(?:\bnot|n['\u2019]t|\bnever)(?: \w+){0,2} $", re.IGNORECASE)
+QUOTED = re.compile(r"^```.*?(?:^```|\Z)|^>[^\n]*", re.MULTILINE | re.DOTALL)
+
+
+def named_fixes(replies: Iterable[str], repository: str | None, *, at_home: bool) -> list[int]:
+    """The latest first. `at_home`: the report is in `repository`, and so is a bare number."""
+    numbers: list[int] = []
+    for reply in replies:
+        text = " ".join(QUOTED.sub(" . ", reply).split())
+        for found in (found for pattern in AS_FIX for found in pattern.finditer(text)):
+            named = (found["linked"] or found["named"] or "").lower()
+            is_ours = named == (repository or "").lower() if named else at_home
+            if is_ours and not DENIED.search(text[max(found.start() - 40, 0) : found.start()]):
+                numbers.append(int(found["number"]))
+    return list(dict.fromkeys(reversed(numbers)))[:MOST]

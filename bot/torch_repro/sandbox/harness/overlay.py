@@ -1,0 +1,59 @@
+"""Prepares a process whose torch is a commit's Python files over the binaries of a build."""
+
+from __future__ import annotations
+
+import atexit
+import importlib
+import json
+import os
+import sys
+import zlib
+
+SITE = "/opt/overlay/site-packages/"
+BUILD_SITE = "/opt/torch/site-packages/"
+# Holds "lenient", and "calls" with the modules whose import is not worth noting.
+SETTINGS = "TORCH_REPRO_OVERLAY"
+# Each starts a line on standard error, where it survives a crash.
+SKIPPED, CALLS = "torch-repro-skipped:", "torch-repro-calls:"
+
+
+def start() -> None:
+    """As an attempt's process starts. Does nothing in any other, which has no settings."""
+    if SETTINGS not in os.environ:
+        return
+    from . import bridges, lenient
+
+    settings = json.loads(os.environ[SETTINGS])
+    bridges.install()
+    if settings["lenient"]:
+        lenient.install()
+    if settings["calls"]:
+        os.environ[SETTINGS] = json.dumps({**settings, "calls": []})
+        _note_calls(settings["calls"])
+
+
+def _note_calls(modules: list[str]) -> None:
+    import base64
+    import cProfile
+
+    for module in modules:
+        importlib.import_module(module)
+    # It is written in C, so Dynamo does not try to compile it.
+    profile = cProfile.Profile(subcalls=False, builtins=False)
+
+    def write() -> None:
+        profile.disable()
+        files = (vars(module).get("__file__") for module in list(sys.modules.values()) if module)
+        calls: dict[str, list[str]] = {str(file): [] for file in files}
+        for entry in profile.getstats():
+            if not isinstance(entry.code, str):
+                calls.setdefault(entry.code.co_filename, []).append(entry.code.co_name)
+        own = {
+            file[len(SITE) :]: sorted(set(calls[file])) for file in calls if file.startswith(SITE)
+        }
+        # Packed, since only the end of a long output is kept.
+        packed = base64.b64encode(zlib.compress(json.dumps(own).encode())).decode()
+        os.write(2, f"{CALLS}{packed}\n".encode())
+
+    atexit.register(write)
+    profile.enable()
