@@ -23,6 +23,11 @@ inputs:
   dry-run:
     description: "`true` to write nothing to GitHub. The comment is in the job summary."
     default: "false"
+  first-result:
+    description: >-
+      `true` to let `run` try only the first builds, and `publish` post that as an early comment,
+      which the whole result replaces.
+    default: "false"
   earlier:
     description: >-
       For `publish`, the folder of a sweep's results. If they are there, the comment names earlier
@@ -78,6 +83,7 @@ runs:
       run: exec bash "$GITHUB_ACTION_PATH/bot/action.sh" install
       env:
         INPUT_STEP: ${{ inputs.step }}
+        INPUT_FIRST_RESULT: ${{ inputs.first-result }}
         INPUT_DRY_RUN: ${{ inputs.dry-run }}
 
     - name: Put it on the PATH
@@ -106,6 +112,7 @@ runs:
       env:
         INPUT_CONFIG: ${{ inputs.config }}
         INPUT_SANDBOX: ${{ inputs.sandbox }}
+        INPUT_FIRST_RESULT: ${{ inputs.first-result }}
         # For permalinks into the catalogue. A composite's own steps are not sure to get these.
         ACTION_REPOSITORY: ${{ github.action_repository }}
         ACTION_REF: ${{ github.action_ref }}
@@ -119,6 +126,7 @@ runs:
       shell: bash
       run: exec bash "$GITHUB_ACTION_PATH/bot/action.sh" publish
       env:
+        INPUT_FIRST_RESULT: ${{ inputs.first-result }}
         INPUT_EARLIER: ${{ inputs.earlier }}
         GITHUB_TOKEN: ${{ inputs.token }}
         INPUT_CONFIG: ${{ inputs.config }}

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,6 +18,8 @@ class Baseline:
         self.folder = folder
         self._env = os.environ | {"UV_CACHE_DIR": str(folder / "cache"), "UV_DEFAULT_INDEX": pypi}
         self.probed: dict[str, bool] = {}
+        # When the first install and run had ended.
+        self.first_answer: float | None = None
 
     def python(self, version: str) -> Path:
         venv = self.folder / version
@@ -27,16 +30,15 @@ class Baseline:
         return venv / "bin/python"
 
     def run(self, version: str, script: str) -> str:
-        """The script's standard error. Each run starts with an empty compile cache."""
+        """The script's output. Each run starts with an empty compile cache."""
         python = self.python(version)
         with tempfile.TemporaryDirectory() as scratch:
             Path(scratch, "repro.py").write_text(script)
             # Where that variable is set, a venv would never get warm.
             env = os.environ | {"TMPDIR": scratch, "PYTHONDONTWRITEBYTECODE": ""}
             command: list[str | Path] = [python, "repro.py"]
-            return subprocess.run(
-                command, cwd=scratch, env=env, capture_output=True, text=True
-            ).stderr
+            done = subprocess.run(command, cwd=scratch, env=env, capture_output=True, text=True)
+            return done.stdout + done.stderr
 
     def bisect(
         self, releases: Sequence[str], reported: str, script: str, error: str
@@ -46,6 +48,7 @@ class Baseline:
         def fails(version: str) -> bool:
             if version not in self.probed:
                 self.probed[version] = error in self.run(version, script)
+                self.first_answer = self.first_answer or time.monotonic()
             return self.probed[version]
 
         def last_failing(outward: Sequence[str]) -> str:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 BOT = (sys.executable, "-m", "torch_repro")
@@ -29,17 +30,32 @@ def gigabytes(folder: Path) -> float:
     return int(subprocess.check_output(["du", "-s", "-B1", folder]).split()[0]) / 1e9
 
 
-def bot(home: Path, *arguments: str | Path) -> float:
-    """Runs the command, with its progress in a log beside the store. Gives its peak megabytes."""
-    env = os.environ | {"TORCH_REPRO_HOME": str(home)}
-    with (
-        home.with_suffix(".log").open("a") as log,
-        subprocess.Popen([*BOT, *arguments], env=env, stdout=log, stderr=log) as process,
-    ):
+@dataclass(frozen=True)
+class Command:
+    seconds: float
+    # When each line of progress came, from the start.
+    lines: list[tuple[float, str]]
+    peak_megabytes: float
+
+    def until(self, start: str | tuple[str, ...]) -> float:
+        """The time of the first line that starts so."""
+        return next(at for at, line in self.lines if line.startswith(start))
+
+
+def bot(home: Path, *arguments: str | Path) -> Command:
+    """Runs the command, and keeps its progress in a log beside the store."""
+    env, started = os.environ | {"TORCH_REPRO_HOME": str(home)}, time.monotonic()
+    with subprocess.Popen(
+        [*BOT, *arguments], env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    ) as process:
+        lines = [(time.monotonic() - started, line) for line in process.stderr or ()]
         _, status, usage = os.wait4(process.pid, 0)
+    ended = time.monotonic() - started
+    with home.with_suffix(".log").open("a") as log:
+        log.writelines(f"{at:7.2f} {line}" for at, line in lines)
     if status:
         raise RuntimeError(f"the bot failed; see {log.name}")
-    return usage.ru_maxrss / 1024
+    return Command(ended, lines, usage.ru_maxrss / 1024)
 
 
 def row(measure: str, ours: str, theirs: str, result: str) -> None:

@@ -31,6 +31,8 @@ install() {
     [[ $INPUT_STEP =~ ^(all|plan|run|publish|warm|install)$ ]] ||
         fail "the input 'step' must be all, plan, run, publish, warm or install"
     [[ $INPUT_DRY_RUN =~ ^(true|false)$ ]] || fail "the input 'dry-run' must be true or false"
+    [[ ${INPUT_FIRST_RESULT:-false} == false || $INPUT_FIRST_RESULT:$INPUT_STEP =~ ^true:(run|publish)$ ]] ||
+        fail "the input 'first-result' must be false, or true for the steps run and publish"
     [[ $(uname) == Linux ]] || fail "torch-repro needs a Linux runner"
     command -v python3 >/dev/null || fail "torch-repro needs python3, of any version from 3.6"
     if python3 -I -c 'import sys, ensurepip; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
@@ -68,6 +70,7 @@ flags=()
 [[ -z ${INPUT_CONFIG:-} ]] || flags+=(--config "$INPUT_CONFIG")
 [[ -z ${INPUT_EARLIER:-} ]] || flags+=(--earlier "$INPUT_EARLIER")
 [[ ${INPUT_DRY_RUN:-} != true ]] || flags+=(--dry-run)
+[[ ${INPUT_FIRST_RESULT:-} != true ]] || flags+=(--first-result)
 
 case $1 in
     install) install ;;

@@ -49,7 +49,40 @@ jobs:
         if: steps.plan.outputs.run == 'true'
         with: { name: config, path: .github, include-hidden-files: true, overwrite: true }
 
-  run: # The only job that runs a report's code. It has no permissions and no secrets.
+  first-run: # Optional: the same as `run`, without the search.
+    needs: plan
+    if: needs.plan.outputs.run == 'true' && vars.TORCH_REPRO_FIRST_RESULT == 'true'
+    runs-on: ${{ needs.plan.outputs.gpu == 'true' && vars.TORCH_REPRO_GPU_RUNNER || 'ubuntu-24.04' }}
+    timeout-minutes: 20
+    steps:
+      - uses: actions/download-artifact@v8
+        with: { name: request, path: "${{ runner.temp }}/torch-repro" }
+      - uses: actions/download-artifact@v8
+        with: { name: config, path: .github }
+      - uses: actions/cache/restore@v5
+        with:
+          path: ~/.cache/torch-repro
+          key: torch-repro-store-${{ runner.arch }}
+          restore-keys: torch-repro-store-${{ runner.arch }}-
+      - uses: OWNER/torch-repro@main
+        with: { step: run, token: "", first-result: true }
+      - uses: actions/upload-artifact@v7
+        with: { name: first-result, path: "${{ runner.temp }}/torch-repro", overwrite: true }
+
+  first-publish:
+    needs: first-run
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    permissions: { contents: read, issues: write }
+    steps:
+      - uses: actions/checkout@v7
+        with: { sparse-checkout: .github, persist-credentials: false }
+      - uses: actions/download-artifact@v8
+        with: { name: first-result, path: "${{ runner.temp }}/torch-repro" }
+      - uses: OWNER/torch-repro@main
+        with: { step: publish, first-result: true }
+
+  run: # It runs a report's code. It has no permissions and no secrets.
     needs: plan
     if: needs.plan.outputs.run == 'true'
     runs-on: ${{ needs.plan.outputs.gpu == 'true' && vars.TORCH_REPRO_GPU_RUNNER || 'ubuntu-24.04' }}
@@ -71,7 +104,7 @@ jobs:
         with: { name: result, path: "${{ runner.temp }}/torch-repro", overwrite: true }
 
   publish: # Also after a failure, so that every command is answered.
-    needs: [plan, run]
+    needs: [plan, run, first-publish]
     if: always() && needs.plan.result != 'skipped' && needs.plan.outputs.run != 'false'
     runs-on: ubuntu-24.04
     timeout-minutes: 15

@@ -22,7 +22,8 @@ def repository(tmp_path):
 def opened(tmp_path):
     def opening(source, *needed, progress=None):
         store = Store(tmp_path / "store")
-        return open_history(str(source), needed, store, Cancellation(), progress or Recorder())
+        names = [[one] for one in needed]
+        return open_history(str(source), names, store, Cancellation(), progress or Recorder())
 
     return opening
 

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.support import library
 from tests.support.index import TAG, TINY_TORCH, Index, make_wheel
 from tests.support.machine import run_report, torch_repro
 from tests.support.repository import Repository
@@ -40,6 +41,7 @@ def world(tmp_path_factory):
     old_ops = "from . import _C\nalias = _C.retired\n"
     commit(1, "Start", {"torch/__init__.py": start, "torch/ops.py": old_ops + module(scale="pass")})
     commit(2, "Add shift", {"torch/shift.py": module(shift="raise KeyError('lost offset')")})
+    commit(12, "Wait", {"torch/pause.py": "import time\n" + module(run="time.sleep(0.02)")})
     build("2.1.0", "whl/cpu", module(retired="pass", fold="pass"))
     commit(3, "Add a helper", {"torch/extra/__init__.py": ""})
     commit(4, "Check the gain", {"torch/ops.py": old_ops + module(scale=FAIL)})
@@ -50,6 +52,7 @@ def world(tmp_path_factory):
         "Keep the offset",
         {"torch/shift.py": None, "torch/shift/__init__.py": module(shift="pass")},
     )
+    commit(11, "Wait longer", {"torch/pause.py": "import time\n" + module(run="time.sleep(0.1)")})
     commit(8, "Document it", {"docs/a.md": ""})
     native = module(fold="raise RuntimeError('an empty batch cannot be folded')")
     build("2.2.0", "whl/cpu", native)
@@ -71,9 +74,17 @@ def world(tmp_path_factory):
 
 @pytest.fixture
 def find(world, tiny_config, tmp_path, bubblewrap_backend):
-    def run(code, *versions, history=None, replies=(), sandbox="bubblewrap", **settings):
-        body = f"This fails:\n\n```python\nimport torch\n{code}\n```"
-        issue = {"title": "A crash", "body": body, "comments": [{"body": one} for one in replies]}
+    def run(
+        code,
+        *versions,
+        history=None,
+        replies=(),
+        sandbox="bubblewrap",
+        title="A crash: this fails",
+        **settings,
+    ):
+        body = f"{title}\n\n```python\nimport torch\n{code}\n```"
+        issue = {"title": title, "body": body, "comments": [{"body": one} for one in replies]}
         config = tiny_config(indexes=world.index.config, workarounds={"enabled": False}, **settings)
         finding, process = run_report(
             tmp_path, json.dumps(issue), "--sandbox", sandbox, "--no-bisect", "--find-commit",
@@ -118,6 +129,36 @@ def test_a_fix_is_proven_from_a_clone_and_outranks_the_thread(find, world):
 def test_other_kinds_of_range(find, world, code, versions, direction, number, pull):
     found = find(code, *versions)[0][direction]
     assert (found["sha"], found["pull"], found["proof"]) == (world.shas[number], pull, "run")
+
+
+def test_a_slowdown_is_traced_to_its_commit(find):
+    found = find("from torch.pause import run\nrun()", title="It became slower")[0]["introduced"]
+    assert (found["pull"], found["proof"]) == (11, "run")
+
+
+@pytest.mark.parametrize("as_url", [False, True], ids=["folder", "clone"])
+def test_a_librarys_commits_are_bisected_whole(
+    tmp_path, index, tiny_config, bubblewrap_backend, as_url
+):
+    library.fill(index, failing=("1.1.0", "1.2.0"))
+    git, path = Repository(tmp_path / "gizmo"), "src/gizmo/__init__.py"
+    git.git("remote", "add", "origin", "https://github.com/acme/gizmo")
+    git.commit("Start", {path: library.WORKS})
+    git.git("tag", "v1.0.0")
+    for number in range(1, 7):
+        source = library.FAILS if number >= 4 else library.WORKS
+        git.commit(f"Change it (#{number})", {path: f"{source}# {number}\n"})
+    git.git("tag", "1.1.0")
+    config = tiny_config(indexes=index.config, workarounds={"enabled": False})
+    finding, process = run_report(
+        tmp_path, library.report("1.1.0"), "--package", "gizmo", "--find-commit",
+        "--config", config,
+        "--sandbox", "bubblewrap", "--history", git.url if as_url else git.folder,
+    )  # fmt: skip
+    found = finding["commits"]["introduced"]
+    assert (found["pull"], found["proof"], found["ran_on"]) == (4, "run", "2.3.0")
+    name = "`#4`" if as_url else "[#4](https://redirect.github.com/acme/gizmo/pull/4)"
+    assert f"regression from {name}" in process.stdout.splitlines()[0]
 
 
 def test_a_change_in_the_binaries_is_only_a_suspect(find):

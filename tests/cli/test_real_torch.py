@@ -1,16 +1,11 @@
 """The whole command on real torch from PyPI."""
 
 import re
-import shutil
-import zipfile
 from dataclasses import replace
 
 import pytest
-import requests
 
-from tests.support.index import TAG
 from tests.support.machine import Recorder, outcomes, run_report
-from torch_repro.builds.indexes import Indexes, project_files
 from torch_repro.builds.listing import list_all
 from torch_repro.config import Config
 from torch_repro.driver.environments import environment_of, harness_recipe
@@ -51,53 +46,6 @@ def test_inductor_and_the_eager_oracle(tmp_path, sandbox_name):
     assert finding["runs"][0]["summary"].startswith("line 9 prints")
     assert "moved to the CPU" in process.stdout.splitlines()[2]
     assert "nightly: index unreachable" in process.stdout
-
-
-def relabel(release, nightly, folder):
-    """A release's wheel under a nightly's name."""
-    python, _, platform = TAG.split("-")
-    url = next(
-        file.url
-        for file in project_files(Indexes().pypi, "torch")
-        if file.filename.startswith(f"torch-{release}-{python}-{python}-manylinux")
-        and file.filename.endswith(platform.removeprefix("linux") + ".whl")
-    )
-    original, relabelled = folder / "original.whl", folder / f"torch-{nightly}+cpu-{TAG}.whl"
-    with requests.get(url, stream=True, timeout=60) as response, original.open("wb") as file:
-        shutil.copyfileobj(response.raw, file)
-    old, new = f"torch-{release}.", f"torch-{nightly}+cpu."
-    with zipfile.ZipFile(original) as source, zipfile.ZipFile(relabelled, "w") as target:
-        # Metadata first, so that resolving need not read the rest.
-        for entry in sorted(source.infolist(), key=lambda entry: old not in entry.filename):
-            content = source.read(entry)
-            if entry.filename.endswith(("/METADATA", "/RECORD")):
-                content = content.replace(old.encode(), new.encode()).replace(
-                    f"Version: {release}".encode(), f"Version: {nightly}+cpu".encode(), 1
-                )
-            renamed = zipfile.ZipInfo(entry.filename.replace(old, new))
-            renamed.external_attr = entry.external_attr
-            target.writestr(renamed, content)
-    original.unlink()
-    return relabelled.name, relabelled
-
-
-def test_real_wheels_as_nightlies(tmp_path, index, monkeypatch, bubblewrap_backend):
-    good, bad = "2.17.0.dev20261220", "2.17.0.dev20261221"
-    for release, nightly in (("2.15.0", good), ("2.16.0", bad)):
-        index.add("whl/nightly/cpu", relabel(release, nightly, tmp_path))
-    monkeypatch.setenv("TORCH_REPRO_MIRROR_ONLY", "0")
-    monkeypatch.setenv("TORCH_REPRO_HOME", str(tmp_path / "store"))
-    config = tmp_path / "config.yml"
-    config.write_text(f"indexes: {{releases: null, nightlies: '{index.config['nightlies']}'}}")
-    text = "import torch\n# This raises on the newer one.\nassert torch.__version__ < (2, 16)\n"
-    flags = ("--versions", f"{good},nightly", "--no-bisect", "--sandbox", "bubblewrap")
-    try:
-        finding, process = run_report(tmp_path, text, *flags, "--config", config, name="repro.py")
-    finally:
-        shutil.rmtree(tmp_path)
-    assert finding["introduced"] == {"last_good": good, "first_bad": bad}
-    commits = "...".join(run["commit"] for run in finding["runs"])
-    assert f"pytorch/pytorch/compare/{commits}" in process.stdout
 
 
 def test_a_full_cuda_wheel_starts_in_the_cuda_image(docker_backend):

@@ -39,6 +39,25 @@ def test_outputs(github, job):
     }
 
 
+def test_a_first_result_is_edited_and_never_replaces_a_whole_one(github, job):
+    planned(job, github)
+    handover.save(job.folder / "finding.json", BY_VERDICT["reproduced"])
+    assert job.step("publish", "--first-result").exit_code == 0
+    assert "This is a first result." in github.comments[1]["body"]
+    handover.save(job.folder / "finding.json", BY_VERDICT["fixed"])
+    for flags in ((), ("--first-result",)):
+        assert job.step("publish", *flags).exit_code == 0
+        [result] = github.comments[1:]
+        assert "first result" not in result["body"]
+        assert '"runs":1,' in result["body"]
+
+
+def test_a_first_result_needs_a_failure_that_was_seen(github, job):
+    planned(job, github)
+    handover.save(job.folder / "finding.json", BY_VERDICT["not_reproduced"])
+    assert (job.step("publish", "--first-result").exit_code, github.posted) == (0, [])
+
+
 def test_a_command_on_an_issue_without_text_is_answered(github, job):
     github.issue["body"] = None
     assert job.comment(github, "/repro") == [0, 0, 0]

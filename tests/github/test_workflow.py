@@ -50,9 +50,10 @@ def test_shellcheck():
     check(program("shellcheck"), "bot/action.sh", cwd=ROOT)
 
 
-def test_the_job_that_runs_reports_is_given_nothing():
+@pytest.mark.parametrize("name", ["run", "first-run"])
+def test_a_job_that_runs_reports_is_given_nothing(name):
     workflow = yaml.safe_load(WORKFLOW.read_text())
-    job = workflow["jobs"]["run"]
+    job = workflow["jobs"][name]
     assert job.get("permissions", workflow["permissions"]) == {}
     assert not re.search(r"secrets\.|github\.token|checkout|cache/save", str(job))
     [step] = [step for step in ACTION["runs"]["steps"] if step.get("id") == "run"]

@@ -80,6 +80,9 @@ class Index:
         self.faults = {}
         # The status that every path under a prefix gets.
         self.down = {}
+        # The index to which the pages that `/simple` lacks are redirected.
+        self.other_projects = None
+        self.serves_ranges = False
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.index = self
         self._server.handle_error = lambda *_: None
@@ -149,6 +152,12 @@ class _Handler(BaseHTTPRequestHandler):
                 "text/html",
                 f"<!DOCTYPE html><html><body>\n{links}\n</body></html>".encode(),
             )
+        if body is None and index.other_projects and path.startswith("/simple/"):
+            self.send_response(302)
+            self.send_header("Location", index.other_projects.rstrip("/") + path[len("/simple") :])
+            self.send_header("Content-Length", "0")
+            self.end_headers()
+            return
         if body is None or "+" in self.path:
             status, body = 403 if path.startswith("/whl/") else 404, b""
         outages = (code for prefix, code in index.down.items() if path.startswith(prefix))
@@ -157,9 +166,16 @@ class _Handler(BaseHTTPRequestHandler):
             return
         if isinstance(fault, int):
             status, body = fault, b""
+        span = index.serves_ranges and status == 200 and self.headers.get("Range")
+        if span:
+            first, _, last = span.removeprefix("bytes=").partition("-")
+            whole, start = len(body), int(first) if first else max(0, len(body) - int(last))
+            status, body = 206, body[start : int(last) + 1 if first and last else None]
         parts = body if isinstance(body, list) else [body]
         size = sum(part.stat().st_size if isinstance(part, Path) else len(part) for part in parts)
         self.send_response(status)
+        if span:
+            self.send_header("Content-Range", f"bytes {start}-{start + size - 1}/{whole}")
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(size))
         self.end_headers()

@@ -30,9 +30,13 @@ def without_password(source: str) -> str:
 
 @contextmanager
 def open_history(
-    source: str, needed: Sequence[str], store: Store, cancellation: Cancellation, progress: Progress
+    source: str,
+    needed: Sequence[Sequence[str]],
+    store: Store,
+    cancellation: Cancellation,
+    progress: Progress,
 ) -> Iterator[GitHistory]:
-    """A clone is brought up to date only if it lacks one of the `needed` commits or tags."""
+    """A clone is brought up to date only if it has none of the names of a `needed` commit."""
     if not URL.fullmatch(source):
         git = Git(Path(source), cancellation)
         git("rev-parse", "--git-dir")
@@ -66,7 +70,7 @@ def open_history(
         try:
             with (layer / "updating").open("w") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
-                if not (is_new or all(map(history.own_commit, needed))):
+                if not (is_new or all(any(map(history.own_commit, names)) for names in needed)):
                     update(history.git)
             yield history
         finally:

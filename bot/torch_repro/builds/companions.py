@@ -19,8 +19,8 @@ MARGIN = timedelta(days=7)
 
 def release_dates(on_pypi: Iterable[DistributionPackage]) -> dict[str, date | None]:
     uploads: dict[Version, list[datetime]] = {}
-    for version, _, uploaded in host_wheels(on_pypi):
-        uploads.setdefault(version, []).extend(filter(None, [uploaded]))
+    for version, _, file in host_wheels(on_pypi):
+        uploads.setdefault(version, []).extend(filter(None, [file.upload_time]))
     return {version.public: date_of(version, times) for version, times in uploads.items()}
 
 

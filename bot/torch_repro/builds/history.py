@@ -3,7 +3,7 @@
 import re
 import tempfile
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -45,9 +45,6 @@ class GitHistory:
             named = NIGHTLY.search(self.git("log", "-1", "--format=%s", sha))
             return self.own_commit(named[1]) if named else sha
         return None
-
-    def holds(self, path: str) -> bool:
-        return bool(self.git("ls-tree", "HEAD", "--", path))
 
     @cached_property
     def remote(self) -> str | None:
@@ -123,9 +120,7 @@ class GitHistory:
         self, phrases: Sequence[str], commit: str, paths: Collection[str]
     ) -> list[tuple[str, str]]:
         """The lines of these files that hold one of the phrases, each with its path."""
-        listed = self.git("ls-tree", "-r", "-z", commit)
-        entries = re.findall(r"100\d+ blob (\w+)\t([^\0]+)", listed)
-        names = {path: blob for blob, path in entries if path in paths}
+        names = {path: blob for path, blob in self._tree(commit).items() if path in paths}
         contents, wanted = self.blobs(set(names.values())), [one.encode() for one in phrases]
         return [
             (path, line.decode(errors="replace"))
@@ -134,6 +129,16 @@ class GitHistory:
             for line in contents[blob].splitlines()
             if any(phrase in line for phrase in wanted)
         ]
+
+    def fetch_files(self, commit: str, choose: Callable[[Collection[str]], Iterable[str]]) -> None:
+        """Gives a partial clone the chosen files of a commit."""
+        if self.remote:
+            tree = self._tree(commit)
+            self._fetch({tree[path] for path in choose(tree)})
+
+    def _tree(self, commit: str) -> dict[str, str]:
+        listed = self.git("ls-tree", "-r", "-z", commit)
+        return {path: blob for blob, path in re.findall(r"100\d+ blob (\w+)\t([^\0]+)", listed)}
 
     def _fetch(self, blobs: Collection[str]) -> None:
         """In one request. By itself, git would make one for each file."""

@@ -59,6 +59,8 @@ class TorchWheels:
     date: date | None
     # PyPI's wheels of the same release, for when these cannot be had.
     fallback: "TorchWheels | None" = field(default=None, compare=False, repr=False)
+    # Of any one of the wheels, since they share their Python files.
+    url: str | None = field(default=None, compare=False, repr=False)
 
     @property
     def requirement(self) -> str:
@@ -94,8 +96,8 @@ def project_files(
 
 def host_wheels(
     files: Iterable[DistributionPackage],
-) -> Iterator[tuple[Version, set[Tag], datetime | None]]:
-    """Each wheel of a release or a nightly for this machine, with its tags and upload time."""
+) -> Iterator[tuple[Version, set[Tag], DistributionPackage]]:
+    """Each wheel of a release or a nightly for this machine, with its version and tags."""
     for file in files:
         try:
             _, version, _, tags = parse_wheel_filename(file.filename)
@@ -103,30 +105,31 @@ def host_wheels(
             continue
         fitting = {tag for tag in tags if tag.platform in _platforms()}
         if fitting and _is_release_or_nightly(version) and not file.is_yanked:
-            yield version, fitting, file.upload_time
+            yield version, fitting, file
 
 
 def list_builds(
     index: str, variant: str, cancellation: Cancellation | None = None
 ) -> list[TorchWheels]:
     """The releases and nightlies that have a wheel for this machine."""
-    wheels: dict[Version, list[tuple[set[str], datetime | None]]] = {}
+    wheels: dict[Version, list[tuple[set[str], DistributionPackage]]] = {}
     missing = MISSING_ON_PYPI if variant == PYPI else MISSING
-    for version, tags, time in host_wheels(project_files(index, "torch", cancellation, missing)):
+    for version, tags, file in host_wheels(project_files(index, "torch", cancellation, missing)):
         pythons = {
             f"3.{tag.interpreter[3:]}"
             for tag in tags
             if _is_ordinary_cpython(tag.interpreter, tag.abi)
         }
         if pythons and (version.local or PYPI) == variant:
-            wheels.setdefault(version, []).append((pythons, time))
+            wheels.setdefault(version, []).append((pythons, file))
     return [
         TorchWheels(
             version.public,
             variant,
             index,
             frozenset().union(*(pythons for pythons, _ in files)),
-            date_of(version, [uploaded for _, uploaded in files if uploaded]),
+            date_of(version, [file.upload_time for _, file in files if file.upload_time]),
+            url=files[0][1].url,
         )
         for version, files in sorted(wheels.items())
     ]

@@ -22,6 +22,7 @@ from torch_repro.builds.resolving import (
 from torch_repro.builds.standins import make_standins
 from torch_repro.builds.store import GB, Recipe, Store
 from torch_repro.builds.tools import ToolError, Tools
+from torch_repro.builds.trimming import trim
 from torch_repro.errors import ObstacleError
 from torch_repro.finding import ObstacleKind
 from torch_repro.library import Additions
@@ -64,6 +65,8 @@ class BuildRequest:
     packages: Mapping[str, str | None] = field(default_factory=dict)
     report_date: date | None = None
     additions: Additions = field(default_factory=Additions)
+    # Otherwise torch's GPU kernels are left out.
+    has_gpu: bool = False
 
 
 def library_folders(layers: Mapping[str, Path]) -> list[tuple[str, Path]]:
@@ -142,6 +145,8 @@ class Installer:
             (layer / PINS_FILE).write_text(format_pins(pins))
             resolver.install(_for_cpu(pins), layer / SITE)
             self.downloaded.add(recipe.name)
+            if is_trimmed:
+                trim(layer / SITE)
             make_standins(layer / SITE, layer / STANDINS, resolver.scratch, self.tools)
             env = host_variables(python, layer, resolver.scratch)
             self.tools.run(resolver.interpreter, "-c", HEALTH_CHECK, env=env)
@@ -149,7 +154,9 @@ class Installer:
         build = wanted.build
         label = f"torch-{build.version}-{build.variant}-py{wanted.python}"
         size = GB if build.variant == "cpu" else 2 * GB
-        recipe = self._recipe(label, [build.index, build.date], make, wanted, python, size)
+        is_trimmed = build.variant != "cpu" and not wanted.has_gpu
+        inputs = [build.index, build.date, *["trimmed"] * is_trimmed]
+        recipe = self._recipe(label, inputs, make, wanted, python, size)
         return recipe
 
     def _pinned(

@@ -11,6 +11,7 @@ Folder = Annotated[Path, typer.Option(help="Where the steps hand their files on.
 ConfigFile = Annotated[Path | None, typer.Option(help="The config file.")]
 Earlier = Annotated[Path | None, typer.Option(help="A sweep's results, if they are there.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Write nothing to GitHub.")]
+FirstResult = Annotated[bool, typer.Option("--first-result", help="Leave out the search.")]
 
 
 @app.command()
@@ -36,18 +37,26 @@ def run(
     sandbox: Annotated[
         Literal["docker", "bubblewrap"], typer.Option(help="There is no fallback.")
     ] = "docker",
+    first_result: FirstResult = False,
 ) -> None:
     """Turn the request into a Finding. Needs no token."""
     from torch_repro.cli.action_steps import run_step
 
-    run_step(folder, config, sandbox)
+    run_step(folder, config, sandbox, first_result)
 
 
 @app.command()
 def publish(
-    folder: Folder, config: ConfigFile = None, dry_run: DryRun = False, earlier: Earlier = None
+    folder: Folder,
+    config: ConfigFile = None,
+    dry_run: DryRun = False,
+    earlier: Earlier = None,
+    first_result: FirstResult = False,
 ) -> None:
     """Post the Finding on the event's issue, or answer that there is none."""
-    from torch_repro.cli.action_steps import publish_step
+    from torch_repro.cli.action_steps import publish_first_result_step, publish_step
 
-    publish_step(folder, config, dry_run, earlier)
+    if first_result:
+        publish_first_result_step(folder, config, dry_run)
+    else:
+        publish_step(folder, config, dry_run, earlier)

@@ -18,7 +18,7 @@ from torch_repro.github.client import connect, token
 from torch_repro.github.events import Skip, Trigger, parse_event
 from torch_repro.github.own_comments import name_mistake
 from torch_repro.github.plan import Subject, plan, why_unwritable
-from torch_repro.github.publish import publish, report_failure
+from torch_repro.github.publish import publish, publish_first_result, report_failure
 from torch_repro.github.request import Mistake, Request
 from torch_repro.github.settings import GitHubSettings
 from torch_repro.github.thread import Thread
@@ -57,13 +57,23 @@ def plan_step(folder: Path, config_file: Path | None, dry_run: bool) -> None:
 
 @runner.guarded_log()
 def run_step(
-    folder: Path, config_file: Path | None, sandbox: Literal["docker", "bubblewrap"]
+    folder: Path,
+    config_file: Path | None,
+    sandbox: Literal["docker", "bubblewrap"],
+    first_result: bool = False,
 ) -> None:
     _clear(folder)
     # `publish` names the earlier issues, so this job needs no sweep's results.
     config = load_config(config_file).model_copy(update={"earlier": None})
     request = handover.load(folder / handover.REQUEST, Request)
     logs = folder / handover.LOGS
+    if first_result:
+        first_builds = {"bisect": False, "find_commit": False, "minimize": False}
+        request = request.model_copy(
+            update={"options": request.options.model_copy(update=first_builds)}
+        )
+        workarounds = config.workarounds.model_copy(update={"enabled": False})
+        config = config.model_copy(update={"workarounds": workarounds})
     try:
         with _with_own_history(config, folder) as own:
             finding = investigate(request.report, request.options, own, sandbox=sandbox, logs=logs)
@@ -114,6 +124,22 @@ def publish_step(
     outcome = f"The result is at {url}" if url and not dry_run else f"Not posted: {why_not}."
     runner.summarise(outcome)
     print(printable(outcome))
+
+
+@runner.guarded_log()
+def publish_first_result_step(folder: Path, config_file: Path | None, dry_run: bool) -> None:
+    """It answers no command and reports no failure, since the last step still does both."""
+    trigger, url = parse_event(*runner.event()), None
+    if isinstance(trigger, Trigger) and (folder / handover.FINDING).exists():
+        config, finding = (
+            load_config(config_file),
+            handover.load(folder / handover.FINDING, Finding),
+        )
+        thread = _thread(trigger, config.github, dry_run)
+        if not why_unwritable(thread):
+            url = publish_first_result(finding, thread, config.github, config.templates)
+    runner.set_outputs({"comment-url": url or ""})
+    print(f"The first result is at {url}" if url and not dry_run else "No first result is posted.")
 
 
 @contextmanager

@@ -14,7 +14,8 @@ from torch_repro.inquiry.commits import naming
 from torch_repro.inquiry.commits.clues import Clues, best_lines, odds_of, phrases_of
 from torch_repro.inquiry.commits.paths import native_paths, overlaid_paths
 from torch_repro.inquiry.commits.searching import Candidate, Flip, Search, Side, Trial
-from torch_repro.inquiry.commits.sides import Ends, Sides
+from torch_repro.inquiry.commits.sides import Ends
+from torch_repro.inquiry.commits.timed_sides import sides_for
 from torch_repro.inquiry.cross_checks import CrossCheck
 from torch_repro.inquiry.model import Attempt, Probe
 from torch_repro.inquiry.specs import spec_for
@@ -59,7 +60,7 @@ class TorchCommitSearch:
             named_pulls=named_pulls,
         )
         self._imports = ("torch", "torch._dynamo") if check.repro.compiles else ("torch",)
-        self._sides = Sides(check, ends, self._attempt)
+        self._sides = sides_for(check, ends, self._attempt, runs.bases[ends.good])
         self._noting: tuple[str, ...] = ()
         self._search: Search | None = None
         self._flip: Flip | None = None
@@ -76,8 +77,9 @@ class TorchCommitSearch:
 
     def found(self) -> FoundCommit | None:
         if flip := self._flip:
-            doubt = self._doubt_about(flip)
-            return naming.suspected([(flip.change, doubt)]) if doubt else naming.proven(flip)
+            if doubt := self._doubt_about(flip):
+                return naming.suspected([(flip.change, doubt)])
+            return naming.proven(flip.change, flip.build)
         if not self.changes:
             return None
         left = [one.change for one in self._search.remaining()] if self._search else self.changes
@@ -98,6 +100,11 @@ class TorchCommitSearch:
         ends, ask = self._ends, self._ask
         self._noting = self._imports
         self._attempt(Trial(ends.new, self._new), Probe(self._check.candidate, ends.new))
+        if ends.is_compared:
+            self._noting = ()
+            side = ask(Trial(ends.new, self._runs.bases[ends.bad]))
+            self._in_python = None if side == "neither" else side == ends.side(is_bad=True)
+            return
         older = ask(Trial(ends.new, self._old))
         self._noting = ()
         if older == "old":
@@ -144,7 +151,7 @@ class TorchCommitSearch:
         if native_paths(change):
             return "its Python files change the outcome, but its C++ could not be run"
         if self._ends.other_failure:
-            return "with it, the script fails in another way"
+            return naming.OTHER_FAILURE
         skipped = (
             self._runs.skipped.get(Trial(flip.build, at), set())
             for at in (change.parent, change.sha)

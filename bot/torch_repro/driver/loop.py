@@ -80,16 +80,29 @@ class InquiryLoop:
         return Task(build, work, then, alone=is_timed(self.case, probe))
 
 
-def drive(case: Case, executor: Executor, jobs: int) -> History:
-    """Runs one inquiry by itself. Gives all that was run before it ended or was cancelled."""
+def drive(
+    case: Case,
+    executor: Executor,
+    jobs: int,
+    watch: Callable[[History], None] = lambda _: None,
+    with_guesses: Callable[[], Case] | None = None,
+) -> History:
+    """Runs one inquiry by itself. Gives all that was run before it ended or was cancelled.
+
+    `watch` is called after each attempt, and `with_guesses` gives the case before each step.
+    """
     provisioner = executor.provisioner
     history: dict[Probe, Attempt] = {}
 
     def builds_of(probes: Sequence[Probe]) -> list[BuildRequest]:
         return [wanted for probe in probes if (wanted := wanted_for(case, provisioner, probe))]
 
+    def record(probe: Probe, attempt: Attempt) -> None:
+        history[probe] = attempt
+        watch(history)
+
     def next_probes() -> list[Probe]:
-        step = next_step(case, history)
+        step = next_step(with_guesses() if with_guesses else case, history)
         if step is None or executor.cancellation.cancelled:
             return []
         executor.progress.stage(step.purpose, len(history), len(step.probes) + step.later)
@@ -100,6 +113,6 @@ def drive(case: Case, executor: Executor, jobs: int) -> History:
     # The steps say more about one inquiry than the scheduler's rounds would.
     scheduler = Scheduler(jobs, executor.cancellation, Messages())
     with suppress(CancelledError), closing(Prefetcher(provisioner)) as prefetcher:
-        scheduler.add(InquiryLoop(case, executor, next_probes, history.__setitem__).advance())
+        scheduler.add(InquiryLoop(case, executor, next_probes, record).advance())
         scheduler.run()
     return history

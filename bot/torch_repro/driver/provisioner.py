@@ -113,6 +113,7 @@ class Provisioner:
                         needs.packages,
                         needs.report_date,
                         needs.additions,
+                        has_gpu=full,
                     )
                 )
         if needs.python_is_fixed and needs.python not in usable:

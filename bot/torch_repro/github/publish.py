@@ -22,6 +22,9 @@ from torch_repro.github.thread import Thread
 from torch_repro.subject import as_told, searched_library, subject_ranges
 
 FOOTER = "<sub>Posted by torch-repro. Comment `/repro help` for other ways to run this.</sub>"
+FIRST_RESULT = (
+    "This is a first result. If the search for the range finds more, this comment is edited."
+)
 # Obstacles that the reporter can do nothing about.
 _OUR_OBSTACLES = ("hardware", "install", "toolchain", "sandbox")
 
@@ -57,6 +60,34 @@ def publish(
     return url
 
 
+def publish_first_result(
+    finding: Finding, thread: Thread, settings: GitHubSettings, templates: Path | None = None
+) -> str | None:
+    """A first result, for `publish` to edit. It sets no label, and counts as no run.
+
+    It never replaces a whole result, and only a failure that was seen is sure to stand.
+    """
+    is_seen = any(run.outcome == "same_failure" for run in finding.runs)
+    if not is_seen or own(thread, thread.comments(), markers.RESULT):
+        return None
+    finding = _for_the_issue(finding, thread, settings).with_notes(FIRST_RESULT)
+    text = f"{render(finding, templates)}\n{FOOTER}"
+    return put(thread, markers.RESULT, markers.mark(text, markers.RESULT, State()))
+
+
+def _for_the_issue(finding: Finding, thread: Thread, settings: GitHubSettings) -> Finding:
+    # Nobody else could repeat a local build's run, and paths outside the repository are private.
+    config = Path(finding.config_file or "")
+    is_shared = not config.is_absolute() and ".." not in config.parts
+    return finding.changed(
+        source=str(thread.reference),
+        local_runs=(),
+        config_file=finding.config_file if is_shared else None,
+        # Made again, so that a forged Finding cannot choose a label outside the config's maps.
+        suggested_labels=suggested_labels(finding, settings.suggest),
+    )
+
+
 def put_result(
     finding: Finding,
     fingerprint: str,
@@ -68,16 +99,7 @@ def put_result(
     counts_as_run: bool = False,
 ) -> str | None:
     """Writes the result comment and the labels, unless they are up to date. Gives the URL."""
-    # Nobody else could repeat a local build's run, and paths outside the repository are private.
-    config = Path(finding.config_file or "")
-    is_shared = not config.is_absolute() and ".." not in config.parts
-    finding = finding.changed(
-        source=str(thread.reference),
-        local_runs=(),
-        config_file=finding.config_file if is_shared else None,
-        # Made again, so that a forged Finding cannot choose a label outside the config's maps.
-        suggested_labels=suggested_labels(finding, settings.suggest),
-    )
+    finding = _for_the_issue(finding, thread, settings)
     applied = state.applied
     if settings.suggest.apply:
         applied = _apply_once(thread, finding.suggested_labels, applied)

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
+from torch_repro.axis import TORCH
 from torch_repro.finding import Outcome
 from torch_repro.inquiry.evidence import Evidence
 from torch_repro.inquiry.first_builds import in_range
@@ -26,7 +28,7 @@ def came_in(case: Case, evidence: Evidence) -> Boundary:
             outward = outward[:at]
             break
     while True:
-        boundary = _search(case, outward, builds, evidence, ("passes",))
+        boundary = _search(case, outward, builds, evidence, ("passes",), case.guesses.came)
         if boundary.next_item or not leaves_main(case, boundary):
             return boundary
         for witness in _witnesses(case, outward, boundary):
@@ -71,10 +73,10 @@ def _witnesses(case: Case, outward: Sequence[str], boundary: Boundary) -> list[s
 def went_away(case: Case, evidence: Evidence) -> Boundary:
     builds, newest_bad = _builds(case, evidence)
     outward = builds[newest_bad:]
-    boundary = _search(case, outward, builds, evidence, ("passes",))
+    boundary = _search(case, outward, builds, evidence, ("passes",), case.guesses.went)
     if boundary.first_no or (boundary.next_item and case.options.bisect):
         return boundary
-    return _search(case, outward, builds, evidence, ("passes", "other_failure"))
+    return _search(case, outward, builds, evidence, ("passes", "other_failure"), case.guesses.went)
 
 
 def _builds(case: Case, evidence: Evidence) -> tuple[list[str], int]:
@@ -88,6 +90,7 @@ def _search(
     builds: Sequence[str],
     evidence: Evidence,
     without: Sequence[Outcome],
+    guessed: str | None,
 ) -> Boundary:
     answers: dict[str, bool | None] = dict.fromkeys(evidence.runs)
     answers |= dict.fromkeys(evidence.having("same_failure"), True)
@@ -100,4 +103,6 @@ def _search(
         for build in map(case.axis.build, builds)
         if build.is_nightly or build.line not in mute
     }
-    return narrow(outward, answers, tiers, case.stored)
+    releases = [one for one in builds if not case.axis.build(one).is_nightly]
+    guess = next((pair for pair in pairwise(releases) if pair[1] == guessed), ())
+    return narrow(outward, answers, tiers, case.stored, guess if case.axis == TORCH else ())

@@ -45,6 +45,14 @@ class Probe:
 
 
 @dataclass(frozen=True)
+class Guesses:
+    """The releases of torch that are likely to be the first with the failure, and without it."""
+
+    came: str | None = None
+    went: str | None = None
+
+
+@dataclass(frozen=True)
 class Case:
     """A report's Repros and Claims, and the builds to search for one of its bugs."""
 
@@ -77,6 +85,7 @@ class Case:
     models: Mapping[str, tuple[HubModel, ...]] = field(default_factory=dict)
     # A time or a peak of memory must grow by this factor to count as a regression.
     smallest_change: float = SMALLEST_CHANGE
+    guesses: Guesses = field(default_factory=Guesses)
 
     @property
     def claim(self) -> Claim:

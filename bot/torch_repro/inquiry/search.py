@@ -24,15 +24,22 @@ def narrow(
     answers: Mapping[str, bool | None],
     tiers: Mapping[str, int],
     cheap: Collection[str] = (),
+    guess: Sequence[str] = (),
 ) -> Boundary:
     """Finds where the yes at `outward[0]` ends.
 
     Tier 0 is searched before tier 1, and so on. Items without a tier are never asked for. A
     `cheap` item is asked for instead of the middle, where the worst case is no longer for it.
+    The two neighbours of a `guess` are asked for first, until an answer speaks against them.
     """
     boundary = _boundary(outward, answers, tiers, cheap)
     if (item := boundary.next_item) is None:
         return boundary
+    end = outward.index(boundary.first_no) + 1 if boundary.first_no else None
+    inside = outward[outward.index(boundary.last_yes) : end]
+    untried = [one for one in reversed(inside) if one in guess and one not in answers]
+    if untried and all(one in inside and one in tiers for one in guess):
+        return replace(boundary, next_item=untried[0], then=tuple(untried[1:]))
     # Of two outcomes, the one that leaves more items open is the likelier.
     outcomes = (_boundary(outward, {**answers, item: yes}, tiers, cheap) for yes in (True, False))
     following = sorted(outcomes, key=lambda outcome: -outcome.steps_left)

@@ -1,9 +1,10 @@
 """The stage that looks for the commit behind each boundary."""
 
-import re
 import time
-from contextlib import closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing
 from dataclasses import replace
+from functools import cached_property
 
 from torch_repro.builds.clones import PYTORCH, open_history, without_password
 from torch_repro.builds.history import GitHistory
@@ -11,20 +12,24 @@ from torch_repro.builds.tools import ToolError
 from torch_repro.cancellation import Cancellation, CancelledError, time_budget
 from torch_repro.driver.commit_runs import CommitRuns
 from torch_repro.driver.commit_search import TorchCommitSearch
+from torch_repro.driver.executor import Executor
+from torch_repro.driver.library_commit_search import LibraryCommitSearch
 from torch_repro.driver.probes import needs_of
 from torch_repro.driver.provisioner import Provisioner
 from torch_repro.errors import ObstacleError
 from torch_repro.finding import CommitRange, Commits, Finding
+from torch_repro.inquiry.commits.clues import Clues
 from torch_repro.inquiry.commits.sides import Ends
 from torch_repro.inquiry.commits.thread import named_fixes
-from torch_repro.inquiry.cross_checks import cross_check_of
+from torch_repro.inquiry.cross_checks import CrossCheck, cross_check_of
 from torch_repro.inquiry.evidence import weigh
+from torch_repro.inquiry.runs import JudgedRun
+from torch_repro.library import build_words, is_working_tree
 from torch_repro.pipeline.context import Context
 from torch_repro.pipeline.result import Result
-from torch_repro.subject import subject_ranges, subject_runs
+from torch_repro.subject import searched_library, subject_ranges, subject_runs
 
 REPOSITORY = "pytorch/pytorch"
-HOME = re.compile(r"([\w.-]+/[\w.-]+)(?:#|/issues/)[0-9]+")
 # The stages after this one get the rest.
 SHARE_OF_WHAT_IS_LEFT = 2 / 3
 
@@ -33,21 +38,23 @@ def find_commits(result: Result, context: Context) -> Finding:
     """The verdict took minutes and stands without this, so no error here may cost it."""
     finding, settings, options = result.finding, context.config.commits, result.case.options
     history = settings.history and without_password(settings.history)
-    commits = Commits(repository=REPOSITORY, history=history)
-    commits = commits.model_copy(update={"named_in_thread": _named_fixes(result, commits)})
-    wanted = options.find_commit or (settings.enabled and options.bisect)
-    # One run of a commit says too little about a time.
-    if not (wanted and result.executor and boundaries(finding)) or finding.symptom == "slowdown":
-        return finding.changed(commits=commits)
-    seconds = (result.deadline - time.monotonic()) * SHARE_OF_WHAT_IS_LEFT
+    library = searched_library(finding)
+    commits = Commits(repository=None if library else REPOSITORY, history=history)
     own, lookup = Cancellation(), _Lookup(result, context, commits)
+    wanted = options.find_commit or (settings.enabled and options.bisect)
+    if not (wanted and result.executor and boundaries(finding)) or (library and not history):
+        return finding.changed(commits=lookup.commits)
+    seconds = (result.deadline - time.monotonic()) * SHARE_OF_WHAT_IS_LEFT
     try:
         with (
             result.executor.provisioner.stopped_by(own) as provisioner,
             time_budget(min(settings.minutes * 60, seconds), own),
             context.progress.task("looking for the commit"),
         ):
-            lookup.in_torch(provisioner)
+            if library:
+                lookup.in_library(provisioner, library.name)
+            else:
+                lookup.in_torch(provisioner)
     except CancelledError:
         lookup.note(stopped="its share of the time budget ran out")
     except (ToolError, ObstacleError) as error:
@@ -58,25 +65,21 @@ def find_commits(result: Result, context: Context) -> Finding:
     return finding.changed(commits=lookup.commits)
 
 
-def _named_fixes(result: Result, commits: Commits) -> tuple[int, ...]:
-    if not (result.report and result.finding.script):
-        return ()
-    home = HOME.search(result.report.source)
-    at_home = not home or (commits.repository or "").lower() in ("", home[1].lower())
-    replies = (reply.body for reply in result.report.replies)
-    return tuple(named_fixes(replies, commits.repository, at_home=at_home))
-
-
 def boundaries(finding: Finding) -> list[Ends]:
-    """What fixed a failure matters more than what brought it, so that comes first."""
+    """The one that the verdict is about comes first."""
     introduced, gone = subject_ranges(finding)
-    found = []
+    runs, found = dict(subject_runs(finding)), []
+    is_compared = any(run.measurement and run.measurement.ratio for run in runs.values())
     if gone:
-        run = next(run for name, run in subject_runs(finding)[::-1] if name == gone.first_without)
+        run = runs[gone.first_without]
         other = run.summary if run.outcome == "other_failure" else None
-        found.append(Ends("gone", gone.last_bad, gone.first_without, other))
+        found.append(Ends("gone", gone.last_bad, gone.first_without, other, is_compared))
     if introduced:
-        found.append(Ends("introduced", introduced.last_good, introduced.first_bad))
+        found.append(
+            Ends("introduced", introduced.last_good, introduced.first_bad, None, is_compared)
+        )
+    # A working tree is no commit.
+    found = [ends for ends in found if not is_working_tree(ends.new)]
     return found[::-1] if finding.verdict == "reproduced" else found
 
 
@@ -85,30 +88,91 @@ class _Lookup:
 
     def __init__(self, result: Result, context: Context, commits: Commits) -> None:
         self._result, self._context, self.commits = result, context, commits
-        check = cross_check_of(result.case, result.history)
-        assert check
-        self._check, self._boundaries = check, boundaries(result.finding)
-        self._runs = weigh(result.case, result.history, check.candidate).runs
+        self._note_named_fixes()
 
     def note(self, **changes: object) -> None:
         self.commits = self.commits.model_copy(update=changes)
 
     def in_torch(self, provisioner: Provisioner) -> None:
-        builds = {build for ends in self._boundaries for build in (ends.old, ends.new)}
-        names = {one: self._runs[one].attempt.commit or f"refs/tags/v{one}" for one in builds}
-        source = self._context.config.commits.history or PYTORCH
-        store, progress = provisioner.store, provisioner.progress
-        needed = list(names.values())
-        with open_history(source, needed, store, provisioner.cancellation, progress) as history:
-            bases = {}
-            for build, name in names.items():
-                if sha := history.source_of(name) or history.source_of(f"refs/tags/v{build}"):
-                    bases[build] = sha
-            for ends in self._boundaries:
-                if lacking := [one for one in (ends.old, ends.new) if one not in bases]:
-                    self.note(stopped=f"no branch of the git history holds torch {lacking[0]}")
-                else:
-                    self._search_torch(provisioner, history, ends, bases)
+        names = {
+            build: [*filter(None, [run.attempt.commit]), f"refs/tags/v{build}"]
+            for build, run in self._runs.items()
+        }
+        # With a library as the subject, the history that was given is the library's.
+        given = None if self._context.libraries.has_subject else self._source
+        with self._open(given or PYTORCH, names, provisioner) as history:
+            for ends, bases in self._located(history, names, "torch"):
+                self._search_torch(provisioner, history, ends, bases)
+
+    def in_library(self, provisioner: Provisioner, name: str) -> None:
+        sources, script = self._result.case.sources, self._check.repro.script
+        names = {
+            build: [sources[build].commit]
+            if build in sources
+            else [f"refs/tags/{prefix}{build}" for prefix in ("v", "", f"{name}-", f"{name}-v")]
+            for build in self._runs
+        }
+        assert self._source
+        with self._open(self._source, names, provisioner) as history:
+            self.note(subject=name, repository=history.github_name())
+            self._note_named_fixes()
+            for ends, bases in self._located(history, names, name):
+                error = self._runs[ends.bad].judgement.summary
+                clues = Clues(script, error, named_pulls=self._named(ends))
+                executor = Executor(provisioner)
+                search = LibraryCommitSearch(self._check, ends, executor, history, bases, clues)
+                self._run(search, ends, bases)
+
+    @property
+    def _source(self) -> str | None:
+        return self._context.config.commits.history
+
+    @cached_property
+    def _check(self) -> CrossCheck:
+        check = cross_check_of(self._result.case, self._result.history)
+        assert check
+        return check
+
+    @cached_property
+    def _runs(self) -> dict[str, JudgedRun]:
+        """Those at the ends of the boundaries."""
+        result = self._result
+        runs = weigh(result.case, result.history, self._check.candidate).runs
+        return {
+            build: runs[build]
+            for ends in boundaries(result.finding)
+            for build in (ends.old, ends.new)
+        }
+
+    def _note_named_fixes(self) -> None:
+        report, repository = self._result.report, self.commits.repository
+        if report and self._result.finding.script:
+            self.note(named_in_thread=tuple(named_fixes(report, repository)))
+
+    def _named(self, ends: Ends) -> tuple[int, ...]:
+        return self.commits.named_in_thread if ends.direction == "gone" else ()
+
+    def _open(
+        self, source: str, names: Mapping[str, Sequence[str]], provisioner: Provisioner
+    ) -> AbstractContextManager[GitHistory]:
+        needed, store = list(names.values()), provisioner.store
+        return open_history(source, needed, store, provisioner.cancellation, provisioner.progress)
+
+    def _located(
+        self, history: GitHistory, names: Mapping[str, Sequence[str]], subject: str
+    ) -> Iterator[tuple[Ends, dict[str, str]]]:
+        """Each boundary whose builds the history holds, with the commits that they came from."""
+        found = {
+            build: next(filter(None, map(history.source_of, choices)), None)
+            for build, choices in names.items()
+        }
+        bases = {build: sha for build, sha in found.items() if sha}
+        for ends in boundaries(self._result.finding):
+            if lacking := [one for one in (ends.old, ends.new) if one not in bases]:
+                build = build_words(subject, lacking[0])
+                self.note(stopped=f"no branch or tag of the git history holds {build}")
+            else:
+                yield ends, bases
 
     def _search_torch(
         self, provisioner: Provisioner, history: GitHistory, ends: Ends, bases: dict[str, str]
@@ -119,14 +183,15 @@ class _Lookup:
             needs = needs_of(self._result.case, self._check.repro, attempt.python)
             packages = {**dict.fromkeys(attempt.added_packages), **needs.packages}
             requests[build] = provisioner.wanted(build, replace(needs, packages=packages))
-        failure = self._runs[ends.bad]
-        named = self.commits.named_in_thread if ends.direction == "gone" else ()
+        failure, named = self._runs[ends.bad], self._named(ends)
         with closing(CommitRuns(provisioner, history, requests, bases)) as runs:
             error = failure.judgement.summary
             search = TorchCommitSearch(self._check, ends, runs, failure.attempt, error, named)
             self._run(search, ends, bases)
 
-    def _run(self, search: TorchCommitSearch, ends: Ends, bases: dict[str, str]) -> None:
+    def _run(
+        self, search: TorchCommitSearch | LibraryCommitSearch, ends: Ends, bases: dict[str, str]
+    ) -> None:
         span = CommitRange(
             older=ends.old, newer=ends.new, start=bases[ends.old], end=bases[ends.new]
         )

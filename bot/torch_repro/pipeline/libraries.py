@@ -41,6 +41,10 @@ class Libraries:
         )
         self._releases, self._model = cache(self._list), cache(find_model)
 
+    @property
+    def has_subject(self) -> bool:
+        return self._subject is not None
+
     def with_obstacles(self, reading: Reading) -> Reading:
         """Marks the scripts whose library or models cannot be had."""
         repros = (

@@ -13,10 +13,13 @@ from torch_repro.driver.probes import describe, stored_builds
 from torch_repro.files import write_text
 from torch_repro.finding import Finding
 from torch_repro.inquiry.concluding import leading_case
+from torch_repro.inquiry.library_findings import conclude
 from torch_repro.inquiry.model import History
+from torch_repro.pipeline.announcing import Announcer
 from torch_repro.pipeline.commits import find_commits
 from torch_repro.pipeline.context import Context
 from torch_repro.pipeline.cross_checks import run_on_cpu, run_on_local_builds
+from torch_repro.pipeline.guessing import Guesser
 from torch_repro.pipeline.minimize import minimize_if_asked
 from torch_repro.pipeline.result import Result
 from torch_repro.pipeline.triage import name_earlier_issues, suggest_labels
@@ -29,8 +32,8 @@ Stage = Callable[[Result, Context], Finding]
 STAGES: tuple[Stage, ...] = (
     run_on_local_builds,
     run_on_cpu,
-    find_workarounds,
     find_commits,
+    find_workarounds,
     minimize_if_asked,
     name_earlier_issues,
     suggest_labels,
@@ -38,16 +41,19 @@ STAGES: tuple[Stage, ...] = (
 
 
 def reproduce(report: Report, context: Context, logs: Path | None = None) -> Finding:
-    with searching(report, context) as result:
+    announcer = Announcer(context.progress)
+    with searching(report, context, announcer) as result:
         if logs and result.executor:
             write_logs(logs, result.history)
-        finding = run_stages(result, context)
+        finding = run_stages(result, context, announcer)
     context.say_what_was_remembered()
     return finding
 
 
 @contextmanager
-def searching(report: Report, context: Context) -> Iterator[Result]:
+def searching(
+    report: Report, context: Context, announcer: Announcer | None = None
+) -> Iterator[Result]:
     """Reads the report and searches the builds. The time budget lasts until the block ends."""
     prepared, minutes = context.open(report), context.config.budget_minutes
     case, provisioner = prepared.case, prepared.provisioner
@@ -56,15 +62,25 @@ def searching(report: Report, context: Context) -> Iterator[Result]:
         return
     case = replace(case, stored=stored_builds(case, provisioner))
     prepared, executor = replace(prepared, case=case), Executor(provisioner, case.stored)
+    guesser = Guesser(case, report, context.catalogue, provisioner.builds)
+
+    def watch(so_far: History) -> None:
+        known = conclude(prepared.case, so_far)
+        guesser.note(known, so_far)
+        if announcer:
+            announcer.while_searching(known)
+
     with time_budget(minutes * 60, context.cancellation) as deadline:
-        history = drive(case, executor, context.jobs)
+        history = drive(case, executor, context.jobs, watch, guesser.case)
         finding = prepared.finding(history, minutes)
         case = leading_case(case, history)
         yield Result(case, history, finding, executor, context.jobs, deadline, report)
 
 
-def run_stages(result: Result, context: Context) -> Finding:
+def run_stages(result: Result, context: Context, announcer: Announcer | None = None) -> Finding:
     for stage in STAGES:
+        if announcer:
+            announcer.after_searching(result.finding)
         result = replace(result, finding=stage(result, context))
     return result.finding
 

@@ -36,7 +36,7 @@ class Backend(Protocol):
         """Changes when the toolchain that scripts see changes."""
 
     def start(self, environment: Environment, limits: Limits) -> AbstractContextManager[Channel]:
-        """Nothing of the sandbox is left when the block ends."""
+        """No script runs after the block. The sandbox's removal may take a moment more."""
 
 
 def supervisor_command(limits: Limits, **options: bool) -> list[str]:

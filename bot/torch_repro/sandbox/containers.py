@@ -151,8 +151,11 @@ class DockerBackend:
             with closing(stream._response):
                 frames = frames_iter(stream, tty=False)  # type: ignore[no-untyped-call]
                 yield Channel(stream._sock.sendall, (chunk for _, chunk in frames), remove)
-        finally:
+        except BaseException:
             remove()
+            raise
+        # No attempt is running, and the closed input ends the container, so nobody need wait.
+        threading.Thread(target=remove, daemon=True).start()
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from torch_repro.inquiry.commits.clues import Clues, odds_of, phrases_of
 from torch_repro.inquiry.commits.naming import suspects
 from torch_repro.inquiry.commits.paths import NATIVE, is_overlaid
 from torch_repro.inquiry.commits.thread import named_fixes
+from torch_repro.report import Report
 
 
 def change(number, title="Tidy up", path="torch/a.py"):
@@ -77,8 +78,9 @@ def test_kinds_of_files(path, kind):
     ],
 )
 def test_replies_name_a_fix(reply, numbers):
-    assert named_fixes([reply], "pytorch/pytorch", at_home=True) == numbers
+    assert named_fixes(Report(body="", replies=[{"body": reply}]), "pytorch/pytorch") == numbers
 
 
 def test_a_bare_number_in_another_repository_is_not_torchs():
-    assert named_fixes(["Fixed by #12"], "pytorch/pytorch", at_home=False) == []
+    report = Report(body="", replies=[{"body": "Fixed by #12"}], source="acme/widgets#3")
+    assert named_fixes(report, "pytorch/pytorch") == []

@@ -5,16 +5,17 @@ from collections.abc import Mapping, Sequence
 from torch_repro.change import Change
 from torch_repro.finding import FoundCommit, NamedCommit
 from torch_repro.inquiry.commits.clues import Odds
-from torch_repro.inquiry.commits.searching import Flip, Search
+from torch_repro.inquiry.commits.searching import Search
 
 MOST_SUSPECTS = 3
 # A sweeping change has thousands.
 MOST_PATHS = 100
 LONGEST_TITLE = 300
+OTHER_FAILURE = "with it, the script fails in another way"
 
 
-def proven(flip: Flip) -> FoundCommit:
-    return FoundCommit(**dict(_named(flip.change, None)), proof="run", ran_on=flip.build)
+def proven(change: Change, torch: str) -> FoundCommit:
+    return FoundCommit(**dict(_named(change, None)), proof="run", ran_on=torch)
 
 
 def suspected(reasons: Sequence[tuple[Change, str]]) -> FoundCommit | None:

@@ -22,10 +22,19 @@ class Ends:
     new: str
     # What the newer build shows, where the failure gave way to another one and not to a pass.
     other_failure: str | None = None
+    # The bad build shows no failure by itself, only more time or memory than the good one.
+    is_compared: bool = False
 
     @property
     def bad(self) -> str:
         return self.new if self.direction == "introduced" else self.old
+
+    @property
+    def good(self) -> str:
+        return self.old if self.direction == "introduced" else self.new
+
+    def side(self, *, is_bad: bool) -> Side:
+        return "new" if is_bad == (self.direction == "introduced") else "old"
 
 
 @dataclass
@@ -74,14 +83,13 @@ class Sides:
         return check.judged_run(made)
 
     def side_of(self, run: JudgedRun) -> Side:
-        came = self.ends.direction == "introduced"
         if run.outcome == "same_failure":
-            return "new" if came else "old"
+            return self.ends.side(is_bad=True)
         is_other = (
             run.outcome == "other_failure" and run.judgement.summary == self.ends.other_failure
         )
         if run.outcome == "passes" or is_other:
-            return "old" if came else "new"
+            return self.ends.side(is_bad=False)
         return "neither"
 
     def _first(self, trial: Trial) -> Probe:

@@ -1,9 +1,11 @@
 """The pull requests that a report's replies name as the fix."""
 
 import re
-from collections.abc import Iterable
+
+from torch_repro.report import Report
 
 MOST = 3
+HOME = re.compile(r"([\w.-]+/[\w.-]+)(?:#|/issues/)[0-9]+")
 PULL = (
     r"\[?(?:https://(?:redirect\.)?github\.com/(?P<linked>[\w.-]+/[\w.-]+)/pull/"
     r"|(?<![\w/&])(?P<named>[\w.-]{1,100}/[\w.-]{1,100})?#)(?P<number>[0-9]{1,9})\b"
@@ -25,11 +27,13 @@ DENIED = re.compile(r"(?:\bnot|n['\u2019]t|\bnever)(?: \w+){0,2} $", re.IGNORECA
 QUOTED = re.compile(r"^```.*?(?:^```|\Z)|^>[^\n]*", re.MULTILINE | re.DOTALL)
 
 
-def named_fixes(replies: Iterable[str], repository: str | None, *, at_home: bool) -> list[int]:
-    """The latest first. `at_home`: the report is in `repository`, and so is a bare number."""
+def named_fixes(report: Report, repository: str | None) -> list[int]:
+    """The latest first. A bare number belongs to the repository that the report is in."""
+    home = HOME.search(report.source)
+    at_home = not home or (repository or "").lower() in ("", home[1].lower())
     numbers: list[int] = []
-    for reply in replies:
-        text = " ".join(QUOTED.sub(" . ", reply).split())
+    for reply in report.replies:
+        text = " ".join(QUOTED.sub(" . ", reply.body).split())
         for found in (found for pattern in AS_FIX for found in pattern.finditer(text)):
             named = (found["linked"] or found["named"] or "").lower()
             is_ours = named == (repository or "").lower() if named else at_home
