@@ -44,7 +44,9 @@ class Command:
 
 def bot(home: Path, *arguments: str | Path) -> Command:
     """Runs the command, and keeps its progress in a log beside the store."""
-    env, started = os.environ | {"TORCH_REPRO_HOME": str(home)}, time.monotonic()
+    # Like the baseline's torch, the bot keeps its bytecode.
+    env = os.environ | {"TORCH_REPRO_HOME": str(home), "PYTHONDONTWRITEBYTECODE": ""}
+    started = time.monotonic()
     with subprocess.Popen(
         [*BOT, *arguments], env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
     ) as process:

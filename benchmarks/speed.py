@@ -35,7 +35,9 @@ def cold(kind: str, releases: list[str], baseline: Baseline, home: Path) -> None
     reading, result = reading_of(kind), home.with_suffix(".json")
     claim, script = reading.claim, reading.candidates[0].script
     sign = claim.errors[0].message if claim.errors else claim.outputs[0].strip()
-    ours = bot(home, "run", REPORTS / f"{kind}.md", *_flags(home), "--json", result)
+    ours = bot(
+        home, "run", REPORTS / f"{kind}.md", *_flags(home, workarounds=True), "--json", result
+    )
     os.sync()
     started = time.monotonic()
     found = baseline.bisect(releases, str(reading.reporter.torch), script, sign)

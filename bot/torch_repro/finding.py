@@ -100,6 +100,9 @@ class Run(Value):
     measurement: Measurement | None = None
     # The versions of the distributions that the script imports, besides torch.
     libraries: dict[Distribution, BuildLabel] = Field(default_factory=dict)
+    # For a run on CUDA: the GPU's name, and the build's variant, such as "cu126".
+    gpu: str | None = None
+    cuda_variant: Annotated[str, StringConstraints(pattern=r"^cu[0-9]{2,4}$")] | None = None
 
     @model_validator(mode="before")
     @classmethod

@@ -41,7 +41,7 @@ import torch
 import torch._inductor.config
 
 def broken(graph):
-    raise ValueError("this pass cannot handle the graph")
+    int("this pass cannot handle the graph")
 
 torch._inductor.config.post_grad_custom_post_pass = broken
 # This raises.

@@ -121,7 +121,7 @@ def test_a_fix_is_proven_from_a_clone_and_outranks_the_thread(find, world):
 @pytest.mark.parametrize(
     ("code", "versions", "direction", "number", "pull"),
     [
-        ("import torch.extra\ntorch.ones(1)", ("2.2.0", "2.2.1"), "introduced", 9, 20),
+        ("import torch.extra  # This raises.\ntorch.ones(1)", ("2.2.0", "2.2.1"), "introduced", 9, 20),
         ("torch.ops.scale()", NIGHTLIES, "gone", 10, 10),
     ],
     ids=["patches", "nightlies"],

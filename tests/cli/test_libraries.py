@@ -160,7 +160,7 @@ def test_a_sweep_rechecks_on_a_new_release_of_the_library(tmp_path, index, flags
         )
         assert process.returncode == 0, process.stderr
         (stored,) = json.loads((tmp_path / "all.json").read_text())
-        return stored["finding"], process.stderr
+        return stored, process.stderr
 
     assert sweep()[0]["verdict"] == "reproduced"
     assert "running" not in sweep()[1]

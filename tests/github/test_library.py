@@ -106,6 +106,6 @@ def test_the_workflow_runs_the_repositorys_main(
     workflow = (ROOT / "docs/workflow.yml").read_text()
     status, log = act(tmp_path, workflow, config, "issues", github.event("opened"))
     assert status == 0, log
-    assert github.posted[0].startswith("**Probably fixed:** the script passes on gizmo main")
+    assert github.posted[0].startswith("**Probably fixed:** the script passes from gizmo main")
     handed = (path for path in (tmp_path / "artifacts").rglob("*") if path.is_file())
     assert [path for path in handed if TOKEN.encode() in path.read_bytes()] == []

@@ -84,7 +84,7 @@ def test_a_report_cannot_steer_the_loader(start):
 
 def test_a_forged_record_is_refused(start):
     record = {"uncaught": {"chain": 5}, "caught": [], "prints": [], "graph_breaks": []}
-    record["imported_dynamo"] = False
+    record |= {"imported_dynamo": False, "reached": None, "measured": None}
     script = f"open('/tmp/harness/records/0', 'w').write({json.dumps(record)!r})"
     with pytest.raises(ObstacleError, match="garbled"):
         start()(script)

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field
@@ -34,6 +35,8 @@ LAYOUT = 1
 SITE = "site-packages"
 STANDINS = "standins"
 PINS_FILE = "resolved.txt"
+# A download that stalls must not hold up the others for longer.
+LONGEST_WAIT_SECONDS = 20
 # Not declared by torch, but needed by inductor and by most reports.
 ALWAYS = ("numpy", "setuptools", "packaging")
 
@@ -101,6 +104,7 @@ class Installer:
     pypi: str
     # The torch layers whose download has ended. What is left of an install needs only one core.
     downloaded: set[str] = field(default_factory=set, compare=False)
+    _downloading: threading.Lock = field(default_factory=threading.Lock, compare=False)
 
     @contextmanager
     def compose(self, wanted: BuildRequest) -> Iterator[dict[str, Path]]:
@@ -141,9 +145,10 @@ class Installer:
                 raise ToolError("no C compiler on the host; install g++")
             # The date sees to this too, but a mirror may have no dates.
             numpy = ["numpy<2"] if line_of(build.version) < FIRST_WITH_NUMPY_2 else []
-            pins = resolver.resolve([*ALWAYS, *numpy], build.date)
-            (layer / PINS_FILE).write_text(format_pins(pins))
-            resolver.install(_for_cpu(pins), layer / SITE)
+            with self._turn_to_download():
+                pins = resolver.resolve([*ALWAYS, *numpy], build.date)
+                (layer / PINS_FILE).write_text(format_pins(pins))
+                resolver.install(_for_cpu(pins), layer / SITE)
             self.downloaded.add(recipe.name)
             if is_trimmed:
                 trim(layer / SITE)
@@ -158,6 +163,16 @@ class Installer:
         inputs = [build.index, build.date, *["trimmed"] * is_trimmed]
         recipe = self._recipe(label, inputs, make, wanted, python, size)
         return recipe
+
+    @contextmanager
+    def _turn_to_download(self) -> Iterator[None]:
+        """One download fills the line, so taking turns lets the first build run sooner."""
+        has_turn = self._downloading.acquire(timeout=LONGEST_WAIT_SECONDS)
+        try:
+            yield
+        finally:
+            if has_turn:
+                self._downloading.release()
 
     def _pinned(
         self, label: str, names: re.Pattern[str], pins: Pins, wanted: BuildRequest, python: Path

@@ -1,5 +1,6 @@
 """Declares the `torch-repro` command. Its imports are late, so that `--help` is quick."""
 
+import gc
 import signal
 import sys
 from pathlib import Path
@@ -47,8 +48,12 @@ def _options(
 @with_run_flags
 def run(context: typer.Context, source: arguments.Source, flags: RunFlags) -> None:
     """Run a report and print the comment. Never posts."""
+    # Collecting takes a tenth of the imports' time, and again on the way out.
+    gc.disable()
     from torch_repro.cli import reports
 
+    gc.freeze()
+    gc.enable()
     reports.run(source, flags, minimize=context.info_name == "minimize")
 
 

@@ -39,12 +39,12 @@ def list_builds(config_file: arguments.ConfigFile = None) -> None:
 def install(
     versions: Annotated[list[str], typer.Argument(help="Such as 2.9, 2.4.1, stable or nightly.")],
     python: arguments.Python = None,
+    sandbox: arguments.SandboxChoice = None,
+    config_file: arguments.ConfigFile = None,
     pythons: Annotated[
         str | None,
         typer.Option(metavar="A,B,...", help="Also install what reports from these Pythons use."),
     ] = None,
-    sandbox: arguments.SandboxChoice = None,
-    config_file: arguments.ConfigFile = None,
 ) -> None:
     """Install builds for the CPU, and warm them for torch.compile."""
     from torch_repro.builds.listing import list_all

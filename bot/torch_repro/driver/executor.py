@@ -4,15 +4,17 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
+from torch_repro.builds.gpus import cuda_version
 from torch_repro.builds.installer import BuildRequest
 from torch_repro.builds.standins import CALLED_EXIT_CODE, CALLED_MARKER
 from torch_repro.cancellation import Cancellation
 from torch_repro.driver.environments import VARIABLES, harness_recipe, versions_in
-from torch_repro.driver.health import import_check, import_fault
+from torch_repro.driver.health import hides_skipped_bfloat16, import_check, import_fault
 from torch_repro.driver.provisioner import Needs, Provisioner
 from torch_repro.errors import ObstacleError
 from torch_repro.finding import Obstacle
 from torch_repro.inquiry.judge.endings import STILL_COMPILING
+from torch_repro.inquiry.judge.small_gpus import NATIVE_BF16
 from torch_repro.inquiry.model import Attempt
 from torch_repro.progress import Progress
 from torch_repro.sandbox.model import Observation, Spec
@@ -79,6 +81,12 @@ class Executor:
                 # With precompiled headers, each kernel takes a third of the time.
                 attempt = self._attempt(wanted, spec, repeat, warm=True)
             self._check_imports(wanted, attempt)
+            if gpus := self.provisioner.gpus:
+                if hides_skipped_bfloat16(spec, attempt, gpus):
+                    raise ObstacleError("hardware", NATIVE_BF16)
+                cuda = cuda_version(self.provisioner.served(wanted).build)
+                hardware = {"gpu": gpus[0].name, "cuda_variant": f"cu{cuda.major}{cuda.minor}"}
+                attempt = attempt.model_copy(update=hardware)
         except ObstacleError as error:
             return prevented_by(error, python)
         return attempt

@@ -14,6 +14,7 @@ from torch_repro.driver.probes import describe, is_timed, make_attempt, wanted_f
 from torch_repro.driver.scheduler import QueuedBuild, Scheduler, Task
 from torch_repro.inquiry.libraries import next_step
 from torch_repro.inquiry.model import Attempt, Case, History, Probe
+from torch_repro.inquiry.planning import Step
 from torch_repro.progress import Messages
 
 # After this many failed installs of a build, later probes are told the same at once.
@@ -93,21 +94,33 @@ def drive(
     """
     provisioner = executor.provisioner
     history: dict[Probe, Attempt] = {}
+    running: list[Probe] = []
 
     def builds_of(probes: Sequence[Probe]) -> list[BuildRequest]:
         return [wanted for probe in probes if (wanted := wanted_for(case, provisioner, probe))]
 
     def record(probe: Probe, attempt: Attempt) -> None:
         history[probe] = attempt
+        running.remove(probe)
         watch(history)
+        # A job has become idle, and the next step may be clear already.
+        if running and (step := plan()):
+            prefetch([one for one in step.probes if one not in running] + list(step.likely))
+
+    def plan() -> Step | None:
+        step = next_step(with_guesses() if with_guesses else case, history)
+        return None if executor.cancellation.cancelled else step
+
+    def prefetch(likely: Sequence[Probe]) -> None:
+        idle = 0 if any(is_timed(case, probe) for probe in running) else jobs - len(running)
+        prefetcher.aim(builds_of(running), builds_of(likely), idle)
 
     def next_probes() -> list[Probe]:
-        step = next_step(with_guesses() if with_guesses else case, history)
-        if step is None or executor.cancellation.cancelled:
+        if (step := plan()) is None:
             return []
         executor.progress.stage(step.purpose, len(history), len(step.probes) + step.later)
-        idle = 0 if any(is_timed(case, probe) for probe in step.probes) else jobs - len(step.probes)
-        prefetcher.aim(builds_of(step.probes), builds_of(step.likely), idle)
+        running.extend(step.probes)
+        prefetch(step.likely)
         return step.probes
 
     # The steps say more about one inquiry than the scheduler's rounds would.

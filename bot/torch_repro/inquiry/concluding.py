@@ -150,6 +150,8 @@ def run_facts(judged_run: JudgedRun) -> dict[str, Any]:
         "obstacle": judgement.obstacle,
         "commit": attempt.commit,
         "libraries": attempt.libraries,
+        "gpu": attempt.gpu,
+        "cuda_variant": attempt.cuda_variant,
         "symptom": judgement.symptom,
         "measurement": judged_run.measurement,
     }

@@ -16,7 +16,8 @@ from torch_repro.sandbox.model import Frame, Raised, Thrown
 
 # The text of an error is seldom further from its `raise` than this.
 INNER_FRAMES = 3
-MOST_PHRASES = 40
+# The start of a message names the failure. The rest is advice, which is often reworded.
+LEADING_PHRASES = 3
 # Between two parts of one string.
 LINE_JOIN = re.compile(r"""["']\s*\n\s*f?["']""")
 # PyTorch's issues and pull requests share one counter.
@@ -38,20 +39,19 @@ def files_to_read(thrown: Thrown) -> set[str]:
 
 
 def from_sources(sources: Sources, thrown: Thrown, failing: str) -> Guesses:
-    """Where most of the error's text enters or leaves or, failing that, its function changes."""
+    """Where the error's text enters or leaves or, failing that, its function changes."""
     raised, releases = thrown.chain[-1], list(sources)
     own = [at for at, one in enumerate(releases) if TORCH.build(one) <= TORCH.build(failing)]
     if not (own and (frames := _inner_frames(raised))):
         return Guesses()
-    phrases = phrases_of(raised.message, MOST_PHRASES)
     texts = {one: LINE_JOIN.sub("", "\n".join(files.values())) for one, files in sources.items()}
-    held = {one: {phrase for phrase in phrases if phrase in texts[one]} for one in releases}
-    wanted = held[releases[own[-1]]]
+    held = [one for one in phrases_of(raised.message) if one in texts[releases[own[-1]]]]
+    leading = held[:LEADING_PHRASES]
 
     def change(outward: Sequence[str]) -> tuple[str, str] | None:
-        lost = {(a, b): len((held[a] - held[b]) & wanted) for a, b in pairwise(outward)}
-        if any(lost.values()):
-            return max(lost, key=lost.__getitem__)
+        for near, far in pairwise(outward):
+            if leading and not any(phrase in texts[far] for phrase in leading):
+                return near, far
         return _only_change(outward, lambda one: _function(sources[one], frames[-1]))
 
     came, went = change(releases[own[-1] :: -1]), change(releases[own[-1] :])

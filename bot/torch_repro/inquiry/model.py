@@ -124,6 +124,8 @@ class Attempt(Value):
     added_packages: tuple[str, ...] = ()
     # The versions of the distributions that the script imports, besides torch.
     libraries: dict[str, str] = Field(default_factory=dict)
+    gpu: str | None = None
+    cuda_variant: str | None = None
 
 
 History = Mapping[Probe, Attempt]

@@ -134,10 +134,12 @@ def _worth_spreading(case: Case, evidence: Evidence) -> bool:
 
 
 def _pinning_down(case: Case, evidence: Evidence) -> Iterator[Step]:
-    yield Step(
-        "looking for the failure", _probes(case, evidence, first_builds.first_builds(case)), later=8
-    )
     boundaries = [came_in(case, evidence), went_away(case, evidence)]
+    middles = [boundary.next_item for boundary in boundaries if boundary.next_item]
+    # Without a guess, the first builds still decide where the middle is.
+    guessed = middles[:1] if case.options.bisect and case.guesses.came else []
+    first = _probes(case, evidence, first_builds.first_builds(case))
+    yield Step("looking for the failure", first, 8, (*_probes(case, evidence, guessed),))
     if case.options.bisect:
         newest = [*first_builds.newest_builds(case), *_newest_that_can_judge(case, evidence)]
         yield Step("trying the newest builds", _probes(case, evidence, newest), later=8)
@@ -148,7 +150,6 @@ def _pinning_down(case: Case, evidence: Evidence) -> Iterator[Step]:
                 if case.axis.build(one) < case.axis.build(boundaries[0].last_yes)
             ]
             yield Step("trying the build that is said to work", _probes(case, evidence, older), 6)
-        middles = [boundary.next_item for boundary in boundaries if boundary.next_item]
         later = sum(boundary.steps_left + 2 for boundary in boundaries if boundary.steps_left)
         likely = [item for boundary in boundaries for item in boundary.then]
         yield Step(

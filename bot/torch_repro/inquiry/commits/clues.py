@@ -47,14 +47,14 @@ class Odds:
     reason: str | None = None
 
 
-def phrases_of(error: str, most: int = MOST_PHRASES) -> list[str]:
+def phrases_of(error: str) -> list[str]:
     """Runs of plain words, since the source has placeholders where a message has values."""
     phrases = []
     for run in re.findall(r"[A-Za-z][A-Za-z_,'-]*(?: [A-Za-z][A-Za-z_,'-]*)+", error[:400]):
         words = run.split()
         starts = range(len(words) - PHRASE_WORDS + 1)
         phrases += [" ".join(words[at : at + PHRASE_WORDS]) for at in starts]
-    return list(dict.fromkeys(phrases))[:most]
+    return list(dict.fromkeys(phrases))[:MOST_PHRASES]
 
 
 def best_lines(phrases: Sequence[str], lines: Sequence[tuple[str, str]]) -> dict[str, list[str]]:
