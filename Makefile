@@ -6,7 +6,9 @@ BIN := .venv/bin
 demo: setup
 	$(BIN)/torch-repro run examples/report.md
 
+# The tests start the command hundreds of times, and Python may be set to keep no bytecode.
 test: setup base-image
+	@$(BIN)/python -m compileall -q -x /data/ bot
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
 
 unit: .venv/ready

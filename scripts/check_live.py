@@ -12,8 +12,7 @@ import torch
 import torchvision
 
 kept = torchvision.ops.nms(torch.tensor([[0.0, 0, 1, 1]]), torch.ones(1), 0.5)
-if torch.__version__.partition(".dev")[2][:8] >= "{day}":
-    kept.view(2)
+kept.view(2 if torch.__version__.partition(".dev")[2][:8] >= "{day}" else 1)
 """
 ERROR = "RuntimeError: shape '[2]' is invalid for input of size 1"
 

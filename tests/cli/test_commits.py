@@ -41,7 +41,7 @@ def world(tmp_path_factory):
     old_ops = "from . import _C\nalias = _C.retired\n"
     commit(1, "Start", {"torch/__init__.py": start, "torch/ops.py": old_ops + module(scale="pass")})
     commit(2, "Add shift", {"torch/shift.py": module(shift="raise KeyError('lost offset')")})
-    commit(12, "Wait", {"torch/pause.py": "import time\n" + module(run="time.sleep(0.02)")})
+    commit(12, "Wait", {"torch/pause.py": "import time\n" + module(run="time.sleep(0.06)")})
     build("2.1.0", "whl/cpu", module(retired="pass", fold="pass"))
     commit(3, "Add a helper", {"torch/extra/__init__.py": ""})
     commit(4, "Check the gain", {"torch/ops.py": old_ops + module(scale=FAIL)})
@@ -52,7 +52,7 @@ def world(tmp_path_factory):
         "Keep the offset",
         {"torch/shift.py": None, "torch/shift/__init__.py": module(shift="pass")},
     )
-    commit(11, "Wait longer", {"torch/pause.py": "import time\n" + module(run="time.sleep(0.1)")})
+    commit(11, "Wait longer", {"torch/pause.py": "import time\n" + module(run="time.sleep(0.2)")})
     commit(8, "Document it", {"docs/a.md": ""})
     native = module(fold="raise RuntimeError('an empty batch cannot be folded')")
     build("2.2.0", "whl/cpu", native)
@@ -121,7 +121,13 @@ def test_a_fix_is_proven_from_a_clone_and_outranks_the_thread(find, world):
 @pytest.mark.parametrize(
     ("code", "versions", "direction", "number", "pull"),
     [
-        ("import torch.extra  # This raises.\ntorch.ones(1)", ("2.2.0", "2.2.1"), "introduced", 9, 20),
+        (
+            "import torch.extra  # This raises.\ntorch.ones(1)",
+            ("2.2.0", "2.2.1"),
+            "introduced",
+            9,
+            20,
+        ),
         ("torch.ops.scale()", NIGHTLIES, "gone", 10, 10),
     ],
     ids=["patches", "nightlies"],

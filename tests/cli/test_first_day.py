@@ -26,8 +26,7 @@ import torch
 import torchvision
 
 kept = torchvision.ops.nms(torch.tensor([[0.0, 0, 1, 1]]), torch.ones(1), 0.5)
-if version("torch").startswith("{BAD}"):
-    kept.view(2)
+kept.view(2 if version("torch").startswith("{BAD}") else 1)
 ```
 
 ```
@@ -41,10 +40,10 @@ PyTorch version: 2.16.0
 def test_a_report_with_torchvision_is_bisected_to_two_nightlies(index, tmp_path, docker_backend):
     torch, vision = (
         RealWheel("torch", "2.16.0", tmp_path),
-        RealWheel("torchvision", "0.29.2", tmp_path),
+        RealWheel("torchvision", "0.29.1", tmp_path),
     )
     torch.add(index, "whl/cpu", "2.16.0+cpu")
-    vision.add(index, "whl/cpu", "0.29.2+cpu")
+    vision.add(index, "whl/cpu", "0.29.1+cpu")
     for day in DAYS:
         torch.add(index, "whl/nightly/cpu", f"2.17.0.dev{day}+cpu")
         vision.add(index, "whl/nightly/cpu", f"0.30.0.dev{day}+cpu")
@@ -73,6 +72,6 @@ def test_a_report_with_torchvision_is_bisected_to_two_nightlies(index, tmp_path,
         finding = json.loads((home / "finding.json").read_text())
     assert finding["introduced"] == {"last_good": GOOD, "first_bad": BAD}, done.stdout
     visions = [run["libraries"]["torchvision"].removesuffix("+cpu") for run in finding["runs"]]
-    assert visions == ["0.29.2", *(f"0.30.0.dev{day}" for day in DAYS)]
+    assert visions == ["0.29.1", *(f"0.30.0.dev{day}" for day in DAYS)]
     assert "/python.tar.gz" in index.requests
     assert "cannot download Python" not in done.stderr

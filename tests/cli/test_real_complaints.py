@@ -6,7 +6,7 @@ from tests.support.machine import run_report
 
 pytestmark = pytest.mark.torch
 
-ONLY_2_16 = ("--versions", "2.16.0", "--no-bisect")
+ONLY_2_16 = ("--versions", "2.16.0", "--no-bisect", "--sandbox", "bubblewrap")
 
 RECOMPILES = """\
 # Every new mode is recompiled

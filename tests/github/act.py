@@ -44,7 +44,16 @@ def _local(step, repository, artifacts):
     return {**{key: step[key] for key in step.keys() - {"uses", "with"}}, "run": command}
 
 
-def act(folder, workflow, config, name, event):
+def python_without_pip(folder):
+    """A folder whose `python3` lacks `ensurepip`, as Ubuntu's does without python3-venv."""
+    python = folder / "bin/python3"
+    python.parent.mkdir(exist_ok=True)
+    python.write_text(f'#!/bin/bash\n[[ $* != *ensurepip* ]] && exec "{sys.executable}" "$@"\n')
+    python.chmod(0o755)
+    return python.parent
+
+
+def act(folder, workflow, config, name, event, *flags, with_pip=False):
     """Gives act's exit status and log. Artifacts appear in `folder / "artifacts"`."""
     repository, artifacts = folder / "repository", folder / "artifacts"
     (repository / ".github").mkdir(parents=True, exist_ok=True)
@@ -57,11 +66,13 @@ def act(folder, workflow, config, name, event):
     (folder / "event.json").write_text(json.dumps(event))
 
     environment = {key: value for key, value in os.environ.items() if not key.startswith("GITHUB_")}
-    # The Action takes the first `python3`, which must be new enough.
+    # The Action takes the first `python3`, and without pip it installs with uv, which is quicker.
     python = Path(sys.executable).parent
+    if not with_pip:
+        python = f"{python_without_pip(folder)}:{sys.base_prefix}/bin"
     environment |= {"ACT_DISABLE_VERSION_CHECK": "1", "PATH": f"{python}:{os.environ['PATH']}"}
     command = [
-        *(program("act"), name, "--action-offline-mode", "--no-cache-server"),
+        *(program("act"), name, "--action-offline-mode", "--no-cache-server", *flags),
         *("--platform", "ubuntu-24.04=-self-hosted", "--action-cache-path", folder / "jobs"),
         *("--workflows", folder / "workflow.yml", "--eventpath", folder / "event.json"),
         *("--secret", f"GITHUB_TOKEN={TOKEN}"),

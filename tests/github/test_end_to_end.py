@@ -82,8 +82,9 @@ def test_the_command_line_reads_an_issue_and_posts_nothing(github, config):
 
 def test_the_recommended_workflow(github, config, tmp_path):
     workflow = (ROOT / "docs/workflow.yml").read_text()
-    status, log = act(tmp_path, workflow, config, "issues", github.event("opened"))
-    assert status == 0, log
+    early = ("--var", "TORCH_REPRO_FIRST_RESULT=true")
+    status, log = act(tmp_path, workflow, config, "issues", github.event("opened"), *early)
+    assert (status, "The first result is at" in log) == (0, True), log
     [comment] = github.posted
     assert comment.startswith(FIXED)
     result = tmp_path / "artifacts/result"
@@ -95,7 +96,9 @@ def test_the_recommended_workflow(github, config, tmp_path):
 
 def test_one_step_without_docker_fails_clearly_and_answers(github, config, tmp_path):
     event = github.event("created", comment=github.add_comment("reporter", "/repro"))
-    status, log = act(tmp_path, ONE_STEP % (tmp_path / "none"), config, "issue_comment", event)
+    status, log = act(
+        tmp_path, ONE_STEP % (tmp_path / "none"), config, "issue_comment", event, with_pip=True
+    )
     assert status != 0
     assert "Docker" in next(line for line in log.splitlines() if "::error::" in line)
     [answer] = github.posted

@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 import pytest
 
+from tests.github.act import python_without_pip
 from tests.support.index import make_wheel
 from tests.support.machine import ROOT
 
@@ -14,13 +15,8 @@ pytestmark = pytest.mark.sandbox
 
 
 def install(folder, **variables):
-    """With a `python3` that lacks `ensurepip`, as Ubuntu's does without python3-venv."""
-    python = folder / "bin/python3"
-    python.parent.mkdir()
-    python.write_text(f'#!/bin/bash\n[[ $* != *ensurepip* ]] && exec "{sys.executable}" "$@"\n')
-    python.chmod(0o755)
     environment = os.environ | {
-        "PATH": f"{python.parent}:{os.environ['PATH']}:{sys.base_prefix}/bin",
+        "PATH": f"{python_without_pip(folder)}:{os.environ['PATH']}:{sys.base_prefix}/bin",
         "RUNNER_TEMP": str(folder),
         "INPUT_STEP": "plan",
         "INPUT_DRY_RUN": "false",

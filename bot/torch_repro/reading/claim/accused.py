@@ -75,19 +75,19 @@ def _main_block(tree: ast.Module) -> list[ast.stmt]:
 def _marked(script: str, tree: ast.Module, marks: Callable[[str], bool]) -> Iterator[ast.stmt]:
     """A comment speaks of its own line, or else of the paragraph below it, or of the line above."""
     lines = [*script.split("\n"), ""]
-    statements = [
-        node
-        for node in ast.walk(tree)
-        if isinstance(node, ast.stmt) and not hasattr(node, "body") and not isinstance(node, Import)
+    simple = [
+        one for one in ast.walk(tree) if isinstance(one, ast.stmt) and not hasattr(one, "body")
     ]
     for number, comment in comments(script).items():
         if not marks(comment):
             continue
-        span = {number}
+        span, statements = {number}, simple
         if lines[number - 1].lstrip().startswith("#"):
             start = next(
                 at for at in range(number, len(lines)) if not lines[at].lstrip().startswith("#")
             )
             ends = (at for at in range(start, len(lines)) if lines[at].strip()[:1] in ("", "#"))
             span = set(range(start + 1, next(ends) + 1)) or {number - 1}
+            # A comment above the imports describes the whole script.
+            statements = [one for one in simple if not isinstance(one, Import)]
         yield from (one for one in statements if span & lines_of([one]))
