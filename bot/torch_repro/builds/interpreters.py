@@ -88,10 +88,14 @@ class Interpreters:
         """The ordinary CPythons that uv has installed for this user, or could download."""
         flags = ["--only-installed", "--offline"] if mirror_only() else []
         listing = ("python", "list", "--managed-python", "--output-format=json", *flags)
+        settings = _impatient()
+        if os.environ.get("UV_PYTHON_DOWNLOADS") == "manual":
+            # That allows `uv python install`, but hides the downloads from the list.
+            settings["UV_PYTHON_DOWNLOADS"] = "automatic"
         try:
             with tempfile.TemporaryDirectory() as scratch:
                 # With a PATH, uv would start every interpreter on it, and that can take seconds.
-                text = self._tools.uv(*listing, scratch=Path(scratch), PATH="", **_impatient())
+                text = self._tools.uv(*listing, scratch=Path(scratch), PATH="", **settings)
         except ToolError as error:
             self._progress.say(f"uv cannot list its Pythons: {error}")
             return []
