@@ -26,8 +26,9 @@ ObstacleKind = Literal[
 ]  # fmt: skip
 # What the comment asks the reporter, where nothing can be decided.
 Question = Literal[
-    "failure", "which_quote", "expected_output", "whole_script", "cpu", "version", "better_version"
-]
+    "failure", "which_quote", "expected_output", "whole_script", "cpu", "version", "better_version",
+    "conditions",
+]  # fmt: skip
 # A pitfall is usually the script's mistake, though a bug in torch can end in the same error.
 Cause = Literal["bug", "limit", "change", "pitfall"]
 CompilerStageName = Literal["dynamo", "aot_autograd", "inductor", "outside"]

@@ -46,6 +46,8 @@ class Repro(Value):
     # It is not all that the reporter ran: a part was replaced, or it stands in for a script that
     # cannot run. It can confirm the failure, but its passing alone rules nothing out.
     differs: bool = False
+    # A sentence on what the failure may need beyond this script, or beyond this machine.
+    unmet_condition: str | None = None
     # Which of the report's bugs it shows, as a position in `Reading.claims`.
     bug: int = 0
     # The removed APIs that it uses, and that may be replaced on a build which lacks them.

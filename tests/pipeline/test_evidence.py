@@ -90,6 +90,34 @@ VERDICTS = {
         "inconclusive",
         report("It fails", script(NEVER), fence("RuntimeError: frob_cuda got no stream", "")),
     ),
+    "a script that passes as it is said to fail": (
+        "not_reproduced",
+        report("bug() fails", script(NEVER), ERROR),
+    ),
+    "a line that must be uncommented": (
+        "inconclusive",
+        report("bug() fails", script("x = torch.ones(1)", "# x = x[:0]", NEVER), ERROR),
+    ),
+    "a variable that only the prose sets": (
+        "inconclusive",
+        report("bug() fails", "It needs `FROB_MODE=fast` to fail.", script(NEVER), ERROR),
+    ),
+    "a change that only the prose makes": (
+        "inconclusive",
+        report("bug() fails", script(NEVER), "When I change the size to zero, I get:", ERROR),
+    ),
+    "a report from another system": (
+        "inconclusive",
+        report("bug() fails", script(NEVER), ERROR, version="2.3.0\nOS: Microsoft Windows 11"),
+    ),
+    "values in a sentence": (
+        "fixed",
+        report(
+            "A wrong result",
+            script("print(4 + torch.is_between('2.3.0', '2.4.0'))"),
+            "This prints `5`, but it should be `4`.",
+        ),
+    ),
     "an error in a sentence": (
         "fixed",
         report("Frobnicating", script(GONE), f'For me it fails with "{WORDS}" at once.'),

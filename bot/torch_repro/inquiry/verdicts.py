@@ -91,8 +91,11 @@ def when_not_shown(case: Case, evidence: Evidence, others: Sequence[Evidence] = 
     notes = _other_python(case, evidence, able[-1])
     if notes and not case.options.python:
         return Decision("inconclusive", notes=notes, question="version")
+    unmet = case.reading.candidates[evidence.candidate].unmet_condition
     if system := SYSTEMS.get(case.reading.reporter.os or ""):
-        notes.append(f"The report is from {system}; this is Linux.")
+        unmet = f"The report is from {system}; this is Linux."
+    if unmet:
+        return Decision("inconclusive", notes=[*notes, unmet], question="conditions")
     reported = first_builds.reported_version(case)
     if reported and reported.is_prerelease and reported.public not in runs:
         notes.append("The reporter's own build is no release, and was not run.")

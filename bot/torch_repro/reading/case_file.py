@@ -65,6 +65,7 @@ HELP = {
     "worked_with": "Versions of libraries with which it is said to have worked, by name.",
     "blamed": "Libraries that the report names. The latest release of the first is run too.",
     "differs": "It is not all that the reporter ran, so its passing alone rules nothing out.",
+    "unmet_condition": "What else the failure may need. With null, a pass can clear the report.",
     "accused": "The lines at which an error that is not quoted counts. Null finds them anew.",
     "scripts": "The likeliest first. Missing imports are added again when the case is run.",
     "files": "Modules that the script imports, by relative path.",
@@ -91,6 +92,7 @@ class CaseScript(Value):
     said_to_fail: bool = False
     complete: bool = True
     differs: bool = False
+    unmet_condition: str | None = None
     accused: tuple[int, ...] | None = None
     optional_packages: tuple[Annotated[str, AfterValidator(_is_optional)], ...] = ()
     repairs: tuple[str, ...] = ()
@@ -152,6 +154,7 @@ def _repro(script: CaseScript, bug: int, setting: Setting) -> Repro:
         "said_to_fail": script.said_to_fail,
         "bug": bug,
         "differs": script.differs or repro.differs,
+        "unmet_condition": script.unmet_condition,
         "accused": repro.accused if script.accused is None else script.accused,
         "packages": tuple(sorted({*repro.packages, *script.optional_packages})),
         "obstacle": None if setting.errors and may_fail_first(repro) else repro.obstacle,
@@ -177,6 +180,7 @@ def _script(repro: Repro) -> CaseScript:
         code=repro.script,
         complete=not repro.cut_short,
         differs=repro.differs,
+        unmet_condition=repro.unmet_condition,
         # Line numbers would not survive an edit, so they are written only for a whole script.
         accused=None if repro.accused else (),
         optional_packages=tuple(one for one in repro.packages if one in optional_packages()),

@@ -44,7 +44,7 @@ JUDGING_KEYS = {
     "regression",
 }
 _ONLY_FOR_JUDGING: Any = {
-    "candidates": {"__all__": {"cut_short", "accused", "differs", "bug"}},
+    "candidates": {"__all__": {"cut_short", "accused", "differs", "bug", "unmet_condition"}},
     "claim": JUDGING_KEYS,
     "reporter": {"worked_on", "worked_with", "blamed"},
     "unread_gists": True,

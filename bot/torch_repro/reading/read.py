@@ -13,6 +13,7 @@ from torch_repro.reading.case_file import read_case
 from torch_repro.reading.claim import phrases
 from torch_repro.reading.claim.accused import lines_that_should_raise
 from torch_repro.reading.claim.claims import ReportText, claim_of
+from torch_repro.reading.claim.conditions import unmet_condition
 from torch_repro.reading.claim.errors import errors_of, given_error
 from torch_repro.reading.claim.library_versions import with_library_versions
 from torch_repro.reading.claim.reporter import reporter_of
@@ -78,6 +79,7 @@ def read(
                 "said_to_fail": report.is_script or failure is not SaidToFail.NOT_SAID,
                 "accused": _accused(one, claim, report),
                 "differs": one.repro.differs or (code is None and _stands_in(one, body, title)),
+                "unmet_condition": None if code else unmet_condition(one.repro, claim, body),
                 "obstacle": _obstacle(one, claim, reporter),
                 "replaceable": replaceable(one.repro, claim, title, reporter.torch),
             }

@@ -70,7 +70,7 @@ def claim_of(told: ReportText, script: str, raises: bool) -> Claim:
     loud = bool(errors or told.unlabelled_errors or crash or hangs)
 
     reasons, lines = quoted_graph_breaks(body)
-    outputs = outputs_of(body) if "print" in script else Outputs()
+    outputs = outputs_of(body, script) if "print" in script else Outputs()
     graph_break = _is_about_graph_break(told, bool(reasons), script)
     warnings = () if graph_break else _warnings(told, loud)
     named = unobservable_in(title)

@@ -1,10 +1,17 @@
 """Sorts the quotes of a report into what its script prints, and what it should print."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from torch_repro.code import logs
-from torch_repro.reading.claim.quotations import has_a_value, may_be_output, quotations_of
+from torch_repro.reading.claim.quotations import (
+    Quotation,
+    has_a_value,
+    may_be_output,
+    quotations_of,
+    values_in_sentences,
+)
 from torch_repro.reading.text.posts import Post
 from torch_repro.reading.text.prompts import shell_command
 
@@ -24,9 +31,20 @@ class Outputs:
     unlabelled: list[str] = field(default_factory=list)
 
 
-def outputs_of(post: Post) -> Outputs:
+def outputs_of(post: Post, script: str = "") -> Outputs:
+    in_blocks = _sorted(quotations_of(post))
+    if any(vars(in_blocks).values()):
+        return in_blocks
+    # A short value in a sentence could match any of several lines that a script prints.
+    prints_once = script.count("print(") == 1
+    return _sorted(
+        one for one in values_in_sentences(post) if prints_once or one.text.count(",") > 1
+    )
+
+
+def _sorted(quotes: Iterable[Quotation]) -> Outputs:
     outputs, stressed, plain = Outputs(), [], []
-    for quote in quotations_of(post):
+    for quote in quotes:
         text = _printed(quote.text)
         is_in_place = (quote.follows_code or quote.is_announced) and not _ELSEWHERE.search(
             quote.heading

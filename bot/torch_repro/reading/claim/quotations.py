@@ -18,7 +18,8 @@ _CUES: dict[Role, re.Pattern[str]] = {
         r"(?<!un)(?<!not )\bexpect|\bshould\b|\bought to|\bdesired|\bideally"
         r"|\bI(?:'d| would)? (?:want|prefer|like)"
         r"|\bwould be (?:\w+ )?(?:better|nice|clear|helpful)|\bsuggest|\bpropos"
-        r"|\bafter (?:the|this) fix"
+        r"|\bafter (?:the|this) fix|\b(?:docs?|documentation|docstring|tutorial) (?:say|show|state)"
+        r"|\b(?:according to|from) the (?:doc|tutorial)"
         r"|(?<!not )\bcorrect(?:ly)?\b|\beager(?: mode)? (?:raises|gives|throws)\b|^\W*want\b",
         re.I,
     ),
@@ -56,6 +57,15 @@ _PLACEHOLDER = re.compile(
 _LABEL = re.compile(r"[:\uff1a]\W{0,3}$|^#{1,6} ")
 _VALUE = re.compile(r"\d|\b(?:True|False|None|nan|inf)\b|torch\.|[\[({<]")
 _SENTENCE = re.compile(r"(?:\b[a-z]++,? ){4}|^[#@*]|:$|[a-z][.?!]$|^\W*\w+ version:")
+_SPAN = re.compile(r"([^`]*)`([^`]+)`")
+_PRINTED = re.compile(r"-?\d|[\[({]|tensor\(|torch\.Size|(?:True|False|None|nan|-?inf)$")
+# In a sentence, only words that stand right before a value give it a role.
+_BEFORE_A_VALUE = re.compile(
+    r"(?:\b(?:this|it|script|code|program) (?:now )?(?:prints|outputs|returns|gives|produces)"
+    r"|\b(?:I|we|but) (?:get|got|see)|^\W*(?:actual|got|observed)(?: \w+)?"
+    r"|\bexpect(?:ed)?(?: \w+)?|\bshould (?:be|print|return|give))\W{0,6}$",
+    re.I,
+)
 # Nobody pastes more output than this without a fence.
 _MAX_LOOSE_LINES = 20
 
@@ -120,6 +130,17 @@ def quotations_of(post: Post) -> list[Quotation]:
         elif block.kind == "prose":
             found += _in_prose(replace(whole, is_fenced=False))
     return found
+
+
+def values_in_sentences(post: Post) -> Iterator[Quotation]:
+    """As in "this prints `0`, but it should be `1`", and in the rows of a table."""
+    for block in (block for block in post.blocks if block.kind == "prose"):
+        for sentence in re.split(r"[.!?]\s+(?=[A-Z])|\n", block.text):
+            if _CONTROL.search(sentence[: logs.MAX_LINE]):
+                continue
+            for before, value in _SPAN.findall(sentence[: logs.MAX_LINE]):
+                if _PRINTED.match(value) and (cue := _BEFORE_A_VALUE.search(before[-60:])):
+                    yield Quotation(value, cue[0], block.heading, True, is_fenced=False)
 
 
 def may_be_output(line: str) -> bool:
