@@ -226,3 +226,36 @@ def test_an_excerpt_has_no_harness_frames_or_store_paths():
         excerpt(stack)
         == '  File "torch/nn/x.py", line 1 in f\n  File "repro.py", line 3 in <module>'
     )
+
+
+GUARDED = (
+    "import torch\nif torch.__version__ < '2.4':\n    torch.mm(a, b)\nelse:\n    torch.add(a, b)\n"
+)
+
+
+@pytest.mark.parametrize(("reached", "outcome"), [((1, 3), "passes"), ((1, 5), "inconclusive")])
+def test_a_pass_must_run_the_line_that_failed_on_another_build(reached, outcome):
+    seen = Observation(exit_code=0, reached=reached)
+    failed = raising("RuntimeError", MESSAGE, line=3)
+    assert judged(seen, after=failed, repro=Repro(script=GUARDED)).outcome == outcome
+
+
+@pytest.mark.parametrize("where", ["block", "comment"])
+@pytest.mark.parametrize(
+    ("made_by", "stdout", "outcome"),
+    [
+        ("ones", "tensor(8.0001)\n", "passes"),
+        ("ones", "step 1\nsum: 8.0\n", "passes"),
+        ("ones", "done\n", "passes"),
+        ("ones", "tensor(4.)\n", "inconclusive"),
+        ("randn", "tensor(4.)\n", "passes"),
+    ],
+)
+def test_an_error_that_gives_way_to_an_unexpected_value_is_no_pass(where, made_by, stdout, outcome):
+    repro = Repro(
+        script=f"import torch\na = torch.{made_by}(2, 2)\nprint((a @ a).sum())\n",
+        print_comments={3: "expected: 8."} if where == "comment" else {},
+    )
+    claim = Claim(errors=QUOTED.errors, expected_outputs=("tensor(8.)",) * (where == "block"))
+    seen, failed = Observation(exit_code=0, stdout=stdout), raising("RuntimeError", MESSAGE)
+    assert judged(seen, claim, failed, repro).outcome == outcome

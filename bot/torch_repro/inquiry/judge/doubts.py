@@ -9,12 +9,17 @@ from torch_repro.code.syntax import is_main_guard, parse
 from torch_repro.code.top_level import does_work, lines_of, top_statements
 from torch_repro.finding import Question
 from torch_repro.inquiry.judge import printed
+from torch_repro.inquiry.judge.commented_values import values_in
+from torch_repro.inquiry.judge.excerpts import source_line
 from torch_repro.inquiry.judge.model import JudgeInput, Judgement
 
 NO_TEST_RAN = re.compile(
     r"^Ran 0 tests|^Ran (\d+) tests? .*\n\nOK \(skipped=\1\)|^(?:no tests ran|\d+ skipped) in ",
     re.MULTILINE,
 )
+ABOUT_MACHINE = re.compile(r"available|version|count|sys\.|environ|cuda")
+# Modules draw their weights, and even a seed gives other numbers on another build or device.
+BY_CHANCE = re.compile(r"rand|normal|uniform|\bnn\.[A-Z]|empty|time\b")
 
 
 def doubt_about_pass(given: JudgeInput) -> Judgement | None:
@@ -34,14 +39,43 @@ def skipped_work(given: JudgeInput) -> list[int]:
 
 def _is_alternative(tree: ast.Module, line: int, done: int) -> bool:
     """It is the `else` of the work that was done, or runs only if a comparison goes wrong."""
-    for node in (node for node in ast.walk(tree) if isinstance(node, ast.If)):
-        if line in lines_of([node]) and not is_main_guard(node):
-            asks_machine = re.search(
-                r"available|version|count|sys\.|environ|cuda", ast.unparse(node.test)
-            )
-            if done in lines_of([node]) or not asks_machine:
-                return True
-    return False
+    return any(
+        done in lines_of([node]) or not _asks_machine(node)
+        for node in ast.walk(tree)
+        if isinstance(node, ast.If) and line in lines_of([node]) and not is_main_guard(node)
+    )
+
+
+def _asks_machine(branch: ast.If) -> bool:
+    return bool(ABOUT_MACHINE.search(ast.unparse(branch.test)))
+
+
+def _skipped_failure(given: JudgeInput) -> int | None:
+    """The line that failed on another build, if an `if` about the machine left it out here."""
+    tree, reached = parse(given.repro.script), given.seen.reached
+    if tree is None or reached is None:
+        return None
+    failed = {signature[-1] for signature in given.confirmed.of_kind("raise")}
+    branches = [one for one in ast.walk(tree) if isinstance(one, ast.If) and _asks_machine(one)]
+    skipped = (
+        one.lineno
+        for one in top_statements(tree.body)
+        if one.lineno in lines_of(branches) - set(reached)
+        and not isinstance(one, ast.Raise)
+        and any(source_line(given.repro.script, line) in failed for line in lines_of([one]))
+    )
+    return next(skipped, None)
+
+
+def _prints_unexpected_values(given: JudgeInput) -> bool:
+    """The error is gone, but a value that the report asks for is not among those printed."""
+    repro, shown = given.repro, printed.values(given.seen.stdout)
+    if "exception" not in given.confirmed.symptoms or not shown or BY_CHANCE.search(repro.script):
+        return False
+    wanted = [printed.values(block) for block in given.claim.expected_outputs]
+    wanted += [values_in(comment).expected for comment in repro.print_comments.values()]
+    tolerance = printed.tolerance_for(repro.script)
+    return not all(printed.includes(shown, values, tolerance) for values in wanted)
 
 
 def _before_or_after_confirming(given: JudgeInput) -> tuple[str, Question] | None:
@@ -53,6 +87,10 @@ def _before_or_after_confirming(given: JudgeInput) -> tuple[str, Question] | Non
         return "it ran, but the API that failed is gone and was replaced", "version"
     if skipped := skipped_work(given):
         return f"it ended without reaching line {skipped[0]}", "whole_script"
+    if line := _skipped_failure(given):
+        return f"it ran, but left out line {line}, which fails on another build", "whole_script"
+    if _prints_unexpected_values(given):
+        return "the error is gone, but it does not print what the report expects", "expected_output"
     return None
 
 

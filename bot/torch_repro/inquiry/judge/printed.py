@@ -67,6 +67,11 @@ def ends_with(shown: Sequence[str], quoted: Sequence[str]) -> bool:
     return bool(quoted) and _all_close(shown[-len(quoted) :], quoted, (0, 0))
 
 
+def includes(shown: Sequence[str], wanted: Sequence[str], tolerance: Tolerance) -> bool:
+    """For values: each wanted one is shown, in any order."""
+    return all(any(_close(one, other, tolerance) for other in shown) for one in wanted)
+
+
 def _with_brackets(line: str) -> list[str]:
     """`[]` has no token, and is a value all the same."""
     return TOKEN_OR_BRACKET.findall(INCIDENTAL.sub(" ", line))

@@ -114,7 +114,7 @@ def claim_of(told: ReportText, script: str, raises: bool) -> Claim:
         graph_break_lines=lines if graph_break else (),
         wrong_result=wrong,
         outputs=tuple(outputs.observed) if wrong else (),
-        expected_outputs=tuple(outputs.expected) if wrong else (),
+        expected_outputs=tuple(outputs.expected) if wrong or errors else (),
         unobservable=unobservable,
         expected_errors=expected_errors,
         recompile_reasons=recompile_reasons(body) if unobservable == RECOMPILATION else (),
