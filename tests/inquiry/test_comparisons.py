@@ -10,7 +10,7 @@ import pytest
 from tests.inquiry.world import RELEASES, attempt, case_of, play, ranges
 from torch_repro.claim import MEMORY, SPEED, Claim
 from torch_repro.comment.render import render
-from torch_repro.inquiry.concluding import conclude
+from torch_repro.inquiry.library_findings import conclude
 from torch_repro.inquiry.ratios import LOOKS, estimate
 from torch_repro.sandbox.model import Measured, Observation
 from torch_repro.sweep.recheck import next_probes

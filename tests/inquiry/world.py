@@ -4,7 +4,7 @@ from datetime import date
 
 from torch_repro.claim import Claim, QuotedError
 from torch_repro.finding import Obstacle
-from torch_repro.inquiry.concluding import conclude
+from torch_repro.inquiry.library_findings import conclude
 from torch_repro.inquiry.model import Attempt, Case
 from torch_repro.inquiry.planning import next_step
 from torch_repro.options import Options

@@ -15,13 +15,15 @@ from torch_repro.inquiry.library_builds import searched_case
 from torch_repro.inquiry.model import Case, History
 from torch_repro.inquiry.planning import python_check, showing, weigh_all
 from torch_repro.inquiry.runs import JudgedRun, sum_up
+from torch_repro.inquiry.unseen_errors import unless_unseen
 from torch_repro.inquiry.verdicts import Decision, when_not_shown, when_shown
 from torch_repro.options import Device
 
 
 def conclude(case: Case, history: History) -> Finding:
+    """For a search of torch alone. `library_findings.conclude` also weighs the libraries."""
     findings = [conclude_bug(one, history) for one in case.for_each_bug()]
-    return combine(findings, case.reading.claims)
+    return unless_unseen(combine(findings, case.reading.claims), case, history)
 
 
 def leading_case(case: Case, history: History) -> Case:

@@ -19,6 +19,7 @@ from torch_repro.inquiry.library_builds import (
 )
 from torch_repro.inquiry.model import Case, History
 from torch_repro.inquiry.side_runs import Control, SideRun, controls_of
+from torch_repro.inquiry.unseen_errors import unless_unseen
 from torch_repro.library import TIED_TO_TORCH, build_words
 from torch_repro.subject import searched_library, subject_runs
 
@@ -26,7 +27,8 @@ from torch_repro.subject import searched_library, subject_runs
 def conclude(case: Case, history: History) -> Finding:
     cases = searched_case(case).for_each_bug()
     findings = [_as_reported(one, _controlled(one, history)) for one in cases]
-    finding, lead = combine(findings, case.reading.claims), cases[leading(findings)]
+    finding = unless_unseen(combine(findings, case.reading.claims), case, history)
+    lead = cases[leading(findings)]
     if check := torch_check(case, lead, history):
         finding = _with_torchs_part(finding, check, history)
     if (latest := latest_run(case, lead, history)) and latest.run:
