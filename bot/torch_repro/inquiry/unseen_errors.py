@@ -20,7 +20,8 @@ def unless_unseen(finding: Finding, case: Case, history: History) -> Finding:
     seen += [failures.from_quote(quote) for quote in quotes if _is_among(quote, seen)]
     if all(_is_among(quote, seen) or not messages.words(quote.message) for quote in quotes):
         return finding
-    return finding.changed(verdict="inconclusive", question="whole_script").with_notes(NOTE)
+    withheld = {"verdict": "inconclusive", "question": "whole_script"}
+    return finding.model_copy(update=withheld).with_notes(NOTE)
 
 
 def _is_among(quote: QuotedError, seen: list[Failure]) -> bool:
