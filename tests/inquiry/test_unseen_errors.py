@@ -15,6 +15,7 @@ WRAPPED = QuotedError(
         (OTHER, (), "inconclusive"),
         (OTHER, ((OTHER.kind, OTHER.message),), "fixed"),
         (WRAPPED, (), "fixed"),
+        (QuotedError(kind=WRAPPED.kind, message="backend='inductor' raised:"), (), "fixed"),
         (QuotedError(kind="AssertionError", message=""), (), "fixed"),
     ],
 )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from torch_repro.claim import QuotedError
 from torch_repro.finding import Finding
-from torch_repro.inquiry.judge import failures, messages
+from torch_repro.inquiry.judge import failures
 from torch_repro.inquiry.judge.failures import Failure
 from torch_repro.inquiry.model import Case, History
 
@@ -18,7 +18,7 @@ def unless_unseen(finding: Finding, case: Case, history: History) -> Finding:
     seen = list(_failures(history))
     # One failure is often quoted twice, with and without its wrapper.
     seen += [failures.from_quote(quote) for quote in quotes if _is_among(quote, seen)]
-    if all(_is_among(quote, seen) or not messages.words(quote.message) for quote in quotes):
+    if all(_is_among(quote, seen) or not failures.from_quote(quote).has_words for quote in quotes):
         return finding
     withheld = {"verdict": "inconclusive", "question": "whole_script"}
     return finding.model_copy(update=withheld).with_notes(NOTE)

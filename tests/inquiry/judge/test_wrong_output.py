@@ -49,6 +49,16 @@ def test_a_quote_that_eager_prints_too_is_the_controls_output():
     assert inquire(right, right, lambda _: right, outputs=("1.0",))[0] == "inconclusive"
 
 
+def test_an_unlabelled_quote_is_the_wrong_output_if_only_the_compiled_run_prints_it():
+    wrong, right = printing("list 1"), printing("deque 1")
+
+    def verdict(quote):
+        return inquire(wrong, right, lambda _: right, unlabelled_outputs=(quote,))
+
+    assert verdict("list 1") == ("fixed", FIXED)
+    assert verdict("deque 1")[0] == verdict("tuple 1")[0] == "inconclusive"
+
+
 def test_other_output_is_not_called_a_fix():
     verdict = inquire(printing("sum 5"), printing("sum 7"), outputs=("sum 5",))
     assert verdict == ("changed", FIXED)

@@ -53,6 +53,11 @@ class Failure:
         return self.classes[-1:] == ("AssertionError",) and "assert" in self.line.lower()
 
     @property
+    def has_words(self) -> bool:
+        """Its message says more than a wrapper does."""
+        return any(messages.words(messages.unwrapped(text)[0]) for text in self.messages)
+
+    @property
     def kind(self) -> str:
         return self.classes[-1] if self.classes else ""
 
@@ -110,7 +115,7 @@ def _compare(quote: Failure, seen: Failure) -> Literal["same", "reworded"] | Non
     if quote.classes and not same_class and REFUSALS & set(seen.classes):
         return None
     same_line = bool(quote.line) and quote.line == seen.line
-    if not any(messages.words(messages.unwrapped(text)[0]) for text in quote.messages):
+    if not quote.has_words:
         # The class alone proves little: the line must agree, or both must be as wordless.
         wordless = not quote.line and len(seen.words_signature) == len(quote.words_signature)
         return "same" if same_class and (same_line or wordless) else None

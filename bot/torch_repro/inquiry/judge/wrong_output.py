@@ -73,6 +73,8 @@ def _judge(given: JudgeInput, comparison: Comparison) -> Judgement:
     sites: set[Signature] = {("site", str(line)) for line in comparison.differ}
     # What compiled and eager runs both print is the control's output, not the bug's.
     quotes = set() if comparison.agrees else _quotes_shown(given, given.seen)
+    if comparison.unclear and not sites:
+        quotes |= _quotes_only_when_compiled(given)
     known_sites, known_quotes = confirmed.of_kind("site"), confirmed.of_kind("quote")
     signatures = frozenset(sites | quotes)
 
@@ -164,6 +166,16 @@ def _quotes_shown(given: JudgeInput, run: Observation) -> set[Signature]:
     if _comments(given) == "observed":
         shown.add(("quote", "; ".join(given.repro.print_comments.values())))
     return shown
+
+
+def _quotes_only_when_compiled(given: JudgeInput) -> set[Signature]:
+    """The run with compilation off gives these quotes the label that the report does not."""
+    return {
+        ("quote", block)
+        for block in given.claim.unlabelled_outputs
+        if printed.shows(given.seen.stdout, block)
+        and not any(printed.shows(run.stdout, block) for run in _clean_eager_runs(given))
+    }
 
 
 def _comments(given: JudgeInput) -> Literal["observed", "expected"] | None:
