@@ -208,6 +208,18 @@ def test_each_bug_has_a_row_and_the_headline_speaks_for_all(finding_of):
     assert "that holds for 1 of the report's 2 bugs" in render(found).partition("\n")[0]
 
 
+@pytest.mark.parametrize(("version", "verdict"), [("2.3.0", "fixed"), ("2.4.0", "inconclusive")])
+def test_a_caught_error_that_the_script_asserts_on_is_not_the_failure(finding_of, version, verdict):
+    checking = script(
+        "try:",
+        "    int('old' if torch.__version__ < '2.4' else 'clear')",
+        "except ValueError as error:",
+        "    said = str(error)",
+        "assert 'clear' in said",
+    )
+    assert finding_of(report("This fails", checking, version=version)).verdict == verdict
+
+
 def test_a_listed_bug_without_a_script_withholds_fixed(finding_of):
     listed = "Bug 1: it raises", script(GONE), ERROR, "Bug 2: the sum is off for large tensors"
     found = finding_of(report("Problems with frobnicating", *listed))

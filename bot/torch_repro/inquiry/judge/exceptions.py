@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from torch_repro.claim import UNSTATED, QuotedError
+from torch_repro.code.handlers import checks_of_caught
 from torch_repro.inquiry.judge import failures, messages, obstacles
+from torch_repro.inquiry.judge.excerpts import source_line
 from torch_repro.inquiry.judge.failures import Failure
 from torch_repro.inquiry.judge.model import JudgeInput, Judgement, Signature
 
@@ -59,7 +61,9 @@ def judge_exception(given: JudgeInput, failure: Failure) -> Judgement:
 def judge_swallowed(given: JudgeInput) -> Judgement | None:
     """For a script that exits 0: the failure may have been caught, or only logged."""
     seen, script = given.seen, given.repro.script
-    handling = replace(given, anchoring=given.anchoring and len(seen.caught) == 1)
+    # An error that the script asserts on may be the wanted one, so only a quote can accuse it.
+    checks = {("raise", "AssertionError", source_line(script, n)) for n in checks_of_caught(script)}
+    handling = replace(given, anchoring=given.anchoring and len(seen.caught) == 1 and not checks)
     caught = [judge_exception(handling, failures.from_thrown(one, script)) for one in seen.caught]
     written = [
         judge_exception(replace(given, anchoring=False), failure)
@@ -72,6 +76,8 @@ def judge_swallowed(given: JudgeInput) -> Judgement | None:
     if same:
         bystanders = frozenset().union(*(judgement.signatures for judgement in others))
         return replace(same[0], bystanders=bystanders)
+    if checks & given.confirmed.signatures:
+        return None
     if "exception" in given.confirmed.symptoms or not (given.confirmed or given.claim.wrong_result):
         # A control that fails by design also failed where the reported failure showed.
         return next(
