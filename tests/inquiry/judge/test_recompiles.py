@@ -59,3 +59,17 @@ def test_too_many_graphs():
     split = Measured(compiled_functions=3, graphs=3)
     old = Observation(exit_code=0, measured=split, graph_breaks=("Tensor.item",))
     assert outcomes(old, recompiling(), Claim(unobservable=GRAPHS)) == "fixed"
+
+
+@pytest.mark.parametrize(("calls", "outcome"), [("1\n", "passes"), ("2\n", "inconclusive")])
+def test_a_build_that_no_longer_recompiles_must_also_print_what_eager_prints(calls, outcome):
+    def world(probe):
+        if probe.mode == "eager":
+            return attempt(recompiling(prints=((3, "1\n"),), stdout="1\n"))
+        times = 3 if probe.version == "2.3.0" else 0
+        return attempt(recompiling(times, prints=((3, calls),), stdout=calls))
+
+    repro = Repro(script="f = torch.compile(g)\nf(1)\nprint(f(2))\n", compiles=True)
+    case = case_of(["2.3.0", "2.6.0"], "2.3.0", Claim(unobservable=RECOMPILATION), [repro])
+    finding, _ = play(case, world)
+    assert [run.outcome for run in finding.runs] == ["same_failure", outcome]

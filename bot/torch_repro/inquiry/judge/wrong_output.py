@@ -33,6 +33,8 @@ class Comparison:
 
 
 def judge_values(given: JudgeInput) -> Judgement | None:
+    if given.confirmed.symptoms == {"recompilation"}:
+        return _beside_recompiling(given)
     if not given.confirmed.symptoms <= {"wrong_output"}:
         return None
     return judge_output(given) if given.claim.wrong_result else judge_unclaimed_output(given)
@@ -66,6 +68,19 @@ def judge_unclaimed_output(given: JudgeInput) -> Judgement | None:
     ):
         return judgement
     return Judgement("passes", eager_runs=judgement.eager_runs)
+
+
+def _beside_recompiling(given: JudgeInput) -> Judgement | None:
+    """A recompile may be only a sign of the bug, so it is not gone while a value is wrong."""
+    if not (given.repro.compiles and given.seen.prints):
+        return None
+    values = replace(judge_output(given), symptom="recompilation")
+    if len(given.eager) < values.eager_runs:
+        return values
+    if differ := _against_eager(given).differ:
+        summary = _difference(given, differ[0])
+        return replace(values, outcome="inconclusive", summary=summary, question="failure")
+    return Judgement("passes", symptom="recompilation", eager_runs=values.eager_runs)
 
 
 def _judge(given: JudgeInput, comparison: Comparison) -> Judgement:
