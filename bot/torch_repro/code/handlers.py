@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from torch_repro.code.syntax import parse
+from torch_repro.code.syntax import loaded_names, parse
 
 
 def checks_of_caught(script: str) -> set[int]:
@@ -11,11 +11,11 @@ def checks_of_caught(script: str) -> set[int]:
     tree = parse(script)
     nodes = list(ast.walk(tree)) if tree else []
     handlers = (one for one in nodes if isinstance(one, ast.ExceptHandler))
-    bound = {name for one in handlers for name in (one.name, *_names(one, ast.Store))}
+    bound = {name for one in handlers for name in (one.name, *_assigned(one))}
     checks = (one for one in nodes if isinstance(one, ast.Assert))
-    return {one.lineno for one in checks if bound.intersection(_names(one.test, ast.Load))}
+    return {one.lineno for one in checks if bound & loaded_names(one.test)}
 
 
-def _names(node: ast.AST, use: type[ast.expr_context]) -> Iterator[str]:
+def _assigned(node: ast.AST) -> Iterator[str]:
     names = (one for one in ast.walk(node) if isinstance(one, ast.Name))
-    return (one.id for one in names if isinstance(one.ctx, use))
+    return (one.id for one in names if isinstance(one.ctx, ast.Store))
