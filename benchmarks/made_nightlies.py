@@ -19,8 +19,9 @@ from benchmarks.commit_draw import BRANCH_POINT
 from torch_repro.builds.git import Git
 from torch_repro.builds.history import GitHistory
 from torch_repro.builds.indexes import Indexes
-from torch_repro.builds.installer import SITE, commit_of
+from torch_repro.builds.installer import commit_of
 from torch_repro.builds.listing import list_all
+from torch_repro.builds.store import SITE
 from torch_repro.cancellation import Cancellation
 from torch_repro.config import Config
 from torch_repro.driver.provisioner import Needs

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 
 class CancelledError(Exception):
@@ -40,6 +40,27 @@ class Cancellation:
             with self._lock:
                 self._stoppers.remove(stop)
             self.check()
+
+
+@contextmanager
+def when_free(
+    lock: Callable[[], AbstractContextManager[None]],
+    poll_seconds: float,
+    cancellation: Cancellation,
+) -> Iterator[None]:
+    """Holds a lock that raises `BlockingIOError` while it is taken.
+
+    It polls, since a thread that waits for a lock cannot be cancelled.
+    """
+    with ExitStack() as held:
+        while True:
+            try:
+                held.enter_context(lock())
+                break
+            except BlockingIOError:
+                cancellation.check()
+                time.sleep(poll_seconds)
+        yield
 
 
 @contextmanager

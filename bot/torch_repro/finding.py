@@ -11,9 +11,13 @@ from torch_repro.options import Device, Distribution, Options, PythonName
 from torch_repro.values import Value
 
 Outcome = Literal["same_failure", "other_failure", "passes", "inconclusive", "cannot_run"]
+# The outcomes that say something about the failure.
+JUDGED: tuple[Outcome, ...] = ("same_failure", "other_failure", "passes")
 Verdict = Literal[
     "reproduced", "fixed", "changed", "not_reproduced", "inconclusive", "cannot_run", "no_repro"
 ]
+# From the least fixed to the most.
+SAW_THE_FAILURE: tuple[Verdict, ...] = ("reproduced", "changed", "fixed")
 Symptom = Literal[
     "exception", "crash", "hang", "warning", "graph_break", "wrong_output",
     "recompilation", "missing_error", "slowdown", "memory",

@@ -7,6 +7,7 @@ from packaging.version import Version
 from torch_repro.axis import TORCH
 
 FIRST_WITH_NUMPY_2 = (2, 3)
+TORCH_REPOSITORY = "pytorch/pytorch"
 
 
 def ordered(versions: Iterable[str]) -> list[str]:
@@ -19,6 +20,11 @@ def is_nightly(version: str) -> bool:
 
 def line_of(version: str) -> tuple[int, ...]:
     return Version(version).release[:2]
+
+
+def numpy_for(version: str) -> str:
+    """The requirement for a NumPy that this torch can load."""
+    return "numpy<2" if line_of(version) < FIRST_WITH_NUMPY_2 else "numpy"
 
 
 def line_heads(versions: Iterable[str]) -> list[str]:

@@ -12,8 +12,7 @@ from pypi_simple import DistributionPackage
 from torch_repro.builds.indexes import PYPI, TorchWheels, date_of, host_wheels
 from torch_repro.versions import is_nightly, line_of
 
-COMPANIONS = ("torchvision", "torchaudio")
-# They can follow their torch by a few days.
+# A companion can follow its torch by a few days.
 MARGIN = timedelta(days=7)
 
 

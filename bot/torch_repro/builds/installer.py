@@ -21,18 +21,17 @@ from torch_repro.builds.resolving import (
     parse_pins,
 )
 from torch_repro.builds.standins import make_standins
-from torch_repro.builds.store import GB, Recipe, Store
+from torch_repro.builds.store import GB, SITE, Recipe, Store
 from torch_repro.builds.tools import ToolError, Tools
 from torch_repro.builds.trimming import trim
 from torch_repro.errors import ObstacleError
 from torch_repro.finding import ObstacleKind
 from torch_repro.library import Additions
 from torch_repro.progress import Progress
-from torch_repro.versions import FIRST_WITH_NUMPY_2, line_of
+from torch_repro.versions import numpy_for
 
 # Raise it when the same inputs would give a layer with other content.
 LAYOUT = 1
-SITE = "site-packages"
 STANDINS = "standins"
 PINS_FILE = "resolved.txt"
 # A download that stalls must not hold up the others for longer.
@@ -144,9 +143,9 @@ class Installer:
             if not shutil.which("cc"):
                 raise ToolError("no C compiler on the host; install g++")
             # The date sees to this too, but a mirror may have no dates.
-            numpy = ["numpy<2"] if line_of(build.version) < FIRST_WITH_NUMPY_2 else []
+            numpy = numpy_for(build.version)
             with self._turn_to_download():
-                pins = resolver.resolve([*ALWAYS, *numpy], build.date)
+                pins = resolver.resolve([*ALWAYS, numpy], build.date)
                 (layer / PINS_FILE).write_text(format_pins(pins))
                 resolver.install(_for_cpu(pins), layer / SITE)
             self.downloaded.add(recipe.name)

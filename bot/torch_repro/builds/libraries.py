@@ -16,7 +16,7 @@ from torch_repro.builds.resolving import TORCH_FAMILY, OwnIndexError, Pins, Reso
 from torch_repro.builds.tools import ToolError, Tools
 from torch_repro.cancellation import Cancellation
 from torch_repro.library import Additions, Release, Releases
-from torch_repro.versions import FIRST_WITH_NUMPY_2, line_of
+from torch_repro.versions import numpy_for
 
 
 def list_releases(index: str, name: str, cancellation: Cancellation) -> Releases:
@@ -81,7 +81,7 @@ def resolve_packages(
 
     `torchs` are the versions of torch's own dependencies. They move only where a package needs it.
     """
-    numpy = ["numpy<2"] if line_of(resolver.build.version) < FIRST_WITH_NUMPY_2 else []
+    numpy = numpy_for(resolver.build.version)
 
     def resolve(kept: Pins) -> dict[str, str]:
         wanted = [*plan.requirements, *format_pins(kept).splitlines()]
@@ -91,7 +91,7 @@ def resolve_packages(
         except OwnIndexError:
             raise
         except ToolError:
-            resolved = replace(resolver, preferred=torchs).resolve([*numpy, *wanted], day)
+            resolved = replace(resolver, preferred=torchs).resolve([numpy, *wanted], day)
         return resolved | plan.bare
 
     kept, resolved = plan.exact, None

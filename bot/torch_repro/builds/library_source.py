@@ -14,11 +14,10 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from torch_repro.builds.store import Recipe
+from torch_repro.builds.store import SITE, Recipe
 from torch_repro.builds.tools import ToolError, Tools
 from torch_repro.library import LibrarySource, Releases, checkout_version
 
-SITE = "site-packages"
 PROJECT_FILE = "pyproject.toml"
 # Build tools write these, so a checkout often lacks them.
 GENERATED = ("_version.py", "version.py", "__version__.py")

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from torch_repro.builds.installed import installed_versions
-from torch_repro.builds.installer import SITE
 from torch_repro.builds.interpreters import LINKED_LIBRARY, SYSTEM_LIBRARY
+from torch_repro.builds.store import SITE
 from torch_repro.builds.tools import ToolError, Tools
 from torch_repro.errors import BadInputError
 

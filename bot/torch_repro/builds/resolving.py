@@ -10,14 +10,15 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from torch_repro.builds.companions import COMPANIONS, MARGIN, companion_versions, release_dates
+from torch_repro.builds.companions import MARGIN, companion_versions, release_dates
 from torch_repro.builds.indexes import MISSING, PYPI, TorchWheels, page_url, project_files
 from torch_repro.builds.pages import UnreachableError, fetch_page
 from torch_repro.builds.tools import ToolError, Tools
+from torch_repro.library import TIED_TO_TORCH
 from torch_repro.versions import is_nightly
 
 # Built against one torch, and so served by the same index.
-TORCH_FAMILY = ("torch", *COMPANIONS, "triton", "pytorch-triton")
+TORCH_FAMILY = ("torch", *TIED_TO_TORCH, "triton", "pytorch-triton")
 PIN = re.compile(r"^([\w.-]+)==(\S+)", re.MULTILINE)
 # A nightly's companion is that of its day or of the next. The rest is for days without one.
 MOST_COMPANIONS_TRIED = 4
@@ -51,7 +52,7 @@ class Resolver:
         """torchvision and torchaudio follow the build, unless the requirements pin them."""
         wanted = list(requirements)
         resolved, pinned = self._compile(wanted, as_of), parse_pins("\n".join(wanted))
-        for name in COMPANIONS:
+        for name in TIED_TO_TORCH:
             if name in resolved and name not in pinned:
                 resolved = self._with_companion(name, wanted, resolved, as_of)
                 wanted.append(f"{name}=={resolved[name]}")

@@ -7,14 +7,15 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import platformdirs
 
 from torch_repro.builds.sealing import damage_of, recorded_size, seal
-from torch_repro.cancellation import Cancellation
+from torch_repro.cancellation import Cancellation, when_free
 from torch_repro.digests import digest
 from torch_repro.errors import ObstacleError, ReproError
 from torch_repro.progress import Messages, Progress
@@ -28,6 +29,8 @@ UNNAMED_ARCHITECTURE = "x86_64"
 # Follows a layer's name in staging, where a damaged one waits for its last user to finish.
 DAMAGED = "~damaged~"
 POLL_SECONDS = 0.05
+# The folder in a layer that holds its packages.
+SITE = "site-packages"
 
 
 @dataclass(frozen=True)
@@ -193,15 +196,8 @@ class Store:
 
     @contextmanager
     def _turn_to_make(self, name: str, cancellation: Cancellation) -> Iterator[None]:
-        # Polled, since a thread that waits for a lock cannot be cancelled.
-        with ExitStack() as held:
-            while True:
-                try:
-                    held.enter_context(self._lock(f"{name}.make", fcntl.LOCK_EX | fcntl.LOCK_NB))
-                    break
-                except BlockingIOError:
-                    cancellation.check()
-                    time.sleep(POLL_SECONDS)
+        lock = partial(self._lock, f"{name}.make", fcntl.LOCK_EX | fcntl.LOCK_NB)
+        with when_free(lock, POLL_SECONDS, cancellation):
             yield
 
     @contextmanager

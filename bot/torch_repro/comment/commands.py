@@ -6,7 +6,7 @@ from torch_repro.finding import Finding, Run
 from torch_repro.library import is_checkout
 from torch_repro.repro import SCRIPT_NAME
 from torch_repro.resources import environment_data
-from torch_repro.versions import FIRST_WITH_NUMPY_2, is_nightly, line_of
+from torch_repro.versions import is_nightly, numpy_for
 
 
 def rerun_command(finding: Finding) -> str:
@@ -48,8 +48,8 @@ def pip_command(finding: Finding, run: Run) -> str:
         return ""
     pins = {name: f"{name}=={version}" for name, version in run.libraries.items()}
     packages = (pins.get(name, name) for name in finding.packages)
-    numpy = "numpy<2" if line_of(run.torch) < FIRST_WITH_NUMPY_2 else "numpy"
-    words = ["pip", "install", f"torch=={run.torch}", pins.get("numpy", numpy), *packages]
+    numpy = pins.get("numpy", numpy_for(run.torch))
+    words = ["pip", "install", f"torch=={run.torch}", numpy, *packages]
     if is_nightly(run.torch):
         index = environment_data("indexes")["nightlies"].replace("{variant}", "cpu")
         words += ["--pre", "--extra-index-url", index]

@@ -8,9 +8,8 @@ from torch_repro.comment.sections import Comparison
 from torch_repro.finding import Finding, FoundCommit, NamedCommit
 from torch_repro.library import build_words
 from torch_repro.subject import searched_library, subject_ranges
-from torch_repro.versions import is_nightly
+from torch_repro.versions import TORCH_REPOSITORY, is_nightly
 
-PYTORCH = "pytorch/pytorch"
 LONGEST_TITLE = 120
 
 
@@ -42,7 +41,7 @@ class Culprits:
 
 def culprits_of(finding: Finding) -> Culprits:
     commits = finding.commits
-    repository = commits.repository or (None if searched_library(finding) else PYTORCH)
+    repository = commits.repository or (None if searched_library(finding) else TORCH_REPOSITORY)
     return Culprits(
         _culprit(commits.introduced, repository),
         _culprit(commits.gone, repository),

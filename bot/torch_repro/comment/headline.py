@@ -3,12 +3,10 @@
 from dataclasses import dataclass
 from itertools import groupby
 
-from torch_repro.finding import Cause, Finding, Outcome, Run, Untried
+from torch_repro.finding import JUDGED, Cause, Finding, Outcome, Run, Untried
 from torch_repro.library import name_once
 from torch_repro.subject import searched_library
 from torch_repro.versions import is_nightly
-
-JUDGED: tuple[Outcome, ...] = ("same_failure", "other_failure", "passes")
 
 
 @dataclass(frozen=True)

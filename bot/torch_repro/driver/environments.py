@@ -8,9 +8,9 @@ from pathlib import Path
 from torch_repro.builds.bytecode import PREFIX_VARIABLE
 from torch_repro.builds.hub_models import HUB
 from torch_repro.builds.installed import installed_versions
-from torch_repro.builds.installer import SITE, library_folders
+from torch_repro.builds.installer import library_folders
 from torch_repro.builds.local import LocalBuild
-from torch_repro.builds.store import Recipe
+from torch_repro.builds.store import SITE, Recipe
 from torch_repro.sandbox.backend import HARNESS_PACKAGE, HARNESS_SOURCE
 from torch_repro.sandbox.model import Environment
 

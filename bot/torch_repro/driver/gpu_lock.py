@@ -1,13 +1,12 @@
 """Locks a GPU for one run at a time, among all the bots that share a store."""
 
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 from torch_repro.builds.store import Store
-from torch_repro.cancellation import Cancellation
+from torch_repro.cancellation import Cancellation, when_free
 
-# Polled, since a thread that waits for a lock cannot be cancelled.
 POLL_SECONDS = 0.2
 
 
@@ -16,11 +15,6 @@ def gpu_lock(store: Store, uuids: Sequence[str], cancellation: Cancellation) -> 
     with ExitStack() as held:
         # In one order, so that two runs never wait for each other.
         for uuid in sorted(uuids):
-            while True:
-                try:
-                    held.enter_context(store.exclusive(uuid))
-                    break
-                except BlockingIOError:
-                    cancellation.check()
-                    time.sleep(POLL_SECONDS)
+            lock = partial(store.exclusive, uuid)
+            held.enter_context(when_free(lock, POLL_SECONDS, cancellation))
         yield

@@ -6,14 +6,13 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from torch_repro.builds.companions import COMPANIONS
 from torch_repro.builds.gpus import Gpu
-from torch_repro.builds.installer import SITE
-from torch_repro.builds.store import Recipe, Store
+from torch_repro.builds.store import SITE, Recipe, Store
 from torch_repro.driver.environments import environment_of, harness_recipe
 from torch_repro.driver.toolchain import Opener
 from torch_repro.errors import ObstacleError
 from torch_repro.inquiry.model import Attempt
+from torch_repro.library import TIED_TO_TORCH
 from torch_repro.sandbox.model import Observation, Spec
 
 # Each module may need a newer C library than the interpreter itself does.
@@ -60,7 +59,7 @@ def import_check(seen: Observation) -> Spec | None:
     Importing torchvision takes as long as most attempts, so no other attempt pays for it.
     """
     told = seen.model_dump_json()
-    names = [name for name in COMPANIONS if seen.signal or f"/opt/extras/{SITE}/{name}/" in told]
+    names = [name for name in TIED_TO_TORCH if seen.signal or f"/opt/extras/{SITE}/{name}/" in told]
     has_failed = seen.exit_code != 0 or seen.caught
     return Spec(script=IMPORT.format(names=names)) if names and has_failed else None
 
@@ -71,7 +70,7 @@ def import_fault(check: Observation) -> str | None:
     if check.uncaught:
         error = check.uncaught.chain[-1]
         files = " ".join(frame.file for link in check.uncaught.chain for frame in link.frames)
-        name = next((one for one in COMPANIONS if f"/{one}/" in files), COMPANIONS[0])
+        name = next((one for one in TIED_TO_TORCH if f"/{one}/" in files), TIED_TO_TORCH[0])
         return f"{name} does not import on this build: {error.kind}: {error.message[:200]}"
     return None
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from torch_repro.builds.bytecode import PREFIX_VARIABLE
 from torch_repro.builds.history import GitHistory
-from torch_repro.builds.installer import SITE
+from torch_repro.builds.store import SITE
 from torch_repro.builds.tools import Tools
 from torch_repro.inquiry.commits.paths import PACKAGES, is_overlaid
 from torch_repro.sandbox.backend import HARNESS_PACKAGE

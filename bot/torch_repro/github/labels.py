@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
 
 from torch_repro.comment.headline import headline_of
-from torch_repro.finding import Finding
+from torch_repro.finding import SAW_THE_FAILURE, Finding
 from torch_repro.github.settings import LabelSuggestions, Sign
 from torch_repro.resources import environment_data
 from torch_repro.subject import searched_library, subject_ranges
@@ -16,7 +16,7 @@ MOST_FROM_PATHS = 2
 
 def suggested_labels(finding: Finding, settings: LabelSuggestions) -> tuple[str, ...]:
     """A map that the config leaves out is PyTorch's for torch, and empty for a library."""
-    if finding.verdict not in ("reproduced", "fixed", "changed") or headline_of(finding).intended:
+    if finding.verdict not in SAW_THE_FAILURE or headline_of(finding).intended:
         return ()
     usual = {} if searched_library(finding) else environment_data("labels")
     by_sign = usual.get("results", {}) if settings.results is None else settings.results

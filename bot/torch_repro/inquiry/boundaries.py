@@ -14,7 +14,6 @@ from torch_repro.inquiry.search import Boundary, narrow
 LINES, PATCHES, NIGHTLIES = range(3)
 # How many of a line's last nightlies are asked about main, in case one of them cannot run.
 NIGHTLY_WITNESSES = 2
-JUDGED: tuple[Outcome, ...] = ("same_failure", "other_failure", "passes")
 
 
 def came_in(case: Case, evidence: Evidence) -> Boundary:

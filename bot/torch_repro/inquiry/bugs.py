@@ -4,15 +4,18 @@ from collections.abc import Sequence
 from itertools import chain
 
 from torch_repro.claim import Claim
-from torch_repro.finding import Alternative, Bug, Finding, Outcome
+from torch_repro.finding import SAW_THE_FAILURE, Alternative, Bug, Finding, Outcome
 from torch_repro.subject import subject_ranges, subject_runs
-
-SEEN = ("reproduced", "changed", "fixed")
 
 
 def leading(findings: Sequence[Finding]) -> int:
     """The bug that decides the verdict: the one that is least fixed, or else the first."""
-    seen = (at for verdict in SEEN for at, one in enumerate(findings) if one.verdict == verdict)
+    seen = (
+        at
+        for verdict in SAW_THE_FAILURE
+        for at, one in enumerate(findings)
+        if one.verdict == verdict
+    )
     failing = (at for at, one in enumerate(findings) if _failure(one))
     return next(chain(seen, failing), 0)
 

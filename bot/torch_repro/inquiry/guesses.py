@@ -13,6 +13,7 @@ from torch_repro.inquiry.commits.thread import named_fixes
 from torch_repro.inquiry.model import Guesses
 from torch_repro.report import Report
 from torch_repro.sandbox.model import Frame, Raised, Thrown
+from torch_repro.versions import TORCH_REPOSITORY
 
 # The text of an error is seldom further from its `raise` than this.
 INNER_FRAMES = 3
@@ -67,7 +68,7 @@ def from_range(builds: Sequence[str], is_affected: Callable[[str], bool]) -> Gue
 
 def from_thread(report: Report, dates: Mapping[str, date | None]) -> Guesses:
     """The first line that branched off after the pull request which a reply names as the fix."""
-    pulls = named_fixes(report, "pytorch/pytorch")
+    pulls = named_fixes(report, TORCH_REPOSITORY)
     if not (pulls and report.created):
         return Guesses()
     issue = re.search(r"(?:#|/issues/)([0-9]{1,9})$", report.source)

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from torch_repro.axis import TORCH
+from torch_repro.finding import JUDGED
 from torch_repro.inquiry import planning
-from torch_repro.inquiry.boundaries import JUDGED
 from torch_repro.inquiry.concluding import leading_case
 from torch_repro.inquiry.cross_checks import cross_check_of
 from torch_repro.inquiry.evidence import Evidence

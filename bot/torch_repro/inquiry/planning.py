@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 
+from torch_repro.finding import JUDGED
 from torch_repro.inquiry import first_builds, repeats
-from torch_repro.inquiry.boundaries import JUDGED, came_in, went_away
+from torch_repro.inquiry.boundaries import came_in, went_away
 from torch_repro.inquiry.evidence import Evidence, weigh
 from torch_repro.inquiry.model import Case, History, Probe
 from torch_repro.inquiry.search import Boundary

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from packaging.version import Version
 
-from torch_repro.finding import Gone, Introduced, Obstacle, Question, Untried, Verdict
+from torch_repro.finding import JUDGED, Gone, Introduced, Obstacle, Question, Untried, Verdict
 from torch_repro.inquiry import first_builds, repeats
-from torch_repro.inquiry.boundaries import JUDGED, came_in, leaves_main, went_away
+from torch_repro.inquiry.boundaries import came_in, leaves_main, went_away
 from torch_repro.inquiry.evidence import Evidence
 from torch_repro.inquiry.model import Case
 from torch_repro.inquiry.planning import python_control

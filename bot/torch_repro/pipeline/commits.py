@@ -28,8 +28,8 @@ from torch_repro.library import build_words, is_working_tree
 from torch_repro.pipeline.context import Context
 from torch_repro.pipeline.result import Result
 from torch_repro.subject import searched_library, subject_ranges, subject_runs
+from torch_repro.versions import TORCH_REPOSITORY
 
-REPOSITORY = "pytorch/pytorch"
 # The stages after this one get the rest.
 SHARE_OF_WHAT_IS_LEFT = 2 / 3
 
@@ -39,7 +39,7 @@ def find_commits(result: Result, context: Context) -> Finding:
     finding, settings, options = result.finding, context.config.commits, result.case.options
     history = settings.history and without_password(settings.history)
     library = searched_library(finding)
-    commits = Commits(repository=None if library else REPOSITORY, history=history)
+    commits = Commits(repository=None if library else TORCH_REPOSITORY, history=history)
     own, lookup = Cancellation(), _Lookup(result, context, commits)
     wanted = options.find_commit or (settings.enabled and options.bisect)
     if not (wanted and result.executor and boundaries(finding)) or (library and not history):

@@ -136,3 +136,9 @@ class Observation(Value):
     measured: Measured | None = None
     # Those of `Spec.replaceable` that this build lacks.
     replaced: tuple[str, ...] = ()
+
+    def printed_by_line(self) -> dict[int, str]:
+        texts: dict[int, str] = {}
+        for line, text in self.prints:
+            texts[line] = texts.get(line, "") + text
+        return texts

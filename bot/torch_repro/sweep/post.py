@@ -8,6 +8,7 @@ from pathlib import Path
 from torch_repro.config import Config
 from torch_repro.digests import digest
 from torch_repro.errors import BadInputError, ReproError
+from torch_repro.finding import SAW_THE_FAILURE
 from torch_repro.github.client import GitHubError, connect, seconds_until_spare_requests, token
 from torch_repro.github.publish import announce, is_useful, put_result
 from torch_repro.github.references import Reference, parse_reference
@@ -22,7 +23,6 @@ from torch_repro.sweep.outputs import swept_failure
 
 # GitHub refuses the comment's text. That concerns one issue, and most other errors all of them.
 REFUSED = 422
-SAW_THE_FAILURE = ("reproduced", "fixed", "changed")
 
 
 @dataclass(frozen=True)

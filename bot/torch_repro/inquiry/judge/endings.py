@@ -27,6 +27,8 @@ STILL_COMPILING = re.compile(r"/_inductor/(?:codecache|cpp_builder|async_compile
 NUMBER = r"[0-9]+(?:_[0-9]+)*(?:\.[0-9]*)?(?:e-?[0-9]+)?"
 # Python's, or a shell's.
 SLEEP = re.compile(rf"\bsleep[( ] *({NUMBER}(?: *\* *{NUMBER})*)")
+# How torchrun tells of a worker that was killed.
+WORKER_SIGNAL = re.compile(r"Signal \d+ \((SIG\w+)\) received by PID")
 USAGE_ERROR = re.compile(r"error: the following arguments are required: .*")
 
 
@@ -100,7 +102,7 @@ def _failed_quietly(given: JudgeInput) -> Judgement:
     if usage := USAGE_ERROR.search(output):
         subject = usage[0].removeprefix("error: ")
         return cannot_run(Obstacle(kind="missing_file", subject=subject, fault="input"))
-    if worker := re.search(r"Signal \d+ \((SIG\w+)\) received by PID", output):
+    if worker := WORKER_SIGNAL.search(output):
         return _crashed(given, worker[1])
     found = [failures.from_thrown(thrown, given.repro.script) for thrown in seen.caught]
     found += failures.written_in(output)

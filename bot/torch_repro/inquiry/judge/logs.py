@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from torch_repro.code.logs import without_prefix
-from torch_repro.finding import LOG_LABELS, Symptom
+from torch_repro.finding import LOG_LABELS, Outcome, Symptom
 from torch_repro.inquiry.judge.excerpts import excerpt, last_script_line, one_line
 from torch_repro.inquiry.judge.messages import says_the_same
 from torch_repro.inquiry.judge.model import JudgeInput, Judgement
@@ -50,8 +50,8 @@ def judge_graph_breaks(given: JudgeInput) -> Judgement | None:
     if not new:
         return None
     summary = one_line(f"another graph break: {new[0].reason}")
-    outcome = "other_failure" if given.confirmed else "inconclusive"
-    return Judgement(outcome, summary, excerpt(new[0].text), "graph_break")  # type: ignore[arg-type]
+    outcome: Outcome = "other_failure" if given.confirmed else "inconclusive"
+    return Judgement(outcome, summary, excerpt(new[0].text), "graph_break")
 
 
 def judge_warnings(given: JudgeInput) -> Judgement | None:

@@ -123,13 +123,6 @@ def _judge(given: JudgeInput, comparison: Comparison) -> Judgement:
     return Judgement("inconclusive", summary, question="expected_output")
 
 
-def _sites(observation: Observation) -> dict[int, str]:
-    sites: dict[int, str] = {}
-    for line, text in observation.prints:
-        sites[line] = sites.get(line, "") + text
-    return sites
-
-
 def _clean_eager_runs(given: JudgeInput) -> list[Observation]:
     clean = [run for run in given.eager if run and run.exit_code == 0 and not run.limit]
     return clean if len(clean) == len(given.eager) else []
@@ -142,9 +135,9 @@ def _first_eager_differs(given: JudgeInput) -> bool:
 
 def _against_eager(given: JudgeInput) -> Comparison:
     comparison, script = Comparison(), given.repro.script
-    eager = [_sites(run) for run in _clean_eager_runs(given)]
+    eager = [run.printed_by_line() for run in _clean_eager_runs(given)]
     measuring = measuring_lines(script) if eager else set()
-    for line, text in _sites(given.seen).items() if eager else ():
+    for line, text in given.seen.printed_by_line().items() if eager else ():
         reference = eager[0].get(line)
         steady = all(run.get(line) == reference for run in eager)
         is_meant = line in measuring or MEANT_TO_DIFFER.search(source_line(script, line))
@@ -158,7 +151,9 @@ def _against_eager(given: JudgeInput) -> Comparison:
 
 
 def _difference(given: JudgeInput, line: int) -> str:
-    compiled, eager = (_sites(run)[line] for run in (given.seen, _clean_eager_runs(given)[0]))
+    compiled, eager = (
+        run.printed_by_line()[line] for run in (given.seen, _clean_eager_runs(given)[0])
+    )
     compiled, eager = one_line(compiled)[:180], one_line(eager)[:180]
     return f"line {line} prints {compiled} but, with compilation off, {eager}"
 
@@ -195,7 +190,7 @@ def _quotes_only_when_compiled(given: JudgeInput) -> set[Signature]:
 
 def _comments(given: JudgeInput) -> Literal["observed", "expected"] | None:
     """Which values the run printed, of those that comments give: `print(x)  # 0.5, not 1`."""
-    sites = _sites(given.seen)
+    sites = given.seen.printed_by_line()
     quoted = {line: values_in(comment) for line, comment in given.repro.print_comments.items()}
     # Where a comment says what is right, the others are about lines that nobody accuses.
     accused = {line: one for line, one in quoted.items() if one.expected}

@@ -125,10 +125,7 @@ def outline(text: str) -> tuple[str, ...]:
 
 def sites(seen: Observation) -> dict[int, str]:
     """The output of a run that ended well, by the line that printed it."""
-    texts: dict[int, str] = {}
-    for line, text in seen.prints if ran_through(seen) else ():
-        texts[line] = texts.get(line, "") + text
-    return texts
+    return seen.printed_by_line() if ran_through(seen) else {}
 
 
 def _printed_by(statement: str, script: str, seen: Observation) -> dict[int, str]:

@@ -3,11 +3,11 @@
 The inquiry compares across builds, and must allow for rewording. Here the build is the same.
 """
 
-import re
 from collections.abc import Callable
 
 from torch_repro.finding import Symptom
 from torch_repro.inquiry.judge import failures, messages
+from torch_repro.inquiry.judge.endings import WORKER_SIGNAL
 from torch_repro.inquiry.judge.excerpts import one_line
 from torch_repro.inquiry.judge.logs import WARNING, logged_breaks
 from torch_repro.inquiry.judge.model import Signature
@@ -17,8 +17,6 @@ from torch_repro.sandbox.model import Observation, Thrown
 
 # Each sign with its text, which tells which of them the inquiry meant.
 Signatures = dict[Signature, str]
-
-WORKER_SIGNAL = re.compile(r"Signal \d+ \((SIG\w+)\) received by PID")
 
 
 def is_own_check(failure: failures.Failure) -> bool:

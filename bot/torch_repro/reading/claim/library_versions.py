@@ -26,7 +26,6 @@ _ASKED = re.compile(
 _UPGRADE = re.compile(
     rf"\b(?:upgrad|updat|bump|mov)\w* [^\n]{{0,60}}?(?:from {_NUMBER} )?to {_NUMBER}", re.I
 )
-_CLAUSE_END = re.compile(r"[,;\n(]|\. |\bbut\b|\band\b")
 _ALSO_CALLED = {
     "lightning": "(?:pytorch[ _-])?lightning",
     "pytorch-lightning": "(?:pytorch[ _-])?lightning",
@@ -114,7 +113,6 @@ def _cleaned(match: re.Match[str]) -> Iterator[str]:
 
 
 def _is_said_to_work(text: str, match: re.Match[str]) -> bool:
-    before = _CLAUSE_END.split(text[max(match.start() - 60, 0) : match.start()])[-1]
-    after = _CLAUSE_END.split(text[match.end() : match.end() + 60])[0]
+    before, after = phrases.clause_around(text, match)
     is_origin = before.endswith("from ") or " from " in match[0].partition("(")[0]
     return phrases.says_it_works(f"{before} {after}") or (is_origin and not match[2])

@@ -26,6 +26,7 @@ _WORKS = re.compile(
     r"|control)\b|(?:\bnot|n't) (?:fail|crash)",
     re.I,
 )
+_CLAUSE_END = re.compile(r"[,;\n(]|\. |\bbut\b|\band\b")
 _REMEDY = re.compile(
     r"work-? ?around|make it work|\binstead\b|\b(?:a|the|my|possible|proposed|suggested) fix\b"
     r"|\bfix(?:es|ed) (?:it|this|the|by)|\bsolution|\byou (?:can|could|should|need)"
@@ -78,6 +79,12 @@ def mentions_working(text: str) -> bool:
 
 def says_it_works(text: str) -> bool:
     return mentions_working(text) and not says_it_misbehaves(text)
+
+
+def clause_around(text: str, match: re.Match[str]) -> tuple[str, str]:
+    """The words of its clause before a match, and those after it."""
+    before = _CLAUSE_END.split(text[max(match.start() - 60, 0) : match.start()])[-1]
+    return before, _CLAUSE_END.split(text[match.end() : match.end() + 60])[0]
 
 
 def offers_remedy(text: str) -> bool:

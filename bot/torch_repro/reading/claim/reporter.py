@@ -159,9 +159,7 @@ def _torch_version(text: str, working: str) -> str | None:
 
 def _is_last_good(text: str, match: re.Match[str]) -> bool:
     """As in "this works in torch 2.5" and "after upgrading from torch 2.5"."""
-    clause_end = re.compile(r"[,;\n(]|\. |\bbut\b|\band\b")
-    before = clause_end.split(text[max(match.start() - 60, 0) : match.start()])[-1]
-    after = clause_end.split(text[match.end() : match.end() + 60])[0]
+    before, after = phrases.clause_around(text, match)
     return phrases.says_it_works(f"{before} {after}") or before.endswith("from ")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from torch_repro.claim import QuotedError
 from torch_repro.code.edits import Edit, apply_edits, end_of, replace_node
-from torch_repro.code.syntax import bound_name, dotted, parse
+from torch_repro.code.syntax import full_name, import_origins, parse
 
 # The shape of one image, and the number of classes.
 DATA_SETS = {
@@ -37,21 +37,12 @@ def replace_downloads(code: str, errors: Sequence[QuotedError]) -> tuple[str, li
     # A check of its own may hold only for the real numbers.
     if "assert" in code and all(error.kind in (None, "AssertionError") for error in errors):
         return code, []
-    origins = dict(_origins(tree))
+    origins = import_origins(tree)
     found = []
     for call in (node for node in ast.walk(tree) if isinstance(node, ast.Call)):
-        head, dot, rest = (dotted(call.func) or "").partition(".")
-        called = origins.get(head, head) + dot + rest
+        called = full_name(call.func, origins)
         found += [*_random_weights(call, called), *_random_data(call, called)]
     return apply_edits(code, (edit for edit, _ in found)), [repair for _, repair in found]
-
-
-def _origins(tree: ast.Module) -> Iterator[tuple[str, str]]:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.ImportFrom):
-            yield from ((bound_name(one), f"{node.module}.{one.name}") for one in node.names)
-        elif isinstance(node, ast.Import):
-            yield from ((one.asname, one.name) for one in node.names if one.asname)
 
 
 def _random_weights(call: ast.Call, called: str) -> Iterator[tuple[Edit, str]]:
