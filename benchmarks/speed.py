@@ -45,10 +45,12 @@ def cold(kind: str, releases: list[str], baseline: Baseline, home: Path) -> None
 
     finding = Finding.model_validate_json(result.read_bytes())
     failing = [run.torch for run in finding.runs if run.outcome == "same_failure"]
-    if found != (failing[0], failing[-1]):
+    # Where no older build passes, the bot does not look for the first patch that fails.
+    first_bad = finding.introduced.first_bad if finding.introduced else found[0]
+    if found != (first_bad, failing[-1]) or not (finding.introduced or finding.gone):
         raise RuntimeError(f"{kind}: the bot fails on {failing}, and the baseline on {found}")
     builds = str(len(finding.runs)), str(len(baseline.probed))
-    row(f"Builds, {kind}", *builds, f"{failing[0]} to {failing[-1]} fail")
+    row(f"Builds, {kind}", *builds, f"{found[0]} to {found[1]} fail")
     _times(f"Empty store, {kind}, to the range", ours.until(RANGE), theirs)
     _times(f"Empty store, {kind}, to the first verdict", ours.until(VERDICT), first)
     used, by_hand = gigabytes(home), gigabytes(baseline.folder)

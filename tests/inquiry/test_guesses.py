@@ -33,6 +33,13 @@ def test_the_errors_text_marks_both_boundaries():
     assert guessed([PLAIN, REFUSING, REFUSING, REFUSING, OTHER]) == Guesses("2.1.0", "2.4.0")
 
 
+def test_a_few_words_that_stay_in_another_message_do_not_hide_the_change():
+    refusing = REFUSING.replace("{x} ", "")
+    other = refusing.replace("below one here", "a number")
+    texts = [PLAIN, refusing, refusing, other, OTHER]
+    assert guessed(texts, "the gain must be below one here").went == "2.3.0"
+
+
 def test_without_the_text_a_function_that_changed_once_is_the_guess():
     documented = OTHER.replace("    return", '    """Adds one."""\n    return')
     assert guessed([PLAIN, OTHER, documented, PLAIN, OTHER], "") == Guesses("2.1.0", None)
@@ -66,3 +73,10 @@ def test_a_guess_never_changes_the_range_and_costs_two_builds_at_most(first_bad,
     # Against the most that the search may take without one.
     assert len(wrong.runs) <= 7 + 2
     assert len(right.runs) <= 3
+
+
+def test_a_guess_that_is_too_early_is_dropped_after_one_build():
+    early = RELEASES[3]
+    ran = {run.torch for run in searched(len(RELEASES) - 2, early).runs}
+    assert early in ran
+    assert RELEASES[2] not in ran

@@ -51,7 +51,8 @@ def from_sources(sources: Sources, thrown: Thrown, failing: str) -> Guesses:
 
     def change(outward: Sequence[str]) -> tuple[str, str] | None:
         for near, far in pairwise(outward):
-            if leading and not any(phrase in texts[far] for phrase in leading):
+            # A few words can stay behind in another message.
+            if sum(phrase in texts[far] for phrase in leading) < len(leading) / 2:
                 return near, far
         return _only_change(outward, lambda one: _function(sources[one], frames[-1]))
 

@@ -37,7 +37,8 @@ def narrow(
         return boundary
     end = outward.index(boundary.first_no) + 1 if boundary.first_no else None
     inside = outward[outward.index(boundary.last_yes) : end]
-    untried = [one for one in reversed(inside) if one in guess and one not in answers]
+    # The failing one first: an error's text can be there without being raised, but not the reverse.
+    untried = [one for one in inside if one in guess and one not in answers]
     if untried and all(one in inside and one in tiers for one in guess):
         return replace(boundary, next_item=untried[0], then=tuple(untried[1:]))
     # Of two outcomes, the one that leaves more items open is the likelier.
