@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.inquiry.world import case_of, play, ranges, spelled
+from torch_repro.inquiry.planning import next_step
 from torch_repro.inquiry.search import narrow
 
 # The number of releases in each line from 2.0 to 2.16.
@@ -54,3 +55,13 @@ def test_without_a_bisection_another_failure_on_the_newest_is_a_change():
     case = case_of(RELEASES, reported="2.1.0", bisect=False)
     finding, _ = play(case, spelled(letters, RELEASES))
     assert (finding.verdict, ranges(finding)[1]) == ("changed", ("2.1.0", "2.16.0"))
+
+
+def test_a_fix_is_expected_soon_after_the_failing_build():
+    case = case_of(RELEASES, reported=RELEASES[0])
+    _, history = play(case, spelled("F" + "." * (len(RELEASES) - 1), RELEASES))
+    step = next_step(case, dict(list(history.items())[:2]))
+    near, middle, far = (
+        RELEASES.index(one.version) for one in (step.likely[0], *step.probes, step.likely[1])
+    )
+    assert near < middle < far

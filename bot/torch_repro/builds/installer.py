@@ -2,13 +2,13 @@
 
 import re
 import shutil
-import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import date
 from pathlib import Path
 
+from torch_repro.builds.download_turns import DownloadTurns
 from torch_repro.builds.hub_models import model_recipe, role_of
 from torch_repro.builds.indexes import PYPI, TorchWheels
 from torch_repro.builds.libraries import plan_packages, resolve_packages
@@ -34,8 +34,6 @@ from torch_repro.versions import numpy_for
 LAYOUT = 1
 STANDINS = "standins"
 PINS_FILE = "resolved.txt"
-# A download that stalls must not hold up the others for longer.
-LONGEST_WAIT_SECONDS = 20
 # Not declared by torch, but needed by inductor and by most reports.
 ALWAYS = ("numpy", "setuptools", "packaging")
 
@@ -103,7 +101,7 @@ class Installer:
     pypi: str
     # The torch layers whose download has ended. What is left of an install needs only one core.
     downloaded: set[str] = field(default_factory=set, compare=False)
-    _downloading: threading.Lock = field(default_factory=threading.Lock, compare=False)
+    turns: DownloadTurns = field(default_factory=DownloadTurns, compare=False)
 
     @contextmanager
     def compose(self, wanted: BuildRequest) -> Iterator[dict[str, Path]]:
@@ -144,7 +142,7 @@ class Installer:
                 raise ToolError("no C compiler on the host; install g++")
             # The date sees to this too, but a mirror may have no dates.
             numpy = numpy_for(build.version)
-            with self._turn_to_download():
+            with self.turns.take(recipe.name):
                 pins = resolver.resolve([*ALWAYS, numpy], build.date)
                 (layer / PINS_FILE).write_text(format_pins(pins))
                 resolver.install(_for_cpu(pins), layer / SITE)
@@ -162,16 +160,6 @@ class Installer:
         inputs = [build.index, build.date, *["trimmed"] * is_trimmed]
         recipe = self._recipe(label, inputs, make, wanted, python, size)
         return recipe
-
-    @contextmanager
-    def _turn_to_download(self) -> Iterator[None]:
-        """One download fills the line, so taking turns lets the first build run sooner."""
-        has_turn = self._downloading.acquire(timeout=LONGEST_WAIT_SECONDS)
-        try:
-            yield
-        finally:
-            if has_turn:
-                self._downloading.release()
 
     def _pinned(
         self, label: str, names: re.Pattern[str], pins: Pins, wanted: BuildRequest, python: Path

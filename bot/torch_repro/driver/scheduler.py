@@ -72,8 +72,12 @@ class BuildOrder:
 
 
 class Scheduler:
-    def __init__(self, jobs: int, cancellation: Cancellation, progress: Progress) -> None:
+    def __init__(
+        self, jobs: int, cancellation: Cancellation, progress: Progress, *, in_rounds: bool = True
+    ) -> None:
+        """Without rounds, builds are installed in the order of their tasks."""
         self._jobs, self._cancellation, self._progress = jobs, cancellation, progress
+        self._in_rounds = in_rounds
         self._waiting: dict[QueuedBuild | None, deque[Task]] = {}
         self._alone: deque[Task] = deque()
         self._running: dict[Future[Any], Task] = {}
@@ -130,7 +134,7 @@ class Scheduler:
         return bool(self._running)
 
     def _go_to(self, calls: Collection[QueuedBuild]) -> QueuedBuild:
-        build = self._order.next_stop(calls)
+        build = self._order.next_stop(calls) if self._in_rounds else next(iter(calls))
         del self._served[build]
         self._report(f"round {self._order.round}: torch {build.version}")
         return build

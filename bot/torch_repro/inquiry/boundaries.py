@@ -104,4 +104,7 @@ def _search(
     }
     releases = [one for one in builds if not case.axis.build(one).is_nightly]
     guess = next((pair for pair in pairwise(releases) if pair[1] == guessed), ())
-    return narrow(outward, answers, tiers, case.stored, guess if case.axis == TORCH else ())
+    # Most bugs that get fixed are fixed soon after their report, while many are as old as the API.
+    is_upward = outward[-1] == builds[-1]
+    guess = guess if case.axis == TORCH else ()
+    return narrow(outward, answers, tiers, case.stored, guess, likely_near=is_upward)

@@ -25,12 +25,15 @@ def narrow(
     tiers: Mapping[str, int],
     cheap: Collection[str] = (),
     guess: Sequence[str] = (),
+    *,
+    likely_near: bool = False,
 ) -> Boundary:
     """Finds where the yes at `outward[0]` ends.
 
     Tier 0 is searched before tier 1, and so on. Items without a tier are never asked for. A
     `cheap` item is asked for instead of the middle, where the worst case is no longer for it.
     The two neighbours of a `guess` are asked for first, until an answer speaks against them.
+    `likely_near` says that the yes probably ends soon, which orders only `then`.
     """
     boundary = _boundary(outward, answers, tiers, cheap)
     if (item := boundary.next_item) is None:
@@ -41,9 +44,9 @@ def narrow(
     untried = [one for one in inside if one in guess and one not in answers]
     if untried and all(one in inside and one in tiers for one in guess):
         return replace(boundary, next_item=untried[0], then=tuple(untried[1:]))
-    # Of two outcomes, the one that leaves more items open is the likelier.
-    outcomes = (_boundary(outward, {**answers, item: yes}, tiers, cheap) for yes in (True, False))
-    following = sorted(outcomes, key=lambda outcome: -outcome.steps_left)
+    far, near = (_boundary(outward, {**answers, item: yes}, tiers, cheap) for yes in (True, False))
+    # Otherwise the outcome that leaves more items open is the likelier.
+    following = (near, far) if likely_near or near.steps_left > far.steps_left else (far, near)
     return replace(boundary, then=tuple(one.next_item for one in following if one.next_item))
 
 
