@@ -1,5 +1,7 @@
 """What reads torch's own internals, or stands in for its old functions, on real torch."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.support.machine import run_report
@@ -57,3 +59,10 @@ def test_dynamos_own_count_and_reason(tmp_path):
 def test_the_replacements_give_the_old_results(tmp_path):
     finding, _ = run_report(tmp_path, OLD_ALGEBRA, *ONLY_2_16)
     assert (finding["verdict"], len(finding["repairs"])) == ("not_reproduced", 7)
+
+
+def test_the_demos_removed_api_is_its_complaint(tmp_path):
+    demo = Path(__file__).parents[2] / "examples/report.md"
+    finding, _ = run_report(tmp_path, demo.read_text(), *ONLY_2_16)
+    assert finding["verdict"] == "reproduced"
+    assert finding["repairs"] == ["added import torch", "moved to the CPU"]

@@ -122,6 +122,8 @@ def test_a_removed_api_is_replaced_only_on_the_builds_that_lack_it(finding_of):
     "quote",
     [
         fence("AttributeError: '_SingleProcessDataLoaderIter' object has no attribute 'next'", ""),
+        # Cut short before it names the API.
+        fence("AttributeError: '_SingleProcessDataLoaderIter' object has no attribute", ""),
         "",
     ],
 )

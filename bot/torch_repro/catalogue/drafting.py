@@ -8,11 +8,11 @@ from pydantic import ValidationError
 
 from torch_repro.catalogue.matching import NOT_CLOSE, SeenSignature, signature_of
 from torch_repro.catalogue.model import DESCRIPTION, FAILING, WORKAROUND, Description
+from torch_repro.code.messages import unwrapped
 from torch_repro.code.syntax import syntax_problem
 from torch_repro.code.traits import hides_errors
 from torch_repro.errors import BadInputError
 from torch_repro.finding import Finding, Run
-from torch_repro.inquiry.judge.messages import unwrapped
 from torch_repro.validation import first_problem
 from torch_repro.versions import line_of
 

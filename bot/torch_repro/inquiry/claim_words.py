@@ -11,10 +11,10 @@ from torch_repro.claim import (
     Claim,
     means_values,
 )
+from torch_repro.code.messages import likeness
 from torch_repro.finding import Symptom
 from torch_repro.inquiry.evidence import Evidence
 from torch_repro.inquiry.judge.failures import from_quote
-from torch_repro.inquiry.judge.messages import likeness
 from torch_repro.repro import Repro
 
 MOST_LINES_NAMED = 3

@@ -2,8 +2,8 @@
 
 import re
 
+from torch_repro.code.messages import unwrapped, words
 from torch_repro.finding import Finding, Run
-from torch_repro.inquiry.judge.messages import unwrapped, words
 from torch_repro.inquiry.judge.model import Signature
 
 # A message this short, such as a bare assertion, is told apart by where it was raised.

@@ -26,6 +26,7 @@ def spec_for(repro: Repro, claim: Claim, probe: Probe) -> Spec:
         trace_output=True,
         eager_random=compares_values(claim, repro),
         replaceable=repro.replaceable,
+        reported_errors=tuple(error.message for error in claim.errors if repro.replaceable),
         measure=None if is_eager else runs.measure,
         watched_loops=() if is_eager else tuple(loop.lineno for loop in loops),
     )

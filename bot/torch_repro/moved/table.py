@@ -55,7 +55,7 @@ MODULES: dict[str, tuple[str, ...]] = {
     "inquiry.failures": ("inquiry.judge.failures",),
     "inquiry.judging": ("inquiry.judge.outcome", "inquiry.judge.doubts", "inquiry.judge.endings"),
     "inquiry.logs": ("inquiry.judge.logs",),
-    "inquiry.messages": ("inquiry.judge.messages",),
+    "inquiry.messages": ("code.messages",),
     "inquiry.minimising": ("inquiry.minimize",),
     "inquiry.minimising.backends": ("inquiry.minimize.backends",),
     "inquiry.minimising.expressions": ("inquiry.minimize.expressions",),

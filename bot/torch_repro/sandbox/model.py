@@ -62,6 +62,8 @@ class Spec(Value):
     watched_loops: tuple[int, ...] = ()
     # If the script stops at one of these removed APIs, it runs again with the replacement.
     replaceable: tuple[str, ...] = ()
+    # Not if it stops there with one of these messages: the removal is then the complaint.
+    reported_errors: tuple[str, ...] = ()
 
     @property
     def is_timed(self) -> bool:

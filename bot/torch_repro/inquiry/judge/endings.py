@@ -4,6 +4,7 @@ import math
 import re
 
 from torch_repro.claim import UNSTATED
+from torch_repro.code.messages import says_the_same
 from torch_repro.code.syntax import parse
 from torch_repro.code.top_level import is_exit, top_statements
 from torch_repro.finding import Obstacle
@@ -11,7 +12,6 @@ from torch_repro.inquiry.judge import failures
 from torch_repro.inquiry.judge.doubts import NO_TEST_RAN, skipped_work
 from torch_repro.inquiry.judge.exceptions import judge_exception, judge_swallowed
 from torch_repro.inquiry.judge.excerpts import excerpt, one_line
-from torch_repro.inquiry.judge.messages import says_the_same
 from torch_repro.inquiry.judge.model import JudgeInput, Judgement
 from torch_repro.sandbox.model import Observation
 

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from torch_repro.claim import UNSTATED, QuotedError
+from torch_repro.code import messages
 from torch_repro.code.handlers import checks_of_caught
-from torch_repro.inquiry.judge import failures, messages, obstacles
+from torch_repro.inquiry.judge import failures, obstacles
 from torch_repro.inquiry.judge.excerpts import source_line
 from torch_repro.inquiry.judge.failures import Failure
 from torch_repro.inquiry.judge.model import JudgeInput, Judgement, Signature

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from torch_repro.claim import QuotedError
+from torch_repro.code import messages
 from torch_repro.code.logs import TRACEBACK_START
 from torch_repro.code.tracebacks import clean_message, quoted_errors
-from torch_repro.inquiry.judge import messages
 from torch_repro.inquiry.judge.excerpts import (
     SCRIPT_LINE,
     excerpt,

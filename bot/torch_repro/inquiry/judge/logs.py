@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from torch_repro.code.logs import without_prefix
+from torch_repro.code.messages import says_the_same
 from torch_repro.finding import LOG_LABELS, Outcome, Symptom
 from torch_repro.inquiry.judge.excerpts import excerpt, last_script_line, one_line
-from torch_repro.inquiry.judge.messages import says_the_same
 from torch_repro.inquiry.judge.model import JudgeInput, Judgement
 
 BREAK_START = re.compile(r"(?:Reason: )?Graph break(?::| in user code| \(user stack)")

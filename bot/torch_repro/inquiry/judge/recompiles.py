@@ -5,10 +5,10 @@ import re
 from dataclasses import replace
 
 from torch_repro.claim import GRAPHS
+from torch_repro.code.messages import says_the_same
 from torch_repro.code.syntax import parse
 from torch_repro.code.traits import only_wraps
 from torch_repro.inquiry.judge.excerpts import one_line
-from torch_repro.inquiry.judge.messages import says_the_same
 from torch_repro.inquiry.judge.model import JudgeInput, Judgement
 from torch_repro.reading.claim.accused import compiled_statements
 from torch_repro.sandbox.model import Measured, Recompiled

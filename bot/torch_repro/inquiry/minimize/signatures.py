@@ -5,8 +5,9 @@ The inquiry compares across builds, and must allow for rewording. Here the build
 
 from collections.abc import Callable
 
+from torch_repro.code import messages
 from torch_repro.finding import Symptom
-from torch_repro.inquiry.judge import failures, messages
+from torch_repro.inquiry.judge import failures
 from torch_repro.inquiry.judge.endings import WORKER_SIGNAL
 from torch_repro.inquiry.judge.excerpts import one_line
 from torch_repro.inquiry.judge.logs import WARNING, logged_breaks

@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
+from torch_repro.code import messages
 from torch_repro.code.syntax import parse
 from torch_repro.inquiry import repeats
 from torch_repro.inquiry.evidence import Evidence
-from torch_repro.inquiry.judge import failures, messages, printed
+from torch_repro.inquiry.judge import failures, printed
 from torch_repro.inquiry.judge.model import Judgement
 from torch_repro.inquiry.minimize import predicates
 from torch_repro.inquiry.minimize.predicates import (
