@@ -37,9 +37,9 @@ jobs:
         if: failure()
         with: { path: sweep, key: "torch-repro-sweep-${{ github.run_id }}-${{ github.run_attempt }}" }
       - uses: actions/upload-artifact@v7
-        with: { name: plan, path: sweep, overwrite: true }
+        with: { name: plan, path: sweep, overwrite: true, retention-days: 1 }
       - uses: actions/upload-artifact@v7
-        with: { name: config, path: .github, include-hidden-files: true, overwrite: true }
+        with: { name: config, path: .github, include-hidden-files: true, overwrite: true, retention-days: 1 }
       - uses: actions/checkout@v7 # With `package` in the config, this is the library's main branch.
         if: steps.install.outputs.package
         with: { path: torch-repro-history, fetch-depth: 0, persist-credentials: false }
@@ -48,7 +48,7 @@ jobs:
         run: git -C torch-repro-history bundle create ../history.bundle HEAD --branches --tags
       - uses: actions/upload-artifact@v7
         if: steps.install.outputs.package
-        with: { name: history, path: history.bundle, overwrite: true }
+        with: { name: history, path: history.bundle, overwrite: true, retention-days: 1 }
 
   shard: # The only jobs that run reports' code. They have no permissions and no secrets.
     needs: plan
@@ -80,7 +80,7 @@ jobs:
         env: { SHARD: "${{ matrix.shard }}/${{ strategy.job-total }}" }
       - uses: actions/upload-artifact@v7
         if: always()
-        with: { name: "shard-${{ matrix.shard }}", path: sweep/sweep.sqlite, overwrite: true }
+        with: { name: "shard-${{ matrix.shard }}", path: sweep/sweep.sqlite, overwrite: true, retention-days: 1 }
 
   publish: # Also when a shard failed: the others' work is kept.
     needs: [plan, shard]

@@ -44,10 +44,10 @@ jobs:
         run: git -C torch-repro-history bundle create "$RUNNER_TEMP/torch-repro/history.bundle" HEAD --branches --tags
       - uses: actions/upload-artifact@v7
         if: steps.plan.outputs.run == 'true'
-        with: { name: request, path: "${{ runner.temp }}/torch-repro", overwrite: true }
+        with: { name: request, path: "${{ runner.temp }}/torch-repro", overwrite: true, retention-days: 1 }
       - uses: actions/upload-artifact@v7
         if: steps.plan.outputs.run == 'true'
-        with: { name: config, path: .github, include-hidden-files: true, overwrite: true }
+        with: { name: config, path: .github, include-hidden-files: true, overwrite: true, retention-days: 1 }
 
   first-run: # Optional: the same as `run`, without the search.
     needs: plan
@@ -67,7 +67,7 @@ jobs:
       - uses: OWNER/torch-repro@main
         with: { step: run, token: "", first-result: true }
       - uses: actions/upload-artifact@v7
-        with: { name: first-result, path: "${{ runner.temp }}/torch-repro", overwrite: true }
+        with: { name: first-result, path: "${{ runner.temp }}/torch-repro", overwrite: true, retention-days: 1 }
 
   first-publish:
     needs: first-run

@@ -50,3 +50,23 @@ def test_as_people_type_and_save_it(load, encoding):
 def test_a_mistake_is_named_with_its_place(load, text, complaint):
     with pytest.raises(BadInputError, match=complaint):
         load(text)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252", "utf-8-sig"])
+def test_either_spelling_is_read_in_any_encoding(tmp_path, monkeypatch, encoding):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / ".github").mkdir()
+    text = "github:\r\n  require_label: à vérifier\r\n"
+    (tmp_path / ".github/torch-repro.yaml").write_bytes(text.encode(encoding))
+    assert (load_config().github.require_label, load_config().file) == ("à vérifier", None)
+    (tmp_path / ".github/torch-repro.yml").touch()
+    with pytest.raises(BadInputError, match=r"both .*\.yml and .*\.yaml exist"):
+        load_config()
+
+
+def test_keywords_count_in_any_letter_case(tmp_path):
+    text = "sandbox: Docker\ngithub:\n  allow: [AUTHOR]\n  labels: {Fixed: Done}\n"
+    (tmp_path / "c.yml").write_text(text)
+    config = load_config(tmp_path / "c.yml")
+    assert (config.sandbox, config.github.allow) == ("docker", ("author",))
+    assert config.github.labels == {"fixed": "Done"}

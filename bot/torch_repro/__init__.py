@@ -6,8 +6,6 @@ The names in `__all__` are the public API, and docs/api.md describes them.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from torch_repro.moved.finder import serve_moved_names
-
 if TYPE_CHECKING:
     from torch_repro.api import (
         BadInputError,
@@ -42,6 +40,3 @@ def __getattr__(name: str) -> object:
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
-
-
-serve_moved_names()

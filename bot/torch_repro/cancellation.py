@@ -15,6 +15,8 @@ class Cancellation:
         self._lock = threading.Lock()
         self._stoppers: list[Callable[[], None]] = []
         self.cancelled = False
+        # Someone stopped the work, and not its time budget.
+        self.interrupted = False
 
     def cancel(self) -> None:
         with self._lock:
@@ -22,6 +24,15 @@ class Cancellation:
             stoppers = list(self._stoppers)
         for stop in stoppers:
             stop()
+
+    def interrupt(self) -> None:
+        self.interrupted = True
+        self.cancel()
+
+    def sleep(self, seconds: float) -> None:
+        woken = threading.Event()
+        with self.stopping(woken.set):
+            woken.wait(seconds)
 
     def check(self) -> None:
         if self.cancelled:

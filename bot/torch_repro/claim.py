@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, model_validator
 
-from torch_repro.values import Value
+from torch_repro.values import Keyword, Value
 
 # Values of `Claim.unobservable`, the complaints that no traceback or output shows.
 UNSTATED = "behaviour"
@@ -17,9 +17,9 @@ FATAL_SIGNALS = ("SIGSEGV", "SIGABRT", "SIGFPE", "SIGBUS", "SIGILL")
 
 
 def _is_fatal(signal: str) -> str:
-    if signal not in FATAL_SIGNALS:
+    if signal.upper() not in FATAL_SIGNALS:
         raise ValueError(f"it must be one of {', '.join(FATAL_SIGNALS)}")
-    return signal
+    return signal.upper()
 
 
 class QuotedError(Value):
@@ -58,7 +58,7 @@ class Claim(Value):
     outputs: tuple[str, ...] = ()
     expected_outputs: tuple[str, ...] = ()
     # A complaint that no traceback or output shows, such as "speed".
-    unobservable: str | None = None
+    unobservable: Keyword | None = None
     # Errors that the reporter wishes for, or raises on purpose. A run that ends in one has passed.
     expected_errors: tuple[QuotedError, ...] = ()
     # Quotes that may be the wrong result or the right one. Matching them decides nothing.

@@ -16,6 +16,7 @@ from torch_repro.builds.hub_models import ModelSettings
 from torch_repro.builds.indexes import Indexes
 from torch_repro.catalogue.settings import WorkaroundSettings
 from torch_repro.errors import BadInputError
+from torch_repro.files import as_spelled, read_text
 from torch_repro.github.settings import GitHubSettings
 from torch_repro.inquiry.model import SMALLEST_CHANGE
 from torch_repro.options import LibraryName, Package, PythonName
@@ -25,7 +26,7 @@ from torch_repro.sandbox.model import Limits
 from torch_repro.values import Value
 from torch_repro.yaml_files import line_of_key, parse_yaml
 
-DEFAULT_PATH = Path(".github/torch-repro.yml")
+DEFAULT_PATHS = (Path(".github/torch-repro.yml"), Path(".github/torch-repro.yaml"))
 
 ReleaseLine = Annotated[str, StringConstraints(pattern=r"^[0-9]+\.[0-9]+(\.[0-9]+)?$")]
 ImportName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_]\w*$")]
@@ -70,17 +71,14 @@ class Config(Value):
 
 
 def load_config(path: Path | None = None) -> Config:
-    """Without a path: `.github/torch-repro.yml` if there is one, or else the defaults."""
-    if path is None and not DEFAULT_PATH.exists():
+    """Without a path: `.github/torch-repro.yml` or `.yaml`, or else the defaults."""
+    if path is None and not as_spelled(DEFAULT_PATHS[0]).exists():
         return Config()
-    path = Path(path or DEFAULT_PATH)
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise BadInputError(f"{path}: {error.strerror}") from error
+    path = Path(path or as_spelled(DEFAULT_PATHS[0]))
+    content = read_text(path)
     config = parse_yaml(Config, content, path)
     if config.templates and not config.templates.is_dir():
         line = line_of_key(content, ("templates",))
         raise BadInputError(f"{path}, line {line}: templates: no folder {config.templates}")
-    config._file = None if path == DEFAULT_PATH else path
+    config._file = None if path in DEFAULT_PATHS else path
     return config

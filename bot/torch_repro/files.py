@@ -7,26 +7,37 @@ from pathlib import Path
 from typing import TextIO
 from uuid import uuid4
 
-from torch_repro.errors import BadInputError
+from torch_repro.errors import BadInputError, cause_of
 
 # Far above any issue with all its comments. It stops a wrong file before it is read whole.
 LARGEST_FILE = 16 * 2**20
 
 
-def read_text(source: str | Path) -> str:
+def read_text(source: str | Path, most_bytes: int | None = LARGEST_FILE) -> str:
     """`-` is standard input."""
     try:
         with sys.stdin.buffer if source == "-" else Path(source).open("rb") as file:
-            content = file.read(LARGEST_FILE + 1)
+            content = file.read(most_bytes + 1 if most_bytes else -1)
     except OSError as error:
-        raise BadInputError(f"cannot read {source}: {error.strerror}") from error
-    if len(content) > LARGEST_FILE:
-        raise BadInputError(f"{source} is larger than the limit of {LARGEST_FILE // 2**20} MB")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        cause = f"it is binary, or not UTF-8 (at byte {error.start}). Save it as UTF-8"
-        raise BadInputError(f"cannot read {source}: {cause}") from error
+        raise BadInputError(f"cannot read {source}: {cause_of(error)}") from error
+    if most_bytes and len(content) > most_bytes:
+        raise BadInputError(f"{source} is larger than the limit of {most_bytes // 2**20} MB")
+    # Late, so that `--help` stays quick.
+    from bs4 import UnicodeDammit
+
+    return UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+
+
+def has_content(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0
+
+
+def as_spelled(path: Path) -> Path:
+    """For a `.yml` file: itself, or the one beside it that ends in `.yaml`."""
+    other = path.with_suffix(".yaml")
+    if path.exists() and other.exists():
+        raise BadInputError(f"both {path} and {other} exist", "Keep one of them")
+    return other if other.exists() else path
 
 
 @contextmanager
@@ -42,7 +53,7 @@ def replacing(path: Path) -> Iterator[TextIO]:
         if not in_place:
             draft.replace(target)
     except OSError as error:
-        raise BadInputError(f"cannot write {path}: {error.strerror}") from error
+        raise BadInputError(f"cannot write {path}: {cause_of(error)}") from error
     finally:
         if not in_place:
             with suppress(OSError):

@@ -27,6 +27,7 @@ QuantityKind = Literal["own_timing", "own_number", "work_time", "peak_memory"]
 ObstacleKind = Literal[
     "hardware", "package", "network", "missing_file", "undefined_name", "syntax",
     "missing_api", "python", "install", "toolchain", "sandbox", "limit", "library", "model",
+    "environment",
 ]  # fmt: skip
 # What the comment asks the reporter, where nothing can be decided.
 Question = Literal[
@@ -44,6 +45,7 @@ BuildLabel = Annotated[str, StringConstraints(pattern=r"^[0-9A-Za-z][0-9A-Za-z.+
 # What a run's summary starts with, for the symptoms that are read from a log.
 LOG_LABELS: dict[Symptom, str] = {"graph_break": "graph break: ", "warning": "warning: "}
 Commit = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{40}$")]
+BRANCH = r"^[A-Za-z0-9._/-]{1,100}$"
 REPOSITORY = r"^[A-Za-z0-9._-]{1,100}/[A-Za-z0-9._-]{1,100}$"
 
 
@@ -215,6 +217,8 @@ class Library(Value):
     # The reporter's version, and the latest release.
     reported: BuildLabel | None = None
     latest: BuildLabel | None = None
+    # The branch that was checked out, unless that is the main one.
+    branch: Annotated[str, StringConstraints(pattern=BRANCH)] | None = None
 
 
 class PythonSplit(Value):
@@ -314,6 +318,7 @@ class FindingChanges(TypedDict, total=False):
     sandbox: Literal["docker", "bubblewrap"] | None
     source: str
     config_file: str | None
+    unfinished: bool
 
 
 class Finding(Value):
@@ -368,6 +373,8 @@ class Finding(Value):
     untested: tuple[str, ...] = ()
     # Sentences that qualify the verdict: flakiness, a spent time budget, a withheld range.
     notes: tuple[str, ...] = ()
+    # A signal ended the run, and this is what was known by then.
+    unfinished: bool = False
     # None unless it was asked for. `runs` is never about this script.
     minimized: Minimised | None = None
     suggested_labels: tuple[str, ...] = ()

@@ -13,6 +13,8 @@ from torch_repro.axis import VersionAxis
 # Each of their releases is built for one torch.
 TIED_TO_TORCH = ("torchvision", "torchaudio")
 CHECKOUT = re.compile(r"\.dev\d{14}\+g([0-9a-f]{7})")
+# In a checkout's version: it is not on the main branch; it lacks the latest release.
+OFF_MAIN, BEHIND = ".branch", ".behind"
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class LibrarySource:
     release: str | None = None
     # A digest of the working tree, if that is meant and not the commit.
     changes: str | None = None
+    # For a commit that is not on the main branch: the branch that is checked out, if any is.
+    branch: str | None = None
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,7 @@ class HubModel:
     size: int
     hub: str | None = None
     token_variable: str | None = None
+    most_bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -72,21 +77,20 @@ class Additions:
 
 @dataclass(frozen=True)
 class LibraryAxis(VersionAxis):
-    """A library's releases, with its main branch and its working tree as nightlies."""
+    """A library's releases, with the checked-out commit as its nightly."""
 
-    # All of these count among the newest builds, since a patch is judged against its commit.
     checkouts: tuple[str, ...] = ()
 
     def newest(self, names: Sequence[str]) -> list[str]:
         return self.ordered([*self.line_heads(names)[-1:], *self.checkouts])
 
 
-def checkout_version(after: str | None, time: datetime, commit: str, changes: str | None) -> str:
+def checkout_version(after: str | None, time: datetime, commit: str, marks: str = "") -> str:
     """A version for a checkout, which sorts between the release `after` and the next one."""
     release = Version(after or "0")
     number = 0 if release.post is None else release.post + 1
-    local = f"g{commit[:7]}" + (f".dirty.h{changes[:8]}" if changes else "")
-    return f"{release.base_version}.post{number}.dev{time.astimezone(UTC):%Y%m%d%H%M%S}+{local}"
+    moment = f"{time.astimezone(UTC):%Y%m%d%H%M%S}"
+    return f"{release.base_version}.post{number}.dev{moment}+g{commit[:7]}{marks}"
 
 
 def is_checkout(version: str) -> bool:
@@ -97,12 +101,21 @@ def is_working_tree(version: str) -> bool:
     return ".dirty." in version
 
 
-def build_words(name: str, version: str) -> str:
+def is_outside_search(version: str) -> bool:
+    """It is no successor of the releases, so it gets a row, and no verdict rests on it."""
+    return is_working_tree(version) or BEHIND in version
+
+
+def build_words(name: str, version: str, branch: str | None = None) -> str:
     """A build of a library as people name it: "kornia 0.7.4" or "kornia main (1a2b3c4)"."""
     if is_working_tree(version):
         return f"{name} working tree"
     checkout = CHECKOUT.search(version)
-    return f"{name} main ({checkout[1]})" if checkout else f"{name} {version}"
+    if not checkout:
+        return f"{name} {version}"
+    if OFF_MAIN not in version:
+        return f"{name} main ({checkout[1]})"
+    return f"{name} branch {branch} ({checkout[1]})" if branch else f"{name} commit {checkout[1]}"
 
 
 def libraries_words(libraries: Mapping[str, str]) -> str:

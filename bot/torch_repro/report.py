@@ -2,6 +2,8 @@
 
 from datetime import date
 
+from pydantic import Field
+
 from torch_repro.values import Value
 
 
@@ -24,6 +26,8 @@ class Report(Value):
     created: date | None = None
     replies: tuple[Reply, ...] = ()
     attachments: tuple[Attachment, ...] = ()
+    # What lies beside the body's scripts, by relative path, such as the files a notebook writes.
+    files: dict[str, str] = Field(default_factory=dict)
     # The SOURCE argument that gives this report again.
     source: str = "-"
     # The body is a Python file, not prose.

@@ -1,7 +1,7 @@
 """Reads a Finding in the builds of what it is about: torch, or the library of `--package`."""
 
 from torch_repro.finding import Finding, Gone, Introduced, Library, Run
-from torch_repro.library import build_words
+from torch_repro.library import build_words, is_outside_search
 
 
 def searched_library(finding: Finding) -> Library | None:
@@ -44,7 +44,7 @@ def as_told(finding: Finding) -> Finding:
         return finding
 
     def words(version: str) -> str:
-        return build_words(library.name, version)
+        return build_words(library.name, version, library.branch)
 
     def renamed(ends: Introduced | Gone | None) -> Introduced | Gone | None:
         return ends and ends.model_copy(update={end: words(version) for end, version in ends})
@@ -76,3 +76,13 @@ def as_told(finding: Finding) -> Finding:
         builds = {"fails_on": words(shrunk.fails_on), "passes_on": (*map(words, shrunk.passes_on),)}
         update["minimized"] = shrunk.model_copy(update=builds)
     return finding.model_copy(update=update)
+
+
+def checkout_rows(finding: Finding) -> list[Run]:
+    """The runs on a library's checkout outside the search, named as `as_told` names the others."""
+    library = finding.library
+    return [
+        run.model_copy(update={"torch": build_words(library.name, version, library.branch)})
+        for run in finding.library_runs
+        if library and is_outside_search(version := run.libraries.get(library.name, ""))
+    ]

@@ -1,6 +1,11 @@
 """The base of every value that passes between steps."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, StringConstraints
+
+# A word that a case file may give in any letter case.
+Keyword = Annotated[str, StringConstraints(to_lower=True, strip_whitespace=True)]
 
 
 class Value(BaseModel):

@@ -1,5 +1,7 @@
 """Reads a YAML file into a value. Each mistake is named with its line."""
 
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -20,7 +22,7 @@ class _Loader(yaml.SafeLoader):
 _Loader.add_constructor("tag:yaml.org,2002:float", lambda loader, node: node.value)
 
 
-def parse_yaml(model: type[Model], content: str | bytes, name: str | Path) -> Model:
+def parse_yaml(model: type[Model], content: str, name: str | Path) -> Model:
     try:
         tree, data = yaml.compose(content, _Loader), yaml.load(content, _Loader)
     except yaml.MarkedYAMLError as error:
@@ -33,7 +35,7 @@ def parse_yaml(model: type[Model], content: str | bytes, name: str | Path) -> Mo
         line = repeated.start_mark.line + 1
         raise BadInputError(f"{name}, line {line}: {repeated.value}: the key is given twice")
     try:
-        return model.model_validate(_without_empty_sections(model, data or {}))
+        return _validated(model, _without_empty_sections(model, data or {}))
     except ValidationError as error:
         lines = (
             f"{name}, line {line_of_key(content, one.place)}: {one.name}: {_explain(model, one)}"
@@ -42,7 +44,7 @@ def parse_yaml(model: type[Model], content: str | bytes, name: str | Path) -> Mo
         raise BadInputError("\n".join(lines)) from error
 
 
-def line_of_key(content: str | bytes, place: tuple[int | str, ...]) -> int:
+def line_of_key(content: str, place: tuple[int | str, ...]) -> int:
     node, line = yaml.compose(content, _Loader), 1
     for part in place:
         if isinstance(node, yaml.SequenceNode) and isinstance(part, int):
@@ -54,6 +56,23 @@ def line_of_key(content: str | bytes, place: tuple[int | str, ...]) -> int:
                     line, node = key.start_mark.line + 1, value
                     break
     return line
+
+
+def _validated(model: type[Model], data: Any) -> Model:
+    """A keyword, such as `docker`, counts in any letter case."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        for one in error.errors():
+            if one["type"] == "literal_error" and isinstance(word := one["input"], str):
+                *path, last = one["loc"]
+                is_key = last == "[key]"
+                holder = reduce(getitem, path[: -1 if is_key else None], data)
+                if is_key:
+                    holder[word.lower()] = holder.pop(word)
+                else:
+                    holder[last] = word.lower()
+    return model.model_validate(data)
 
 
 def _without_empty_sections(model: type[BaseModel], data: Any) -> Any:

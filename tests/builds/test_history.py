@@ -1,3 +1,4 @@
+import shutil
 import socket
 
 import pytest
@@ -5,7 +6,7 @@ import pytest
 from tests.support.machine import Recorder
 from tests.support.repository import Repository
 from torch_repro.builds import clones
-from torch_repro.builds.clones import open_history, without_password
+from torch_repro.builds.clones import open_history
 from torch_repro.builds.history_settings import history_source
 from torch_repro.builds.store import Store
 from torch_repro.builds.tools import ToolError
@@ -143,5 +144,30 @@ def test_a_history_is_a_folder_or_a_url(text):
         history_source(text)
 
 
-def test_a_password_is_never_shown():
-    assert without_password("https://me:secret@example.invalid/a") == "https://example.invalid/a"
+def test_a_clone_stores_no_url_and_lists_no_pull_request(repository, opened, tmp_path, monkeypatch):
+    commit = repository.commit("one", {"a.py": "1"})
+    repository.git("update-ref", "refs/pull/1/head", commit)
+    monkeypatch.setenv("GIT_TRACE_PACKET", str(tmp_path / "packets"))
+    with opened(repository.url, commit) as history:
+        assert repository.url not in (history.git.folder / "config").read_text()
+        assert list(history.blobs(history.tree(commit).values()).values()) == [b"1"]
+    packets = (tmp_path / "packets").read_text()
+    assert "refs/heads/main" in packets
+    assert "refs/pull" not in packets
+    # The server then tells of its packing, which keeps the transfer from seeming stalled.
+    assert "no-progress" not in packets.partition("command=fetch")[2].partition("done")[0]
+
+
+def test_a_partial_clone_works_on_a_git_that_exits_at_a_missing_file(
+    repository, opened, tmp_path, monkeypatch
+):
+    """As 2.39 and 2.43 do, under GIT_NO_LAZY_FETCH."""
+    old, real = tmp_path / "bin/git", shutil.which("git")
+    old.parent.mkdir()
+    old.write_text(f'#!/bin/sh\n[ -z "$GIT_NO_LAZY_FETCH" ] || exit 128\nexec {real} "$@"\n')
+    old.chmod(0o755)
+    commit = repository.commit("one", {"a.py": "1", "b.py": "2"})
+    monkeypatch.setenv("PATH", f"{old.parent}:/usr/bin:/bin")
+    with opened(repository.url, commit) as history:
+        assert (history.own_commit(commit), history.own_commit("f" * 40)) == (commit, None)
+        assert sorted(history.blobs(history.tree(commit).values()).values()) == [b"1", b"2"]

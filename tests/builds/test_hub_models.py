@@ -3,20 +3,24 @@
 import hashlib
 import json
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 import pytest
 
 from tests.support.machine import run_report
-from torch_repro.builds.hub_models import ModelSettings, check_size, find_model
+from torch_repro.builds.hub_models import ModelSettings, find_model, model_recipe, within_limit
+from torch_repro.cancellation import Cancellation
 from torch_repro.errors import ObstacleError
+from torch_repro.progress import Messages
 
 COMMIT = "c0ffee".ljust(40, "0")
 HARMLESS = ("config.json", "merges.txt", "model.safetensors", "unet/part.safetensors")
 OTHERS = ("modeling_net.py", "pytorch_model.bin", "training_args.pkl", "../escape.json")
 MODELS = {
     "acme/net": {"files": (*HARMLESS, *OTHERS)},
+    "acme/liar": {"files": HARMLESS},
     "acme/gated": {"files": HARMLESS, "gated": "manual"},
     "acme/pickled": {"files": ("config.json", "pytorch_model.bin")},
     "acme/moved": {"files": HARMLESS, "id": "stranger/net"},
@@ -41,7 +45,13 @@ class Hub(BaseHTTPRequestHandler):
         return body
 
     def do_GET(self):
-        self.wfile.write(self.do_HEAD())
+        if "/acme/liar/resolve/" in self.path:
+            self.send_response(200)
+            self.end_headers()
+            with suppress(OSError):
+                self.wfile.write(bytes(3_000_000))
+        else:
+            self.wfile.write(self.do_HEAD())
 
     def log_message(self, *_):
         pass
@@ -73,7 +83,7 @@ def hub(monkeypatch):
 def test_a_model_is_refused_before_any_download(hub, name, reason):
     settings = ModelSettings(**hub.settings, max_gb=1e-8)
     with pytest.raises(ObstacleError, match=reason):
-        check_size([find_model(name, "main", True, settings)], settings)
+        within_limit([find_model(name, "main", True, settings)], settings)
     assert not [path for path, _ in hub.requests if "stranger" in path]
 
 
@@ -115,3 +125,11 @@ def test_the_script_reads_only_harmless_files(tmp_path, hub, tiny_config, sandbo
     assert finding["runs"][0]["stdout"] == " ".join((*HARMLESS, "False"))
     assert {token for _, token in hub.requests} == {None}
     assert not [path for path, _ in hub.requests if path.endswith(OTHERS)]
+
+
+def test_the_download_itself_is_held_to_the_limit(hub, tmp_path):
+    settings = ModelSettings(**hub.settings, max_gb=0.002)
+    (model,) = within_limit([find_model("acme/liar", "main", True, settings)], settings)
+    with pytest.raises(ObstacleError, match="larger than the Hub says"):
+        model_recipe(model, Cancellation(), Messages()).make(tmp_path, tmp_path)
+    assert sum(file.stat().st_size for file in tmp_path.rglob("*.*")) <= 2_000_000

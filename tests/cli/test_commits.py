@@ -105,7 +105,7 @@ def test_a_regression_between_releases(find, world, tiny_home, sandbox_name):
         ["torch/ops.py"],
     )
     assert "regression from [#4](https://redirect.github.com/" in comment.splitlines()[0]
-    assert f"--history {world.git.folder}" in comment
+    assert f"--history {world.git.folder.name}" in comment
     store = Store(tiny_home)
     assert store.damaged() == {}
     assert not [layer for layer in store.layers() if layer.name.startswith("commits-over")]

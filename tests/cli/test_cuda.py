@@ -12,6 +12,7 @@ import docker
 import pytest
 
 from tests.support.index import Index, torch_wheel
+from torch_repro.builds.gpus import find_gpus
 from torch_repro.builds.store import Store
 from torch_repro.cancellation import Cancellation, CancelledError
 from torch_repro.cli.reports import investigate
@@ -66,7 +67,7 @@ def inquire(tmp_path, monkeypatch, tiny_settings, cuda_index, requests):
         )
         options = Options(versions=(version,), bisect=False)
         used = config.model_copy(update={"images": config.images.model_copy(update=images)})
-        return investigate(Report(body=body), options, used, sandbox="docker")
+        return investigate(Report(body=body), options, used, Cancellation(), sandbox="docker")
 
     return inquire
 
@@ -155,3 +156,12 @@ def test_waiting_for_a_gpu_ends_with_the_time_budget(tmp_path):
         gpu_lock(Store(tmp_path), ["GPU-1"], spent),
     ):
         pass
+
+
+def test_a_gpu_is_seen_where_the_driver_tells_no_capability(tmp_path, monkeypatch):
+    tool = tmp_path / "nvidia-smi"
+    answer = "GPU-1234, Tesla T4, 470.82.01"
+    tool.write_text(f"#!/bin/sh\ncase $1 in *compute_cap*) exit 2;; esac\necho '{answer}'\n")
+    tool.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    assert [(gpu.name, gpu.capability) for gpu in find_gpus()] == [("Tesla T4", None)]

@@ -109,8 +109,39 @@ def test_for_enterprise_server(init):
     steps = [step for job in jobs for step in job["steps"] if "-artifact@" in step.get("uses", "")]
     assert {step["uses"].partition("@")[2] for step in steps} == {"v3"}
     assert {name for step in steps for name in step["with"]} == {
+        "retention-days",
         "name", "path", "include-hidden-files",
     }  # fmt: skip
     assert all("self-hosted" in job["runs-on"] for job in jobs)
     # Version 3 is too old only for github.com.
     subprocess.run([program("actionlint"), "-ignore", "is too old"], check=True)
+
+
+def test_force_keeps_the_pins_and_the_spelling_of_the_files(init):
+    init(PROJECT, "--action", "me/fork@v1")
+    pinned = WORKFLOW.read_text().replace("me/fork@v1", f"me/fork@{'a' * 40} # v1.2")
+    pinned = pinned.replace("checkout@v7", f"checkout@{'b' * 40}")
+    WORKFLOW.unlink()
+    CONFIG.rename(CONFIG.with_suffix(".yaml"))
+    init({WORKFLOW.with_suffix(".yaml"): pinned + "# mine\n"}, "--force", "--sweep")
+    assert (WORKFLOW.exists(), CONFIG.exists()) == (False, False)
+    assert WORKFLOW.with_suffix(".yaml").read_text() == pinned
+    assert f"me/fork@{'a' * 40} # v1.2" in WORKFLOW.with_stem("torch-repro-sweep").read_text()
+    init({}, "--force", "--action", "me/fork@v2")
+    assert "a" * 40 not in WORKFLOW.with_suffix(".yaml").read_text()
+
+
+def test_only_results_are_kept_for_longer_than_a_day(init):
+    init(PROJECT, "--sweep")
+    jobs = (
+        job
+        for path in WORKFLOW.parent.iterdir()
+        for job in yaml.safe_load(path.read_text())["jobs"].values()
+    )
+    uploads = [
+        one["with"] for job in jobs for one in job["steps"] if "upload-" in one.get("uses", "")
+    ]
+    assert {one["name"] for one in uploads if one.get("retention-days") != 1} == {
+        "result",
+        "report",
+    }

@@ -1,10 +1,12 @@
 """Commands that end before any build is needed."""
 
 import json
+import subprocess
 import sys
 
 import pytest
 
+from tests.support.machine import COMMAND
 from torch_repro.cli.app import main
 
 REPORT = "It raises:\n\n```python\nx = torch.ones(2)\nx.view(3)\n```\n"
@@ -84,3 +86,13 @@ def test_a_python_file_is_taken_to_fail(cli, tmp_path):
     (tmp_path / "script.py").write_text("import torch\ntorch.ones(2).view(3)\n")
     cli("extract", "script.py", "--json", "out.json")
     assert json.loads((tmp_path / "out.json").read_text())["candidates"][0]["said_to_fail"]
+
+
+def test_a_disk_that_fills_up_under_the_output_is_named(tmp_path):
+    (tmp_path / "a.py").write_text("import torch\ntorch.ones(1)\n")
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(
+            [*COMMAND, "extract", tmp_path / "a.py"], stdout=full, stderr=subprocess.PIPE, text=True
+        )
+    assert (done.returncode, done.stderr.partition(" (")[0]) == (1, "error: the disk is full")
+    assert "Exception" not in done.stderr

@@ -1,6 +1,7 @@
 """`--package` from end to end, on a small library and tiny builds of torch."""
 
 import json
+import re
 
 import pytest
 
@@ -8,6 +9,7 @@ from tests.support import library
 from tests.support.index import make_wheel
 from tests.support.library import FAILS, WORKS, report
 from tests.support.machine import run_report, torch_repro
+from tests.support.repository import Repository
 
 pytestmark = pytest.mark.sandbox
 
@@ -67,8 +69,9 @@ def test_main_and_a_patch_run_from_git_without_any_build_script(tmp_path, index,
     (checkout / "src/gizmo/link").symlink_to(checkout / "setup.py")
     given = ("--package", "gizmo", "--history", checkout, "--versions", "2.3.0", "--no-bisect")
     finding, process = run_report(tmp_path, report("main"), *flags(), *given)
-    assert [outcome for *_, outcome in results(finding)] == ["passes", "same_failure", "passes"]
-    assert finding["runs"][-1]["stdout"] == "['__init__.py', '_version.py', 'new.py']"
+    assert [outcome for *_, outcome in results(finding)] == ["passes", "same_failure"]
+    assert (finding["verdict"], finding["library"]["gone"]) == ("reproduced", None)
+    assert finding["library_runs"][-1]["stdout"] == "['__init__.py', '_version.py', 'new.py']"
     assert "**Your changes:** they fix it." in process.stdout
     assert not marker.exists()
 
@@ -165,10 +168,99 @@ def test_a_sweep_rechecks_on_a_new_release_of_the_library(tmp_path, index, flags
     assert sweep()[0]["verdict"] == "reproduced"
     assert "running" not in sweep()[1]
     library.commit(tmp_path / "checkout", {"gizmo/__init__.py": FAILS})
-    for patch, verdict in ((WORKS, "fixed"), (FAILS, "reproduced")):
+    for patch, outcomes in ((WORKS, ["passes"]), (FAILS, [])):
         (tmp_path / "checkout/gizmo/__init__.py").write_text(patch)
-        assert sweep("--history", tmp_path / "checkout")[0]["verdict"] == verdict
+        finding, _ = sweep("--history", tmp_path / "checkout")
+        assert [run["outcome"] for run in finding["library_runs"]] == outcomes
     library.add_release(index, "1.3.0", WORKS)
     finding, _ = sweep()
     assert finding["verdict"] == "fixed"
     assert finding["library"]["gone"]["first_without"] == "1.3.0"
+
+
+@pytest.fixture
+def on_checkout(tmp_path, index, flags):
+    """A repository, and what runs the report of a failure in 1.2.0 with it."""
+    library.fill(index, failing=("1.1.0", "1.2.0"))
+    repository = Repository(tmp_path / "checkout")
+    given = ("--package", "gizmo", "--history", repository.folder, "--versions", "2.3.0")
+
+    def run():
+        finding, process = run_report(tmp_path, report("1.2.0"), *flags(), *given, "--no-bisect")
+        assert str(tmp_path) not in process.stdout
+        return finding["verdict"], process.stdout
+
+    return repository, run
+
+
+@pytest.mark.parametrize("is_tagged", [True, False])
+def test_an_old_branch_fixes_nothing(on_checkout, is_tagged):
+    repository, run = on_checkout
+    old = repository.commit("works", {"gizmo/__init__.py": WORKS})
+    repository.commit("breaks", {"gizmo/__init__.py": FAILS})
+    if is_tagged:
+        repository.git("tag", "v1.2.0")
+    repository.git("switch", "-c", "old", old)
+    commit = repository.commit("a new commit on it", {"README": ""})
+    verdict, comment = run()
+    assert (verdict, "gizmo main" in comment) == ("reproduced", False)
+    assert re.search(rf"\| gizmo branch old \(`?{commit[:7]}`?\) \|.*passes", comment)
+    repository.git("switch", "-c", "fix", "main")
+    repository.commit("mends", {"gizmo/__init__.py": WORKS})
+    verdict, comment = run()
+    assert (verdict, "gizmo main" in comment, "gizmo branch fix" in comment) == (
+        "fixed",
+        False,
+        True,
+    )
+
+
+def test_main_follows_a_release_that_was_made_on_a_branch(on_checkout):
+    repository, run = on_checkout
+    repository.commit("breaks", {"gizmo/__init__.py": FAILS})
+    repository.git("switch", "-c", "release")
+    repository.commit("release")
+    repository.git("tag", "v1.2.0")
+    repository.git("switch", "main")
+    repository.commit("mends", {"gizmo/__init__.py": WORKS})
+    verdict, comment = run()
+    assert (verdict, "passes from gizmo main" in comment) == ("fixed", True)
+
+
+@pytest.mark.parametrize("broken", ["def spin(:\n", "import absent.part\n", "def spin(): 1 / 0\n"])
+def test_a_broken_working_tree_changes_only_its_row(on_checkout, tmp_path, broken):
+    repository, run = on_checkout
+    repository.commit("mends", {"gizmo/__init__.py": WORKS, ".gitattributes": "* filter=own"})
+    for key in ("core.fsmonitor", "filter.own.clean", "filter.own.smudge"):
+        repository.git("config", key, f"touch {tmp_path / 'ran'}")
+    (repository.folder / "gizmo/__init__.py").write_text(broken)
+    verdict, comment = run()
+    assert (verdict, "| gizmo working tree |" in comment) == ("fixed", True)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_checkout_that_is_not_imported_gives_no_result(on_checkout):
+    repository, run = on_checkout
+    repository.commit("only what a build starts from", {"src/gizmo/__about__.py": ""})
+    assert "does not find the checkout" in run()[1]
+
+
+def test_a_checkout_gets_the_version_file_that_a_build_writes(tmp_path, index, flags):
+    library.fill(index, failing=())
+    reads = "import pathlib\npathlib.Path(__file__).with_name('version.info').read_text()\n"
+    library.add_release(index, "1.3.0", FAILS, **{"gizmo/version.info": "1.3.0"})
+    library.commit(tmp_path / "checkout", {"src/gizmo/__init__.py": reads + WORKS})
+    given = ("--history", tmp_path / "checkout", "--versions", "2.3.0", "--no-bisect")
+    assert (
+        run_report(tmp_path, report("1.3.0"), *flags(package="gizmo"), *given)[0]["verdict"]
+        == "fixed"
+    )
+
+
+def test_a_shell_has_the_library(index, flags, tmp_path):
+    library.fill(index, failing=("1.1.0",))
+    (tmp_path / "a.md").write_text(report("1.1.0"))
+    process = torch_repro(
+        "shell", tmp_path / "a.md", "--package", "gizmo", *flags(), stdin="python repro.py\n"
+    )
+    assert "the wheel is stuck" in process.stdout

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.machine import COMMAND
+from tests.support.machine import COMMAND, torch_repro
 from torch_repro.cli.app import app
 from torch_repro.errors import BadInputError
 
@@ -50,3 +50,59 @@ def test_the_file_on_standard_input_is_an_input(tmp_path):
     with path.open() as file:
         done = subprocess.run([*COMMAND, "extract", "-", "--json", path], stdin=file)
     assert (done.returncode, path.read_text()) == (2, ISSUE)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "file"),
+    [
+        ("extract a.json --case case.yml", "case.yml"),
+        ("sweep a.json --out .", "index.html"),
+        ("sweep a.json --out .", "findings.csv"),
+        ("sweep a/b --out .", "issues.jsonl"),
+        ("merge a --out .", "failures.json"),
+        ("fetch a/b --out mine.jsonl", "mine.jsonl"),
+    ],
+)
+def test_a_file_of_the_users_own_is_kept(tmp_path, monkeypatch, arguments, file):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("GITHUB_API_URL", "http://127.0.0.1:9")
+    Path("a.json").write_text(ISSUE)
+    Path(file).write_text(ISSUE)
+    with pytest.raises(BadInputError, match=f"{file} is there already.*--force"):
+        app(arguments.split(), standalone_mode=False)
+    assert (Path(file).read_text(), Path("sweep.sqlite").exists()) == (ISSUE, False)
+
+
+def test_a_case_is_replaced_on_request_and_knows_the_package(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("a.md").write_text("```python\nimport gizmo\ngizmo.spin()\n```\n\nGizmo version: 1.2.0\n")
+    Path("case.yml").write_text("mine")
+    for force in (["--force"], []):
+        app(
+            ["extract", "a.md", "--case", "case.yml", "--package", "gizmo", *force],
+            standalone_mode=False,
+        )
+        assert "gizmo: 1.2.0" in Path("case.yml").read_text()
+
+
+@pytest.mark.sandbox
+def test_a_sweep_resumes_in_its_folder_and_merge_keeps_reports_of_one_name(tmp_path, tiny_config):
+    def sweep(name, text, *flags):
+        (tmp_path / name).mkdir(exist_ok=True)
+        (tmp_path / name / "bug.md").write_text(text)
+        out = ("--out", tmp_path / f"{name}-out", "--config", tiny_config())
+        assert torch_repro("sweep", tmp_path / name, *out, *flags).returncode == 0
+
+    def merged():
+        folders = (tmp_path / "a-out", tmp_path / "b-out")
+        assert torch_repro("merge", *folders, "--out", tmp_path / "all").returncode == 0
+        findings = json.loads((tmp_path / "all/findings.json").read_text())
+        return sorted(Path(one["source"]).parent.name for one in findings)
+
+    (tmp_path / "a-out").mkdir()
+    (tmp_path / "a-out/index.html").write_text("mine")
+    sweep("a", "It is slow.", "--force")
+    sweep("b", "It is wrong.")
+    assert merged() == ["a", "b"]
+    sweep("b", "It is wrong, and was edited.")
+    assert merged() == ["a", "b"]

@@ -76,10 +76,12 @@ def test_a_corrected_case_is_what_runs(tmp_path, report, flags):
 def test_the_pasted_command_and_render_give_the_same_comment(tmp_path, flags):
     finding, first = run_report(tmp_path, BODY, *flags, "--env", "SAFE=no $way")
     again, pip = re.findall(r"```sh\n(.*)\n```", first.stdout)
-    assert torch_repro(*shlex.split(again)[1:]).stdout == first.stdout
+    assert again.endswith(' --env SAFE="$SAFE"')
+    pasted = shlex.split(again.replace("$SAFE", "no $way"))[1:]
+    assert torch_repro(*pasted, cwd=tmp_path).stdout == first.stdout
     assert pip == "pip install torch==2.2.1 'numpy<2'"
     assert torch_repro("render", tmp_path / "finding.json").stdout == first.stdout
-    assert finding["repairs"] == ["set SAFE=no $way"]
+    assert finding["repairs"] == ["set SAFE"]
 
 
 @pytest.mark.sandbox

@@ -130,11 +130,16 @@ def test_nothing_is_left_after_an_interrupt(tmp_path, tiny_config, tiny_home, sa
     flags = ("--config", tiny_config(), "--sandbox", sandbox_name, "--versions", "2.3.0")
     # A test run in the background would hand down an ignored SIGINT.
     command = ["env", "--default-signal=INT", *COMMAND, "run", tmp_path / "report.md", *flags]
+    command += ["--json", tmp_path / "finding.json"]
     with subprocess.Popen(command) as bot:
         wait_for(lambda: processes_naming(marker))
         bot.send_signal(how)
         wait_for(lambda: not processes_naming(marker))
     assert bot.returncode != 0
+    if how != signal.SIGKILL:
+        finding = json.loads((tmp_path / "finding.json").read_text())
+        assert (finding["unfinished"], finding["verdict"]) == (True, "inconclusive")
+        assert (bot.returncode, marker in finding["script"]) == (128 + how, True)
     if sandbox_name == "docker":
         engine = docker.from_env().api
         wait_for(lambda: str(tiny_home) not in json.dumps(engine.containers(all=True)))

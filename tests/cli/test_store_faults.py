@@ -132,3 +132,13 @@ def test_damaged_layers_and_attempts_cost_only_themselves(command, finding, stor
     (torch / ".size").write_text("")
     assert torch_repro("builds", "prune").stdout.startswith(f"removed {torch.name}, which was")
     assert (torch.exists(), harness.exists()) == (False, True)
+
+
+@pytest.mark.parametrize("kilobytes", [4, 3000])
+def test_a_full_disk_is_named(command, store, kilobytes):
+    store.mkdir()
+    small = ["bwrap", "--dev-bind", "/", "/", "--size", str(kilobytes * 1024), "--tmpfs", store]
+    process = subprocess.run([*small, *command("full")], capture_output=True, text=True)
+    said = process.stdout + process.stderr
+    assert "No space left on device" in said
+    assert ("Traceback" in said, "None" in said) == (False, False)

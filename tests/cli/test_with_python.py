@@ -1,5 +1,6 @@
 """`--with-python`, on a checkout that is installed in place."""
 
+import os
 import subprocess
 import sys
 
@@ -56,7 +57,8 @@ def test_a_patch_gets_its_row_and_leaves_the_verdict_alone(tmp_path, tiny_config
     assert rows == [(VERSION, "same_failure", 1), (VERSION, "passes", 2)]
     assert finding["local_runs"][0]["stdout"] == "[]"
     assert f"| `{VERSION}` (local) | {PYTHON} | ✅ passes |" in process.stdout
-    assert f"**Local build:** `{VERSION}` in `{after}` passes." in process.stdout
+    assert f"**Local build:** `{VERSION}` in `venv` passes." in process.stdout
+    assert str(tmp_path) not in process.stdout
 
 
 @pytest.mark.sandbox
@@ -86,3 +88,46 @@ def test_a_wrong_path_is_named_before_anything_runs(tmp_path, name, cause):
     process = torch_repro("run", "-", "--with-python", tmp_path / name, stdin=REPORT)
     assert (process.returncode, process.stderr.count("\n")) == (2, 1)
     assert cause in process.stderr
+
+
+@pytest.mark.sandbox
+def test_nothing_of_it_runs_on_the_host(tmp_path, tiny_config, monkeypatch):
+    venv, marker = source_build(tmp_path, TINY_TORCH), tmp_path / "ran"
+    site = venv / f"lib/python{PYTHON}/site-packages"
+    code = f"import os; os.path.isdir({str(tmp_path)!r}) and open({str(marker)!r}, 'w')\n"
+    for file in (site / "a.pth", site / "sitecustomize.py", tmp_path / "pytorch/torch/version.py"):
+        with file.open("a") as text:
+            text.write(code)
+    for name in ("python", f"python{PYTHON}"):
+        (venv / "bin" / name).unlink()
+        (venv / "bin" / name).write_text(f"#!/bin/sh\ntouch {marker}\n")
+        (venv / "bin" / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{venv / 'bin'}:{os.environ['PATH']}")
+    flags = ("--config", tiny_config(), "--versions", "stable", "--no-bisect")
+    (run,) = run_report(tmp_path, REPORT, *flags, "--with-python", venv)[0]["local_runs"]
+    assert (run["torch"], run["outcome"], marker.exists()) == (VERSION, "same_failure", False)
+
+
+@pytest.mark.sandbox
+def test_what_cannot_be_read_is_an_obstacle(tmp_path, tiny_config, docker_backend):
+    closed = source_build(tmp_path / "closed", TINY_TORCH)
+    (tmp_path / "closed/pytorch/torch").chmod(0o700)
+    orphan = source_build(tmp_path / "orphan", TINY_TORCH)
+    (orphan / "pyvenv.cfg").write_text("home = /nowhere\n")
+    (orphan / "bin/python").unlink()
+    (orphan / "bin/python").symlink_to("/nowhere/python")
+    flags = (
+        "--config",
+        tiny_config(),
+        "--versions",
+        "stable",
+        "--no-bisect",
+        "--sandbox",
+        "docker",
+    )
+    finding, process = run_report(
+        tmp_path, REPORT, *flags, "--with-python", closed, "--with-python", orphan
+    )
+    assert [run["outcome"] for run in finding["local_runs"]] == ["cannot_run"] * 2
+    assert "must be readable by all users" in process.stdout
+    assert "its interpreter is no CPython 3" in process.stdout

@@ -7,6 +7,13 @@ from hypothesis import strategies as st
 from torch_repro.github.commands import Help, MistakeError, parse_command
 from torch_repro.options import Options
 
+TRACEBACK = """\
+Traceback (most recent call last):
+  File "a.py", line 2, in <module>
+    x.view(3)
+RuntimeError: no such shape
+"""
+
 
 @pytest.mark.parametrize(
     ("body", "options"),
@@ -32,6 +39,13 @@ from torch_repro.options import Options
         ("/repro\r\n```python\r\nx = 1\r\n```", {"code": "x = 1\n"}),
         ("/repro bad=2.5\n\nTry:\n\n~~~\nx = 1\n~~~", {"bad": "2.5", "code": "x = 1\n"}),
         ("/repro\n```text\nTraceback\n```", {}),
+        (f"/repro\n```\n{TRACEBACK}```", {}),
+        (f"/repro\n```python\n{TRACEBACK}```\n```py3\nx = 1\n```", {"code": "x = 1\n"}),
+        (
+            "/repro\ngood=2.3\r\n\r\nbad=2.5\nx = 3 fails too\ndevice=cpu",
+            {"good": "2.3", "bad": "2.5"},
+        ),
+        ("/repro\nminimize\n```Python3\nx = 1\n```", {"minimize": True, "code": "x = 1\n"}),
         ("```python\nx = 1\n```\n/repro", {}),
     ],
 )
@@ -67,6 +81,7 @@ def test_what_is_no_command(body):
     ("arguments", "said"),
     [
         ("version=2.4", "`version` is not an option. Did you mean `versions`?"),
+        ("\nversion=2.4", "Did you mean `versions`?"),
         ("please", "`please` is not an option. Options are written"),
         ("minimal", "Did you mean `minimize`?"),
         ("halp", "`/repro help` stands alone"),

@@ -122,3 +122,12 @@ def test_an_issue_that_is_out_of_reach_after_the_run_fails_no_job(github, job, c
     result = job.step("publish")
     assert (result.exit_code, github.posted, job.outputs["verdict"]) == (0, [], "fixed")
     assert reason in result.stdout
+
+
+def test_an_unfinished_result_never_replaces_a_whole_one(github, job):
+    planned(job, github)
+    handover.save(job.folder / "finding.json", BY_VERDICT["fixed"])
+    assert job.step("publish").exit_code == 0
+    whole = github.comments[1]["body"]
+    handover.save(job.folder / "finding.json", BY_VERDICT["reproduced"].changed(unfinished=True))
+    assert (job.step("publish").exit_code, github.comments[1]["body"]) == (1, whole)

@@ -93,3 +93,60 @@ def test_valid_python_runs_as_written(text):
 
 def test_a_gist_that_was_not_read_is_noted():
     assert reading("It fails: https://gist.github.com/kim/" + "a1" * 16).unread_gists
+
+
+def test_a_notebook_runs_as_it_ran():
+    error = v4.new_output("error", ename="RuntimeError", evalue="no such shape", traceback=[])
+    cells = [
+        (1, "from google.colab import drive\ndrive.mount('/content/drive')\nimport torch"),
+        (2, "%%bash\necho set up\nls"),
+        (3, "pip install torch"),
+        (4, "%%writefile helper.py\nSIZE = 2"),
+        (5, "%%writefile data/sizes.txt\nnot: Python!"),
+        (None, "never_ran()"),
+        (7, "x.view(3)"),
+        (6, "%%time\nimport helper\nx = torch.ones(helper.SIZE)"),
+    ]
+    found = notebook(
+        *(
+            v4.new_code_cell(text, execution_count=at, outputs=[error] * (at == 7))
+            for at, text in cells
+        )
+    )
+    (repro,) = found.candidates
+    lines = ["import torch", "import helper", "x = torch.ones(helper.SIZE)", "x.view(3)"]
+    assert (list(filter(None, repro.script.split("\n"))), repro.obstacle) == (lines, None)
+    assert repro.files == {"helper.py": "SIZE = 2\n", "data/sizes.txt": "not: Python!\n"}
+
+
+CODE = 'import torch\ndef f():\n    """\n    Doc.\n    """\n    torch.ones(2).view(3)\nf()\n'
+CLEAN = f"# “Größe” fails\n\n```python\n{CODE}```\n\n```\nRuntimeError: no such shape\n```\n"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.encode("utf-16"),
+        b"\xfe\xff" + CLEAN.encode("utf-16-be"),
+        CLEAN.replace("\n", "\r\n").encode("cp1252"),
+        CLEAN.replace("\n", "\r").encode("utf-8-sig"),
+        CLEAN.replace("```", "'" * 3).encode(),
+        CLEAN.replace("```python", "```").replace("```", "'" * 3).encode(),
+        b'{"lr": 0.1} is my config.\n\n' + CLEAN.encode(),
+    ],
+)
+@pytest.mark.parametrize("name", ["report.MD", "report"])
+def test_a_report_is_read_however_it_was_saved(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    report = load_report(str(tmp_path / name))
+    found = read(report, gpu=False)
+    assert (found.script, found.claim.errors[0].message) == (CODE, "no such shape")
+    assert "“Größe”" in report.body
+
+
+def test_json_lines_are_read_however_they_were_saved(tmp_path):
+    lines = (
+        json.dumps(FROM_GH | {"number": n, "body": "é\u2028"}, ensure_ascii=False) for n in (1, 2)
+    )
+    (tmp_path / "a.jsonl").write_bytes("\r\r".join(lines).encode("utf-16"))
+    assert load_report(f"{tmp_path}/a.jsonl#2").body == "é\u2028"

@@ -78,3 +78,10 @@ bugs:
 def test_a_mistake_is_named(old, new, message):
     with pytest.raises(BadInputError, match=message):
         case_report(written().replace(old, new), "case.yml")
+
+
+def test_its_keywords_count_in_any_letter_case():
+    text = "versions: {torch: Nightly, os: macOS, device: CUDA}\nbugs:\n"
+    text += "- claim: {crash_signal: sigsegv, unobservable: Speed}\n"
+    typed, clean = (read(case_report(one, "a.yml"), gpu=False) for one in (text, text.lower()))
+    assert (typed, typed.claim.crash_signal) == (clean, "SIGSEGV")

@@ -8,7 +8,7 @@ import pytest
 from tests.comment.samples import BY_VERDICT
 from tests.github.server import BOT, REPOSITORY, Fault
 from tests.support.machine import Recorder
-from torch_repro.cancellation import CancelledError
+from torch_repro.cancellation import Cancellation, CancelledError
 from torch_repro.cli import sweep_steps
 from torch_repro.config import Config
 from torch_repro.digests import digest
@@ -168,12 +168,12 @@ def test_fetching_leaves_requests_for_new_issues(github, tmp_path, monkeypatch):
     github.others = [github.issue | {"number": 100 + at, "html_url": f"u{at}"} for at in range(350)]
     github.rate.left, left_while_waiting = RESERVED_REQUESTS + 2, []
 
-    def sleep(seconds):
+    def sleep(_, seconds):
         if seconds > 60:
             left_while_waiting.append(github.rate.left)
             github.rate.left = github.rate.limit
 
-    monkeypatch.setattr(time, "sleep", sleep)
+    monkeypatch.setattr(Cancellation, "sleep", sleep)
     assert sweep_steps.fetch(REPOSITORY, Filters(), tmp_path / "issues.jsonl") == 351
     assert left_while_waiting == [RESERVED_REQUESTS]
 

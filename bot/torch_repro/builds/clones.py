@@ -15,6 +15,7 @@ from torch_repro.builds.store import GB, Recipe, Store
 from torch_repro.builds.tools import ToolError
 from torch_repro.cancellation import Cancellation
 from torch_repro.network import mirror_only
+from torch_repro.privacy import without_credentials
 from torch_repro.progress import Progress
 
 PYTORCH = "https://github.com/pytorch/pytorch"
@@ -22,10 +23,6 @@ PYTORCH = "https://github.com/pytorch/pytorch"
 PYTORCH_REFS = ("heads/main", "heads/nightly", "heads/release/*", "tags/v*")
 ALL_REFS = ("heads/*", "tags/*")
 ANSWER_SECONDS = 10
-
-
-def without_password(source: str) -> str:
-    return re.sub(r"^(https?://)[^/]*@", r"\1", source)
 
 
 @contextmanager
@@ -48,25 +45,31 @@ def open_history(
         if mirror_only() and not source.startswith("file://"):
             raise ToolError("none is fetched in mirror-only mode")
         refs = PYTORCH_REFS if source.removesuffix(".git") == PYTORCH else ALL_REFS
-        with progress.task(f"fetching the history of {without_password(source)}"):
-            git("config", "remote.origin.url", source)
-            head = git("ls-remote", "--symref", "origin", "HEAD", seconds=ANSWER_SECONDS)
-            specs = (f"+refs/{ref}:refs/{ref}" for ref in refs)
-            quiet = ("--quiet", "--no-tags", "--no-write-fetch-head")
-            git("fetch", *quiet, "--filter=blob:none", "origin", *specs)
-            if branch := re.match(r"ref: (refs/heads/\S+)", head):
-                git("symbolic-ref", "HEAD", branch[1])
+        with progress.task(f"fetching the history of {without_credentials(source)}"):
+            # With `--quiet`, the server says nothing while it packs, and seems to have stalled.
+            fetch = (
+                "fetch",
+                "--progress",
+                "--no-tags",
+                "--no-write-fetch-head",
+                "--filter=blob:none",
+            )
+            # It asks for nothing. `ls-remote` would list every pull request to get an answer.
+            git(*fetch, "origin", "refs/none/*:refs/none/*", seconds=ANSWER_SECONDS)
+            git(*fetch, "origin", *(f"+refs/{ref}:refs/{ref}" for ref in refs))
 
     def make(layer: Path, _scratch: Path) -> None:
         nonlocal is_new
-        git, is_new = Git(layer, cancellation), True
+        git, is_new = Git(layer, cancellation, source), True
         git("init", "--quiet", "--bare", "--template=")
         update(git)
 
-    name = re.sub(r"\W+", "-", source.rstrip("/").rpartition("/")[2].removesuffix(".git"))
+    name = re.sub(
+        r"\W+", "-", source.partition("?")[0].rstrip("/").rpartition("/")[2].removesuffix(".git")
+    )
     # The one layer that grows. Git only adds files, so that is safe while others read it.
     with store.use(Recipe(f"history-of-{name[:40]}", source, make, GB), cancellation) as layer:
-        history = GitHistory(Git(layer, cancellation))
+        history = GitHistory(Git(layer, cancellation, source))
         try:
             with (layer / "updating").open("w") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)

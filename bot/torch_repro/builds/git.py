@@ -5,7 +5,7 @@ import re
 import signal
 import subprocess
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from torch_repro.builds.tools import ToolError
@@ -16,8 +16,10 @@ from torch_repro.network import mirror_only
 PLACES = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|NAMESPACE)$")
 SETTINGS = (
     "core.quotePath=false", "log.showSignature=false", "gc.auto=0", "maintenance.auto=false",
-    # A transfer that stalls ends after 20 seconds.
-    "http.lowSpeedLimit=1000", "http.lowSpeedTime=20",
+    # It names a program to run.
+    "core.fsmonitor=false",
+    # Only a transfer that has stopped is ended. Packing a large history takes minutes.
+    "http.lowSpeedLimit=1", "http.lowSpeedTime=120",
 )  # fmt: skip
 
 
@@ -25,23 +27,23 @@ SETTINGS = (
 class Git:
     folder: Path
     cancellation: Cancellation
+    # The URL of a clone in the store. It may hold a password, so it is never written there.
+    origin: str | None = field(default=None, repr=False)
 
     def __call__(self, *arguments: str, stdin: str = "", seconds: float | None = None) -> str:
         return self.raw(*arguments, stdin=stdin, seconds=seconds).decode(errors="replace")
 
-    def raw(
-        self, *arguments: str, stdin: str = "", seconds: float | None = None, fetches: bool = True
-    ) -> bytes:
-        """Without `fetches`, a partial clone leaves missing what it does not have."""
+    def raw(self, *arguments: str, stdin: str = "", seconds: float | None = None) -> bytes:
         env = {name: text for name, text in os.environ.items() if not PLACES.match(name)}
         env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C"}
         # Or a folder that is no repository would be taken for the one around it.
         env["GIT_CEILING_DIRECTORIES"] = str(self.folder.parent)
         if mirror_only():
             env["GIT_ALLOW_PROTOCOL"] = "file"
-        if not fetches:
-            env["GIT_NO_LAZY_FETCH"] = "1"
-        settings = (word for setting in SETTINGS for word in ("-c", setting))
+        settings = [word for setting in SETTINGS for word in ("-c", setting)]
+        if self.origin:
+            env["TORCH_REPRO_ORIGIN"] = self.origin
+            settings.append("--config-env=remote.origin.url=TORCH_REPRO_ORIGIN")
         command, pipe = ["git", "-C", str(self.folder), *settings, *arguments], subprocess.PIPE
         try:
             process = subprocess.Popen(

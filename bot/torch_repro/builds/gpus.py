@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from torch_repro.builds.indexes import PYPI, TorchWheels
 from torch_repro.resources import environment_data
@@ -19,21 +19,28 @@ class Gpu:
     uuid: str
     name: str
     driver: Version
-    capability: Version
+    # None where the driver does not tell. A build without kernels for it says so when it runs.
+    capability: Version | None = None
 
 
 def find_gpus() -> list[Gpu]:
     if not shutil.which("nvidia-smi"):
         return []
-    query = "--query-gpu=uuid,name,driver_version,compute_cap"
+    # Driver 470 rejects the whole query if it names the last field.
+    rows = _query("uuid,name,driver_version,compute_cap") or _query("uuid,name,driver_version")
     try:
-        listing = subprocess.check_output(
-            ["nvidia-smi", query, "--format=csv,noheader"], text=True, timeout=20
-        )
-        rows = [line.split(", ") for line in listing.splitlines()]
-        return [Gpu(uuid, name, Version(driver), Version(cap)) for uuid, name, driver, cap in rows]
-    except (subprocess.SubprocessError, InvalidVersion):
+        return [Gpu(uuid, name, *map(Version, numbers)) for uuid, name, *numbers in rows]
+    except ValueError:
         return []
+
+
+def _query(fields: str) -> list[list[str]]:
+    command = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader"]
+    try:
+        listing = subprocess.run(command, capture_output=True, text=True, timeout=20, check=True)
+    except subprocess.SubprocessError:
+        return []
+    return [line.split(", ") for line in listing.stdout.splitlines() if ", " in line]
 
 
 @cache
@@ -58,7 +65,7 @@ def unfit_reason(build: TorchWheels, gpu: Gpu) -> str | None:
     oldest, too_new = map(Version, variant["capabilities"])
     if "oldest_by_torch" in variant:
         oldest = Version(_in_force(variant["oldest_by_torch"], build))
-    if not oldest <= gpu.capability < too_new:
+    if gpu.capability and not oldest <= gpu.capability < too_new:
         return f"a GPU that CUDA {cuda} builds support (found {gpu.name})"
     return None
 

@@ -13,6 +13,9 @@ from torch_repro.builds.tools import ToolError
 from torch_repro.change import Change, ChangedFile
 
 RAW = ("-r", "--raw", "--no-abbrev", "--no-renames", "-z")
+# It lists the named objects that are here, and fetches none. `cat-file` fetches them or, with
+# GIT_NO_LAZY_FETCH on git 2.39 and 2.43, exits at the first that is missing.
+PRESENT = ("rev-list", "--no-walk", "--ignore-missing", "--missing=allow-any")
 RAW_ENTRY = re.compile(r":(\d{6}) (\d{6}) (\w{40}) (\w{40}) \w+\0([^\0]+)\0")
 # A nightly is built from a commit on a branch of its own, whose subject names the real one.
 NIGHTLY = re.compile(r"nightly release \(([0-9a-f]{40})\)")
@@ -26,11 +29,9 @@ class GitHistory:
     def own_commit(self, name: str) -> str | None:
         """None unless a branch or a tag holds it: anyone can push to a pull request's ref."""
         try:
-            asked = f"{name}^{{commit}}\n"
-            found = self.git.raw("cat-file", "--batch-check", stdin=asked, fetches=False).split()
-            if found[1] != b"commit":
+            sha = self.git(*PRESENT, "--end-of-options", f"{name}^{{commit}}", "--").strip()
+            if not sha:
                 return None
-            sha = found[0].decode()
             pulls = ("--exclude=*/pr/*", "--exclude=*/pull/*")
             beyond = self.git(
                 "rev-list", "-n1", sha, "--not", "--branches", "--tags", *pulls, "--remotes"
@@ -120,7 +121,7 @@ class GitHistory:
         self, phrases: Sequence[str], commit: str, paths: Collection[str]
     ) -> list[tuple[str, str]]:
         """The lines of these files that hold one of the phrases, each with its path."""
-        names = {path: blob for path, blob in self._tree(commit).items() if path in paths}
+        names = {path: blob for path, blob in self.tree(commit).items() if path in paths}
         contents, wanted = self.blobs(set(names.values())), [one.encode() for one in phrases]
         return [
             (path, line.decode(errors="replace"))
@@ -133,10 +134,10 @@ class GitHistory:
     def fetch_files(self, commit: str, choose: Callable[[Collection[str]], Iterable[str]]) -> None:
         """Gives a partial clone the chosen files of a commit."""
         if self.remote:
-            tree = self._tree(commit)
+            tree = self.tree(commit)
             self._fetch({tree[path] for path in choose(tree)})
 
-    def _tree(self, commit: str) -> dict[str, str]:
+    def tree(self, commit: str) -> dict[str, str]:
         listed = self.git("ls-tree", "-r", "-z", commit)
         return {path: blob for blob, path in re.findall(r"100\d+ blob (\w+)\t([^\0]+)", listed)}
 
@@ -145,8 +146,8 @@ class GitHistory:
         if not (self.remote and blobs):
             return
         asked = "".join(f"{blob}\n" for blob in blobs)
-        answers = self.git.raw("cat-file", "--batch-check", stdin=asked, fetches=False).decode()
-        if missing := re.findall(r"^(\w+) missing$", answers, re.MULTILINE):
+        present = self.git(*PRESENT, "--objects", "--stdin", stdin=asked).split()
+        if missing := sorted(set(blobs) - set(present)):
             self.git(
                 "-c", "fetch.negotiationAlgorithm=noop", "fetch", "--quiet", "--no-tags",
                 "--no-write-fetch-head", "--recurse-submodules=no", "--filter=blob:none",

@@ -2,11 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
+import requests
 from pydantic import Field, PositiveFloat, StringConstraints
 
 from torch_repro.builds.indexes import IndexUrl
@@ -20,6 +22,8 @@ from torch_repro.values import Value
 
 HUB = "hub"
 TIMEOUT_SECONDS = 20
+# Between two bytes. A mirror may first have to fetch the file itself.
+DOWNLOAD_SECONDS = 300
 WEIGHTS = ".safetensors"
 # Configs, vocabularies, merges, chat templates and SentencePiece models.
 DATA = re.compile(
@@ -82,11 +86,14 @@ def find_model(name: str, revision: str, weights: bool, settings: ModelSettings)
     )
 
 
-def check_size(models: list[HubModel], settings: ModelSettings) -> None:
+def within_limit(models: list[HubModel], settings: ModelSettings) -> tuple[HubModel, ...]:
+    """Each with the most that its download may take, whatever the Hub has said."""
     if (size := sum(model.size for model in models) / GB) > settings.max_gb:
         names = " and ".join(model.name for model in models)
         cause = f"{names} would take {size:.3g} GB, and the limit is {settings.max_gb:g} GB"
         raise ObstacleError("model", cause)
+    spare = int((settings.max_gb - size) * GB)
+    return tuple(replace(one, most_bytes=one.size + spare // len(models)) for one in models)
 
 
 def role_of(model: HubModel) -> str:
@@ -95,29 +102,41 @@ def role_of(model: HubModel) -> str:
 
 
 def model_recipe(model: HubModel, cancellation: Cancellation, progress: Progress) -> Recipe:
-    def make(layer: Path, scratch: Path) -> None:
-        from huggingface_hub import hf_hub_download
-
+    def make(layer: Path, _scratch: Path) -> None:
+        left = model.most_bytes
         with progress.task(f"downloading the model {model.name}"):
             for file in model.files:
-                cancellation.check()
-                with _as_obstacle(model.name):
-                    fetched = hf_hub_download(
-                        model.repository,
-                        file,
-                        revision=model.commit,
-                        cache_dir=scratch / "hub",
-                        token=_token(model.token_variable),
-                        endpoint=model.hub,
-                    )
                 place = layer / "snapshots" / model.commit / file
                 place.parent.mkdir(parents=True, exist_ok=True)
-                os.link(Path(fetched).resolve(), place)
+                with place.open("wb") as saved, closing(_download(model, file)) as chunks:
+                    for chunk in chunks:
+                        cancellation.check()
+                        if (left := left - len(chunk)) < 0:
+                            cause = (
+                                "is larger than the Hub says, and over the limit `models.max_gb`"
+                            )
+                            raise ObstacleError("model", f"{model.name} {cause}")
+                        saved.write(chunk)
         (layer / "refs").mkdir()
         (layer / "refs" / model.revision).write_text(model.commit)
 
     inputs = [model.repository, model.revision, model.commit, model.files]
     return Recipe(f"model-{model.repository.replace('/', '--')}", inputs, make, model.size)
+
+
+def _download(model: HubModel, file: str) -> Generator[bytes, None, None]:
+    """Not by `hf_hub_download`, which writes an answer of any size before it checks it."""
+    from huggingface_hub import hf_hub_url
+
+    url = hf_hub_url(model.repository, file, revision=model.commit, endpoint=model.hub)
+    token = _token(model.token_variable)
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    with (
+        _as_obstacle(model.name),
+        requests.get(url, headers=headers, stream=True, timeout=DOWNLOAD_SECONDS) as answer,
+    ):
+        answer.raise_for_status()
+        yield from answer.iter_content(2**20)
 
 
 def _is_taken(path: str, weights: bool) -> bool:
@@ -145,7 +164,7 @@ def _as_obstacle(name: str) -> Iterator[None]:
         yield
     except errors.GatedRepoError as error:
         raise ObstacleError("model", f"{name} is gated") from error
-    except errors.HfHubHTTPError as error:
+    except (errors.HfHubHTTPError, requests.HTTPError) as error:
         status = error.response.status_code
         if status in {401, 403, 404}:
             cause = f"the Hub has no public model {name} in that revision"

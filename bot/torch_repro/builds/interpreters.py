@@ -2,16 +2,16 @@
 
 import json
 import os
-import re
 import shutil
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from torch_repro.builds.linking import SYSTEM_LIBRARY, linked_libraries
 from torch_repro.builds.store import Recipe, Store
 from torch_repro.builds.tools import ToolError, Tools
 from torch_repro.errors import ObstacleError
@@ -29,10 +29,6 @@ print(json.dumps(dict(
 LEFT_OUT = shutil.ignore_patterns(
     "site-packages", "dist-packages", "sitecustomize.*", "test", "idlelib", "*.a", "*.opt-?.pyc"
 )
-# These belong to the sandbox's own C library and compiler.
-SYSTEM_LIBRARY = re.compile(r"lib(c|m|dl|rt|util|pthread|resolv|stdc\+\+|gcc_s)\.so|ld(-|64)")
-# ldd shows no arrow for a library that is linked by its path, as in uv's Python 3.8.
-LINKED_LIBRARY = re.compile(r"^\s*(?:(\S+) => )?(/.*) \(0x", re.MULTILINE)
 # torch needs ctypes. Another prefix means that the copy leans on files that no sandbox has.
 START_CHECK = """
 import ctypes, os, sys
@@ -44,10 +40,16 @@ IMPATIENT = {"UV_HTTP_RETRIES": "1", "UV_HTTP_CONNECT_TIMEOUT": "4"}
 
 class Interpreters:
     def __init__(
-        self, store: Store, tools: Tools, progress: Progress, folders: Sequence[Path] = ()
+        self,
+        store: Store,
+        tools: Tools,
+        progress: Progress,
+        folders: Sequence[Path] = (),
+        untrusted: Sequence[Path] = (),
     ) -> None:
+        """No interpreter in an `untrusted` folder is started, even if that is on the PATH."""
         self._store, self._tools, self._progress = store, tools, progress
-        self._folders = folders
+        self._folders, self._untrusted = folders, untrusted
         self._downloads: dict[str, Recipe | None] = {}
         self._copies: dict[str, list[Recipe]] = {}
         self._lock = threading.Lock()
@@ -76,6 +78,7 @@ class Interpreters:
             described = (
                 self._describe(folder / f"python{python}")
                 for folder in _bin_folders(self._folders, managed)
+                if not any(folder.is_relative_to(one) for one in self._untrusted)
             )
             found = [paths for paths in described if paths and paths["minor"] == python]
             # Inductor compiles against Python.h.
@@ -101,11 +104,6 @@ class Interpreters:
             return []
         kind = ("cpython", "default")
         return [one for one in json.loads(text) if (one["implementation"], one["variant"]) == kind]
-
-    def copy_of(self, executable: Path) -> Recipe:
-        if not (paths := self._describe(executable)):
-            raise ObstacleError("python", "the environment's interpreter does not start")
-        return self._copying(paths)
 
     def _copying(self, paths: dict[str, str]) -> Recipe:
         inputs = [paths["version"], paths["executable"], Path(paths["include"]).exists()]
@@ -137,31 +135,44 @@ class Interpreters:
             return None
 
     def _copy(self, paths: dict[str, str], layer: Path) -> None:
-        name = f"python{paths['minor']}"
-        stdlib = layer / Path(paths["stdlib"]).parent.name / name
-        shutil.copytree(paths["stdlib"], stdlib, ignore=LEFT_OUT, ignore_dangling_symlinks=True)
-        shutil.copytree(paths["extensions"], stdlib / "lib-dynload", dirs_exist_ok=True)
-        for folder in ("bin", "lib"):
-            (layer / folder).mkdir(exist_ok=True)
-        shutil.copy(paths["executable"], layer / "bin/python")
-        (layer / "bin/python3").symlink_to("python")
-
-        include = Path(paths["include"])
-        # Debian keeps the real pyconfig.h in a folder for the architecture.
-        for headers in (include, include.parent / paths["multiarch"] / include.name):
-            if headers.is_dir():
-                shutil.copytree(headers, layer / "include" / include.name, dirs_exist_ok=True)
-
-        binaries = [Path(paths["executable"]), *Path(paths["extensions"]).glob("*.so")]
-        for soname, path in set(LINKED_LIBRARY.findall(self._tools.run("ldd", *binaries))):
-            if not SYSTEM_LIBRARY.match(name := Path(soname or path).name):
-                shutil.copyfile(path, layer / "lib" / name)
+        copy_interpreter(paths, layer)
         try:
             env = {"LD_LIBRARY_PATH": str(layer / "lib")}
             self._tools.run(layer / "bin/python", "-I", "-c", START_CHECK, layer, env=env)
         except ToolError as error:
             cause = f"the copy of Python {paths['minor']} does not start: {error}"
             raise ObstacleError("python", cause) from error
+
+
+def copy_interpreter(paths: Mapping[str, str], layer: Path) -> None:
+    """`paths` has the keys that `DESCRIBE` gives. Nothing is run."""
+    name, prefix = Path(paths["stdlib"]).name, Path(paths["stdlib"]).parents[1].resolve()
+
+    def ignored(folder: str, names: list[str]) -> set[str]:
+        # A link may lead to any file of the host.
+        links = (one for one in names if os.path.islink(f"{folder}/{one}"))
+        outside = {one for one in links if not Path(folder, one).resolve().is_relative_to(prefix)}
+        return LEFT_OUT(folder, names) | outside
+
+    copy = partial(
+        shutil.copytree, ignore=ignored, ignore_dangling_symlinks=True, dirs_exist_ok=True
+    )
+    stdlib = layer / Path(paths["stdlib"]).parent.name / name
+    copy(paths["stdlib"], stdlib)
+    copy(paths["extensions"], stdlib / "lib-dynload")
+    for folder in ("bin", "lib"):
+        (layer / folder).mkdir(exist_ok=True)
+    shutil.copy(paths["executable"], layer / "bin/python")
+    (layer / "bin/python3").symlink_to("python")
+    include = Path(paths["include"])
+    # Debian keeps the real pyconfig.h in a folder for the architecture.
+    for headers in (include, include.parent / paths["multiarch"] / include.name):
+        if (headers / "Python.h").is_file() or (headers / "pyconfig.h").is_file():
+            copy(headers, layer / "include" / include.name)
+    binaries = [Path(paths["executable"]), *Path(paths["extensions"]).glob("*.so")]
+    for library in linked_libraries(binaries):
+        if not SYSTEM_LIBRARY.match(library.name):
+            shutil.copyfile(library, layer / "lib" / library.name)
 
 
 def _impatient() -> dict[str, str]:

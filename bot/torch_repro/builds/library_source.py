@@ -1,71 +1,72 @@
 """Takes a pure-Python library from a git repository. It copies files, and runs none of them."""
 
 import hashlib
+import posixpath
+import re
 import shutil
-import tarfile
 import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from torch_repro.builds.git import Git
+from torch_repro.builds.history import GitHistory
 from torch_repro.builds.store import SITE, Recipe
 from torch_repro.builds.tools import ToolError, Tools
-from torch_repro.library import LibrarySource, Releases, checkout_version
+from torch_repro.digests import digest
+from torch_repro.library import LibrarySource
 
 PROJECT_FILE = "pyproject.toml"
 # Build tools write these, so a checkout often lacks them.
-GENERATED = ("_version.py", "version.py", "__version__.py")
+GENERATED = re.compile(r"_*version_*(\.py|\.info|\.txt)?", re.IGNORECASE)
 # Deep enough for `libs/core/src/NAME`.
 DEEPEST = 4
 
 
-def checkouts_of(
-    repository: Path, name: str, modules: tuple[str, ...], releases: Releases, tools: Tools
-) -> dict[str, LibrarySource]:
-    """By version: the commit at HEAD, and the working tree if the library differs there."""
-    commit, seconds = _git(tools, repository, "log", "-1", "--format=%H %ct", "HEAD").split()[-2:]
-    time = datetime.fromtimestamp(int(seconds), UTC)
-    listed = [version for version, release in releases.items() if release.is_searched]
-    earlier = [one for one in listed if (releases[one].date or time.date()) <= time.date()]
-    base = next(reversed(earlier), None)
-    head = LibrarySource(name, modules, repository, commit, base or next(iter(listed), None))
-    found = {checkout_version(base, time, commit, None): head}
-    if _git(tools, repository, "rev-parse", "--is-inside-work-tree").strip() == "true":
-        tree = replace(head, changes="")
-        paths = [*_roots(tree, tools), PROJECT_FILE]
-        if _git(tools, repository, "status", "--porcelain", "--untracked-files=all", "--", *paths):
-            changes = _digest(repository, _working_files(tree, paths, tools))
-            # A patch is the newest build, even on an old commit.
-            version = checkout_version(next(reversed(listed), None), time, commit, changes)
-            found[version] = replace(head, changes=changes)
-    return found
+def uncommitted_changes(source: LibrarySource, git: Git) -> str | None:
+    """A digest of the library in the working tree, if it differs from the commit.
+
+    `git status` would run the filters that the checkout asks for, and so would `git archive`.
+    """
+    if git("rev-parse", "--is-inside-work-tree").strip() != "true":
+        return None
+    tree = replace(source, changes="")
+    paths = [*_roots(tree, git), *_roots(source, git), PROJECT_FILE]
+    committed, current = (
+        {
+            # Git may check text out with other line ends.
+            name: hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
+            for name, content in _contents(one, paths, git).items()
+        }
+        for one in (source, tree)
+    )
+    return None if current == committed else digest(current)
 
 
 def source_recipe(source: LibrarySource, installed: Path, tools: Tools) -> Recipe:
     """`installed` is the layer that holds the source's release and its dependencies."""
 
-    def make(layer: Path, scratch: Path) -> None:
+    def make(layer: Path, _scratch: Path) -> None:
         released = [installed / SITE / module for module in source.modules]
         if any(any(folder.rglob("*.so")) for folder in released):
             raise ToolError("it has compiled parts, and only pure Python can run from a checkout")
-        roots, files = _roots(source, tools), scratch / "files"
-        if not roots:
+        git = Git(source.repository, tools.cancellation)
+        if not (roots := _roots(source, git)):
             raise ToolError(f"the repository holds no package {' or '.join(source.modules)}")
-        _export(source, roots, files, tools)
-        (layer / SITE).mkdir()
-        for root in map(PurePosixPath, roots):
-            (files / root).rename(layer / SITE / root.name)
-        for folder in released:
-            for name in GENERATED:
-                own = layer / SITE / folder.name / name
-                if (folder / name).is_file() and own.parent.is_dir() and not own.exists():
-                    shutil.copy(folder / name, own)
+        for root in roots:
+            for name, content in _contents(source, [root], git).items():
+                place = layer / SITE / PurePosixPath(name).relative_to(PurePosixPath(root).parent)
+                place.parent.mkdir(parents=True, exist_ok=True)
+                place.write_bytes(content)
+        for file in (file for folder in released for file in folder.glob("*") if file.is_file()):
+            own = layer / file.relative_to(installed)
+            if GENERATED.fullmatch(file.name) and own.parent.is_dir() and not own.exists():
+                shutil.copy(file, own)
         if source.release is None:
             about = layer / SITE / f"{source.name.replace('-', '_')}-0.dist-info"
             about.mkdir()
@@ -73,7 +74,7 @@ def source_recipe(source: LibrarySource, installed: Path, tools: Tools) -> Recip
                 f"Metadata-Version: 2.1\nName: {source.name}\nVersion: 0\n"
             )
 
-    inputs = [source.modules, source.commit, source.changes, installed.name]
+    inputs = [source.modules, source.commit, source.changes, installed.name, GENERATED.pattern]
     return Recipe(f"{source.name}-source-{source.commit[:7]}", inputs, make)
 
 
@@ -108,24 +109,15 @@ def _by_name(lines: Sequence[str], own: str) -> Iterator[str]:
                 yield str(wanted)
 
 
-def _git(tools: Tools, repository: Path, *arguments: str | Path) -> str:
-    return tools.run("git", "--no-optional-locks", "-C", repository, *arguments)
-
-
 def _read(source: LibrarySource, path: str, tools: Tools) -> str:
-    if source.changes is None:
-        return _git(tools, source.repository, "show", f"{source.commit}:{path}")
-    return (source.repository / path).read_text(encoding="utf-8-sig")
+    git = Git(source.repository, tools.cancellation)
+    name = posixpath.normpath(path)
+    return _contents(source, [name], git)[name].decode("utf-8-sig")
 
 
-def _roots(source: LibrarySource, tools: Tools) -> list[str]:
+def _roots(source: LibrarySource, git: Git) -> list[str]:
     """The folder or file of each module. A package with `__init__.py` wins, then the topmost."""
-    if source.changes is None:
-        arguments = ("ls-tree", "-r", "-z", "--name-only", source.commit)
-        names = _git(tools, source.repository, *arguments).split("\0")
-    else:
-        names = _working_files(source, ["."], tools)
-    files = [PurePosixPath(name) for name in names if name.endswith(".py")]
+    files = [PurePosixPath(name) for name in _listed(source, git) if name.endswith(".py")]
     roots = []
     for module in source.modules:
         found = {
@@ -139,30 +131,25 @@ def _roots(source: LibrarySource, tools: Tools) -> list[str]:
     return roots
 
 
-def _working_files(source: LibrarySource, paths: Sequence[str], tools: Tools) -> list[str]:
-    """Without the ignored ones, which may be secrets, and without links to the rest of the host."""
-    flags = ("-z", "--cached", "--others", "--exclude-standard")
-    names = _git(tools, source.repository, "ls-files", *flags, "--", *paths).split("\0")
+def _listed(source: LibrarySource, git: Git) -> dict[str, str]:
+    """By path: each file's blob, or for the working tree an empty string.
+
+    Without ignored files, which may be secrets, and without links to the rest of the host.
+    """
+    if source.changes is None:
+        tree = GitHistory(git).tree(source.commit)
+        return {name: blob for name, blob in tree.items() if ".." not in name.split("/")}
+    names = git("ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")
     top = source.repository.resolve()
-    return sorted(
-        {name for name in names if (path := top / name).resolve() == path and path.is_file()}
-    )
+    return {name: "" for name in names if (path := top / name).resolve() == path and path.is_file()}
 
 
-def _digest(repository: Path, names: Sequence[str]) -> str:
-    whole = hashlib.sha256()
-    for name in names:
-        whole.update(name.encode() + hashlib.sha256((repository / name).read_bytes()).digest())
-    return whole.hexdigest()
-
-
-def _export(source: LibrarySource, roots: Sequence[str], folder: Path, tools: Tools) -> None:
+def _contents(source: LibrarySource, roots: Sequence[str], git: Git) -> dict[str, bytes]:
+    inside = tuple(f"{root}/" for root in roots)
+    files = {
+        name: blob for name, blob in _listed(source, git).items() if f"{name}/".startswith(inside)
+    }
     if source.changes is not None:
-        for name in _working_files(source, roots, tools):
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source.repository / name, folder / name)
-        return
-    packed = folder.with_suffix(".tar")
-    _git(tools, source.repository, "archive", f"--output={packed}", source.commit, "--", *roots)
-    with tarfile.open(packed) as archive:
-        archive.extractall(folder, [one for one in archive if one.isfile()], filter="data")
+        return {name: (source.repository / name).read_bytes() for name in files}
+    blobs = GitHistory(git).blobs(set(files.values()))
+    return {name: blobs[blob] for name, blob in files.items()}

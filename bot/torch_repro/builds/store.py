@@ -17,7 +17,7 @@ import platformdirs
 from torch_repro.builds.sealing import damage_of, recorded_size, seal
 from torch_repro.cancellation import Cancellation, when_free
 from torch_repro.digests import digest
-from torch_repro.errors import ObstacleError, ReproError
+from torch_repro.errors import ObstacleError, ReproError, cause_of
 from torch_repro.progress import Messages, Progress
 
 GB = 10**9
@@ -168,7 +168,7 @@ class Store:
                 seal(content)
                 content.rename(layer)
         except OSError as error:
-            raise ObstacleError("install", f"{recipe.label}: {error.strerror}") from error
+            raise ObstacleError("install", f"{recipe.label}: {cause_of(error)}") from error
         self.prune(self.max_bytes)
 
     def _capacity(self) -> int:

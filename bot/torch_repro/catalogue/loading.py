@@ -6,7 +6,7 @@ from pathlib import Path
 from torch_repro.catalogue.model import DESCRIPTION, FAILING, NAME, WORKAROUND, Description, Entry
 from torch_repro.code.syntax import syntax_problem
 from torch_repro.code.traits import hides_errors
-from torch_repro.errors import BadInputError
+from torch_repro.errors import BadInputError, cause_of
 from torch_repro.files import read_text as read_file
 from torch_repro.resources import DATA
 from torch_repro.yaml_files import parse_yaml
@@ -19,7 +19,7 @@ def load_folder(folder: Path, url: str | None = None) -> list[Entry]:
     try:
         paths = sorted(path for path in folder.iterdir() if path.is_dir())
     except OSError as error:
-        raise BadInputError(f"the catalogue {folder}: {error.strerror}") from error
+        raise BadInputError(f"the catalogue {folder}: {cause_of(error)}") from error
     return [_entry(path, url) for path in paths if not path.name.startswith((".", "_"))]
 
 
@@ -29,7 +29,7 @@ def save_entry(folder: Path, files: dict[str, str]) -> None:
         for name, text in files.items():
             (folder / name).write_text(text, encoding="utf-8")
     except OSError as error:
-        raise BadInputError(f"cannot write {folder}: {error.strerror}") from error
+        raise BadInputError(f"cannot write {folder}: {cause_of(error)}") from error
 
 
 def check_name(name: str) -> None:

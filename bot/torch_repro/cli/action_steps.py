@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Literal
 
 from torch_repro.cli.reports import investigate
+from torch_repro.cli.signals import interruptible
 from torch_repro.comment.render import render
 from torch_repro.comment.text import printable
 from torch_repro.config import Config, load_config
-from torch_repro.errors import BadInputError
+from torch_repro.errors import BadInputError, ReproError
 from torch_repro.finding import Finding
 from torch_repro.github import handover, runner
 from torch_repro.github.checkout import own_history
@@ -24,6 +25,7 @@ from torch_repro.github.settings import GitHubSettings
 from torch_repro.github.thread import Thread
 from torch_repro.pipeline.sweep_results import load_failures
 from torch_repro.pipeline.triage import with_earlier_issues
+from torch_repro.privacy import without_paths
 from torch_repro.subject import searched_library, subject_ranges
 
 # Waiting out a rate limit is cheaper than another run, and this fits the jobs' time-outs.
@@ -74,12 +76,19 @@ def run_step(
         )
         workarounds = config.workarounds.model_copy(update={"enabled": False})
         config = config.model_copy(update={"workarounds": workarounds})
-    try:
-        with _with_own_history(config, folder) as own:
-            finding = investigate(request.report, request.options, own, sandbox=sandbox, logs=logs)
-    except BadInputError as error:
-        handover.save(folder / handover.MISTAKE, Mistake(message=str(error)))
-        raise
+    with interruptible() as cancellation:
+        try:
+            with _with_own_history(config, folder) as own:
+                finding = investigate(
+                    request.report, request.options, own, cancellation, sandbox=sandbox, logs=logs
+                )
+        except BadInputError as error:
+            handover.save(folder / handover.MISTAKE, Mistake(message=without_paths(str(error))))
+            raise
+        _hand_over(finding, folder, config)
+
+
+def _hand_over(finding: Finding, folder: Path, config: Config) -> None:
     handover.save(folder / handover.FINDING, finding)
     handover.save_script(folder / handover.SCRIPT, finding)
     runner.set_outputs(_outputs(finding, folder))
@@ -109,6 +118,11 @@ def publish_step(
                 name_mistake(thread, trigger.command, mistake.message, config.templates)
             return
         finding = handover.load(folder / handover.FINDING, Finding)
+        if finding.unfinished:
+            # Like a first result, it never replaces a whole one, and the issue is run again.
+            if not why_not:
+                publish_first_result(finding, thread, settings, config.templates)
+            raise ReproError("the run was stopped before its end")
         request = handover.load(folder / handover.REQUEST, Request)
         finding = _with_earlier_issues(finding, request, earlier or config.earlier)
         url = None

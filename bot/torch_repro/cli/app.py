@@ -1,8 +1,10 @@
 """Declares the `torch-repro` command. Its imports are late, so that `--help` is quick."""
 
 import gc
+import io
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -10,8 +12,8 @@ import typer
 
 from torch_repro import __version__
 from torch_repro.cli import action, arguments, builds, catalogue, init, sweep
-from torch_repro.cli.flags import Env, RunFlags, with_run_flags
-from torch_repro.errors import BadInputError, ReproError
+from torch_repro.cli.flags import Env, Package, RunFlags, with_run_flags
+from torch_repro.errors import BadInputError, ReproError, naming_a_full_disk
 from torch_repro.sandbox.host import refuse_windows
 
 app = typer.Typer(
@@ -66,12 +68,15 @@ def extract(
         Path | None,
         typer.Option("--case", metavar="FILE", help="Also write a case to correct and run."),
     ] = None,
+    package: Package = None,
+    force: arguments.Force = False,
 ) -> None:
     """Print the script that would be tried first. Runs nothing."""
     from torch_repro.cli import reports
     from torch_repro.config import load_config
 
-    reports.extract(source, json_file, case_file, load_config(config_file))
+    options = RunFlags(package=package).options()
+    reports.extract(source, options, json_file, case_file, load_config(config_file), force=force)
 
 
 @app.command()
@@ -95,6 +100,7 @@ def shell(
     python: arguments.Python = None,
     device: arguments.Device = None,
     env: Env = None,
+    package: Package = None,
     sandbox: arguments.SandboxChoice = None,
     config_file: arguments.ConfigFile = None,
 ) -> None:
@@ -104,7 +110,9 @@ def shell(
 
     if len(arguments.split_versions(version)) > 1:
         raise BadInputError("--version takes one build")
-    options = RunFlags(versions=version, python=python, device=device, env=env).options()
+    options = RunFlags(
+        versions=version, python=python, device=device, env=env, package=package
+    ).options()
     reports.shell(source, options, sandbox, load_config(config_file))
 
 
@@ -117,11 +125,27 @@ def doctor(config_file: arguments.ConfigFile = None) -> None:
     doctor.doctor(load_config(config_file))
 
 
+def _flush() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Or Python would try again on its way out, and print that error too.
+        with suppress(OSError):
+            sys.stdout.close()
+        raise
+
+
 def main() -> None:
     # So that sandboxes are removed and half-made layers dropped, as on Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
-        app()
+        with naming_a_full_disk():
+            try:
+                app()
+            finally:
+                _flush()
     except ReproError as error:
         from torch_repro.comment.text import printable
 

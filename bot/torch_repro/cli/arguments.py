@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from torch_repro.errors import BadInputError
+from torch_repro.errors import BadInputError, cause_of
 from torch_repro.files import write_text
 from torch_repro.sandbox import SandboxName
 
@@ -30,6 +30,7 @@ ConfigFile = Annotated[
     Path | None,
     typer.Option("--config", metavar="FILE", help="Instead of .github/torch-repro.yml."),
 ]
+Force = Annotated[bool, typer.Option("--force", help="Replace files that are in the way.")]
 SandboxChoice = Annotated[
     SandboxName | None,
     typer.Option(help="auto takes Docker if it can, else bubblewrap."),
@@ -78,10 +79,8 @@ def options_from(**flags: object) -> "Options":
 
 def local_builds(paths: list[Path] | None) -> list["LocalBuild"]:
     from torch_repro.builds.local import find_local_build
-    from torch_repro.builds.tools import Tools
-    from torch_repro.cancellation import Cancellation
 
-    return [find_local_build(path, Tools(Cancellation())) for path in paths or ()]
+    return [find_local_build(path) for path in paths or ()]
 
 
 def split_versions(text: str | None) -> list[str]:
@@ -97,7 +96,7 @@ def check_writable(path: Path | None, *inputs: Path | None) -> None:
     try:
         cause = _why_unwritable(path, [one for one in inputs if one])
     except OSError as error:
-        cause = error.strerror
+        cause = cause_of(error)
     if cause:
         raise BadInputError(f"cannot write {path}: {cause}")
 
@@ -119,12 +118,12 @@ def _why_unwritable(path: Path, inputs: list[Path]) -> str | None:
 
 def input_files(source: str, config_file: Path | None) -> list[Path]:
     """The files that a command may read for this SOURCE."""
-    from torch_repro.config import DEFAULT_PATH
+    from torch_repro.config import DEFAULT_PATHS
     from torch_repro.pipeline.sources import ONE_OF_MANY
 
     named = ONE_OF_MANY.fullmatch(source)
     files = ["/dev/stdin" if source == "-" else source, *([named["file"]] if named else [])]
-    return [*map(Path, files), config_file or DEFAULT_PATH]
+    return [*map(Path, files), *([config_file] if config_file else DEFAULT_PATHS)]
 
 
 def write_json(path: Path | None, text: str) -> None:

@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from torch_repro.cli import arguments
+
 app = typer.Typer()
 
 
@@ -19,7 +21,7 @@ def init(
     enterprise_server: Annotated[
         bool, typer.Option("--enterprise-server", help="For GitHub Enterprise Server.")
     ] = False,
-    force: Annotated[bool, typer.Option("--force", help="Replace files that differ.")] = False,
+    force: arguments.Force = False,
 ) -> None:
     """Write the workflows and the config into this repository."""
     from torch_repro.cli import init_steps

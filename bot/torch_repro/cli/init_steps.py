@@ -8,10 +8,18 @@ from pathlib import Path
 
 from packaging.utils import InvalidName, canonicalize_name
 
-from torch_repro.errors import BadInputError
-from torch_repro.files import read_text, write_text
+from torch_repro.errors import BadInputError, cause_of
+from torch_repro.files import as_spelled, read_text, write_text
 from torch_repro.github.project_files import distribution_in, import_names_in
-from torch_repro.github.setup_files import CONFIG, PLACEHOLDER, Setup, setup_files
+from torch_repro.github.setup_files import (
+    CONFIG,
+    PLACEHOLDER,
+    WORKFLOWS,
+    Setup,
+    own_action,
+    pins,
+    setup_files,
+)
 
 ACTION = re.compile(r"[\w.-]+/[\w.-]+@[\w./-]+", re.ASCII)
 ON_GITHUB = re.compile(r"[/@]github\.com/([\w.-]+/[\w.-]+?)(?:\.git)?/?$", re.ASCII)
@@ -23,23 +31,33 @@ def init(
     here = Path.cwd()
     # GitHub looks for workflows only at the root.
     root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
-    action = action or installed_from() or PLACEHOLDER
-    if not ACTION.fullmatch(action):
+    if action and not ACTION.fullmatch(action):
         raise BadInputError(f"--action: {action!r} is not of the form OWNER/REPO@REF")
+    places = {
+        path: str(as_spelled(root / path).relative_to(root))
+        for path in (*WORKFLOWS.values(), CONFIG)
+    }
+    config = places[CONFIG]
+    existing = [
+        read_text(root / places[one]) for one in WORKFLOWS.values() if (root / places[one]).exists()
+    ]
+    action = action or own_action(existing) or installed_from() or PLACEHOLDER
     name = _package(package or distribution_in(root))
-    setup = Setup(name, list(import_names_in(root)), action, sweep, enterprise_server)
-    files = setup_files(setup)
+    setup = Setup(
+        name, list(import_names_in(root)), action, sweep, enterprise_server, pins(existing)
+    )
+    files = {places[path]: text for path, text in setup_files(setup).items()}
     differing = [path for path, text in files.items() if _differs(root / path, text)]
-    if not force and (workflows := [path for path in differing if path != CONFIG]):
+    if not force and (workflows := [path for path in differing if path != config]):
         cause = f"{workflows[0]} is there already, and differs, so nothing was written"
         raise BadInputError(cause, "--force replaces it")
     to_do = []
-    if CONFIG in differing:
+    if config in differing:
         # It holds a person's choices, so not even --force replaces it.
-        del files[CONFIG]
-        print(f"Kept {CONFIG}")
-        if name and not re.search(r"^package\s*:", read_text(root / CONFIG), re.MULTILINE):
-            to_do.append(f"Add the line `package: {name}` to {CONFIG}.")
+        del files[config]
+        print(f"Kept {config}")
+        if name and not re.search(r"^package\s*:", read_text(root / config), re.MULTILINE):
+            to_do.append(f"Add the line `package: {name}` to {config}.")
     for path, text in files.items():
         _write(root / path, text)
         print(f"Wrote {path}")
@@ -79,5 +97,5 @@ def _write(path: Path, text: str) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise BadInputError(f"cannot write {path}: {error.strerror}") from error
+        raise BadInputError(f"cannot write {path}: {cause_of(error)}") from error
     write_text(path, text)

@@ -7,15 +7,17 @@ from pathlib import Path
 
 from torch_repro.builds.gpus import find_gpus
 from torch_repro.builds.local import LocalBuild
+from torch_repro.cancellation import Cancellation
 from torch_repro.cli import arguments
 from torch_repro.cli.display import Lines, showing_progress
 from torch_repro.cli.flags import FAIL_ON_STATUS, RunFlags
+from torch_repro.cli.signals import interruptible
 from torch_repro.cli.terminal import attach_terminal
 from torch_repro.comment.render import render
 from torch_repro.comment.text import printable
 from torch_repro.config import Config
 from torch_repro.errors import BadInputError
-from torch_repro.files import write_text
+from torch_repro.files import has_content, write_text
 from torch_repro.finding import Finding
 from torch_repro.options import Options
 from torch_repro.pipeline.context import Context, read_report
@@ -32,11 +34,14 @@ def run(source: str, flags: RunFlags, *, minimize: bool) -> None:
     arguments.check_writable(flags.json_file, *arguments.input_files(source, flags.config_file))
     config = flags.config()
     report, local_builds = load_report(source), arguments.local_builds(flags.with_python)
-    finding = investigate(report, options, config, sandbox=flags.sandbox, local_builds=local_builds)
-    try:
-        print(printable(render(finding, config.templates)))
-    finally:
-        arguments.write_json(flags.json_file, finding.model_dump_json(indent=2))
+    with interruptible() as cancellation:
+        finding = investigate(
+            report, options, config, cancellation, sandbox=flags.sandbox, local_builds=local_builds
+        )
+        try:
+            print(printable(render(finding, config.templates)))
+        finally:
+            arguments.write_json(flags.json_file, finding.model_dump_json(indent=2))
     if finding.verdict in failing:
         sys.exit(FAIL_ON_STATUS)
 
@@ -45,6 +50,7 @@ def investigate(
     report: Report,
     options: Options,
     config: Config,
+    cancellation: Cancellation,
     *,
     sandbox: SandboxName | None = None,
     logs: Path | None = None,
@@ -52,10 +58,19 @@ def investigate(
 ) -> Finding:
     """The pipeline, with its progress on the terminal."""
     with showing_progress() as progress:
-        return reproduce(report, Context(config, options, sandbox, progress, local_builds), logs)
+        context = Context(config, options, sandbox, progress, local_builds, cancellation)
+        return reproduce(report, context, logs)
 
 
-def extract(source: str, json_file: Path | None, case_file: Path | None, config: Config) -> None:
+def extract(
+    source: str,
+    options: Options,
+    json_file: Path | None,
+    case_file: Path | None,
+    config: Config,
+    *,
+    force: bool,
+) -> None:
     inputs = arguments.input_files(source, config.file)
     arguments.check_writable(json_file, *inputs, case_file)
     arguments.check_writable(case_file, *inputs)
@@ -64,11 +79,14 @@ def extract(source: str, json_file: Path | None, case_file: Path | None, config:
             f"--case: {case_file} must end in .yml, so that `run` knows it as a case"
         )
     report = load_report(source)
-    reading = read_report(report, Options(), config, gpu=bool(find_gpus()))
+    reading = read_report(report, options, config, gpu=bool(find_gpus()))
+    if case_file:
+        case = case_text(report, read_report(report, options, config, gpu=True))
+        if not force and has_content(case_file) and case_file.read_bytes() != case.encode():
+            raise BadInputError(f"{case_file} is there already, and differs", "--force replaces it")
+        write_text(case_file, case)
     result = {"script": reading.script, "repairs": reading.repairs}
     arguments.write_json(json_file, json.dumps(result | reading.model_dump(), indent=2))
-    if case_file:
-        write_text(case_file, case_text(report, read_report(report, Options(), config, gpu=True)))
     if reading.script is None:
         print("the report holds no script to run", file=sys.stderr)
         return

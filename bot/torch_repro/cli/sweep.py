@@ -51,6 +51,7 @@ def sweep(
     again: Annotated[bool, typer.Option("--again", help="Also run unchanged reports.")] = False,
     post: Annotated[bool, typer.Option("--post", help="Update the issues' comments.")] = False,
     max_posts: MaxPosts = DEFAULT_POSTS,
+    force: arguments.Force = False,
     *,
     flags: RunFlags,
 ) -> None:
@@ -67,6 +68,8 @@ def sweep(
     if post:
         check_posting(repository)
     sweep_steps.check_outputs(source, out, flags.json_file, flags.config_file)
+    if not force:
+        sweep_steps.check_own_files(out, fetches=repository is not None)
     order = Order(
         repository or Path(source),
         _filters(labels, state or ("open" if repository else "all"), since, until),
@@ -94,21 +97,30 @@ def fetch(
     state: State = None,
     since: Since = None,
     until: Until = None,
+    force: arguments.Force = False,
 ) -> None:
     """Save a repository's issues, for sweeps that have no token."""
     from torch_repro.cli import sweep_steps
     from torch_repro.sweep.fetch import repository_named
 
     arguments.check_writable(out)
+    if not force:
+        sweep_steps.check_is_fetched(out)
     filters = _filters(labels, state or "open", since, until)
     print(f"{sweep_steps.fetch(repository_named(repository), filters, out)} issues in {out}")
 
 
 @app.command()
-def merge(folders: Annotated[list[Path], typer.Argument(metavar="DIR...")], out: Out) -> None:
+def merge(
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR...")],
+    out: Out,
+    force: arguments.Force = False,
+) -> None:
     """Join the results of shards."""
     from torch_repro.cli import sweep_steps
 
+    if not force:
+        sweep_steps.check_own_files(out)
     sweep_steps.merge(folders, out)
 
 

@@ -1,18 +1,22 @@
 """Runs `sweep`, `fetch`, `merge` and `post`, and prints what came of them."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from torch_repro.cli import arguments
 from torch_repro.cli.display import Lines, showing_progress
+from torch_repro.cli.signals import interruptible
 from torch_repro.config import Config
 from torch_repro.errors import BadInputError
+from torch_repro.files import LARGEST_FILE, has_content
+from torch_repro.github.backlog import FETCHED_SIGN
 from torch_repro.sweep import database, run
 from torch_repro.sweep import fetch as fetching
 from torch_repro.sweep import post as posting
 from torch_repro.sweep.items import is_swept
-from torch_repro.sweep.outputs import FINDINGS, PAGE, TABLE
+from torch_repro.sweep.outputs import FINDINGS, PAGE, SIGNS, TABLE
 from torch_repro.sweep.selecting import Filters
 
 
@@ -26,14 +30,34 @@ def check_outputs(source: str, out: Path, json_file: Path | None, config_file: P
         raise BadInputError(f"cannot write {json_file}: it would lie among the reports in {source}")
 
 
+def check_own_files(out: Path, *, fetches: bool = False) -> None:
+    for name, sign in SIGNS.items():
+        _refuse_unless(out / name, sign, "a sweep")
+    if fetches:
+        check_is_fetched(out / run.FETCHED)
+
+
+def check_is_fetched(path: Path) -> None:
+    _refuse_unless(path, FETCHED_SIGN, "`fetch`")
+
+
+def _refuse_unless(path: Path, sign: bytes, writer: str) -> None:
+    if has_content(path):
+        with path.open("rb") as file:
+            if not re.match(sign, file.read(LARGEST_FILE), re.DOTALL):
+                cause = f"{path} is there already, and {writer} did not write it"
+                raise BadInputError(cause, "Choose another --out, or replace it with --force")
+
+
 def sweep(
     order: run.Order, out: Path, config: Config, json_file: Path | None = None
 ) -> Counter[str]:
-    with showing_progress() as progress:
-        counts = run.sweep(order, out, config, progress)
-    _print_counts(counts, out)
-    if json_file:
-        arguments.write_json(json_file, (out / FINDINGS).read_text(encoding="utf-8").rstrip())
+    with interruptible() as cancellation:
+        with showing_progress() as progress:
+            counts = run.sweep(order, out, config, progress, cancellation)
+        _print_counts(counts, out)
+        if json_file:
+            arguments.write_json(json_file, (out / FINDINGS).read_text(encoding="utf-8").rstrip())
     return counts
 
 

@@ -4,6 +4,7 @@ import shlex
 
 from torch_repro.finding import Finding, Run
 from torch_repro.library import is_checkout
+from torch_repro.privacy import private_variables
 from torch_repro.repro import SCRIPT_NAME
 from torch_repro.resources import environment_data
 from torch_repro.versions import is_nightly, numpy_for
@@ -19,6 +20,7 @@ def rerun_command(finding: Finding) -> str:
         error = error or (finding.reported if finding.symptom == "exception" else None)
     elif source.startswith("-") and source != "-":
         source = f"./{source}"
+    private = private_variables(options.env)
     kept_off_the_gpu = finding.moved_to_cpu and not options.allow_gpu
     flags = [
         ("--versions", ",".join(options.versions)),
@@ -28,7 +30,11 @@ def rerun_command(finding: Finding) -> str:
         ("--device", "cpu" if kept_off_the_gpu else options.device),
         ("--python", options.python),
         ("--error", error),
-        *(("--env", f"{name}={value}") for name, value in options.env.items()),
+        *(
+            ("--env", f"{name}={value}")
+            for name, value in options.env.items()
+            if name not in private
+        ),
         ("--history", finding.commits.history),
         ("--sandbox", finding.sandbox),
         ("--config", finding.config_file),
@@ -39,7 +45,8 @@ def rerun_command(finding: Finding) -> str:
     switches["--find-commit"] = options.find_commit
     switches["--fetch-models"] = options.fetch_models
     command = "minimize" if options.minimize else "run"
-    return shlex.join(["torch-repro", command, source, *words, *filter(switches.get, switches)])
+    line = shlex.join(["torch-repro", command, source, *words, *filter(switches.get, switches)])
+    return line + "".join(f' --env {name}="${name}"' for name in private)
 
 
 def pip_command(finding: Finding, run: Run) -> str:

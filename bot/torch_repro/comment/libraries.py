@@ -5,8 +5,20 @@ from itertools import groupby
 
 from torch_repro.comment.sections import Group
 from torch_repro.finding import Finding, Gone, Introduced, Run
-from torch_repro.library import build_words, is_working_tree, libraries_words
-from torch_repro.subject import as_told, runs_across_torch, searched_library, subject_runs
+from torch_repro.library import (
+    BEHIND,
+    build_words,
+    is_checkout,
+    is_outside_search,
+    is_working_tree,
+    libraries_words,
+)
+from torch_repro.subject import (
+    as_told,
+    checkout_rows,
+    runs_across_torch,
+    searched_library,
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +41,8 @@ class LibraryPart:
     # The working tree, and the commit that it changes.
     patch: Run | None = None
     head: Run | None = None
+    # That commit lacks the latest release.
+    is_behind: bool = False
 
 
 def library_part(finding: Finding) -> LibraryPart:
@@ -40,25 +54,26 @@ def library_part(finding: Finding) -> LibraryPart:
             bool(known and known.latest and run.libraries.get(known.name) == known.latest),
         )
         for run in finding.library_runs
+        if not any(map(is_outside_search, run.libraries.values()))
     ]
     library = searched_library(finding)
     if library is None:
         return LibraryPart(sides)
     name = library.name
-    versions = [version for version, _ in subject_runs(finding)]
-    told = dict(zip(versions, as_told(finding).runs, strict=True))
-    patch = next(filter(is_working_tree, versions), None)
-    commit = patch and patch.partition("+")[2].partition(".")[0]
-    head = next((told[one] for one in versions if one.endswith(f"+{commit}")), None)
+    runs = (*as_told(finding).runs, *checkout_rows(finding))
+    checkouts = {run.libraries[name]: run for run in runs if is_checkout(run.libraries[name])}
+    patch = next((run for version, run in checkouts.items() if is_working_tree(version)), None)
+    head = next((run for run in checkouts.values() if run is not patch), None)
     across = runs_across_torch(finding)
     groups = (list(runs) for _, runs in groupby(across, lambda run: run.outcome))
     return LibraryPart(
         sides,
         library.torch,
-        build_words(name, across[0].libraries[name]) if across else "",
+        build_words(name, across[0].libraries[name], library.branch) if across else "",
         tuple(Group(runs[-1], [run.torch for run in runs], []) for runs in groups),
         finding.introduced,
         finding.gone,
-        told[patch] if patch and head else None,
+        patch if head else None,
         head,
+        head is not None and BEHIND in head.libraries[name],
     )

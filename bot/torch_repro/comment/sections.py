@@ -7,7 +7,7 @@ from itertools import groupby
 from torch_repro.finding import Finding, LocalRun, Run
 from torch_repro.library import name_once
 from torch_repro.repro import MOVED_TO_CPU
-from torch_repro.subject import searched_library
+from torch_repro.subject import checkout_rows, searched_library
 from torch_repro.versions import is_nightly
 
 
@@ -77,7 +77,12 @@ def rows(finding: Finding) -> list[Group]:
     by_device = sorted(finding.runs, key=lambda run: run.device)
     moving = [name for name, versions in _other_libraries(finding).items() if versions[1:]]
     merged = [_group(list(runs), moving) for _, runs in groupby(by_device, shown)]
-    return [*merged, *(_group([run], list(run.libraries)) for run in finding.local_runs)]
+    checkouts = (_group([run], moving) for run in checkout_rows(finding))
+    return [
+        *merged,
+        *checkouts,
+        *(_group([run], list(run.libraries)) for run in finding.local_runs),
+    ]
 
 
 def _distinct(runs: list[Run], key: Callable[[Run], object]) -> list[Group]:
@@ -90,7 +95,11 @@ def _distinct(runs: list[Run], key: Callable[[Run], object]) -> list[Group]:
 
 def tracebacks(finding: Finding) -> list[Group]:
     """One for each error: the line numbers inside torch differ on every build."""
-    runs = [run for run in (*finding.runs, *finding.local_runs) if run.traceback.strip()]
+    runs = [
+        run
+        for run in (*finding.runs, *checkout_rows(finding), *finding.local_runs)
+        if run.traceback.strip()
+    ]
     return _distinct(runs, lambda run: (run.outcome, run.summary or run.traceback))
 
 

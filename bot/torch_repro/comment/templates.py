@@ -8,13 +8,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import FileSystemLoader, StrictUndefined, TemplateSyntaxError
+from jinja2 import FunctionLoader, StrictUndefined, TemplateSyntaxError
+from jinja2.loaders import split_template_path
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from pydantic import BaseModel
 
 from torch_repro.comment import markdown
 from torch_repro.comment.markdown import Markdown
 from torch_repro.errors import BadInputError
+from torch_repro.files import read_text
 from torch_repro.resources import DATA
 
 # GitHub takes 65,536 characters; the rest is for the bot's state and footer.
@@ -56,8 +58,13 @@ def _environment(room: Room, overrides: Path | None) -> _Environment:
         rest = [f"and {len(items) - room.items} more"] if len(items) > room.items else []
         return Markdown(separator.join([*map(printed, items[: room.items]), *rest]))
 
+    def source(name: str) -> tuple[str, str, None] | None:
+        folders = (*([overrides] if overrides else []), DATA / "templates")
+        paths = (folder.joinpath(*split_template_path(name)) for folder in folders)
+        return next(((read_text(path), str(path), None) for path in paths if path.is_file()), None)
+
     environment = _Environment(
-        loader=FileSystemLoader([*([overrides] if overrides else []), DATA / "templates"]),
+        loader=FunctionLoader(source),
         undefined=StrictUndefined,
         finalize=printed,
         trim_blocks=True,

@@ -2,6 +2,8 @@
 
 import re
 
+from torch_repro.privacy import without_credentials
+
 _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 # Controls but tab and newline; line separators; direction marks; lone surrogates.
 _UNPRINTABLE = re.compile(
@@ -10,7 +12,8 @@ _UNPRINTABLE = re.compile(
 
 
 def printable(text: str) -> str:
-    """Drops terminal escapes, and shows other control and direction characters as U+FFFD."""
+    """Drops terminal escapes and passwords in URLs, and shows control characters as U+FFFD."""
+    text = without_credentials(text)
     text = _ESCAPE_SEQUENCE.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
     return _UNPRINTABLE.sub("\ufffd", text)
 

@@ -1,7 +1,7 @@
 """Makes the attempts of one report."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from torch_repro.builds.gpus import cuda_version
@@ -9,10 +9,16 @@ from torch_repro.builds.installer import BuildRequest
 from torch_repro.builds.standins import CALLED_EXIT_CODE, CALLED_MARKER
 from torch_repro.cancellation import Cancellation
 from torch_repro.driver.environments import VARIABLES, harness_recipe, versions_in
-from torch_repro.driver.health import hides_skipped_bfloat16, import_check, import_fault
+from torch_repro.driver.health import (
+    hides_skipped_bfloat16,
+    import_check,
+    import_fault,
+    origin_check,
+    origin_fault,
+)
 from torch_repro.driver.provisioner import Needs, Provisioner
 from torch_repro.errors import ObstacleError
-from torch_repro.finding import Obstacle
+from torch_repro.finding import Obstacle, ObstacleKind
 from torch_repro.inquiry.judge.endings import STILL_COMPILING
 from torch_repro.inquiry.judge.small_gpus import NATIVE_BF16
 from torch_repro.inquiry.model import Attempt
@@ -72,6 +78,8 @@ class Executor:
         try:
             wanted = self.provisioner.wanted(version, needs)
             python, warm = wanted.python, self.warms(version) and not spec.is_timed
+            if source := wanted.additions.source:
+                self._check(wanted, origin_check(source), origin_fault, "library")
             attempt = self._attempt(wanted, spec, repeat, warm=warm)
             seen = attempt.observation
             if seen and not wanted.full and called_standin(seen):
@@ -80,7 +88,12 @@ class Executor:
             elif seen and not warm and _ran_out_while_compiling(seen, spec):
                 # With precompiled headers, each kernel takes a third of the time.
                 attempt = self._attempt(wanted, spec, repeat, warm=True)
-            self._check_imports(wanted, attempt)
+            if (
+                wanted.packages
+                and attempt.observation
+                and (check := import_check(attempt.observation))
+            ):
+                self._check(wanted, check, import_fault, "package")
             if gpus := self.provisioner.gpus:
                 if hides_skipped_bfloat16(spec, attempt, gpus):
                     raise ObstacleError("hardware", NATIVE_BF16)
@@ -91,15 +104,19 @@ class Executor:
             return prevented_by(error, python)
         return attempt
 
-    def _check_imports(self, wanted: BuildRequest, attempt: Attempt) -> None:
-        seen = attempt.observation
-        if not (wanted.packages and seen and (check := import_check(seen))):
-            return
-        if (key := (wanted.build, wanted.python, check.script)) not in self._import_faults:
+    def _check(
+        self,
+        wanted: BuildRequest,
+        check: Spec,
+        fault_in: Callable[[Observation], str | None],
+        kind: ObstacleKind,
+    ) -> None:
+        key = (wanted.build, wanted.python, wanted.additions.source, check.script)
+        if key not in self._import_faults:
             checked = self._attempt(wanted, check, 0, warm=False).observation
-            self._import_faults[key] = import_fault(checked) if checked else None
+            self._import_faults[key] = fault_in(checked) if checked else None
         if fault := self._import_faults[key]:
-            raise ObstacleError("package", fault)
+            raise ObstacleError(kind, fault)
 
     def _attempt(self, wanted: BuildRequest, spec: Spec, repeat: int, *, warm: bool) -> Attempt:
         provisioner, attempt_cache = self.provisioner, self.provisioner.attempt_cache

@@ -12,7 +12,7 @@ from torch_repro.driver.environments import environment_of, harness_recipe
 from torch_repro.driver.toolchain import Opener
 from torch_repro.errors import ObstacleError
 from torch_repro.inquiry.model import Attempt
-from torch_repro.library import TIED_TO_TORCH
+from torch_repro.library import TIED_TO_TORCH, LibrarySource
 from torch_repro.sandbox.model import Observation, Spec
 
 # Each module may need a newer C library than the interpreter itself does.
@@ -25,6 +25,17 @@ for name in filter(importlib.util.find_spec, {names!r}):
     extension = getattr(importlib.import_module(name), "extension", None)
     if hasattr(extension, "_has_ops") and not extension._has_ops():
         raise ImportError(name + " cannot load its operators")
+"""
+
+
+ORIGIN = """
+import importlib.util, sys
+for module in {modules!r}:
+    spec = importlib.util.find_spec(module)
+    places = spec and ([spec.origin] if spec.origin else spec.submodule_search_locations)
+    if not all(place.startswith({site!r}) for place in places or ()):
+        print(module)
+        sys.exit(1)
 """
 
 
@@ -64,6 +75,18 @@ def import_check(seen: Observation) -> Spec | None:
     return Spec(script=IMPORT.format(names=names)) if names and has_failed else None
 
 
+def origin_check(source: LibrarySource) -> Spec:
+    """A folder without `__init__.py` loses to the release, which is there for its metadata."""
+    return Spec(script=ORIGIN.format(modules=source.modules, site=f"/opt/source/{SITE}/"))
+
+
+def origin_fault(check: Observation) -> str | None:
+    if check.exit_code == 0:
+        return None
+    module = check.stdout.strip()[:100] or "the library"
+    return f"`import {module}` does not find the checkout, whose package only a build would make"
+
+
 def import_fault(check: Observation) -> str | None:
     if check.signal:
         return f"importing torchvision or torchaudio crashes on this build ({check.signal})"
@@ -79,7 +102,7 @@ def hides_skipped_bfloat16(spec: Spec, attempt: Attempt, gpus: Sequence[Gpu]) ->
     """Inductor tells of that skip only by a warning, so the judge cannot see a silenced one."""
     code = "\n".join((spec.script, *spec.files.values(), *spec.env))
     return bool(
-        any(gpu.capability < FIRST_WITH_BFLOAT16 for gpu in gpus)
+        any(not gpu.capability or gpu.capability < FIRST_WITH_BFLOAT16 for gpu in gpus)
         and attempt.observation
         and attempt.observation.exit_code == 0
         and re.search(r"bfloat16|bf16", code)

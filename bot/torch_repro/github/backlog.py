@@ -12,7 +12,7 @@ from typing import Any, Protocol
 from github import Github
 from requests.utils import parse_header_links
 
-from torch_repro.cancellation import CancelledError
+from torch_repro.cancellation import Cancellation, CancelledError
 from torch_repro.errors import BadInputError
 from torch_repro.files import write_text
 from torch_repro.github.client import GitHubError, calling, seconds_until_spare_requests
@@ -25,6 +25,10 @@ from torch_repro.progress import Progress
 
 PAGE = 100
 KEPT_KEYS = ("number", "title", "body", "state", "html_url", "created_at", "updated_at")
+
+
+# How a file starts that this module wrote.
+FETCHED_SIGN = rb'\{"number": \d+, "title": [^\n]*"gists_read": '
 
 
 class Filters(Protocol):
@@ -48,11 +52,14 @@ def fetch_backlog(
     path: Path,
     progress: Progress,
     deadline: float = math.inf,
+    cancellation: Cancellation | None = None,
 ) -> int:
     """Comments cost a request an issue, so those in the last file serve where nothing changed.
 
     The same goes for a fetch that was cut short: the next one reuses its draft.
     """
+
+    stop = cancellation or Cancellation()
 
     def pace() -> None:
         seconds = seconds_until_spare_requests(github)
@@ -61,7 +68,8 @@ def fetch_backlog(
         if seconds:
             minutes = math.ceil(seconds / 60)
             progress.say(f"waiting {minutes} minutes, so that new issues have requests left")
-            clock.sleep(seconds)
+            stop.sleep(seconds)
+        stop.check()
 
     draft = path.with_name(f"{path.name}.part")
     known = _lines_by_change(path) | _lines_by_change(draft)

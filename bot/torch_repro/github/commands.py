@@ -1,15 +1,19 @@
 """Parses the `/repro` command in a comment."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
+from itertools import takewhile
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from pydantic import ValidationError
 
+from torch_repro.code.characters import normalise
+from torch_repro.code.tracebacks import quoted_errors
 from torch_repro.options import Options
+from torch_repro.reading.text.fenced_code import fenced_blocks
 from torch_repro.validation import first_problem
 
 # Each build costs a download of a minute or so; more would not fit in the time budget.
@@ -37,7 +41,8 @@ _ARGUMENT = re.compile(
     )? | \S+""",
     re.VERBOSE,
 )
-_PYTHON_TAGS = {"", "python", "py", "python3", "pycon", "ipython"}
+_PYTHON_TAG = re.compile(r"\{?\.?(?:i?py(?:thon|con|torch)?[\d.]*|torch)\b", re.IGNORECASE)
+_LATER_OPTION = re.compile(r"\s*-*(?:([\w-]+)\s*=|(minimi[sz]e)(?:\s*$|\s+\w+=))", re.IGNORECASE)
 # Longer than any sensible error text, and it bounds the time that matching takes.
 _MAX_LINE = 2_000
 _BLOCKS = MarkdownIt("commonmark").disable("inline")
@@ -93,17 +98,37 @@ def _find(body: str) -> tuple[str, list[Token]] | None:
     tokens = _BLOCKS.parse(body.lstrip("\ufeff"))
     for index, token in enumerate(tokens):
         if token.type == "inline" and token.level == 1 and (hit := _COMMAND.search(token.content)):
-            return hit[1].strip(), tokens[index:]
+            return " ".join([hit[1], *_later_options(hit, tokens[index + 1 :])]).strip(), tokens[
+                index:
+            ]
     return None
+
+
+def _later_options(command: re.Match[str], tokens: list[Token]) -> Iterator[str]:
+    """The lines below the command, up to the first that is no option."""
+    prose = takewhile(lambda token: token.type not in ("fence", "blockquote_open"), tokens)
+    texts = (
+        command.string[command.end() :],
+        *(token.content for token in prose if token.type == "inline"),
+    )
+    for line in filter(str.strip, "\n".join(texts).split("\n")):
+        found = _LATER_OPTION.match(line)
+        # A misspelt option is a mistake to name, and `x = 3 fails too` is a remark.
+        if not (found and get_close_matches((found[1] or found[2]).lower(), _EXPECTED, 1, 0.8)):
+            return
+        yield line
 
 
 def _code(tokens: list[Token]) -> str | None:
     for token in tokens:
         is_code = token.type in ("fence", "code_block") and token.level == 0
-        if is_code and token.info.strip().partition(" ")[0].lower() in _PYTHON_TAGS:
+        if is_code and (not token.info.strip() or _PYTHON_TAG.match(token.info.strip())):
             if not token.content.strip():
                 raise MistakeError("The code block is empty.")
-            return token.content
+            # People paste their traceback or output too, under any tag.
+            kinds = {block.kind for block in fenced_blocks(normalise(token.content), "")}
+            if "code" in kinds or (token.info.strip() and not quoted_errors(token.content)):
+                return token.content
     return None
 
 

@@ -70,7 +70,8 @@ def publish_first_result(
     is_seen = any(run.outcome == "same_failure" for run in finding.runs)
     if not is_seen or own(thread, thread.comments(), markers.RESULT):
         return None
-    finding = _for_the_issue(finding, thread, settings).with_notes(FIRST_RESULT)
+    finding = _for_the_issue(finding, thread, settings)
+    finding = finding if finding.unfinished else finding.with_notes(FIRST_RESULT)
     text = f"{render(finding, templates)}\n{FOOTER}"
     return put(thread, markers.RESULT, markers.mark(text, markers.RESULT, State()))
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from torch_repro.comment.text import one_line, printable
-from torch_repro.errors import BadInputError, ReproError
+from torch_repro.errors import BadInputError, ReproError, naming_a_full_disk
 
 
 def event() -> tuple[str, bytes]:
@@ -57,7 +57,8 @@ def guarded_log() -> Iterator[None]:
     print(f"::stop-commands::{resume}", flush=True)
     failure = None
     try:
-        yield
+        with naming_a_full_disk():
+            yield
     except ReproError as error:
         print(printable(str(error)), file=sys.stderr)
         failure = error

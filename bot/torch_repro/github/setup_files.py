@@ -1,8 +1,8 @@
 """The workflows and the config that `torch-repro init` writes. Pure, but for the bundled files."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import yaml
 
@@ -23,6 +23,7 @@ FOR_ENTERPRISE_SERVER = {
     r"(?m:^ *queue: max\n)": "",
     r"ubuntu-24\.04": "self-hosted",
 }
+USES = re.compile(r"""\buses:\s*['"]?(?P<action>[\w./@-]+)['"]?(?P<comment> +#[^\r\n]*)?""")
 HINTS = """
 # Uncomment this to run only the issues that you label, and to mark the results.
 # github:
@@ -39,6 +40,8 @@ class Setup:
     action: str = PLACEHOLDER
     sweep: bool = False
     enterprise_server: bool = False
+    # By the name of another action: the commit that the user has pinned it to.
+    pins: Mapping[str, str] = field(default_factory=dict)
 
 
 def setup_files(setup: Setup) -> dict[str, str]:
@@ -47,10 +50,29 @@ def setup_files(setup: Setup) -> dict[str, str]:
     return {**{WORKFLOWS[name]: _workflow(name, setup) for name in names}, CONFIG: _config(setup)}
 
 
+def own_action(workflows: Sequence[str]) -> str | None:
+    """The Action as these workflows name it, with the comment after it. A fork has any name."""
+    steps = (step for text in workflows for step in re.split(r"\n\s*- ", text))
+    uses = (
+        USES.search(step) for step in steps if re.search(r"\bstep['\"]?:|/torch-repro['\"@]", step)
+    )
+    named = (one["action"] + (one["comment"] or "") for one in uses if one)
+    return next((one for one in named if not one.startswith((PLACEHOLDER, "actions/"))), None)
+
+
+def pins(workflows: Sequence[str]) -> dict[str, str]:
+    used = (one for text in workflows for one in USES.finditer(text))
+    pinned = (re.fullmatch(r"(.+)@([0-9a-f]{40})", one["action"]) for one in used)
+    return {one[1]: one[2] for one in pinned if one}
+
+
 def _workflow(name: str, setup: Setup) -> str:
     text = (DATA / "workflows" / name).read_text("utf-8").replace(PLACEHOLDER, setup.action)
     for pattern, new in FOR_ENTERPRISE_SERVER.items() if setup.enterprise_server else ():
         text = re.sub(pattern, new, text)
+    for name, pin in setup.pins.items():
+        if not setup.action.startswith(f"{name}@"):
+            text = re.sub(rf"(?<=uses: {re.escape(name)}@)\S+", pin, text)
     return text
 
 

@@ -15,7 +15,7 @@ from torch_repro.inquiry.model import Case, History, Probe
 from torch_repro.inquiry.planning import Step, showing, weigh_all
 from torch_repro.inquiry.runs import JudgedRun
 from torch_repro.inquiry.side_runs import SideRun, controls_of, side_run, with_versions
-from torch_repro.library import TIED_TO_TORCH, is_working_tree
+from torch_repro.library import TIED_TO_TORCH, is_outside_search
 from torch_repro.reading.scripts.packages import allowed_distributions
 
 
@@ -36,6 +36,16 @@ def _steps(case: Case, history: History) -> Iterator[Step | None]:
             yield from _search(check.search, history)
     if (latest := latest_run(case, lead, history)) and latest.wanted:
         yield Step("trying the library's latest release", [latest.wanted])
+    if wanted := [run.wanted for run in checkout_runs(lead, history) if run.wanted]:
+        yield Step("trying the checkout", wanted)
+
+
+def checkout_runs(lead: Case, history: History) -> list[SideRun]:
+    """A working tree, and a commit that lacks the latest release. Each changes only its own row."""
+    outside = list(filter(is_outside_search, lead.sources))
+    if not (outside and (check := cross_check_of(lead, history))):
+        return []
+    return [side_run(check, history, lead.probe(check.candidate, one)) for one in outside]
 
 
 def _search(case: Case, history: History) -> Iterator[Step | None]:
@@ -61,9 +71,7 @@ def torch_check(case: Case, lead: Case, history: History) -> TorchCheck | None:
     if lead.axis == case.axis or evidence is None or not evidence.runs:
         return None
     failing = evidence.having("same_failure")
-    # A working tree is gone by the time that anyone reads of it.
-    lasting = [one for one in failing if not is_working_tree(one)]
-    version = (lasting or failing or home_builds(lead) or [*evidence.runs])[-1]
+    version = (failing or home_builds(lead) or [*evidence.runs])[-1]
     held, options = lead.held[TORCH.subject], torch_case(case).options
     whole = replace(torch_case(case), held={lead.axis.subject: version}, home=(held,), bug=lead.bug)
     newest = ("stable",) if options.bisect or not options.versions else ()

@@ -10,7 +10,7 @@ from packaging.version import InvalidVersion, Version
 from torch_repro.axis import TORCH, VersionAxis
 from torch_repro.inquiry import first_builds
 from torch_repro.inquiry.model import Case
-from torch_repro.library import TIED_TO_TORCH, LibraryAxis, Releases, is_working_tree
+from torch_repro.library import TIED_TO_TORCH, LibraryAxis, Releases, is_outside_search
 
 # Further back than this, a release seldom runs on the reporter's torch, and each try is an install.
 LINES_BACK = 24
@@ -88,7 +88,8 @@ def searched_case(case: Case) -> Case:
     if not (name and torch):
         return case
     options, reporter, releases = case.options, case.reading.reporter, case.releases[name]
-    axis, listed = LibraryAxis(name, tuple(case.sources)), searched_releases(releases)
+    checkouts = tuple(one for one in case.sources if not is_outside_search(one))
+    axis, listed = LibraryAxis(name, checkouts), searched_releases(releases)
     good = options.good or (reporter.worked_with.get(name) if options.bisect else None)
     good = good and axis.resolve(good, list(releases))
     named = [
@@ -100,7 +101,7 @@ def searched_case(case: Case) -> Case:
     older = [one for one in axis.line_heads(listed) if own and axis.build(one) < min(own)]
     beyond = older[:-LINES_BACK]
     listed = [one for one in listed if not beyond or axis.build(one) > axis.build(beyond[-1])]
-    builds = axis.ordered(filter(None, (*listed, *named, *case.sources)))
+    builds = axis.ordered(filter(None, (*listed, *named, *checkouts)))
     searched = replace(
         case,
         axis=axis,
@@ -111,9 +112,8 @@ def searched_case(case: Case) -> Case:
         stored=frozenset(),
     )
     if is_about_main(case, name) and not options.bad:
-        main = [one for one in case.sources if not is_working_tree(one)]
         return replace(
-            searched, home=tuple(axis.ordered([*first_builds.home_builds(searched), *main]))
+            searched, home=tuple(axis.ordered([*first_builds.home_builds(searched), *checkouts]))
         )
     return searched
 

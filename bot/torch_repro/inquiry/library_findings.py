@@ -9,7 +9,7 @@ from torch_repro.finding import Finding, Gone, Introduced, Library, Obstacle, Ru
 from torch_repro.inquiry.bugs import combine, leading
 from torch_repro.inquiry.concluding import conclude_bug, run_of
 from torch_repro.inquiry.first_builds import home_builds
-from torch_repro.inquiry.libraries import TorchCheck, latest_run, torch_check
+from torch_repro.inquiry.libraries import TorchCheck, checkout_runs, latest_run, torch_check
 from torch_repro.inquiry.library_builds import (
     as_version,
     is_about_main,
@@ -33,6 +33,8 @@ def conclude(case: Case, history: History) -> Finding:
         finding = _with_torchs_part(finding, check, history)
     if (latest := latest_run(case, lead, history)) and latest.run:
         finding = _with_latest(finding, lead, latest)
+    outside = _runs(lead, checkout_runs(lead, history))
+    finding = _changed(finding, library_runs=(*finding.library_runs, *outside))
     if (name := case.options.package) and case.repros and case.subject is None:
         finding = finding.with_notes(*_why_torch_was_searched(finding, name))
     return _changed(finding, options=case.options)
@@ -51,6 +53,7 @@ def _controlled(case: Case, history: History) -> Finding:
     if case.axis != TORCH and finding.library:
         name = case.axis.subject
         update = {"reported": reported_release(case, name), "latest": latest_release(case, name)}
+        update["branch"] = next((source.branch for source in case.sources.values()), None)
         finding = _changed(finding, library=finding.library.model_copy(update=update))
     for control in controls_of(case, history) if any(r.libraries for r in finding.runs) else ():
         if getattr(searched_library(finding) or finding, control.range):

@@ -10,7 +10,7 @@ from pydantic import Field
 from torch_repro.axis import TORCH, Axis
 from torch_repro.claim import Claim
 from torch_repro.finding import Commit, Obstacle
-from torch_repro.library import HubModel, LibrarySource, Releases
+from torch_repro.library import HubModel, LibrarySource, Releases, is_outside_search
 from torch_repro.options import Device, Options
 from torch_repro.reading.model import Reading
 from torch_repro.repro import Repro
@@ -107,7 +107,8 @@ class Case:
     def includes(self, probe: Probe) -> bool:
         """Whether the probe lies on this axis, with all else as it is held."""
         builds = probe.builds
-        return builds.pop(self.axis.subject, None) is not None and builds == self.held
+        build = builds.pop(self.axis.subject, None)
+        return build is not None and not is_outside_search(build) and builds == self.held
 
     def build_of(self, probe: Probe) -> str:
         return probe.builds[self.axis.subject]

@@ -6,7 +6,8 @@ from contextlib import AbstractContextManager, closing
 from dataclasses import replace
 from functools import cached_property
 
-from torch_repro.builds.clones import PYTORCH, open_history, without_password
+from torch_repro.builds.checkouts import tags_of
+from torch_repro.builds.clones import PYTORCH, open_history
 from torch_repro.builds.history import GitHistory
 from torch_repro.builds.tools import ToolError
 from torch_repro.cancellation import Cancellation, CancelledError, time_budget
@@ -24,7 +25,7 @@ from torch_repro.inquiry.commits.thread import named_fixes
 from torch_repro.inquiry.cross_checks import CrossCheck, cross_check_of
 from torch_repro.inquiry.evidence import weigh
 from torch_repro.inquiry.runs import JudgedRun
-from torch_repro.library import build_words, is_working_tree
+from torch_repro.library import build_words
 from torch_repro.pipeline.context import Context
 from torch_repro.pipeline.result import Result
 from torch_repro.subject import searched_library, subject_ranges, subject_runs
@@ -37,7 +38,7 @@ SHARE_OF_WHAT_IS_LEFT = 2 / 3
 def find_commits(result: Result, context: Context) -> Finding:
     """The verdict took minutes and stands without this, so no error here may cost it."""
     finding, settings, options = result.finding, context.config.commits, result.case.options
-    history = settings.history and without_password(settings.history)
+    history = settings.history
     library = searched_library(finding)
     commits = Commits(repository=None if library else TORCH_REPOSITORY, history=history)
     own, lookup = Cancellation(), _Lookup(result, context, commits)
@@ -78,8 +79,6 @@ def boundaries(finding: Finding) -> list[Ends]:
         found.append(
             Ends("introduced", introduced.last_good, introduced.first_bad, None, is_compared)
         )
-    # A working tree is no commit.
-    found = [ends for ends in found if not is_working_tree(ends.new)]
     return found[::-1] if finding.verdict == "reproduced" else found
 
 
@@ -107,9 +106,7 @@ class _Lookup:
     def in_library(self, provisioner: Provisioner, name: str) -> None:
         sources, script = self._result.case.sources, self._check.repro.script
         names = {
-            build: [sources[build].commit]
-            if build in sources
-            else [f"refs/tags/{prefix}{build}" for prefix in ("v", "", f"{name}-", f"{name}-v")]
+            build: [sources[build].commit] if build in sources else tags_of(name, build)
             for build in self._runs
         }
         assert self._source

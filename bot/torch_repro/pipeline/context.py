@@ -23,7 +23,7 @@ from torch_repro.driver.attempt_cache import AttemptCache
 from torch_repro.driver.executor import Executor
 from torch_repro.driver.provisioner import Provisioner
 from torch_repro.driver.scheduler import jobs_that_fit
-from torch_repro.errors import BadInputError, ReproError
+from torch_repro.errors import BadInputError, ReproError, cause_of
 from torch_repro.finding import Finding
 from torch_repro.inquiry.hardware import with_gpus
 from torch_repro.inquiry.libraries import next_step
@@ -32,6 +32,7 @@ from torch_repro.inquiry.model import Case, History
 from torch_repro.options import Options
 from torch_repro.pipeline.libraries import Libraries
 from torch_repro.pipeline.sweep_results import load_failures
+from torch_repro.privacy import for_publishing
 from torch_repro.progress import Progress
 from torch_repro.reading.model import Reading
 from torch_repro.reading.read import read
@@ -57,9 +58,13 @@ class PreparedCase:
         """If a budget is given and a step is left, the budget is what ended the inquiry."""
         finding = conclude(self.case, history)
         if budget_minutes and self.provisioner and (step := next_step(self.case, history)):
-            budget = f"The time budget of {budget_minutes:g} minutes"
-            cut = f"{budget} ran out while {step.purpose}; this is what was known."
-            finding = finding.with_notes(cut)
+            cause = f"The time budget of {budget_minutes:g} minutes ran out"
+            if self.provisioner.cancellation.interrupted:
+                cause = "The run was stopped"
+                if finding.verdict in ("fixed", "not_reproduced"):
+                    # Its passes may not have been repeated.
+                    finding = finding.model_copy(update={"verdict": "inconclusive"})
+            finding = finding.with_notes(f"{cause} while {step.purpose}; this is what was known.")
         return finding.changed(
             source=self.source,
             sandbox=self.provisioner.backend.name if self.provisioner else None,
@@ -78,6 +83,7 @@ class Context:
         sandbox: SandboxName | None,
         progress: Progress,
         local_builds: Sequence[LocalBuild] = (),
+        cancellation: Cancellation | None = None,
     ) -> None:
         require_linux()
         self.config, self.progress, self._sandbox = config, progress, sandbox or config.sandbox
@@ -92,7 +98,7 @@ class Context:
         }
         self.options = options.model_copy(update=configured)
         self.jobs = config.jobs or jobs_that_fit(config.limits)
-        self.cancellation = Cancellation()
+        self.cancellation = cancellation or Cancellation()
         self.libraries = Libraries(config, self.options, progress, Tools(self.cancellation))
         self._provisioners: dict[tuple[bool, str | None], tuple[Provisioner, Listing]] = {}
 
@@ -136,6 +142,12 @@ class Context:
     ) -> Executor | None:
         return Executor(prepared.provisioner, reused, compiled_on) if prepared.provisioner else None
 
+    def for_publishing(self, finding: Finding) -> Finding:
+        history = self.config.commits.history
+        local = (folder for build in self.local_builds for folder in build.folders)
+        folders = [Path.home(), default_home(), *local, *([Path(history)] if history else [])]
+        return for_publishing(finding, filter(Path.is_absolute, folders))
+
     def say_what_was_remembered(self) -> None:
         caches = (provisioner.attempt_cache for provisioner, _ in self._provisioners.values())
         if times := [made for cache in caches if cache for made in cache.recalled]:
@@ -176,7 +188,16 @@ class Context:
             check_names([*options.versions, *hints], listing)
             backend, cancellation = self._backend, self.cancellation
             provisioner = make_provisioner(
-                config, backend, listing, self.progress, gpus, cancellation, fresh=options.fresh
+                config,
+                backend,
+                listing,
+                self.progress,
+                gpus,
+                cancellation,
+                fresh=options.fresh,
+                untrusted=[
+                    build.folders[0] for build in self.local_builds if build.folders[0].parts[2:]
+                ],
             )
             self._provisioners[key] = provisioner, listing
         return self._provisioners[key]
@@ -189,7 +210,7 @@ def open_store(config: Config, progress: Progress | None = None) -> Store:
         return Store(default_home(), int(max_gb * GB) if max_gb else None, progress)
     except OSError as error:
         advice = "Set TORCH_REPRO_HOME to a writable folder."
-        raise ReproError(f"cannot use {default_home()}: {error.strerror}", advice) from error
+        raise ReproError(f"cannot use {default_home()}: {cause_of(error)}", advice) from error
 
 
 def make_provisioner(
@@ -201,13 +222,14 @@ def make_provisioner(
     cancellation: Cancellation | None = None,
     *,
     fresh: bool = False,
+    untrusted: Sequence[Path] = (),
 ) -> Provisioner:
     store, tools = open_store(config, progress), Tools(cancellation or Cancellation())
     attempt_cache = AttemptCache(store.home, fresh=fresh)
     attempt_cache.forget_old()
     return Provisioner(
         Installer(store, tools, progress, config.indexes.pypi),
-        Interpreters(store, tools, progress, config.interpreters),
+        Interpreters(store, tools, progress, config.interpreters, untrusted),
         backend,
         config.limits,
         listing.builds,

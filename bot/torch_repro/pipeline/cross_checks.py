@@ -22,7 +22,9 @@ from torch_repro.inquiry.runs import JudgedRun
 from torch_repro.inquiry.specs import spec_for
 from torch_repro.pipeline.context import Context
 from torch_repro.pipeline.result import Result
+from torch_repro.sandbox.model import Spec
 
+READ_TORCH = "import importlib.util\nopen(importlib.util.find_spec('torch').origin).close()"
 CUDA_ONLY = {"passes": True, "same_failure": False}
 OUT_OF_TIME = "The time budget ran out before the local environment was tried."
 
@@ -102,11 +104,18 @@ def _attempt_locally(
     store, gpus = provisioner.store, tuple(gpu.uuid for gpu in provisioner.gpus)
     spec = spec_for(check.repro, check.case.claim, probe)
     try:
+        if build.interpreter is None:
+            raise ObstacleError("environment", build.obstacle or "")
         with (
-            store.use(provisioner.interpreters.copy_of(build.executable)) as python,
+            store.use(build.interpreter) as python,
             store.use(harness_recipe()) as harness,
             provisioner.start(local_environment(build, python, harness, gpus)) as sandbox,
         ):
+            if thrown := sandbox.run(Spec(script=READ_TORCH)).uncaught:
+                cause = f"the sandbox cannot read its torch ({thrown.chain[0].kind})"
+                raise ObstacleError(
+                    "environment", f"{cause}; its files must be readable by all users"
+                )
             seen, libraries = sandbox.run(spec), build.libraries
         made = Attempt(
             python=build.python, observation=seen, commit=build.commit, libraries=libraries

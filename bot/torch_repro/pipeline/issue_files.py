@@ -1,22 +1,32 @@
 """Splits a JSON file into its issues: one object, JSON Lines, a list, or pages of lists."""
 
-import codecs
 import json
 import re
-import sys
 from collections.abc import Iterator
-from contextlib import nullcontext
-from itertools import chain
 from pathlib import Path
 
 from torch_repro.errors import BadInputError
+from torch_repro.files import read_text
 
 _JSON_START = re.compile(r'\s*(?:\[\s*)*\{\s*"|\s*\[\s*\]\s*$')
 _SPACE = re.compile(r"\s*")
 
 
-def looks_like_json(text: str) -> bool:
-    return bool(_JSON_START.match(text))
+def looks_like_json(text: str, has_suffix: bool) -> bool:
+    """A report can start with JSON too, such as a config or a line of a log, but then goes on."""
+    if not _JSON_START.match(text):
+        return False
+    try:
+        for _ in json_objects(text, ""):
+            pass
+    except BadInputError:
+        # An issue that a pipe has cut short is an error, and no report.
+        return (
+            not has_suffix
+            and bool(re.search(r'"(?:body|cells)"\s*:', text))
+            and "\n```" not in text
+        )
+    return True
 
 
 def json_objects(text: str, source: str) -> Iterator[str]:
@@ -32,27 +42,13 @@ def json_objects(text: str, source: str) -> Iterator[str]:
             yield from map(json.dumps, page if isinstance(page, list) else [page])
 
 
-def issue_texts(source: Path) -> Iterator[tuple[str, str | bytes]]:
+def issue_texts(source: Path) -> Iterator[tuple[str, str]]:
     """Each issue of a file, with its place: "line 3" or "item 3". `-` is standard input."""
-    lines = json_lines(source)
-    first = next(lines, None)
-    if first is None:
+    text = read_text(str(source), most_bytes=None)
+    if re.match(r"\s*(?:\[|\{\s*?[\r\n])", text):
+        for at, one in enumerate(json_objects(text, str(source)), 1):
+            yield f"item {at}", one
         return
-    if first[1].startswith(b"[") or first[1] == b"{":
-        text = b"\n".join(line for _, line in (first, *lines)).decode(errors="replace")
-        yield from (
-            (f"item {at}", one) for at, one in enumerate(json_objects(text, str(source)), 1)
-        )
-    else:
-        yield from ((f"line {number}", line) for number, line in chain([first], lines))
-
-
-def json_lines(path: Path) -> Iterator[tuple[int, bytes]]:
-    """Each line that is not blank, with its number."""
-    try:
-        with nullcontext(sys.stdin.buffer) if path == Path("-") else path.open("rb") as file:
-            for number, line in enumerate(file, start=1):
-                if content := line.removeprefix(codecs.BOM_UTF8).strip():
-                    yield number, content
-    except OSError as error:
-        raise BadInputError(f"cannot read {path}: {error.strerror}") from error
+    for number, line in enumerate(re.finditer(r"([^\r\n]*)(?:\r\n?|\n|$)", text), 1):
+        if line[1].strip():
+            yield f"line {number}", line[1]

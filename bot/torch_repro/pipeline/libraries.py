@@ -3,14 +3,16 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache, cached_property
+from itertools import filterfalse
 from pathlib import Path
 
 from packaging.requirements import Requirement
 
 from torch_repro.axis import TORCH, VersionAxis
-from torch_repro.builds.hub_models import check_size, find_model
+from torch_repro.builds.checkouts import checkouts_of
+from torch_repro.builds.git import Git
+from torch_repro.builds.hub_models import find_model, within_limit
 from torch_repro.builds.libraries import list_releases
-from torch_repro.builds.library_source import checkouts_of
 from torch_repro.builds.pages import UnreachableError
 from torch_repro.builds.tools import ToolError, Tools
 from torch_repro.code.model_names import named_models
@@ -19,7 +21,14 @@ from torch_repro.errors import BadInputError, ObstacleError, ReproError
 from torch_repro.finding import Obstacle
 from torch_repro.inquiry.library_builds import preferred_versions, searched_releases
 from torch_repro.inquiry.model import Case
-from torch_repro.library import TIED_TO_TORCH, HubModel, LibrarySource, Releases
+from torch_repro.library import (
+    OFF_MAIN,
+    TIED_TO_TORCH,
+    HubModel,
+    LibrarySource,
+    Releases,
+    is_outside_search,
+)
 from torch_repro.options import Options
 from torch_repro.progress import Progress
 from torch_repro.reading.model import Reading
@@ -73,13 +82,18 @@ class Libraries:
         return replace(case, preferred=preferred_versions(case))
 
     def untested(self, case: Case) -> tuple[str, ...]:
-        return () if case.sources else (f"the main branch of {case.subject}: {self._history[1]}",)
+        head = next(iter(case.sources), None)
+        if head is None:
+            return (f"the main branch of {case.subject}: {self._history[1]}",)
+        if OFF_MAIN in head:
+            return (f"the main branch of {case.subject}: it is not checked out",)
+        return ()
 
     def check_names(self, names: Iterable[str]) -> None:
         assert self._subject
         axis, listed = (
             VersionAxis(self._subject),
-            [*self._releases(self._subject), *self._checkouts],
+            [*self._releases(self._subject), *filterfalse(is_outside_search, self._checkouts)],
         )
         for name in names:
             if listed and not axis.resolve(name, listed):
@@ -123,7 +137,8 @@ class Libraries:
             return {}
         modules = import_names(name, self._allowed)
         try:
-            return checkouts_of(folder, name, modules, self._releases(name), self._tools)
+            git = Git(folder, self._tools.cancellation)
+            return checkouts_of(git, name, modules, self._releases(name))
         except ToolError as error:
             raise BadInputError(f"--history: cannot read {folder}: {error}") from error
 
@@ -142,5 +157,4 @@ class Libraries:
         if len(named) > MOST_MODELS:
             raise ObstacleError("model", f"the script names more than {MOST_MODELS} models")
         models = [self._model(one.name, one.revision, one.weights, settings) for one in named]
-        check_size(models, settings)
-        return tuple(models)
+        return within_limit(models, settings)

@@ -152,7 +152,7 @@ def _gpus() -> Iterator[Check]:
         found = "nvidia-smi fails" if shutil.which("nvidia-smi") else "no nvidia-smi"
         yield Check("driver", "limited", found, "With a GPU, install NVIDIA's driver.")
         return
-    names = ", ".join(f"{gpu.name} (capability {gpu.capability})" for gpu in gpus)
+    names = ", ".join(f"{gpu.name} (capability {gpu.capability or 'unknown'})" for gpu in gpus)
     if any(map(shutil.which, TOOLKIT_PROGRAMS)):
         yield Check("GPU", "ok", names)
     else:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from torch_repro.cancellation import time_budget
+from torch_repro.cancellation import CancelledError, time_budget
 from torch_repro.driver.executor import Executor
 from torch_repro.driver.loop import drive
 from torch_repro.driver.probes import describe, stored_builds
@@ -42,12 +42,17 @@ STAGES: tuple[Stage, ...] = (
 
 def reproduce(report: Report, context: Context, logs: Path | None = None) -> Finding:
     announcer = Announcer(context.progress)
-    with searching(report, context, announcer) as result:
-        if logs and result.executor:
-            write_logs(logs, result.history)
-        finding = run_stages(result, context, announcer)
+    try:
+        with searching(report, context, announcer) as result:
+            if logs and result.executor:
+                write_logs(logs, result.history)
+            finding = run_stages(result, context, announcer)
+    except CancelledError:
+        if not context.cancellation.interrupted:
+            raise
+        finding = Finding(verdict="inconclusive", source=report.source, options=context.options)
     context.say_what_was_remembered()
-    return finding
+    return context.for_publishing(finding.changed(unfinished=context.cancellation.interrupted))
 
 
 @contextmanager
@@ -79,6 +84,8 @@ def searching(
 
 def run_stages(result: Result, context: Context, announcer: Announcer | None = None) -> Finding:
     for stage in STAGES:
+        if context.cancellation.interrupted:
+            break
         if announcer:
             announcer.after_searching(result.finding)
         result = replace(result, finding=stage(result, context))

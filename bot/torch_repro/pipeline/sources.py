@@ -39,7 +39,7 @@ def load_report(source: str) -> Report:
 def report_in(text: str, source: str) -> Report:
     suffix = Path(source).suffix.lower()
     is_json = suffix in (".json", ".jsonl", ".ndjson") or (
-        suffix != ".py" and looks_like_json(text)
+        suffix != ".py" and looks_like_json(text, bool(suffix))
     )
     if suffix == ".ipynb" or (is_json and re.search(r'"nbformat"\s*:', text)):
         # Late, since nbformat takes a while to import.

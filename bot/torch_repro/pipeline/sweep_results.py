@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from torch_repro.errors import BadInputError
+from torch_repro.errors import BadInputError, cause_of
 from torch_repro.github.references import parse_reference
 from torch_repro.inquiry.earlier_issues import SweptFailure, SweptFailures
 from torch_repro.validation import first_problem
@@ -26,7 +26,7 @@ def load_failures(place: Path | None) -> tuple[SweptFailure, ...]:
     try:
         return SweptFailures.model_validate_json(path.read_bytes()).failures
     except OSError as error:
-        raise BadInputError(f"cannot read {path}: {error.strerror}", advice) from error
+        raise BadInputError(f"cannot read {path}: {cause_of(error)}", advice) from error
     except ValidationError as error:
         raise BadInputError(f"{path} is damaged: {first_problem(error)}", advice) from error
 

@@ -7,24 +7,25 @@ from pydantic import Field
 
 from torch_repro.claim import Claim
 from torch_repro.options import PythonName
+from torch_repro.privacy import private_variables
 from torch_repro.repro import Repro
-from torch_repro.values import Value
+from torch_repro.values import Keyword, Value
 
 
 class Reporter(Value):
     """The reporter's environment."""
 
     # As written: "2.1.0+cu121", "2.4.0a0+git1234abc", "2.5", or "nightly" for main and the like.
-    torch: str | None = None
+    torch: Keyword | None = None
     python: PythonName | None = None
     # "linux", "macos" or "windows"
-    os: str | None = None
+    os: Keyword | None = None
     # The device that the report is about: "cuda", "mps", "xpu", "rocm"; None for the CPU.
-    device: str | None = None
+    device: Keyword | None = None
     # The CUDA version of their torch build: "12.1".
     cuda: str | None = None
     # Versions of other distributions, by normalised name.
-    packages: dict[str, str] = Field(default_factory=dict)
+    packages: dict[Keyword, str] = Field(default_factory=dict)
     # A version of torch on which it is said to have worked. It is a hint, and never evidence.
     worked_on: str | None = None
     # The same for libraries, by name.
@@ -79,7 +80,10 @@ class Reading(Value):
         return self.model_dump(exclude_defaults=True, exclude=_ONLY_FOR_JUDGING)
 
     def with_variables(self, env: Mapping[str, str]) -> "Reading":
-        repairs = [f"set {name}={value}" for name, value in env.items()]
+        private = private_variables(env)
+        repairs = [
+            f"set {name}" + f"={value}" * (name not in private) for name, value in env.items()
+        ]
 
         def changed(repro: Repro) -> Repro:
             listed = tuple(dict.fromkeys((*repro.repairs, *repairs)))

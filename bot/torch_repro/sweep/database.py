@@ -4,14 +4,16 @@ import json
 import logging
 import sqlite3
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from itertools import chain, count
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from torch_repro.errors import BadInputError, ReproError
+from torch_repro.errors import BadInputError, ReproError, cause_of
 from torch_repro.inquiry.model import Attempt, Probe
+from torch_repro.privacy import changed_texts, hide_values, restore_values
 from torch_repro.sweep.model import Record
 from torch_repro.sweep.selecting import Shard
 
@@ -29,6 +31,8 @@ CREATE TABLE shard (number INTEGER NOT NULL, count INTEGER NOT NULL);
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
+# The fields of an attempt that hold one of a few fixed words, and nothing that a script wrote.
+UNWRITTEN = ("kind", "fault", "limit", "commit")
 PROBE = TypeAdapter(Probe)
 KEY_FIELDS = ("candidate", "version", "repeat", "mode", "python")
 # SQLite keeps a value of any type in any column, so a damaged row may hold one.
@@ -47,12 +51,13 @@ def open_database(folder: Path, *, create: bool = False) -> Iterator["Database"]
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise BadInputError(f"cannot use {folder} as a folder: {error.strerror}") from error
+        raise BadInputError(f"cannot use {folder} as a folder: {cause_of(error)}") from error
     try:
         with closing(sqlite3.connect(path, timeout=0)) as connection:
             connection.text_factory = lambda text: text.decode(errors="replace")
             # The file may come from a job that ran strangers' code.
             connection.execute("PRAGMA trusted_schema = OFF")
+            connection.execute("PRAGMA secure_delete = ON")
             connection.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT")
             _prepare(connection, path)
             yield Database(connection, path)
@@ -78,6 +83,8 @@ class Database:
     def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
         self._connection, self._path = connection, path
         self._damaged: set[str] = set()
+        # The variables whose values no stored attempt may hold.
+        self.private: Mapping[str, str] = {}
 
     def keys(self) -> list[str]:
         """Those of the last source, with numbers in their order."""
@@ -143,7 +150,8 @@ class Database:
         history = {}
         for row, probe, attempt in self._connection.execute(query, [key]).fetchall():
             try:
-                history[PROBE.validate_json(probe)] = Attempt.model_validate_json(attempt)
+                stored = Attempt.model_validate_json(attempt)
+                history[PROBE.validate_json(probe)] = self._changed(stored, restore_values)
             except ValidationError:
                 self._name_damage(key, "an attempt")
                 with self._connection:
@@ -152,7 +160,7 @@ class Database:
 
     def add_attempt(self, key: str, probe: Probe, attempt: Attempt) -> None:
         with self._connection:
-            row = (key, _name(probe), attempt.model_dump_json())
+            row = (key, _name(probe), self._changed(attempt, hide_values).model_dump_json())
             self._connection.execute("REPLACE INTO attempts VALUES (?, ?, ?)", row)
             touch = "UPDATE reports SET updated = ? WHERE key = ?"
             self._connection.execute(touch, (time.time(), key))
@@ -168,24 +176,46 @@ class Database:
                 "REPLACE INTO posts VALUES (?, ?, ?)", (key, digest, time.time())
             )
 
-    def take_from(self, other: "Database") -> None:
-        """Copies the reports that the other lists. A whole entry wins, and then the newer one."""
-        here, there = self._connection, other._connection
-        ours, theirs = dict(here.execute(UPDATED)), dict(there.execute(UPDATED))
+    def take_from(self, other: "Database") -> dict[str, str]:
+        """Copies the reports that the other lists. A whole entry wins, and then the newer one.
+
+        Gives the key that each has here, which is another one if its name was taken.
+        """
+        here, there, listed = self._connection, other._connection, other.keys()
+        ours, theirs, taken = dict(here.execute(UPDATED)), dict(there.execute(UPDATED)), {}
         with here:
-            for row in there.execute("SELECT * FROM reports WHERE listed AND typeof(key) = 'text'"):
-                key = row[0]
-                offered = (other._whole_record(key) is not None, theirs[key])
-                if key not in ours or offered > (self._whole_record(key) is not None, ours[key]):
-                    attempts = there.execute("SELECT * FROM attempts WHERE key = ?", [key])
-                    here.execute("REPLACE INTO reports VALUES (?, ?, ?, ?)", row)
-                    here.execute("DELETE FROM attempts WHERE key = ?", [key])
-                    here.executemany("INSERT INTO attempts VALUES (?, ?, ?)", attempts)
+            for key in listed:
+                record, names = other.record(key), chain([key], (f"{key} ({n})" for n in count(2)))
+                new = next(
+                    one
+                    for one in names
+                    if one not in ours or self.record(one).is_same_report(record)
+                )
+                offered, taken[key] = (other._whole_record(key) is not None, theirs[key]), new
+                if new not in ours or offered > (self._whole_record(new) is not None, ours[new]):
+                    stored = record.model_copy(update={"key": new}).model_dump_json()
+                    query = "SELECT ?, probe, attempt FROM attempts WHERE key = ?"
+                    row = (new, theirs[key], stored if offered[0] else "")
+                    here.execute("REPLACE INTO reports VALUES (?, 1, ?, ?)", row)
+                    here.execute("DELETE FROM attempts WHERE key = ?", [new])
+                    here.executemany(
+                        "INSERT INTO attempts VALUES (?, ?, ?)", there.execute(query, [new, key])
+                    )
+                    ours[new] = theirs[key]
             here.executemany(
                 """INSERT INTO posts VALUES (?, ?, ?) ON CONFLICT (key) DO UPDATE
                 SET digest = excluded.digest, time = excluded.time WHERE excluded.time > time""",
                 there.execute(POSTS),
             )
+        return taken
+
+    def _changed(
+        self, attempt: Attempt, change: Callable[[str, Mapping[str, str]], str]
+    ) -> Attempt:
+        def changed(key: str, text: str) -> str:
+            return change(text, self.private) if key not in UNWRITTEN else text
+
+        return changed_texts(attempt, changed) if self.private else attempt
 
     def _name_damage(self, key: str, what: str) -> None:
         if key not in self._damaged:

@@ -4,7 +4,8 @@ import math
 import time
 from pathlib import Path
 
-from torch_repro.errors import BadInputError
+from torch_repro.cancellation import Cancellation
+from torch_repro.errors import BadInputError, cause_of
 from torch_repro.github.backlog import fetch_backlog
 from torch_repro.github.client import GitHubError, connect
 from torch_repro.github.issues import checked_host
@@ -31,11 +32,16 @@ def repository_named(source: str) -> str:
 
 
 def fetch(
-    repository: str, filters: Filters, path: Path, progress: Progress, deadline: float = math.inf
+    repository: str,
+    filters: Filters,
+    path: Path,
+    progress: Progress,
+    deadline: float = math.inf,
+    cancellation: Cancellation | None = None,
 ) -> int:
     """Raises `CancelledError` at the deadline, which is by `time.monotonic`."""
     github = connect(min(FETCH_PATIENCE_SECONDS, max(deadline - time.monotonic(), 0)))
     try:
-        return fetch_backlog(github, repository, filters, path, progress, deadline)
+        return fetch_backlog(github, repository, filters, path, progress, deadline, cancellation)
     except OSError as error:
-        raise BadInputError(f"cannot write {path}: {error.strerror}") from error
+        raise BadInputError(f"cannot write {path}: {cause_of(error)}") from error

@@ -12,6 +12,7 @@ from torch_repro.github.issue_reports import SavedIssue, parse_issue
 from torch_repro.github.references import parse_reference
 from torch_repro.pipeline.issue_files import issue_texts
 from torch_repro.pipeline.sources import only_issue, report_in
+from torch_repro.privacy import without_credentials
 from torch_repro.sweep.model import Item
 
 SUFFIXES = (".md", ".txt", ".py", ".ipynb", ".json")
@@ -77,10 +78,16 @@ def _of_file(key: str, path: Path) -> Item:
 
 
 def _item(key: str, issue: SavedIssue, source: str) -> Item:
-    url = issue.html_url if WEB_ADDRESS.fullmatch(issue.html_url or "") else None
+    url = without_credentials(issue.html_url or "")
     closed = (issue.state or "").lower() == "closed"
     labels = tuple(label if isinstance(label, str) else label.name for label in issue.labels or ())
-    return Item(key, issue.report(source), url, "closed" if closed else "open", labels)
+    return Item(
+        key,
+        issue.report(source),
+        url if WEB_ADDRESS.fullmatch(url) else None,
+        "closed" if closed else "open",
+        labels,
+    )
 
 
 def _as_text(name: object) -> str:

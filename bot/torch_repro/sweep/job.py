@@ -22,6 +22,7 @@ from torch_repro.inquiry.workarounds.shown_failure import shown_failure
 from torch_repro.pipeline.context import Context, PreparedCase
 from torch_repro.pipeline.reproduce import run_stages
 from torch_repro.pipeline.result import Result
+from torch_repro.privacy import without_credentials, without_paths
 from torch_repro.report import Report
 from torch_repro.sweep import recheck
 from torch_repro.sweep.database import Database
@@ -58,10 +59,11 @@ def start(item: Item, sweep: Sweep) -> list[Task]:
     if not has_all_gists and _was_made_with_gists(record, report):
         context.progress.say(f"{item.key}: a gist cannot be read now, so the last result stays")
         return []
-    record = record.model_copy(update={"title": report.title, "created": report.created})
+    record = record.model_copy(update=item.identity)
     try:
         options = context.options.model_dump(exclude_defaults=True, exclude={"fresh"})
-        settings = [options, context.config.floor]
+        # Records from before these were hidden hold their values, and so are made anew.
+        settings = [options, context.config.floor, *database.private]
         given = digest(
             [report.model_dump(exclude_defaults=True), settings, context.config.packages]
         )
@@ -92,7 +94,7 @@ def _open(report: Report, record: Record, settings: object, sweep: Sweep) -> lis
     forget = [*recheck.to_retry(history), *recheck.withdrawn(case, history)]
     if sweep.again or inputs != record.inputs:
         about = record.model_dump(
-            include={"key", "title", "url", "state", "created", "labels", "given"}
+            include={"key", "title", "url", "state", "created", "labels", "given", "origin"}
         )
         home = first_builds.home_builds(torch_case(case)) if prepared.provisioner else ()
         record, forget = Record(**about, inputs=inputs, home=tuple(home)), list(history)
@@ -118,6 +120,7 @@ def _fail(record: Record, error: Exception | str, sweep: Sweep) -> list[Task]:
     """One bad report never stops the rest. The next sweep tries it again."""
     known = isinstance(error, ReproError | str)
     message = str(error) if known else f"the bot failed with {error!r}"
+    message = without_credentials(without_paths(message))
     sweep.database.save(record.model_copy(update={"error": message, "finished": False}))
     sweep.context.progress.say(f"{record.key}: error: {message}")
     return []
@@ -197,6 +200,7 @@ class Job:
 
     def _finish(self, finding: Finding) -> list[Task]:
         record, newest = self._database.record(self._key), self._context.newest
+        finding = self._context.for_publishing(finding)
         self._database.save(recheck.finished(record, finding, newest, cut_short=self._cut_short))
         self._context.progress.say(f"{self._key}: {finding.verdict}")
         return []

@@ -4,7 +4,10 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
+from torch_repro.digests import digest
 from torch_repro.finding import Finding, TorchVersion
+from torch_repro.github.references import parse_reference
+from torch_repro.pipeline.sweep_results import lasting_source
 from torch_repro.report import Report
 from torch_repro.values import Value
 
@@ -25,6 +28,17 @@ class Item:
     # The time was up before its file was opened.
     is_unread: bool = False
 
+    @property
+    def identity(self) -> dict[str, object]:
+        """The fields of its record that tell it from another report of the same name."""
+        assert isinstance(self.report, Report)
+        report = self.report
+        return {
+            "title": report.title,
+            "created": report.created,
+            "origin": digest(lasting_source(report.source)),
+        }
+
 
 class Record(Value):
     """One row of the table `reports`."""
@@ -40,6 +54,8 @@ class Record(Value):
     # Digests: of all that the Finding was made from, and of just what decides its runs.
     given: str = ""
     inputs: str = ""
+    # A digest of its absolute path or its issue. Empty in the records of earlier releases.
+    origin: str = ""
     # For posting: the digest of the issue's body, and the fingerprint for the comment's state.
     body: str = ""
     fingerprint: str = ""
@@ -57,3 +73,13 @@ class Record(Value):
     watched: bool = False
     # A recheck changed the verdict, which subscribers should hear of.
     news: bool = False
+
+    def is_same_report(self, other: "Record") -> bool:
+        """For two records with one key. Only an issue's key names one report everywhere."""
+        if parse_reference(self.key) or (self.url and self.url == other.url):
+            return True
+        if self.origin and self.origin == other.origin:
+            return True
+        if self.body and other.body:
+            return (self.title, self.body) == (other.title, other.body)
+        return not (self.origin and other.origin)

@@ -25,6 +25,13 @@ from torch_repro.sweep.rows import Row, RowCommit, row_of
 from torch_repro.versions import ordered
 
 PAGE, FINDINGS, TABLE = "index.html", "findings.json", "findings.csv"
+# How each file starts that a sweep wrote, in any release.
+SIGNS = {
+    PAGE: rb".{0,1000}<title>torch-repro sweep</title>",
+    FINDINGS: rb'\[\s*(?:\]|\{\s*"schema")',
+    TABLE: rb"\W*key\W+title\W+url\W+state\W+created\W+verdict\W",
+    FAILURES: rb'\{\s*"version":\s*\d+,\s*"failures"',
+}
 PAGE_PARTS = DATA / "templates/sweep"
 CSV_COLUMNS = (
     "key", "title", "url", "state", "created", "status", "action", "last_good", "first_bad",

@@ -37,7 +37,7 @@ def to_retry(history: History) -> list[Probe]:
 
 def has_local_changes(record: Record, newest: Collection[str]) -> bool:
     """Whether a library's working tree is to be run, or was. A patch settles nothing for good."""
-    runs = record.finding.runs if record.finding else ()
+    runs = (*record.finding.runs, *record.finding.library_runs) if record.finding else ()
     return any(
         map(is_working_tree, (*newest, *(v for run in runs for v in run.libraries.values())))
     )

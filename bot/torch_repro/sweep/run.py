@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torch_repro.builds.local import LocalBuild
-from torch_repro.cancellation import CancelledError, time_budget
+from torch_repro.cancellation import Cancellation, CancelledError, time_budget
 from torch_repro.config import Config
 from torch_repro.driver.scheduler import Scheduler
 from torch_repro.errors import BadInputError
 from torch_repro.options import Options
 from torch_repro.pipeline.context import Context
+from torch_repro.privacy import private_variables
 from torch_repro.progress import Progress
 from torch_repro.sandbox import SandboxName
 from torch_repro.sweep import job
@@ -41,9 +42,17 @@ class Order:
     again: bool = False
 
 
-def sweep(order: Order, out: Path, config: Config, progress: Progress) -> Counter[str]:
+def sweep(
+    order: Order,
+    out: Path,
+    config: Config,
+    progress: Progress,
+    cancellation: Cancellation | None = None,
+) -> Counter[str]:
     """Gives the number of reports for each status."""
-    context = Context(config, order.options, order.sandbox, progress, order.local_builds)
+    context = Context(
+        config, order.options, order.sandbox, progress, order.local_builds, cancellation
+    )
     minutes = math.inf if order.max_minutes is None else order.max_minutes
     deadline = time.monotonic() + minutes * 60
     # A wrong path leaves no folder behind.
@@ -51,7 +60,14 @@ def sweep(order: Order, out: Path, config: Config, progress: Progress) -> Counte
     with open_database(out, create=True) as database, ExitStack() as clock:
         if isinstance(order.source, str):
             try:
-                fetch(order.source, order.filters, out / FETCHED, progress, deadline)
+                fetch(
+                    order.source,
+                    order.filters,
+                    out / FETCHED,
+                    progress,
+                    deadline,
+                    context.cancellation,
+                )
             except CancelledError:
                 progress.say("the time was too short to fetch the issues; the next sweep goes on")
                 return write_outputs(database, out)
@@ -60,7 +76,10 @@ def sweep(order: Order, out: Path, config: Config, progress: Progress) -> Counte
         if not items:
             _keep_results(database, out, f"no report of {order.source} passes the filters")
         items = [item for item in items if order.shard.holds(item.key)]
-        progress.say(f"{len(items)} reports; the newest builds: {', '.join(context.newest)}")
+        try:
+            progress.say(f"{len(items)} reports; the newest builds: {', '.join(context.newest)}")
+        except CancelledError:
+            return write_outputs(database, out)
         if deadline < math.inf:
             clock.enter_context(time_budget(deadline - time.monotonic(), context.cancellation))
         sweep_items(items, database, context, order.shard, again=order.again, deadline=deadline)
@@ -78,14 +97,16 @@ def sweep_items(
     deadline: float = math.inf,
 ) -> None:
     scheduler = Scheduler(context.jobs, context.cancellation, context.progress)
+    database.private = private_variables(context.options.env)
     shared = job.Sweep(context, database, scheduler, again)
     database.add_new(map(_pending, items))
     database.list_only([item.key for item in items], shard)
+    stop = context.cancellation
     waiting = deque(item for item in items if not item.is_unread)
-    while waiting and (now := time.monotonic()) < deadline:
+    while waiting and not stop.cancelled and (now := time.monotonic()) < deadline:
         # Reading gets half of the time that is left, or a large backlog would never be run.
         halfway = (now + deadline) / 2
-        while waiting and time.monotonic() < halfway:
+        while waiting and not stop.cancelled and time.monotonic() < halfway:
             scheduler.add(job.start(waiting.popleft(), shared))
         scheduler.run()
 
@@ -98,9 +119,12 @@ def merge(folders: Sequence[Path], out: Path, progress: Progress) -> Counter[str
             with ExitStack() as held:
                 is_out = folder.resolve() == out.resolve()
                 part = merged if is_out else held.enter_context(open_database(folder))
-                if not is_out:
-                    merged.take_from(part)
-                keys.update(part.keys())
+                listed = part.keys()
+                taken = {key: key for key in listed} if is_out else merged.take_from(part)
+                for key, new in taken.items():
+                    if new != key:
+                        progress.say(f"another report is named {key}, so that of {folder} is {new}")
+                keys.update(taken.values())
                 shards.add(part.shard())
         if not keys:
             _keep_results(merged, out, "the folders hold no report")
@@ -129,4 +153,4 @@ def _pending(item: Item) -> Record:
     record = Record(key=item.key, url=item.url, state=item.state)
     if isinstance(item.report, str):
         return record
-    return record.model_copy(update={"title": item.report.title, "created": item.report.created})
+    return record.model_copy(update=item.identity)

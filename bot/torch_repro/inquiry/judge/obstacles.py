@@ -68,6 +68,7 @@ MISSING_API = re.compile(
     r"|^AttributeError: (?:type object )?'(?:Tensor|[A-Z]\w+)' (?:object )?has no attribute"
     r"|Invalid log settings|Invalid backend"
 )
+SYNTAX_ERRORS = ("SyntaxError", "IndentationError", "TabError")
 UNDEFINED_NAME = re.compile(r"NameError: name '(\w+)' is not defined")
 
 
@@ -92,10 +93,12 @@ def script_obstacle(failure: Failure, script: str = "") -> Obstacle | None:
     for name in undefined_names(script):
         if any(re.search(rf"'{name}' is not defined", text) for text in failure.chain):
             return Obstacle(kind="undefined_name", subject=name)
-    if failure.kind in {"SyntaxError", "IndentationError", "TabError"} and not failure.frames:
+    if failure.kind in SYNTAX_ERRORS and not failure.frames:
         return Obstacle(kind="syntax", subject=failure.summary)
     importing = [frame.file for frame in failure.frames if frame.name == "<module>"]
-    if any(file.startswith("/opt/extras/") for file in importing):
+    # A file that does not compile has no frame.
+    is_unparsed = failure.kind in SYNTAX_ERRORS and failure.line.startswith(("import ", "from "))
+    if any(file.startswith(("/opt/extras/", "/opt/source/")) for file in importing) or is_unparsed:
         return Obstacle(kind="package", subject=f"a package fails to import: {failure.summary}")
     if any(file.endswith("/torch/__init__.py") for file in importing):
         return Obstacle(kind="install", subject=f"torch fails to import: {failure.summary}")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from packaging.version import Version
 
 from torch_repro.finding import Finding, Gone, Introduced, Run, Workaround
-from torch_repro.library import build_words, is_working_tree, libraries_words
+from torch_repro.library import build_words, is_outside_search, libraries_words
 from torch_repro.subject import runs_across_torch, searched_library, subject_runs
 from torch_repro.versions import is_nightly
 
@@ -50,10 +50,12 @@ def _of_library(finding: Finding) -> list[Workaround]:
     runs = [run for _, run in subject_runs(finding)]
     runs += [] if searched_library(finding) else finding.library_runs
     versions = {run.libraries.get(library.name) for run in runs if run.outcome == "passes"}
-    passing = sorted((one for one in versions if one and not is_working_tree(one)), key=Version)
+    passing = sorted((one for one in versions if one and not is_outside_search(one)), key=Version)
     return [
         Workaround(
-            title=f"{advice} {build_words(library.name, version)}", origin="release", verified=True
+            title=f"{advice} {build_words(library.name, version, library.branch)}",
+            origin="release",
+            verified=True,
         )
         for advice, version in _nearest(passing, library.introduced, library.gone)
     ]

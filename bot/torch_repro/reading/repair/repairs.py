@@ -4,6 +4,7 @@ import ast
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import takewhile
+from pathlib import PurePosixPath
 
 from torch_repro.claim import QuotedError
 from torch_repro.code import devices, traits
@@ -58,13 +59,14 @@ def repair(draft: Draft, launch: Launch, setting: Setting) -> Repro:
     for printing in (print_commented_values, print_last_value) if setting.about_values else ():
         code, added = printing(code)
         printed += added
-    uses_cuda = any(devices.uses_cuda(_tree(text)) for text in (code, *draft.files.values()))
+    modules = _used_modules(code, draft.files)
+    uses_cuda = any(devices.uses_cuda(_tree(text)) for text in (code, *modules.values()))
     moved = uses_cuda and not setting.gpu
 
     code, called = call_uncalled(code, "cuda" if uses_cuda and setting.gpu else "cpu")
     repairs = [*draft.repairs, *supplied, *passed, *printed, *called]
     sources, substitutes = {}, []
-    for name, source in {"": code, **draft.files}.items():
+    for name, source in {"": code, **modules}.items():
         source, absolute = make_imports_absolute(source, draft.files)
         source, dropped = drop_unused_imports(source, allowed.allows)
         if dropped:
@@ -91,7 +93,7 @@ def repair(draft: Draft, launch: Launch, setting: Setting) -> Repro:
     ]
     return Repro(
         script=script,
-        files=sources,
+        files=draft.files | sources,
         env=launch.env,
         processes=processes,
         packages=allowed.distributions(trees),
@@ -157,3 +159,14 @@ def _undefined_name(
         if name in reached and not any(f"'{name}' is not defined" in e.message for e in errors):
             return Obstacle(kind="undefined_name", subject=name)
     return None
+
+
+def _used_modules(code: str, files: Mapping[str, str]) -> dict[str, str]:
+    """The other files are data, or scripts of their own, and stay as they are."""
+    return {
+        name: text
+        for name, text in files.items()
+        if (path := PurePosixPath(name)).suffix == ".py"
+        if path.stem == "__init__"
+        or any(path.stem in one for one in (code, *files.values()) if one != text)
+    }

@@ -81,7 +81,8 @@ def _draft(part: _Part, parts: list[_Part]) -> Draft:
     repairs += ["took imports from another block"] if imports else []
     code = "\n\n".join(filter(None, ["\n".join(imports), *(p.block.text for p in ordered)]))
     files = _files(ordered, [other for other in parts if other.post is part.post])
-    repairs += [f"saved a block as {name}" for name in files]
+    repairs += [f"saved a block as {name}" for name in files if name not in part.post.files]
+    files |= part.post.files
     cut_short = any(other.block.cut_short for other in ordered)
     listed = tuple(dict.fromkeys(repairs))
     return Draft(code, part.post, part.block, listed, files, len(ordered), cut_short)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from markdown_it import MarkdownIt
 
 from torch_repro.code.characters import normalise
+from torch_repro.reading.text.statements import statements
 
 # Only fences: to the other rules, unfenced code looks like headings, lists and emphasis.
 _MARKDOWN = MarkdownIt("zero").enable("fence").disable(["inline", "text_join"])
@@ -21,6 +22,7 @@ TEMPLATE_HEADING = re.compile(
 )
 _OPENING = re.compile(r"(`{3,}+|~{3,5}+(?!~))\s*+(.*)")
 _TAG = re.compile(r"[\w+#.{}-]{0,30}(?: +\w+=.*)?")
+_QUOTES = re.compile(r"('{3}|\"{3}|[\u2018\u2019\xb4]{3}) ?(py(?:thon)?3?|bash|sh|text)?", re.I)
 _STUCK_TAG = re.compile(r"^(?:python3?|py) ?(?=import |from \w|def |class )", re.I)
 _BACKTICK_PROGRAM = re.compile(r"`{1,2} ?(?:python ?)?((?:import|from|def|class) [^`]*|)")
 _QUOTE_MARK = re.compile(r" {0,3}>(?: |$)")
@@ -61,7 +63,7 @@ def _mend(lines: list[str]) -> Iterator[str]:
             line = line[mark.end() :]
         if not closer:
             following = lines[number + 1] if number + 1 < len(lines) else ""
-            opening = _opening(line, following)
+            opening = _opening(line, following) or _quotes_opening(line, lines, number)
             if opening is None:
                 yield line
                 continue
@@ -107,12 +109,29 @@ def _opening(line: str, following: str) -> tuple[str, str, str, str] | None:
     return bare[:start], marks, "", _STUCK_TAG.sub("", rest)
 
 
+def _quotes_opening(line: str, lines: list[str], number: int) -> tuple[str, str, str, str] | None:
+    """Three quotes in place of backticks, unless they start a string in unfenced code."""
+    found = _QUOTES.fullmatch(line.rstrip())
+    if not found:
+        return None
+    earlier = (one for one in reversed(lines[max(number - 3, 0) : number]) if one.strip())
+    before = next(earlier, "")
+    is_in_code = statements([before], set())[0].kind == "code" or before.endswith(("(", ",", "="))
+    # An odd number of them before it has opened a string, which this one ends.
+    is_in_string = sum(one.count(found[1]) for one in lines[max(number - 200, 0) : number]) % 2
+    if not found[2] and (is_in_code or is_in_string):
+        return None
+    return "", found[1], found[2] or "", ""
+
+
 def _closing(line: str, closer: str) -> tuple[str, str] | None:
     """The code stuck before a closing fence, and the prose stuck after it."""
     bare = line.strip()
     if closer == "</pre>":
         before, found, after = line.partition(closer)
         return (before.removesuffix("</code>"), after) if found else None
+    if _QUOTES.fullmatch(closer):
+        return ("", "") if line.rstrip() in (closer, "```") else None
     if closer[0] == "~":
         # Longer runs, and indented ones, are the underlines of a traceback.
         return ("", "") if line.rstrip() in (closer, closer + "~") else None

@@ -22,6 +22,7 @@ _QUOTE_LEVELS = re.compile(rf"^(?:> ?){{{MAX_NESTING + 1}}}", re.M)
 
 def check_limits(report: Report, code: str | None, error: str | None) -> None:
     others = [reply.body for reply in report.replies] + [file.text for file in report.attachments]
+    others += report.files.values()
     texts = [report.title, report.body, code or "", error or "", *others]
     size = sum(map(len, texts))
     if size > MAX_CHARACTERS:

@@ -1,6 +1,6 @@
 """A report as posts: its body, its replies and the files of its gists."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -16,6 +16,7 @@ class Post:
     origin: Literal["body", "gist", "reply"]
     blocks: list[Block]
     url: str | None = None
+    files: dict[str, str] = field(default_factory=dict)
 
     def texts(self, *kinds: str) -> list[str]:
         return [block.text for block in self.blocks if block.kind in kinds]
@@ -46,7 +47,7 @@ def posts_of(report: Report) -> list[Post]:
         # The files of one gist can import each other.
         gists.setdefault(file.url.partition("#")[0], []).extend(_file_blocks(file))
     return [
-        Post("body", body),
+        Post("body", body, files=report.files),
         *(Post("gist", blocks, url) for url, blocks in gists.items()),
         *(Post("reply", blocks_of(reply.body), reply.url) for reply in report.replies),
     ]
