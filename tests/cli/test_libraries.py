@@ -205,6 +205,7 @@ def test_an_old_branch_fixes_nothing(on_checkout, is_tagged):
     verdict, comment = run()
     assert (verdict, "gizmo main" in comment) == ("reproduced", False)
     assert re.search(rf"\| gizmo branch old \(`?{commit[:7]}`?\) \|.*passes", comment)
+    assert "|\n\n**The checkout,**" in comment
     repository.git("switch", "-c", "fix", "main")
     repository.commit("mends", {"gizmo/__init__.py": WORKS})
     verdict, comment = run()
