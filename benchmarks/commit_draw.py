@@ -8,11 +8,9 @@ import random
 import re
 from pathlib import Path
 
-from torch_repro.builds.git import Git
-from torch_repro.builds.history import GitHistory
-from torch_repro.cancellation import Cancellation
-from torch_repro.change import Change
-from torch_repro.inquiry.commits.paths import native_paths, overlaid_paths
+from torch_repro.builds.git import Change, Git, GitHistory
+from torch_repro.features.commits.overlays import native_paths, overlaid_paths
+from torch_repro.util.cancellation import Cancellation
 
 # The commits that the two wheels were built from.
 OLD, NEW = "c263bd43e8e8502d4726643bc6fd046f0130ac0e", "7bcf7da3a268b435777fe87c7794c382f444e86d"

@@ -13,14 +13,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks.made_nightlies import nightlies_around
-from torch_repro.builds.history_settings import CommitSettings
-from torch_repro.config import Config, load_config
-from torch_repro.options import Options
-from torch_repro.pipeline.commits import find_commits
-from torch_repro.pipeline.context import Context
-from torch_repro.pipeline.reproduce import searching
-from torch_repro.pipeline.sources import load_report
-from torch_repro.progress import Messages
+from torch_repro.app.config import load_config
+from torch_repro.app.context import Context
+from torch_repro.app.reproduce import searching
+from torch_repro.features.commits.stage import find_commits
+from torch_repro.github.sources import load_report
+from torch_repro.model.config import CommitSettings, Config
+from torch_repro.model.options import Options
+from torch_repro.util.progress import Messages
 
 # The newest Python on which torch 2.0 compiles.
 PYTHON = "3.10"

@@ -16,19 +16,17 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from benchmarks.commit_draw import BRANCH_POINT
-from torch_repro.builds.git import Git
-from torch_repro.builds.history import GitHistory
-from torch_repro.builds.indexes import Indexes
+from torch_repro.app.context import make_provisioner
+from torch_repro.builds.git import Git, GitHistory
 from torch_repro.builds.installer import commit_of
 from torch_repro.builds.listing import list_all
 from torch_repro.builds.store import SITE
-from torch_repro.cancellation import Cancellation
-from torch_repro.config import Config
-from torch_repro.driver.provisioner import Needs
-from torch_repro.inquiry.commits.paths import PACKAGES, is_overlaid
-from torch_repro.pipeline.context import make_provisioner
-from torch_repro.progress import Messages
+from torch_repro.features.commits.overlays import PACKAGES, is_overlaid
+from torch_repro.model.config import Config, Indexes
+from torch_repro.runner.provisioner import Needs
 from torch_repro.sandbox.choosing import choose_backend
+from torch_repro.util.cancellation import Cancellation
+from torch_repro.util.progress import Messages
 
 CUT = time(7, 30, tzinfo=UTC)
 

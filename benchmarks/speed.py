@@ -12,14 +12,14 @@ from pathlib import Path
 from benchmarks.baseline import Baseline
 from benchmarks.measuring import BOT, PYTHON, bot, gigabytes, medians, row
 from torch_repro.builds.listing import list_all
-from torch_repro.cli.display import Lines
-from torch_repro.config import Config
-from torch_repro.finding import Finding
-from torch_repro.reading.model import Reading
+from torch_repro.cli.terminal import Lines
+from torch_repro.model.axis import is_nightly, line_of
+from torch_repro.model.config import Config
+from torch_repro.model.finding import Finding
+from torch_repro.model.reading import Reading
+from torch_repro.model.report import Report
 from torch_repro.reading.read import read
-from torch_repro.report import Report
 from torch_repro.sandbox.choosing import choose_backend
-from torch_repro.versions import is_nightly, line_of
 
 REPORTS = Path(__file__).parent / "reports"
 PARTS = ("eager", "dynamo", "inductor", "fix", "silent", "native", "warm")

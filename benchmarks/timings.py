@@ -13,21 +13,20 @@ from contextlib import closing
 from functools import cache
 from statistics import median
 
-from torch_repro.claim import SPEED, Claim
-from torch_repro.config import Config
-from torch_repro.driver.executor import Executor
-from torch_repro.driver.fork_session import ForkSession
-from torch_repro.driver.provisioner import Needs
-from torch_repro.inquiry.comparisons import Comparison, Sample, compare
-from torch_repro.inquiry.judge.model import JudgeInput
-from torch_repro.inquiry.judge.outcome import judge
-from torch_repro.inquiry.model import SMALLEST_CHANGE, Probe
-from torch_repro.inquiry.specs import spec_for
-from torch_repro.options import Options
-from torch_repro.pipeline.context import Context
-from torch_repro.progress import Messages
-from torch_repro.report import Report
-from torch_repro.repro import Repro
+from torch_repro.app.context import Context
+from torch_repro.checks.comparisons import Comparison, Sample, compare
+from torch_repro.checks.judge import judge, spec_for
+from torch_repro.checks.model import JudgeInput
+from torch_repro.model.case import SMALLEST_CHANGE, Probe
+from torch_repro.model.claim import SPEED, Claim
+from torch_repro.model.config import Config
+from torch_repro.model.options import Options
+from torch_repro.model.reading import Repro
+from torch_repro.model.report import Report
+from torch_repro.runner.executor import Executor
+from torch_repro.runner.forks import ForkSession
+from torch_repro.runner.provisioner import Needs
+from torch_repro.util.progress import Messages
 
 CLAIM = Claim(unobservable=SPEED)
 SCRIPT = """\

@@ -5,7 +5,7 @@ import sys
 import torch_repro
 from torch_repro import Config, Options, Report
 from torch_repro.builds.listing import list_all
-from torch_repro.versions import is_nightly
+from torch_repro.model.axis import is_nightly
 
 SCRIPT = """\
 import torch

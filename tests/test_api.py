@@ -12,7 +12,7 @@ import pytest
 import torch_repro
 from tests.comment.samples import BY_VERDICT
 from tests.support.machine import ROOT
-from torch_repro.finding import FindingChanges
+from torch_repro.model.finding import FindingChanges
 
 BODY = """```python
 import torch

@@ -1,7 +1,8 @@
 import pytest
 
-from torch_repro.config import Config, load_config
-from torch_repro.errors import BadInputError
+from torch_repro.app.config import load_config
+from torch_repro.model.config import Config
+from torch_repro.util.errors import BadInputError
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from tests.support.machine import ROOT
 from torch_repro.cli.app import app
-from torch_repro.config import Config
+from torch_repro.model.config import Config
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 MANUAL = "\n".join(page.read_text() for page in PAGES)

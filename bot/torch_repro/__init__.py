@@ -34,7 +34,7 @@ def __getattr__(name: str) -> object:
     """The API loads on first use, so that `import torch_repro` and `--help` stay quick."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    import_module("torch_repro.sandbox.host").refuse_windows()
+    import_module("torch_repro.util.host").refuse_windows()
     return getattr(import_module("torch_repro.api"), name)
 
 

@@ -4,19 +4,20 @@ import logging
 import os
 from collections.abc import Callable
 
+from torch_repro.app import reproduce as pipeline
+from torch_repro.app.config import load_config
+from torch_repro.app.context import Context, read_report
 from torch_repro.builds.gpus import find_gpus
-from torch_repro.cancellation import Cancellation, CancelledError
 from torch_repro.comment.render import render as render_comment
-from torch_repro.config import Config, load_config
-from torch_repro.errors import BadInputError, ReproError
-from torch_repro.finding import Finding
-from torch_repro.options import Options
-from torch_repro.pipeline import reproduce as pipeline
-from torch_repro.pipeline import sources
-from torch_repro.pipeline.context import Context, read_report
-from torch_repro.progress import Messages
-from torch_repro.reading.model import Reading
-from torch_repro.report import Report
+from torch_repro.github import sources
+from torch_repro.model.config import Config
+from torch_repro.model.finding import Finding
+from torch_repro.model.options import Options
+from torch_repro.model.reading import Reading
+from torch_repro.model.report import Report
+from torch_repro.util.cancellation import Cancellation, CancelledError
+from torch_repro.util.errors import BadInputError, ReproError
+from torch_repro.util.progress import Messages
 
 __all__ = [
     "BadInputError", "Cancellation", "CancelledError", "Config", "Finding", "Options", "Report",

@@ -3,7 +3,7 @@ from packaging.version import Version
 
 from torch_repro.builds.gpus import Gpu, choose_variant, unfit_reason
 from torch_repro.builds.indexes import TorchWheels
-from torch_repro.builds.pythons import python_preference, usable_pythons
+from torch_repro.builds.listing import python_preference, usable_pythons
 
 
 def build(version, minors=(), variant="pypi"):

@@ -1,7 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from torch_repro.builds import download_turns
-from torch_repro.builds.download_turns import DownloadTurns
+from torch_repro.builds import installer as download_turns
+from torch_repro.builds.installer import DownloadTurns
 
 
 def order_of(turns, layers):

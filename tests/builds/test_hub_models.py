@@ -10,10 +10,11 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.support.machine import run_report
-from torch_repro.builds.hub_models import ModelSettings, find_model, model_recipe, within_limit
-from torch_repro.cancellation import Cancellation
-from torch_repro.errors import ObstacleError
-from torch_repro.progress import Messages
+from torch_repro.builds.hub_models import find_model, model_recipe, within_limit
+from torch_repro.model.config import ModelSettings
+from torch_repro.util.cancellation import Cancellation
+from torch_repro.util.errors import ObstacleError
+from torch_repro.util.progress import Messages
 
 COMMIT = "c0ffee".ljust(40, "0")
 HARMLESS = ("config.json", "merges.txt", "model.safetensors", "unet/part.safetensors")

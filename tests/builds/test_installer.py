@@ -4,15 +4,15 @@ import pytest
 
 from tests.support.index import PYTHON, TINY_TORCH, make_wheel, torch_wheel
 from tests.support.machine import Recorder
-from torch_repro.builds.indexes import Indexes
 from torch_repro.builds.installer import BuildRequest, Installer
 from torch_repro.builds.interpreters import Interpreters
 from torch_repro.builds.listing import list_all
-from torch_repro.builds.standins import CALLED_EXIT_CODE, CALLED_MARKER, make_standins
+from torch_repro.builds.slimming import CALLED_EXIT_CODE, CALLED_MARKER, make_standins
 from torch_repro.builds.store import Store
 from torch_repro.builds.tools import Tools
-from torch_repro.cancellation import Cancellation
-from torch_repro.errors import ObstacleError
+from torch_repro.model.config import Indexes
+from torch_repro.util.cancellation import Cancellation
+from torch_repro.util.errors import ObstacleError
 
 pytestmark = pytest.mark.sandbox
 

@@ -5,11 +5,11 @@ from datetime import date
 import pytest
 
 from tests.support.index import NIGHTLIES, PYTHON, RELEASES, TAG, torch_wheel
-from torch_repro.builds import pages
-from torch_repro.builds.indexes import Indexes
+from torch_repro.builds import indexes as pages
 from torch_repro.builds.listing import list_all
-from torch_repro.cancellation import Cancellation, CancelledError
-from torch_repro.errors import ReproError
+from torch_repro.model.config import Indexes
+from torch_repro.util.cancellation import Cancellation, CancelledError
+from torch_repro.util.errors import ReproError
 
 
 @pytest.fixture

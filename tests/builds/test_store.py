@@ -10,8 +10,8 @@ import pytest
 
 from tests.support.machine import Recorder
 from torch_repro.builds.store import Recipe, Store
-from torch_repro.cancellation import Cancellation, CancelledError
-from torch_repro.errors import ObstacleError
+from torch_repro.util.cancellation import Cancellation, CancelledError
+from torch_repro.util.errors import ObstacleError
 
 SIZE = 100_000
 

@@ -14,14 +14,14 @@ import pytest
 from tests.support.index import Index, torch_wheel
 from torch_repro.builds.gpus import find_gpus
 from torch_repro.builds.store import Store
-from torch_repro.cancellation import Cancellation, CancelledError
 from torch_repro.cli.reports import investigate
 from torch_repro.comment.render import render
-from torch_repro.config import Config
-from torch_repro.driver.gpu_lock import gpu_lock
-from torch_repro.options import Options
-from torch_repro.report import Report
+from torch_repro.model.config import Config
+from torch_repro.model.options import Options
+from torch_repro.model.report import Report
+from torch_repro.runner.provisioner import gpu_lock
 from torch_repro.sandbox.containers import LABEL
+from torch_repro.util.cancellation import Cancellation, CancelledError
 
 ERROR = "RuntimeError: the frobnicator expected a contiguous tensor"
 ON_CUDA_ONLY = "device = 'cuda'\nif device != 'cpu':\n    torch.bug('2.0.0')"

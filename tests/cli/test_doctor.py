@@ -5,8 +5,8 @@ import pytest
 
 from tests.support.index import PYTHON
 from tests.support.machine import torch_repro
-from torch_repro.config import Config
-from torch_repro.pipeline.machine_checks import check_machine
+from torch_repro.app.doctor import check_machine
+from torch_repro.model.config import Config
 from torch_repro.sandbox import cgroups
 
 pytestmark = pytest.mark.sandbox

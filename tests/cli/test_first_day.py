@@ -12,7 +12,7 @@ from tests.support.index import PYTHON
 from tests.support.machine import COMMAND
 from tests.support.real_wheels import RealWheel, serve_python
 from tests.support.users import as_ordinary_user, users_folder
-from torch_repro.builds.indexes import Indexes
+from torch_repro.model.config import Indexes
 
 pytestmark = pytest.mark.torch
 

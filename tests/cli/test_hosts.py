@@ -19,7 +19,7 @@ sysconfig.get_config_vars()
 if sys.argv[1] == "win32":
     sys.modules.update(fcntl=None, termios=None)
 else:
-    import torch_repro.cli.doctor, torch_repro.cli.reports
+    import torch_repro.cli.reports
 sys.platform = sys.argv.pop(1)
 main()
 """

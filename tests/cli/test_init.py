@@ -11,9 +11,9 @@ import yaml
 
 from tests.github.tools import program
 from tests.support.machine import ROOT
+from torch_repro.app.config import load_config
 from torch_repro.cli.app import app
-from torch_repro.config import load_config
-from torch_repro.errors import BadInputError
+from torch_repro.util.errors import BadInputError
 
 PROJECT = {"pyproject.toml": '[project]\nname = "Wid_gets"\n'}
 WORKFLOW, CONFIG = Path(".github/workflows/torch-repro.yml"), Path(".github/torch-repro.yml")

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.machine import COMMAND, torch_repro
 from torch_repro.cli.app import app
-from torch_repro.errors import BadInputError
+from torch_repro.util.errors import BadInputError
 
 ISSUE = json.dumps({"number": 1, "body": "```python\nimport torch\ntorch.ones(1)\n```"})
 

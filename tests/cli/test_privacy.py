@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from tests.comment.samples import BY_VERDICT
 from tests.support.machine import run_report, torch_repro
 from torch_repro import Finding, Options, render
-from torch_repro.finding import Commits, Obstacle
-from torch_repro.privacy import hide_values, private_variables, restore_values, without_credentials
+from torch_repro.model.finding import Commits, Obstacle
+from torch_repro.model.privacy import hide_values, private_variables, restore_values
+from torch_repro.util.text import without_credentials
 
 TOKEN = "hf_Zq8vL2mXw4Tn7RkP"
 REPORT = """\

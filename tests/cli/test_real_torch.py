@@ -6,15 +6,15 @@ from dataclasses import replace
 import pytest
 
 from tests.support.machine import Recorder, outcomes, run_report
+from torch_repro.app.context import make_provisioner
 from torch_repro.builds.listing import list_all
-from torch_repro.config import Config
-from torch_repro.driver.environments import environment_of, harness_recipe
-from torch_repro.driver.executor import Executor
-from torch_repro.driver.provisioner import Needs
-from torch_repro.inquiry.judge.failures import from_thrown
-from torch_repro.inquiry.judge.obstacles import environment_obstacle
-from torch_repro.pipeline.context import make_provisioner
-from torch_repro.sandbox.model import Spec
+from torch_repro.checks.failures import from_thrown
+from torch_repro.checks.obstacles import environment_obstacle
+from torch_repro.model.attempt import Spec
+from torch_repro.model.config import Config
+from torch_repro.runner.environments import environment_of, harness_recipe
+from torch_repro.runner.executor import Executor
+from torch_repro.runner.provisioner import Needs
 
 pytestmark = pytest.mark.torch
 

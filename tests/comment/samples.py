@@ -1,6 +1,6 @@
 """A Finding for each verdict."""
 
-from torch_repro.finding import Finding, Run
+from torch_repro.model.finding import Finding, Run
 
 ERROR = "RuntimeError: shape '[2, 3]' is invalid for input of size 5"
 TRACEBACK = f'Traceback (most recent call last):\n  File "repro.py", line 2, in <module>\n{ERROR}\n'

@@ -1,6 +1,6 @@
 from tests.comment.samples import BY_VERDICT, finding
 from torch_repro.comment.render import render
-from torch_repro.finding import Commits
+from torch_repro.model.finding import Commits
 
 PROVEN = {"sha": "a" * 40, "pull": 12, "title": "Add a check", "proof": "run", "ran_on": "2.1.0"}
 PULL = "[#12](https://redirect.github.com/pytorch/pytorch/pull/12) (`Add a check`)"

@@ -4,9 +4,8 @@ import cmarkgfm
 import pytest
 
 from tests.comment.samples import BY_VERDICT, ERROR, finding, run
-from torch_repro.comment.commands import rerun_command
-from torch_repro.comment.render import render
-from torch_repro.finding import Finding, ObstacleKind, Verdict
+from torch_repro.comment.render import render, rerun_command
+from torch_repro.model.finding import Finding, ObstacleKind, Verdict
 
 NIGHTLY = "2.17.0.dev20261220"
 FIRST_LINES = [

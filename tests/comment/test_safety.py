@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from tests.comment.samples import finding, run
 from torch_repro.comment.render import render
-from torch_repro.comment.text import printable
-from torch_repro.finding import Verdict
+from torch_repro.model.finding import Verdict
+from torch_repro.util.text import printable
 
 PIECES = [
     *("@octocat", "@org/team", "#12", "GH-12", "a/b#3", "deadbeef1", ":tada:", "me@example.com"),

@@ -2,7 +2,7 @@ import pytest
 
 from tests.comment.samples import BY_VERDICT, finding
 from torch_repro.comment.render import render
-from torch_repro.errors import BadInputError
+from torch_repro.util.errors import BadInputError
 
 
 def test_an_override_replaces_one_file_and_is_safe_without_filters(tmp_path):

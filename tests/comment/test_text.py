@@ -1,7 +1,7 @@
 import pytest
 
 from torch_repro.comment.markdown import prose
-from torch_repro.comment.text import printable
+from torch_repro.util.text import printable
 
 
 @pytest.mark.parametrize(

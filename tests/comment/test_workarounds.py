@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from tests.comment.samples import finding
 from tests.comment.test_safety import Page, hostile
 from torch_repro.comment.render import render
-from torch_repro.finding import CompilerStageName
+from torch_repro.model.finding import CompilerStageName
 
 ENTRY = {
     "title": "Use `reshape`",

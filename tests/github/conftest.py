@@ -4,8 +4,8 @@ import pytest
 
 from tests.github.server import NUMBER, REPOSITORY, TOKEN, FakeGitHub
 from torch_repro.github.client import connect
-from torch_repro.github.references import Reference
 from torch_repro.github.thread import Thread
+from torch_repro.model.report import Reference
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from torch_repro.github.commands import Help, MistakeError, parse_command
-from torch_repro.options import Options
+from torch_repro.model.options import Options
 
 TRACEBACK = """\
 Traceback (most recent call last):

@@ -3,10 +3,10 @@ import json
 import pytest
 
 from tests.github.server import user
-from torch_repro.errors import BadInputError
 from torch_repro.github.events import Skip, parse_event
 from torch_repro.github.markers import mark
-from torch_repro.github.references import Reference
+from torch_repro.model.report import Reference
+from torch_repro.util.errors import BadInputError
 
 
 def parse(name, action, issue=(), **extra):

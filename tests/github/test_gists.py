@@ -2,7 +2,7 @@ import pytest
 
 from tests.github.server import Fault
 from torch_repro.github.gists import MAX_ANSWER_BYTES, MAX_FILE_CHARACTERS, with_gists
-from torch_repro.report import Attachment, Report
+from torch_repro.model.report import Attachment, Report
 
 GIST = "0123456789abcdef0123456789abcdef"
 URL = f"https://gist.github.com/someone/{GIST}"

@@ -1,9 +1,9 @@
 import pytest
 
 from tests.comment.samples import BY_VERDICT, SCRIPT, finding
-from torch_repro.errors import ReproError
-from torch_repro.finding import Finding
 from torch_repro.github import handover
+from torch_repro.model.finding import Finding
+from torch_repro.util.errors import ReproError
 
 
 def test_a_finding_comes_back_as_it_was(tmp_path):

@@ -3,11 +3,11 @@ from datetime import date
 import pytest
 
 from tests.github.server import TOKEN, Fault
-from torch_repro.errors import BadInputError, ReproError
 from torch_repro.github.client import GitHubError
-from torch_repro.github.issues import fetch_report
 from torch_repro.github.markers import RESULT, mark
-from torch_repro.github.references import parse_reference
+from torch_repro.github.thread import fetch_report
+from torch_repro.model.report import parse_reference
+from torch_repro.util.errors import BadInputError, ReproError
 
 pytestmark = pytest.mark.usefixtures("waits")
 

@@ -4,9 +4,9 @@ from tests.comment.samples import finding
 from tests.github.reports import BODY, issue_event
 from tests.github.server import Fault
 from tests.sweep.libraries import FIXED_ON_MAIN
-from torch_repro.github.labels import suggested_labels
+from torch_repro.features.triage.labels import suggested_labels
 from torch_repro.github.publish import publish
-from torch_repro.github.settings import GitHubSettings, LabelSuggestions
+from torch_repro.model.config import GitHubSettings, LabelSuggestions
 
 CAME = {"introduced": ("2.3.1", "2.4.0")}
 STATIC = {"title": "t", "verified": True, "option": "static"}

@@ -14,7 +14,7 @@ from tests.support.machine import ROOT
 from tests.sweep.libraries import FIXED_ON_MAIN, MAIN
 from tests.sweep.test_workflow import WORKFLOW as SWEEP_WORKFLOW
 from torch_repro.github import handover
-from torch_repro.github.checkout import own_history
+from torch_repro.github.handover import own_history
 from torch_repro.github.publish import announce
 
 

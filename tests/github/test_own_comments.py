@@ -3,11 +3,11 @@ import time
 import pytest
 
 from tests.github.server import BOT, Fault
-from torch_repro.errors import BadInputError
 from torch_repro.github.client import GitHubError, connect
 from torch_repro.github.markers import RESULT, mark
 from torch_repro.github.own_comments import put
 from torch_repro.github.thread import Thread
+from torch_repro.util.errors import BadInputError
 
 OLD, NEW = mark("old", RESULT), mark("new", RESULT)
 

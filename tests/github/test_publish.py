@@ -6,7 +6,7 @@ from tests.github.server import Fault
 from torch_repro.comment.templates import MAX_LENGTH
 from torch_repro.github.markers import RESULT, State, mark, state_of
 from torch_repro.github.publish import FOOTER, publish, report_failure
-from torch_repro.github.settings import GitHubSettings
+from torch_repro.model.config import GitHubSettings
 
 FINGERPRINT = "0" * 16
 NO_GPU = finding("cannot_run", obstacle={"kind": "hardware", "subject": "a GPU"})

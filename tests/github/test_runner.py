@@ -1,7 +1,7 @@
 import pytest
 
-from torch_repro.errors import BadInputError
 from torch_repro.github.runner import guarded_log, set_outputs
+from torch_repro.util.errors import BadInputError
 
 HOSTILE = "x\n::add-mask::a\r::set-output name=a::b ##[warning]c %0A \x1b[2J"
 

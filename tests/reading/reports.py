@@ -1,7 +1,7 @@
 """Shorthands for writing small reports."""
 
+from torch_repro.model.report import Reply, Report
 from torch_repro.reading.read import read
-from torch_repro.report import Reply, Report
 
 SCRIPT = 'import torch\n\ndef f(x):\n    return x.to("cpu") + 1\n\nprint(f(torch.ones(2)))\n'
 

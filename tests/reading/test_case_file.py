@@ -2,12 +2,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from torch_repro.claim import Claim
-from torch_repro.errors import BadInputError
+from torch_repro.model.claim import Claim
+from torch_repro.model.reading import Reading, Reporter
+from torch_repro.model.report import Report
 from torch_repro.reading.case_file import HELP, case_report, case_text
-from torch_repro.reading.model import Reading, Reporter
 from torch_repro.reading.read import read
-from torch_repro.report import Report
+from torch_repro.util.errors import BadInputError
 
 BODY = """# Stacking fails
 ```python

@@ -7,11 +7,12 @@ from tests.support.machine import Recorder
 from torch_repro.builds.interpreters import Interpreters
 from torch_repro.builds.store import Store
 from torch_repro.builds.tools import Tools
-from torch_repro.cancellation import Cancellation
-from torch_repro.driver.environments import environment_of, harness_recipe
+from torch_repro.model.attempt import Spec
+from torch_repro.model.config import Limits
+from torch_repro.runner.environments import environment_of, harness_recipe
 from torch_repro.sandbox.bubblewrap import BubblewrapBackend
 from torch_repro.sandbox.live import open_sandbox
-from torch_repro.sandbox.model import Limits, Spec
+from torch_repro.util.cancellation import Cancellation
 
 
 @pytest.fixture(scope="session")

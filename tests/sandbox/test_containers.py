@@ -1,7 +1,7 @@
 from docker.models.containers import _create_container_args
 
+from torch_repro.sandbox.backend import Environment
 from torch_repro.sandbox.containers import contents
-from torch_repro.sandbox.model import Environment
 
 
 def request_for(environment):

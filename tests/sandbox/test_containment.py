@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from torch_repro.errors import ObstacleError
+from torch_repro.util.errors import ObstacleError
 
 pytestmark = pytest.mark.sandbox
 

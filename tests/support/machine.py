@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from torch_repro.model.config import Images
 from torch_repro.sandbox.backend import UnavailableError
-from torch_repro.sandbox.choosing import Images, choose_backend
+from torch_repro.sandbox.choosing import choose_backend
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "torch_repro"]

@@ -16,11 +16,12 @@ import requests
 
 from tests.support.index import PYTHON, TAG
 from tests.support.machine import Recorder
-from torch_repro.builds.indexes import Indexes, project_files
+from torch_repro.builds.indexes import project_files
 from torch_repro.builds.interpreters import Interpreters
 from torch_repro.builds.store import Store
 from torch_repro.builds.tools import Tools
-from torch_repro.cancellation import Cancellation
+from torch_repro.model.config import Indexes
+from torch_repro.util.cancellation import Cancellation
 
 
 class RealWheel:

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.inquiry.test_comparisons import reported_on, timed
-from tests.inquiry.world import play
+from tests.search.test_comparisons import reported_on, timed
+from tests.search.world import play
 from tests.sweep.test_page import browser, show  # noqa: F401
 from torch_repro.sweep.model import Record
 from torch_repro.sweep.rows import row_of

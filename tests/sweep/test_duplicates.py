@@ -1,7 +1,8 @@
 import pytest
 
 from tests.comment.samples import finding, run
-from torch_repro.sweep.duplicates import groups, signatures
+from torch_repro.features.triage.earlier_issues import signatures
+from torch_repro.sweep.outputs import groups
 
 IN_TORCH = '  File "torch/_dynamo/utils.py", line 3, in check\n    assert x\n'
 ELSEWHERE = '  File "torch/fx/graph.py", line 9, in lint\n    assert x\n'

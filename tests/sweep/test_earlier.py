@@ -11,14 +11,14 @@ from tests.support.machine import run_report
 from tests.sweep.backlogs import body, issue, write
 from torch_repro.cli import sweep_steps
 from torch_repro.cli.app import app
-from torch_repro.config import Config
-from torch_repro.digests import digest
-from torch_repro.errors import BadInputError
+from torch_repro.features.triage.earlier_issues import earlier_issues
 from torch_repro.github import handover
-from torch_repro.inquiry.earlier_issues import earlier_issues
+from torch_repro.model.config import Config
 from torch_repro.sweep.database import open_database
 from torch_repro.sweep.model import Record
 from torch_repro.sweep.outputs import swept_failure, write_outputs
+from torch_repro.util.errors import BadInputError
+from torch_repro.util.values import digest
 
 DAY = date(2024, 8, 1)
 OTHER = finding(

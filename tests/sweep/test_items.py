@@ -9,12 +9,11 @@ import pytest
 
 from tests.sweep.backlogs import issue
 from torch_repro.cli.app import app
-from torch_repro.errors import BadInputError
 from torch_repro.sweep.database import open_database
-from torch_repro.sweep.items import read_items
+from torch_repro.sweep.items import Filters, Shard, read_items
 from torch_repro.sweep.model import Record
 from torch_repro.sweep.outputs import write_outputs
-from torch_repro.sweep.selecting import Filters, Shard
+from torch_repro.util.errors import BadInputError
 
 
 def items_of(tmp_path, content):

@@ -8,17 +8,17 @@ import pytest
 from tests.comment.samples import BY_VERDICT
 from tests.github.server import BOT, REPOSITORY, Fault
 from tests.support.machine import Recorder
-from torch_repro.cancellation import Cancellation, CancelledError
 from torch_repro.cli import sweep_steps
-from torch_repro.config import Config
-from torch_repro.digests import digest
-from torch_repro.errors import BadInputError, ReproError
 from torch_repro.github import markers
 from torch_repro.github.client import RESERVED_REQUESTS
+from torch_repro.model.config import Config
 from torch_repro.sweep.database import open_database
-from torch_repro.sweep.fetch import fetch
+from torch_repro.sweep.items import Filters
 from torch_repro.sweep.model import Record
-from torch_repro.sweep.selecting import Filters
+from torch_repro.sweep.run import fetch
+from torch_repro.util.cancellation import Cancellation, CancelledError
+from torch_repro.util.errors import BadInputError, ReproError
+from torch_repro.util.values import digest
 
 pytestmark = pytest.mark.usefixtures("waits")
 

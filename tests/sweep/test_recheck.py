@@ -6,21 +6,21 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.inquiry.world import LETTERS, NIGHTLIES, RELEASES, attempt, case_of
-from torch_repro.claim import Claim
-from torch_repro.config import Config
-from torch_repro.inquiry.first_builds import newest_builds
-from torch_repro.inquiry.model import Probe
-from torch_repro.options import Options
-from torch_repro.pipeline.context import Context, PreparedCase
-from torch_repro.progress import Messages
-from torch_repro.report import Report
-from torch_repro.repro import Repro
+from tests.search.world import LETTERS, NIGHTLIES, RELEASES, attempt, case_of
+from torch_repro.app.context import Context, PreparedCase
+from torch_repro.model.case import Probe
+from torch_repro.model.claim import Claim
+from torch_repro.model.config import Config
+from torch_repro.model.options import Options
+from torch_repro.model.reading import Repro
+from torch_repro.model.report import Report
+from torch_repro.search.first_builds import newest_builds
 from torch_repro.sweep import recheck
 from torch_repro.sweep.database import open_database
-from torch_repro.sweep.model import Item, Record
+from torch_repro.sweep.items import Item, Shard
+from torch_repro.sweep.model import Record
 from torch_repro.sweep.run import sweep_items
-from torch_repro.sweep.selecting import Shard
+from torch_repro.util.progress import Messages
 
 
 class MadeUpContext(Context):

@@ -16,11 +16,11 @@ from tests.github.server import Fault
 from tests.support.index import NIGHTLIES, torch_wheel
 from tests.support.machine import COMMAND, Recorder, torch_repro
 from tests.sweep.backlogs import ERROR, attempts_in, body, issue, write
-from torch_repro.config import load_config
-from torch_repro.options import Options
+from torch_repro.app.config import load_config
+from torch_repro.model.options import Options
 from torch_repro.sweep import job
 from torch_repro.sweep import run as sweeping
-from torch_repro.sweep.selecting import Filters, Shard
+from torch_repro.sweep.items import Filters, Shard
 
 pytestmark = pytest.mark.sandbox
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from torch_repro.builds.installer import PINS_FILE, Installer, host_variables
 from torch_repro.builds.store import GB, Recipe
 from torch_repro.builds.tools import ToolError
-from torch_repro.errors import ObstacleError
+from torch_repro.util.errors import ObstacleError
 
 # Python looks for all bytecode under this one prefix, so it also needs what the layers have.
 PREFIX_VARIABLE = "PYTHONPYCACHEPREFIX"

@@ -9,9 +9,10 @@ from typing import Any
 
 from packaging.version import Version
 
-from torch_repro.builds.indexes import PYPI, TorchWheels
-from torch_repro.resources import environment_data
-from torch_repro.versions import line_of
+from torch_repro.builds.indexes import TorchWheels
+from torch_repro.model.axis import line_of
+from torch_repro.model.config import PYPI
+from torch_repro.util.files import environment_data
 
 
 @dataclass(frozen=True)

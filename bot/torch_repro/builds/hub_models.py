@@ -6,19 +6,15 @@ from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
 
 import requests
-from pydantic import Field, PositiveFloat, StringConstraints
 
-from torch_repro.builds.indexes import IndexUrl
 from torch_repro.builds.store import GB, Recipe
-from torch_repro.cancellation import Cancellation
-from torch_repro.errors import ObstacleError
-from torch_repro.library import HubModel
-from torch_repro.progress import Progress
-from torch_repro.resources import environment_data
-from torch_repro.values import Value
+from torch_repro.model.config import ModelSettings
+from torch_repro.model.library import HubModel
+from torch_repro.util.cancellation import Cancellation
+from torch_repro.util.errors import ObstacleError
+from torch_repro.util.progress import Progress
 
 HUB = "hub"
 TIMEOUT_SECONDS = 20
@@ -32,20 +28,6 @@ DATA = re.compile(
 )
 PLAIN_PATH = re.compile(r"(\w[\w.-]*/)*\w[\w.-]*")
 OTHER_RUNTIMES = ("onnx/", "openvino/", "coreml/")
-
-Publisher = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][\w.-]*$")]
-
-
-class ModelSettings(Value):
-    fetch: bool = False
-    publishers: tuple[Publisher, ...] = Field(
-        default_factory=lambda: tuple(environment_data("models")["publishers"])
-    )
-    # For all the models of one script together.
-    max_gb: PositiveFloat = 2
-    # None leaves it to huggingface_hub, which reads HF_ENDPOINT.
-    hub: IndexUrl | None = None
-    token_variable: Annotated[str, StringConstraints(pattern=r"^[A-Za-z_]\w*$")] | None = None
 
 
 def find_model(name: str, revision: str, weights: bool, settings: ModelSettings) -> HubModel:

@@ -1,34 +1,33 @@
-"""Installs the layers of an environment: interpreter, torch, GPU libraries and other packages."""
+"""One download fills the line, so taking turns lets the first build run sooner."""
 
 import re
 import shutil
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import date
 from pathlib import Path
 
-from torch_repro.builds.download_turns import DownloadTurns
 from torch_repro.builds.hub_models import model_recipe, role_of
-from torch_repro.builds.indexes import PYPI, TorchWheels
+from torch_repro.builds.indexes import TorchWheels
 from torch_repro.builds.libraries import plan_packages, resolve_packages
 from torch_repro.builds.library_source import source_recipe
-from torch_repro.builds.resolving import (
-    OwnIndexError,
-    Pins,
-    Resolver,
-    format_pins,
-    parse_pins,
-)
-from torch_repro.builds.standins import make_standins
+from torch_repro.builds.resolving import OwnIndexError, Pins, Resolver, format_pins, parse_pins
+from torch_repro.builds.slimming import make_standins, trim
 from torch_repro.builds.store import GB, SITE, Recipe, Store
 from torch_repro.builds.tools import ToolError, Tools
-from torch_repro.builds.trimming import trim
-from torch_repro.errors import ObstacleError
-from torch_repro.finding import ObstacleKind
-from torch_repro.library import Additions
-from torch_repro.progress import Progress
-from torch_repro.versions import numpy_for
+from torch_repro.model.axis import numpy_for
+from torch_repro.model.config import PYPI
+from torch_repro.model.finding import ObstacleKind
+from torch_repro.model.library import Additions
+from torch_repro.util.errors import ObstacleError
+from torch_repro.util.progress import Progress
+
+# A download that stalls must not hold up the others for longer.
+LONGEST_WAIT_SECONDS = 20
+# Threads that start together ask within this time, if they have anything to download.
+HEAD_START_SECONDS = 1
 
 # Raise it when the same inputs would give a layer with other content.
 LAYOUT = 1
@@ -50,6 +49,30 @@ import torch
 assert torch.ones(2).sum().item() == 2
 os._exit(0)
 """
+
+
+class DownloadTurns:
+    def __init__(self) -> None:
+        self._downloading = threading.Lock()
+        self._first: str | None = None
+        self._is_open = threading.Event()
+        self._is_open.set()
+
+    def put_first(self, layer: str) -> None:
+        self._first = layer
+        self._is_open.clear()
+
+    @contextmanager
+    def take(self, layer: str) -> Iterator[None]:
+        if layer != self._first:
+            self._is_open.wait(HEAD_START_SECONDS)
+        has_turn = self._downloading.acquire(timeout=LONGEST_WAIT_SECONDS)
+        self._is_open.set()
+        try:
+            yield
+        finally:
+            if has_turn:
+                self._downloading.release()
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from typing import Any
 from torch_repro.builds.linking import SYSTEM_LIBRARY, linked_libraries
 from torch_repro.builds.store import Recipe, Store
 from torch_repro.builds.tools import ToolError, Tools
-from torch_repro.errors import ObstacleError
-from torch_repro.network import mirror_only
-from torch_repro.progress import Progress
+from torch_repro.util.errors import ObstacleError
+from torch_repro.util.host import mirror_only
+from torch_repro.util.progress import Progress
 
 DESCRIBE = """
 import json, os, sys, sysconfig

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date
+from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -14,9 +15,9 @@ from torch_repro.builds.indexes import MISSING_ON_PYPI, project_files
 from torch_repro.builds.library_source import declared_dependencies
 from torch_repro.builds.resolving import TORCH_FAMILY, OwnIndexError, Pins, Resolver, format_pins
 from torch_repro.builds.tools import ToolError, Tools
-from torch_repro.cancellation import Cancellation
-from torch_repro.library import Additions, Release, Releases
-from torch_repro.versions import numpy_for
+from torch_repro.model.axis import numpy_for
+from torch_repro.model.library import Additions, Release, Releases
+from torch_repro.util.cancellation import Cancellation
 
 
 def list_releases(index: str, name: str, cancellation: Cancellation) -> Releases:
@@ -104,3 +105,13 @@ def resolve_packages(
             resolved = resolve(kept | {name: version})
             kept = kept | {name: version}
     return resolved or resolve(kept)
+
+
+def installed_versions(sites: Sequence[Path]) -> dict[str, str]:
+    """`sites` are in import order, so the first that has a distribution decides."""
+    found: dict[str, str] = {}
+    for about in (about for site in sites for about in site.glob("*.dist-info")):
+        name, _, version = about.stem.rpartition("-")
+        with suppress(InvalidVersion):
+            found.setdefault(canonicalize_name(name), Version(version).public)
+    return found

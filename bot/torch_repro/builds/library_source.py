@@ -14,12 +14,11 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from torch_repro.builds.git import Git
-from torch_repro.builds.history import GitHistory
+from torch_repro.builds.git import Git, GitHistory
 from torch_repro.builds.store import SITE, Recipe
 from torch_repro.builds.tools import ToolError, Tools
-from torch_repro.digests import digest
-from torch_repro.library import LibrarySource
+from torch_repro.model.library import LibrarySource
+from torch_repro.util.values import digest
 
 PROJECT_FILE = "pyproject.toml"
 # Build tools write these, so a checkout often lacks them.
@@ -153,3 +152,7 @@ def _contents(source: LibrarySource, roots: Sequence[str], git: Git) -> dict[str
         return {name: (source.repository / name).read_bytes() for name in files}
     blobs = GitHistory(git).blobs(set(files.values()))
     return {name: blobs[blob] for name, blob in files.items()}
+
+
+def tags_of(name: str, release: str) -> list[str]:
+    return [f"refs/tags/{prefix}{release}" for prefix in ("v", "", f"{name}-", f"{name}-v")]

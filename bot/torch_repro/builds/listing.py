@@ -1,19 +1,28 @@
-"""Joins the indexes into one list of builds."""
+"""Joins the indexes into one list of builds, and tells which Python each runs on."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
-from torch_repro.builds.indexes import PYPI, Indexes, TorchWheels, list_builds
-from torch_repro.builds.pages import UNREACHABLE, UnreachableError
-from torch_repro.cancellation import Cancellation
-from torch_repro.errors import ReproError
-from torch_repro.network import mirror_only
-from torch_repro.versions import is_nightly, ordered
+from packaging.version import Version
+
+from torch_repro.builds.indexes import UNREACHABLE, TorchWheels, UnreachableError, list_builds
+from torch_repro.model.axis import is_nightly, line_heads, line_of, ordered
+from torch_repro.model.config import PYPI, Indexes
+from torch_repro.util.cancellation import Cancellation
+from torch_repro.util.errors import ReproError
+from torch_repro.util.files import environment_data
+from torch_repro.util.host import mirror_only
 
 # An index's URL and the variant that it serves.
 Source = tuple[str, str]
+
+# The oldest Python that the harness runs on.
+OLDEST = Version("3.7")
+# Older lines are seldom searched, and would pull the choice towards old Pythons.
+COUNTED = (2, 0)
 
 
 @dataclass(frozen=True)
@@ -101,3 +110,35 @@ def _why_none(indexes: Indexes, reason: str | None) -> str:
     if mirror_only():
         return "index unreachable (mirror-only mode)"
     return f"index {reason}" if reason else "none listed"
+
+
+@cache
+def _compile_since() -> dict[str, str]:
+    return dict(environment_data("python")["compile_since"])
+
+
+def usable_pythons(build: TorchWheels, *, compiles: bool) -> set[str]:
+    return {
+        python
+        for python in build.pythons
+        if Version(python) >= OLDEST
+        and not (compiles and line_of(build.version) < line_of(_compile_since().get(python, "0")))
+    }
+
+
+def python_preference(builds: Iterable[TorchWheels], wanted: str | None) -> list[str]:
+    """The wanted Python, then those that the most lines share, so that bisections keep to one.
+
+    It does not depend on the script, so that reports share their layers.
+    """
+    builds = list(builds)
+    heads = line_heads(build.version for build in builds)
+    releases = [one for one in builds if one.version in heads and line_of(one.version) >= COUNTED]
+    shared_by = Counter(
+        python for build in releases for python in usable_pythons(build, compiles=True)
+    )
+    return sorted(
+        {python for build in builds for python in build.pythons},
+        key=lambda python: (python == wanted, shared_by[python], Version(python)),
+        reverse=True,
+    )

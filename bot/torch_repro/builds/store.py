@@ -15,10 +15,10 @@ from pathlib import Path
 import platformdirs
 
 from torch_repro.builds.sealing import damage_of, recorded_size, seal
-from torch_repro.cancellation import Cancellation, when_free
-from torch_repro.digests import digest
-from torch_repro.errors import ObstacleError, ReproError, cause_of
-from torch_repro.progress import Messages, Progress
+from torch_repro.util.cancellation import Cancellation, when_free
+from torch_repro.util.errors import ObstacleError, ReproError, cause_of
+from torch_repro.util.progress import Messages, Progress
+from torch_repro.util.values import digest
 
 GB = 10**9
 # By default the store leaves a fifth of the disk's room, and stops at about 35 slim builds.

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import uv
 
-from torch_repro.cancellation import Cancellation
-from torch_repro.sandbox.host import require_linux
+from torch_repro.util.cancellation import Cancellation
+from torch_repro.util.host import require_linux
 
 # The user's other uv settings could change what a layer holds without changing its key.
 UV_SETTINGS_KEPT = re.compile(

@@ -6,27 +6,25 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
+from torch_repro.app.config import load_config
 from torch_repro.cli.reports import investigate
-from torch_repro.cli.signals import interruptible
+from torch_repro.cli.terminal import interruptible
 from torch_repro.comment.render import render
-from torch_repro.comment.text import printable
-from torch_repro.config import Config, load_config
-from torch_repro.errors import BadInputError, ReproError
-from torch_repro.finding import Finding
+from torch_repro.features.triage.earlier_issues import load_failures
+from torch_repro.features.triage.stage import with_earlier_issues
 from torch_repro.github import handover, runner
-from torch_repro.github.checkout import own_history
 from torch_repro.github.client import connect, token
 from torch_repro.github.events import Skip, Trigger, parse_event
+from torch_repro.github.handover import Mistake, Request, own_history
 from torch_repro.github.own_comments import name_mistake
 from torch_repro.github.plan import Subject, plan, why_unwritable
 from torch_repro.github.publish import publish, publish_first_result, report_failure
-from torch_repro.github.request import Mistake, Request
-from torch_repro.github.settings import GitHubSettings
 from torch_repro.github.thread import Thread
-from torch_repro.pipeline.sweep_results import load_failures
-from torch_repro.pipeline.triage import with_earlier_issues
-from torch_repro.privacy import without_paths
-from torch_repro.subject import searched_library, subject_ranges
+from torch_repro.model.config import Config, GitHubSettings
+from torch_repro.model.finding import Finding
+from torch_repro.model.subject import searched_library, subject_ranges
+from torch_repro.util.errors import BadInputError, ReproError
+from torch_repro.util.text import printable, without_paths
 
 # Waiting out a rate limit is cheaper than another run, and this fits the jobs' time-outs.
 PATIENCE_SECONDS = 600

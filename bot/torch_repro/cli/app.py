@@ -12,9 +12,9 @@ import typer
 
 from torch_repro import __version__
 from torch_repro.cli import action, arguments, builds, catalogue, init, sweep
-from torch_repro.cli.flags import Env, Package, RunFlags, with_run_flags
-from torch_repro.errors import BadInputError, ReproError, naming_a_full_disk
-from torch_repro.sandbox.host import refuse_windows
+from torch_repro.cli.arguments import Env, Package, RunFlags, with_run_flags
+from torch_repro.util.errors import BadInputError, ReproError, naming_a_full_disk
+from torch_repro.util.host import refuse_windows
 
 app = typer.Typer(
     help="Runs the code in a PyTorch bug report across torch builds, and bisects the failure.",
@@ -72,8 +72,8 @@ def extract(
     force: arguments.Force = False,
 ) -> None:
     """Print the script that would be tried first. Runs nothing."""
+    from torch_repro.app.config import load_config
     from torch_repro.cli import reports
-    from torch_repro.config import load_config
 
     options = RunFlags(package=package).options()
     reports.extract(source, options, json_file, case_file, load_config(config_file), force=force)
@@ -85,8 +85,8 @@ def render(
     config_file: arguments.ConfigFile = None,
 ) -> None:
     """Print the comment for a stored Finding. Runs nothing."""
+    from torch_repro.app.config import load_config
     from torch_repro.cli import reports
-    from torch_repro.config import load_config
 
     reports.render_file(finding, load_config(config_file))
 
@@ -105,8 +105,8 @@ def shell(
     config_file: arguments.ConfigFile = None,
 ) -> None:
     """Open a shell in the sandbox, with one build and the report's script in place."""
+    from torch_repro.app.config import load_config
     from torch_repro.cli import reports
-    from torch_repro.config import load_config
 
     if len(arguments.split_versions(version)) > 1:
         raise BadInputError("--version takes one build")
@@ -119,10 +119,10 @@ def shell(
 @app.command()
 def doctor(config_file: arguments.ConfigFile = None) -> None:
     """Show what this machine has, and what to do about what it lacks."""
-    from torch_repro.cli import doctor
-    from torch_repro.config import load_config
+    from torch_repro.app.config import load_config
+    from torch_repro.cli.reports import doctor
 
-    doctor.doctor(load_config(config_file))
+    doctor(load_config(config_file))
 
 
 def _flush() -> None:
@@ -147,7 +147,7 @@ def main() -> None:
             finally:
                 _flush()
     except ReproError as error:
-        from torch_repro.comment.text import printable
+        from torch_repro.util.text import printable
 
         print(printable(f"error: {error}"), file=sys.stderr)
         sys.exit(error.exit_code)

@@ -12,10 +12,10 @@ app = typer.Typer(help="List, install and remove torch builds.", no_args_is_help
 @app.command("list")
 def list_builds(config_file: arguments.ConfigFile = None) -> None:
     """Show what the store holds, and what the indexes offer."""
+    from torch_repro.app.config import load_config
+    from torch_repro.app.context import open_store
     from torch_repro.builds.listing import list_all
     from torch_repro.builds.store import GB
-    from torch_repro.config import load_config
-    from torch_repro.pipeline.context import open_store
 
     config = load_config(config_file)
     store = open_store(config)
@@ -47,13 +47,13 @@ def install(
     ] = None,
 ) -> None:
     """Install builds for the CPU, and warm them for torch.compile."""
+    from torch_repro.app.config import load_config
+    from torch_repro.app.context import check_names, make_provisioner, open_store
     from torch_repro.builds.listing import list_all
-    from torch_repro.cli.display import showing_progress
-    from torch_repro.config import load_config
-    from torch_repro.driver.provisioner import Needs
-    from torch_repro.pipeline.context import check_names, make_provisioner, open_store
+    from torch_repro.cli.terminal import showing_progress
+    from torch_repro.model.axis import resolve_name
+    from torch_repro.runner.provisioner import Needs
     from torch_repro.sandbox.choosing import choose_backend
-    from torch_repro.versions import resolve_name
 
     names = arguments.split_versions(",".join(versions))
     options = arguments.options_from(versions=names, python=python)
@@ -95,10 +95,10 @@ def prune(
     config_file: arguments.ConfigFile = None,
 ) -> None:
     """Remove damaged layers, and the least recently used ones. Those in use stay."""
+    from torch_repro.app.config import load_config
+    from torch_repro.app.context import open_store
     from torch_repro.builds.store import GB
-    from torch_repro.config import load_config
-    from torch_repro.driver.attempt_cache import AttemptCache
-    from torch_repro.pipeline.context import open_store
+    from torch_repro.runner.attempt_cache import AttemptCache
 
     store = open_store(load_config(config_file))
     keep = store.max_bytes if keep_gb is None else int(keep_gb * GB)

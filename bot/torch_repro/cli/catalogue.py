@@ -13,9 +13,9 @@ app = typer.Typer(help="List, verify and add known failures.", no_args_is_help=T
 @app.command("list")
 def list_entries(config_file: arguments.ConfigFile = None) -> None:
     """Check the format of every entry, and show it. Runs nothing."""
-    from torch_repro.comment.text import printable
-    from torch_repro.config import load_config
-    from torch_repro.pipeline.context import load_catalogue
+    from torch_repro.app.config import load_config
+    from torch_repro.features.workarounds.catalogue import load_catalogue
+    from torch_repro.util.text import printable
 
     for entry in load_catalogue(load_config(config_file)):
         about = entry.about
@@ -25,8 +25,8 @@ def list_entries(config_file: arguments.ConfigFile = None) -> None:
 @app.command()
 def show(name: str, config_file: arguments.ConfigFile = None) -> None:
     """Print one entry, with its failing script and its workaround."""
+    from torch_repro.app.config import load_config
     from torch_repro.cli.catalogue_steps import show_entry
-    from torch_repro.config import load_config
 
     show_entry(load_config(config_file), name)
 
@@ -44,8 +44,8 @@ def verify(
     config_file: arguments.ConfigFile = None,
 ) -> None:
     """Run entries, by default on the newest release that each affects."""
+    from torch_repro.app.config import load_config
     from torch_repro.cli.catalogue_steps import verify_entries
-    from torch_repro.config import load_config
 
     options = arguments.options_from(versions=arguments.split_versions(versions))
     config = load_config(config_file)
@@ -73,12 +73,12 @@ def add(
 ) -> None:
     """Make an entry from a Finding. Runs nothing."""
 
-    from torch_repro.catalogue.drafting import draft
-    from torch_repro.catalogue.loading import check_name, save_entry
-    from torch_repro.config import load_config
-    from torch_repro.errors import BadInputError
-    from torch_repro.files import read_text
-    from torch_repro.pipeline.sources import load_finding
+    from torch_repro.app.config import load_config
+    from torch_repro.features.workarounds.catalogue import check_name, save_entry
+    from torch_repro.features.workarounds.drafting import draft
+    from torch_repro.github.sources import load_finding
+    from torch_repro.util.errors import BadInputError
+    from torch_repro.util.files import read_text
 
     check_name(name)
     folder = into or load_config(config_file).workarounds.catalogue

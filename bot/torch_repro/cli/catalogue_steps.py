@@ -3,13 +3,12 @@
 import textwrap
 from collections.abc import Sequence
 
-from torch_repro.cli.display import Lines
-from torch_repro.comment.text import printable
-from torch_repro.config import Config
-from torch_repro.errors import ReproError
-from torch_repro.pipeline.context import load_catalogue
-from torch_repro.pipeline.verify_catalogue import check_entries, entries_named
-from torch_repro.sandbox import SandboxName
+from torch_repro.app.verify_catalogue import check_entries, entries_named
+from torch_repro.cli.terminal import Lines
+from torch_repro.features.workarounds.catalogue import load_catalogue
+from torch_repro.model.config import Config, SandboxName
+from torch_repro.util.errors import ReproError
+from torch_repro.util.text import printable
 
 
 def show_entry(config: Config, name: str) -> None:

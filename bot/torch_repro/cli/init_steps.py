@@ -8,18 +8,19 @@ from pathlib import Path
 
 from packaging.utils import InvalidName, canonicalize_name
 
-from torch_repro.errors import BadInputError, cause_of
-from torch_repro.files import as_spelled, read_text, write_text
-from torch_repro.github.project_files import distribution_in, import_names_in
 from torch_repro.github.setup_files import (
     CONFIG,
     PLACEHOLDER,
     WORKFLOWS,
     Setup,
+    distribution_in,
+    import_names_in,
     own_action,
     pins,
     setup_files,
 )
+from torch_repro.util.errors import BadInputError, cause_of
+from torch_repro.util.files import as_spelled, read_text, write_text
 
 ACTION = re.compile(r"[\w.-]+/[\w.-]+@[\w./-]+", re.ASCII)
 ON_GITHUB = re.compile(r"[/@]github\.com/([\w.-]+/[\w.-]+?)(?:\.git)?/?$", re.ASCII)

@@ -1,32 +1,32 @@
-"""The commands on one report: `run`, `minimize`, `extract`, `render` and `shell`."""
+"""What the commands on one report do, and `doctor`."""
 
 import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from torch_repro.app.context import Context, read_report
+from torch_repro.app.doctor import check_machine
+from torch_repro.app.reproduce import reproduce
+from torch_repro.app.shell import open_shell
 from torch_repro.builds.gpus import find_gpus
-from torch_repro.builds.local import LocalBuild
-from torch_repro.cancellation import Cancellation
 from torch_repro.cli import arguments
-from torch_repro.cli.display import Lines, showing_progress
-from torch_repro.cli.flags import FAIL_ON_STATUS, RunFlags
-from torch_repro.cli.signals import interruptible
-from torch_repro.cli.terminal import attach_terminal
+from torch_repro.cli.arguments import FAIL_ON_STATUS, RunFlags
+from torch_repro.cli.terminal import Lines, attach_terminal, interruptible, showing_progress
 from torch_repro.comment.render import render
-from torch_repro.comment.text import printable
-from torch_repro.config import Config
-from torch_repro.errors import BadInputError
-from torch_repro.files import has_content, write_text
-from torch_repro.finding import Finding
-from torch_repro.options import Options
-from torch_repro.pipeline.context import Context, read_report
-from torch_repro.pipeline.reproduce import reproduce
-from torch_repro.pipeline.shell import open_shell
-from torch_repro.pipeline.sources import CASE_SUFFIXES, load_finding, load_report
+from torch_repro.features.local_builds.environment import LocalBuild
+from torch_repro.github.sources import CASE_SUFFIXES, load_finding, load_report
+from torch_repro.model.config import Config, SandboxName
+from torch_repro.model.finding import Finding
+from torch_repro.model.options import Options
+from torch_repro.model.report import Report
 from torch_repro.reading.case_file import case_text
-from torch_repro.report import Report
-from torch_repro.sandbox import SandboxName
+from torch_repro.util.cancellation import Cancellation
+from torch_repro.util.errors import BadInputError, ReproError
+from torch_repro.util.files import has_content, write_text
+from torch_repro.util.text import one_line, printable
+
+LONGEST_LINE = 400
 
 
 def run(source: str, flags: RunFlags, *, minimize: bool) -> None:
@@ -106,3 +106,15 @@ def shell(source: str, options: Options, sandbox: SandboxName | None, config: Co
     report = load_report(source)
     with open_shell(report, Context(config, options, sandbox, Lines())) as start:
         sys.exit(attach_terminal(start))
+
+
+def doctor(config: Config) -> None:
+    missing = []
+    for check in check_machine(config):
+        print(f"{check.state:9}{check.subject:14}{one_line(check.found, LONGEST_LINE)}", flush=True)
+        if check.advice:
+            print(f"{'':23}-> {check.advice}")
+        missing += [check.subject] * (check.state == "missing")
+    if missing:
+        sys.stdout.flush()
+        raise ReproError(f"no report can run until this is put right: {', '.join(missing)}")

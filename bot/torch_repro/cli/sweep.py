@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from torch_repro.cli import arguments
-from torch_repro.cli.flags import FAIL_ON_STATUS, RunFlags, with_run_flags
-from torch_repro.errors import BadInputError
+from torch_repro.cli.arguments import FAIL_ON_STATUS, RunFlags, with_run_flags
+from torch_repro.util.errors import BadInputError
 
 if TYPE_CHECKING:
-    from torch_repro.sweep.selecting import Filters
+    from torch_repro.sweep.items import Filters
 
 app = typer.Typer()
 
@@ -57,10 +57,9 @@ def sweep(
 ) -> None:
     """Run many reports, and recheck those that reproduced on new builds."""
     from torch_repro.cli import sweep_steps
-    from torch_repro.sweep.fetch import repository_named
+    from torch_repro.sweep.items import Shard
     from torch_repro.sweep.post import check_posting
-    from torch_repro.sweep.run import Order
-    from torch_repro.sweep.selecting import Shard
+    from torch_repro.sweep.run import Order, repository_named
 
     options, failing = flags.options(), flags.failing_verdicts()
     config = flags.config()
@@ -101,7 +100,7 @@ def fetch(
 ) -> None:
     """Save a repository's issues, for sweeps that have no token."""
     from torch_repro.cli import sweep_steps
-    from torch_repro.sweep.fetch import repository_named
+    from torch_repro.sweep.run import repository_named
 
     arguments.check_writable(out)
     if not force:
@@ -132,10 +131,10 @@ def post(
     config_file: arguments.ConfigFile = None,
 ) -> None:
     """Post a sweep's results on that repository's issues. Runs nothing."""
+    from torch_repro.app.config import load_config
     from torch_repro.cli import sweep_steps
-    from torch_repro.config import load_config
-    from torch_repro.sweep.fetch import repository_named
     from torch_repro.sweep.post import check_posting
+    from torch_repro.sweep.run import repository_named
 
     name = repository_named(repository)
     check_posting(name)
@@ -148,7 +147,7 @@ def _filters(
     since: str | None,
     until: str | None,
 ) -> "Filters":
-    from torch_repro.sweep.selecting import Filters
+    from torch_repro.sweep.items import Filters
 
     first, last = _day("--since", since), _day("--until", until)
     if first and last and first > last:

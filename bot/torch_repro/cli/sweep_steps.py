@@ -6,18 +6,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from torch_repro.cli import arguments
-from torch_repro.cli.display import Lines, showing_progress
-from torch_repro.cli.signals import interruptible
-from torch_repro.config import Config
-from torch_repro.errors import BadInputError
-from torch_repro.files import LARGEST_FILE, has_content
+from torch_repro.cli.terminal import Lines, interruptible, showing_progress
 from torch_repro.github.backlog import FETCHED_SIGN
+from torch_repro.model.config import Config
 from torch_repro.sweep import database, run
-from torch_repro.sweep import fetch as fetching
 from torch_repro.sweep import post as posting
-from torch_repro.sweep.items import is_swept
+from torch_repro.sweep.items import Filters, is_swept
 from torch_repro.sweep.outputs import FINDINGS, PAGE, SIGNS, TABLE
-from torch_repro.sweep.selecting import Filters
+from torch_repro.util.errors import BadInputError
+from torch_repro.util.files import LARGEST_FILE, has_content
 
 
 def check_outputs(source: str, out: Path, json_file: Path | None, config_file: Path | None) -> None:
@@ -66,7 +63,7 @@ def merge(folders: Sequence[Path], out: Path) -> None:
 
 
 def fetch(repository: str, filters: Filters, path: Path) -> int:
-    return fetching.fetch(repository, filters, path, Lines())
+    return run.fetch(repository, filters, path, Lines())
 
 
 def post(folder: Path, repository: str, config: Config, most: int) -> None:

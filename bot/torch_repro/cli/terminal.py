@@ -1,4 +1,4 @@
-"""Connects the user's terminal to a shell in a sandbox."""
+"""Shows progress, connects a shell to the terminal, and handles its signals."""
 
 import os
 import shutil
@@ -7,10 +7,64 @@ import sys
 import termios
 import threading
 import tty
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+import rich.progress
+from rich.console import Console
 
 from torch_repro.sandbox.shell import Shell, Terminal
+from torch_repro.util.cancellation import Cancellation
+from torch_repro.util.progress import Messages, Progress
+from torch_repro.util.text import printable
+
+
+class Lines(Messages):
+    def say(self, message: str) -> None:
+        sys.stderr.write(printable(message) + "\n")
+
+
+class Bars:
+    def __init__(self, bars: rich.progress.Progress) -> None:
+        self._bars = bars
+        self._overall = bars.add_task("starting", total=None, left="")
+
+    @contextmanager
+    def task(self, description: str) -> Iterator[None]:
+        task = self._bars.add_task(f"  {printable(description)}", total=None, left="")
+        try:
+            yield
+        finally:
+            self._bars.remove_task(task)
+
+    def stage(self, description: str, done: int, left: int) -> None:
+        self._bars.update(
+            self._overall,
+            description=description,
+            completed=done,
+            total=done + left,
+            left=f"about {left} runs left",
+        )
+
+    def say(self, message: str) -> None:
+        self._bars.console.print(printable(message), markup=False, highlight=False)
+
+
+@contextmanager
+def showing_progress() -> Iterator[Progress]:
+    if not sys.stderr.isatty():
+        yield Lines()
+        return
+    with rich.progress.Progress(
+        rich.progress.TextColumn("{task.description}", markup=False),
+        rich.progress.BarColumn(bar_width=20),
+        rich.progress.TimeElapsedColumn(),
+        rich.progress.TextColumn("{task.fields[left]}"),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    ) as bars:
+        yield Bars(bars)
 
 
 def attach_terminal(start: Callable[[Terminal | None], Shell]) -> int:
@@ -39,3 +93,28 @@ def _forward(keyboard: int, shell: Shell) -> None:
     while keys := os.read(keyboard, 4096):
         shell.type(keys)
     shell.type(b"")
+
+
+@contextmanager
+def interruptible() -> Iterator[Cancellation]:
+    """The first signal stops the runs. The block writes what it has, and then the command exits."""
+    cancellation, received = Cancellation(), list[int]()
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+
+    def stop(number: int, _frame: object) -> None:
+        # A cancelled job gets SIGINT and then SIGTERM. Only a second Ctrl-C gives up the result.
+        if received and number == signal.SIGINT:
+            raise KeyboardInterrupt
+        received.append(number)
+        # The interrupted code may hold the cancellation's lock.
+        threading.Thread(target=cancellation.interrupt).start()
+
+    for number in (number for number, handler in handlers.items() if handler != signal.SIG_IGN):
+        signal.signal(number, stop)
+    try:
+        yield cancellation
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    if received:
+        sys.exit(128 + received[0])

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from torch_repro.comment import markdown
 from torch_repro.comment.markdown import Markdown
 from torch_repro.comment.sections import Comparison
-from torch_repro.finding import Finding, FoundCommit, NamedCommit
-from torch_repro.library import build_words
-from torch_repro.subject import searched_library, subject_ranges
-from torch_repro.versions import TORCH_REPOSITORY, is_nightly
+from torch_repro.model.axis import TORCH_REPOSITORY, is_nightly
+from torch_repro.model.finding import Finding, FoundCommit, NamedCommit
+from torch_repro.model.library import build_words
+from torch_repro.model.subject import searched_library, subject_ranges
 
 LONGEST_TITLE = 120
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from torch_repro.comment.sections import Group
-from torch_repro.finding import Finding, Gone, Introduced, Run
-from torch_repro.library import (
+from torch_repro.model.finding import Finding, Gone, Introduced, Run
+from torch_repro.model.library import (
     BEHIND,
     build_words,
     is_checkout,
@@ -13,12 +13,7 @@ from torch_repro.library import (
     is_working_tree,
     libraries_words,
 )
-from torch_repro.subject import (
-    as_told,
-    checkout_rows,
-    runs_across_torch,
-    searched_library,
-)
+from torch_repro.model.subject import as_told, checkout_rows, runs_across_torch, searched_library
 
 
 @dataclass(frozen=True)

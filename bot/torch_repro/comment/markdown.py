@@ -6,7 +6,7 @@ place for them is a code span or a fence.
 
 import re
 
-from torch_repro.comment.text import cut_middle, one_line, printable
+from torch_repro.util.text import cut_middle, one_line, printable
 
 
 class Markdown(str):

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from torch_repro.finding import Finding, LocalRun, Run
-from torch_repro.library import name_once
-from torch_repro.repro import MOVED_TO_CPU
-from torch_repro.subject import checkout_rows, searched_library
-from torch_repro.versions import is_nightly
+from torch_repro.model.axis import is_nightly
+from torch_repro.model.finding import Finding, LocalRun, Run
+from torch_repro.model.library import name_once
+from torch_repro.model.reading import MOVED_TO_CPU
+from torch_repro.model.subject import checkout_rows, searched_library
 
 
 @dataclass(frozen=True)

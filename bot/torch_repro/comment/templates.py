@@ -15,9 +15,8 @@ from pydantic import BaseModel
 
 from torch_repro.comment import markdown
 from torch_repro.comment.markdown import Markdown
-from torch_repro.errors import BadInputError
-from torch_repro.files import read_text
-from torch_repro.resources import DATA
+from torch_repro.util.errors import BadInputError
+from torch_repro.util.files import DATA, read_text
 
 # GitHub takes 65,536 characters; the rest is for the bot's state and footer.
 MAX_LENGTH = 63_000

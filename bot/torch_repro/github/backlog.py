@@ -12,16 +12,16 @@ from typing import Any, Protocol
 from github import Github
 from requests.utils import parse_header_links
 
-from torch_repro.cancellation import Cancellation, CancelledError
-from torch_repro.errors import BadInputError
-from torch_repro.files import write_text
 from torch_repro.github.client import GitHubError, calling, seconds_until_spare_requests
 from torch_repro.github.gists import read_gists
 from torch_repro.github.issue_reports import SavedIssue, report_of
 from torch_repro.github.payloads import Issue
-from torch_repro.github.references import Reference
 from torch_repro.github.thread import Thread
-from torch_repro.progress import Progress
+from torch_repro.model.report import Reference
+from torch_repro.util.cancellation import Cancellation, CancelledError
+from torch_repro.util.errors import BadInputError
+from torch_repro.util.files import write_text
+from torch_repro.util.progress import Progress
 
 PAGE = 100
 KEPT_KEYS = ("number", "title", "body", "state", "html_url", "created_at", "updated_at")

@@ -11,8 +11,8 @@ from pydantic import ValidationError
 from requests import RequestException
 from urllib3 import Retry
 
-from torch_repro.errors import ReproError
-from torch_repro.network import mirror_only
+from torch_repro.util.errors import ReproError
+from torch_repro.util.host import mirror_only
 
 PUBLIC_API = "https://api.github.com"
 _RATE_LIMITED = (403, 429)

@@ -10,11 +10,11 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from pydantic import ValidationError
 
-from torch_repro.code.characters import normalise
-from torch_repro.code.tracebacks import quoted_errors
-from torch_repro.options import Options
+from torch_repro.model.options import Options
 from torch_repro.reading.text.fenced_code import fenced_blocks
-from torch_repro.validation import first_problem
+from torch_repro.source.logs import normalise
+from torch_repro.source.tracebacks import quoted_errors
+from torch_repro.util.values import first_problem
 
 # Each build costs a download of a minute or so; more would not fit in the time budget.
 MAX_VERSIONS = 12

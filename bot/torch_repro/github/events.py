@@ -5,11 +5,11 @@ from typing import Literal
 
 from pydantic import Field, ValidationError
 
-from torch_repro.errors import BadInputError
 from torch_repro.github.commands import is_command
 from torch_repro.github.markers import is_marked
 from torch_repro.github.payloads import Comment, Issue, Label, Payload, User
-from torch_repro.github.references import Reference, parse_reference
+from torch_repro.model.report import Reference, parse_reference
+from torch_repro.util.errors import BadInputError
 
 Kind = Literal["opened", "edited", "labeled", "command", "dispatch"]
 _KINDS: dict[tuple[str, str | None], Kind] = {

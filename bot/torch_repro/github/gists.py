@@ -7,9 +7,9 @@ import urllib3
 
 from torch_repro.github.client import api_url, token
 from torch_repro.github.payloads import Payload
-from torch_repro.network import mirror_only
-from torch_repro.reading.text.gist_links import gist_ids
-from torch_repro.report import Attachment, Report
+from torch_repro.model.report import Attachment, Report
+from torch_repro.reading.text.posts import gist_ids
+from torch_repro.util.host import mirror_only
 
 # A report links a script, and perhaps a log and its environment.
 MAX_GISTS = 3

@@ -1,17 +1,23 @@
 """The folder in which the steps pass their work on, and which is uploaded as the artifact."""
 
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
-from torch_repro.errors import ReproError
-from torch_repro.files import write_text
-from torch_repro.finding import Finding
-from torch_repro.inquiry.minimize.regression_tests import TEST_FILE
-from torch_repro.repro import SCRIPT_NAME
-from torch_repro.validation import first_problem
-from torch_repro.values import Value
+from torch_repro.features.minimize.regression_tests import TEST_FILE
+from torch_repro.model.finding import Finding
+from torch_repro.model.options import Options
+from torch_repro.model.reading import SCRIPT_NAME
+from torch_repro.model.report import Report
+from torch_repro.util.errors import ReproError
+from torch_repro.util.files import write_text
+from torch_repro.util.values import Value, first_problem
 
 REQUEST = "request.json"
 FINDING = "finding.json"
@@ -23,6 +29,8 @@ SCRIPT = "script"
 MAX_BYTES = 32_000_000
 
 V = TypeVar("V", bound=Value)
+
+BUNDLE = "history.bundle"
 
 
 def save(path: Path, value: Value) -> None:
@@ -53,3 +61,49 @@ def load(path: Path, kind: type[V]) -> V:
         return kind.model_validate_json(path.read_bytes())
     except ValidationError as error:
         raise ReproError(f"{path} is not a {kind.__name__}: {first_problem(error)}") from error
+
+
+class Request(Value):
+    schema_version: Literal[1] = Field(default=1, alias="schema")
+    report: Report
+    options: Options
+    fingerprint: str = Field(pattern=r"^[0-9a-f]{16}$")
+    # A GPU may be used, and the script asks for one.
+    wants_gpu: bool = False
+
+
+class Mistake(Value):
+    """In place of a Finding: the request asks for what does not exist, such as torch 9.9."""
+
+    message: str
+
+
+@contextmanager
+def own_history(folder: Path) -> Iterator[Path | None]:
+    """From the bundle that the workflow handed over, or else the job's checkout.
+
+    A bundle holds commits and nothing else, so no token of the job that made it comes with it.
+    """
+    bundle = folder / BUNDLE
+    if not bundle.is_file():
+        workspace = Path(os.environ.get("GITHUB_WORKSPACE", "."))
+        yield workspace.resolve() if (workspace / ".git").exists() else None
+        return
+    with tempfile.TemporaryDirectory(prefix="torch-repro-history-") as clone:
+        _git("clone", "--quiet", "--bare", str(bundle.resolve()), clone)
+        # Only for the links to pull requests.
+        server, name = (os.environ.get(one) for one in ("GITHUB_SERVER_URL", "GITHUB_REPOSITORY"))
+        if server and name:
+            _git("-C", clone, "remote", "set-url", "origin", f"{server}/{name}")
+        # The folder is uploaded again with the result.
+        bundle.unlink()
+        yield Path(clone)
+
+
+def _git(*arguments: str) -> None:
+    try:
+        subprocess.run(["git", *arguments], check=True, capture_output=True, text=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        said = getattr(error, "stderr", None) or str(error)
+        advice = "The runner needs git, and the checkout `fetch-depth: 0`"
+        raise ReproError(f"cannot open {BUNDLE}: {said.strip()}", advice) from error

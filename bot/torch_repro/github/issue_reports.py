@@ -5,13 +5,12 @@ from datetime import datetime
 
 from pydantic import AliasChoices, Field, ValidationError
 
-from torch_repro.errors import BadInputError
 from torch_repro.github.commands import is_command
 from torch_repro.github.markers import is_marked
 from torch_repro.github.payloads import Comment, Issue, Label, Payload, User
-from torch_repro.github.references import Reference
-from torch_repro.report import Attachment, Reply, Report
-from torch_repro.validation import first_problem
+from torch_repro.model.report import Attachment, Reference, Reply, Report
+from torch_repro.util.errors import BadInputError
+from torch_repro.util.values import first_problem
 
 # `gh` has other names for some keys than the API has.
 _ADDRESS = AliasChoices("html_url", "url")

@@ -1,12 +1,15 @@
-"""Writes and reads the hidden last line that marks the bot's comments and holds its state."""
+"""The hidden last line of the bot's comments, with the state and the fingerprint that it stores."""
 
+import hashlib
+import json
 import re
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, StringConstraints, ValidationError
 
-from torch_repro.finding import Verdict
-from torch_repro.values import Value
+from torch_repro.model.finding import Verdict
+from torch_repro.model.reading import Reading
+from torch_repro.util.values import Value
 
 RESULT = "result"
 # Far more than one issue is given, and few enough to fit beside the longest comment.
@@ -64,3 +67,16 @@ def state_of(body: str) -> State:
         return State.model_validate_json((marker and marker["state"]) or "{}")
     except ValidationError:
         return State()
+
+
+def fingerprint(reading: Reading, package: str | None = None) -> str:
+    """Changes with the scripts, the claim or the reported version, and not with other prose."""
+    scripts = [
+        repro.model_dump(include={"script", "files", "env", "processes", "said_to_fail"})
+        for repro in reading.candidates
+    ]
+    claims = [claim.model_dump(exclude_defaults=True) for claim in reading.claims]
+    facts = [scripts, claims[0], reading.reporter.torch, *claims[1:]]
+    if package and (version := reading.reporter.packages.get(package)):
+        facts.append(version)
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]

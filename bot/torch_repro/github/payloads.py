@@ -1,4 +1,4 @@
-"""The parts of GitHub's JSON that the bot reads, in events and in API answers alike."""
+"""The parts of GitHub's JSON that the bot reads, in events, API answers and saved files."""
 
 from datetime import datetime
 

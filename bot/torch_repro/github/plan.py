@@ -4,23 +4,24 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from torch_repro.errors import BadInputError
 from torch_repro.github.client import GitHubError
 from torch_repro.github.commands import Help, MistakeError, parse_command
 from torch_repro.github.events import Skip, Trigger
 from torch_repro.github.gists import with_gists
+from torch_repro.github.handover import Request
 from torch_repro.github.issue_reports import report_of
-from torch_repro.github.own_comments import name_mistake, reply
+from torch_repro.github.markers import fingerprint
+from torch_repro.github.own_comments import current_state, name_mistake, reply
 from torch_repro.github.payloads import Comment, Issue
-from torch_repro.github.permissions import may
-from torch_repro.github.request import Request, fingerprint
-from torch_repro.github.settings import GitHubSettings, Who
-from torch_repro.github.state import current_state
 from torch_repro.github.thread import Thread
-from torch_repro.options import Options
-from torch_repro.reading.model import Reading
+from torch_repro.model.config import GitHubSettings, Who
+from torch_repro.model.options import Options
+from torch_repro.model.reading import Reading
+from torch_repro.model.report import Report
 from torch_repro.reading.read import read
-from torch_repro.report import Report
+from torch_repro.util.errors import BadInputError
+
+_ROLES = ("triage", "write", "maintain", "admin")
 
 
 @dataclass(frozen=True)
@@ -148,3 +149,11 @@ def _names(allowed: Collection[Who]) -> str:
         "the issue's author" if who == "author" else f"people with {who} access" for who in allowed
     ]
     return " and ".join(names) or "nobody"
+
+
+def may(allowed: Collection[Who], is_author: bool, roles: Collection[str]) -> bool:
+    """`roles` come from the permission endpoint; an event's `author_association` is unreliable."""
+    rank = max((_ROLES.index(role) for role in roles if role in _ROLES), default=-1)
+    return any(who in allowed for who in ("anyone", *_ROLES[: rank + 1])) or (
+        is_author and "author" in allowed
+    )

@@ -7,19 +7,18 @@ from pathlib import Path
 from torch_repro.comment.markdown import Markdown
 from torch_repro.comment.render import render
 from torch_repro.comment.templates import fill
-from torch_repro.digests import digest
-from torch_repro.finding import Finding, Verdict
+from torch_repro.features.triage.labels import suggested_labels
 from torch_repro.github import markers
 from torch_repro.github.client import GitHubError
 from torch_repro.github.events import Trigger
-from torch_repro.github.labels import suggested_labels
 from torch_repro.github.markers import State
-from torch_repro.github.own_comments import own, put, reply
+from torch_repro.github.own_comments import current_state, own, put, reply
 from torch_repro.github.payloads import Comment
-from torch_repro.github.settings import GitHubSettings
-from torch_repro.github.state import current_state
 from torch_repro.github.thread import Thread
-from torch_repro.subject import as_told, searched_library, subject_ranges
+from torch_repro.model.config import GitHubSettings
+from torch_repro.model.finding import Finding, Verdict
+from torch_repro.model.subject import as_told, searched_library, subject_ranges
+from torch_repro.util.values import digest
 
 FOOTER = "<sub>Posted by torch-repro. Comment `/repro help` for other ways to run this.</sub>"
 FIRST_RESULT = (

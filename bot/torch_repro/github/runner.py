@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from torch_repro.comment.text import one_line, printable
-from torch_repro.errors import BadInputError, ReproError, naming_a_full_disk
+from torch_repro.util.errors import BadInputError, ReproError, naming_a_full_disk
+from torch_repro.util.text import one_line, printable
 
 
 def event() -> tuple[str, bytes]:

@@ -1,12 +1,18 @@
-"""The workflows and the config that `torch-repro init` writes. Pure, but for the bundled files."""
+"""What `torch-repro init` reads in a repository, and the workflows and config that it writes."""
 
+import ast
+import configparser
 import re
-from collections.abc import Mapping, Sequence
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import yaml
 
-from torch_repro.resources import DATA
+from torch_repro.source.syntax import calls, dotted, parse
+from torch_repro.util.errors import BadInputError
+from torch_repro.util.files import DATA, read_text
 
 PLACEHOLDER = "OWNER/torch-repro@main"
 CONFIG = ".github/torch-repro.yml"
@@ -30,6 +36,8 @@ HINTS = """
 #   require_label: needs reproduction
 #   labels: { reproduced: "repro: yes", fixed: "repro: fixed" }
 """
+
+NO_LIBRARY = {"benchmarks", "docs", "examples", "scripts", "test", "testing", "tests", "tools"}
 
 
 @dataclass(frozen=True)
@@ -85,3 +93,42 @@ def _config(setup: Setup) -> str:
         text += "\n# The names by which scripts import it.\n"
         text += yaml.safe_dump({"packages": dict.fromkeys(setup.import_names, setup.package)})
     return text + HINTS
+
+
+def distribution_in(folder: Path) -> str | None:
+    """Many projects have a pyproject.toml only for their tools, and their name elsewhere."""
+    readers = {"pyproject.toml": _in_pyproject, "setup.cfg": _in_cfg, "setup.py": _in_setup}
+    for file, reader in readers.items():
+        if (folder / file).is_file():
+            try:
+                name = reader(read_text(folder / file))
+            except (tomllib.TOMLDecodeError, configparser.Error, AttributeError) as error:
+                raise BadInputError(f"cannot read {folder / file}: {error}") from error
+            if isinstance(name, str):
+                return name
+    return None
+
+
+def _in_pyproject(text: str) -> object:
+    data = tomllib.loads(text)
+    return data.get("project", {}).get("name") or data.get("tool", {}).get("poetry", {}).get("name")
+
+
+def _in_cfg(text: str) -> object:
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
+    parser.read_string(text)
+    return parser.get("metadata", "name", fallback=None)
+
+
+def _in_setup(text: str) -> object:
+    tree = parse(text)
+    setups = (call for call in (calls(tree) if tree else ()) if dotted(call.func).endswith("setup"))
+    given = (one.value for call in setups for one in call.keywords if one.arg == "name")
+    return next((node.value for node in given if isinstance(node, ast.Constant)), None)
+
+
+def import_names_in(folder: Path) -> Iterator[str]:
+    for path in sorted([*folder.glob("src/*/__init__.py")] or folder.glob("*/__init__.py")):
+        name = path.parent.name
+        if name.isascii() and name.isidentifier() and name not in NO_LIBRARY:
+            yield name

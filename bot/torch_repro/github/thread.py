@@ -3,13 +3,15 @@
 import logging
 from functools import cached_property
 from typing import Any, Literal
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from github import Github
 
-from torch_repro.github.client import MOVED, GitHubError, calling
+from torch_repro.github.client import MOVED, GitHubError, api_url, calling, connect
+from torch_repro.github.issue_reports import report_of
 from torch_repro.github.payloads import Comment, Issue
-from torch_repro.github.references import Reference, parse_reference
+from torch_repro.model.report import Reference, Report, parse_reference
+from torch_repro.util.errors import BadInputError
 
 Reaction = Literal["eyes", "rocket", "confused", "+1", "-1"]
 # The author of whatever a workflow's own token writes.
@@ -132,3 +134,42 @@ class Thread:
         if self.dry_run:
             log.warning("Dry run: would %s", write)
         return self.dry_run
+
+
+def fetch_report(source: str) -> Report:
+    """Reads `owner/repo#N` or an issue's URL. Only the configured API is ever contacted."""
+    reference = parse_reference(source)
+    if reference is None:
+        raise BadInputError(f"{source} is neither owner/repo#N nor the URL of an issue")
+    api_host = checked_host(reference)
+    try:
+        thread, issue = _where_it_is_now(connect(), reference)
+    except GitHubError as error:
+        if not error.is_gone:
+            raise
+        raise BadInputError(
+            f"{api_host} has no issue {reference}; for a private repository, set GITHUB_TOKEN"
+        ) from error
+    if issue.pull_request is not None:
+        raise BadInputError(f"{reference} is a pull request, not an issue")
+    return report_of(thread.reference, issue, thread.comments())
+
+
+def _where_it_is_now(github: Github, reference: Reference) -> tuple[Thread, Issue]:
+    """The comments of a transferred issue are not redirected."""
+    thread = Thread(github, reference)
+    try:
+        return thread, thread.issue()
+    except MovedError as moved:
+        thread = Thread(github, moved.new)
+        return thread, thread.issue()
+
+
+def checked_host(reference: Reference) -> str:
+    api_host = urlsplit(api_url()).netloc
+    if reference.host not in (None, "github.com", api_host, api_host.removeprefix("api.")):
+        raise BadInputError(
+            f"{reference.host} is not the configured GitHub ({api_host}): "
+            "for GitHub Enterprise, set GITHUB_API_URL"
+        )
+    return api_host

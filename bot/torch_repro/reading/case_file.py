@@ -8,21 +8,19 @@ from typing import Annotated, Any, Literal
 import yaml
 from pydantic import AfterValidator, ConfigDict, Field, StringConstraints
 
-from torch_repro.claim import JUDGED_COMPLAINTS, Claim
-from torch_repro.options import VariableName
+from torch_repro.model.claim import JUDGED_COMPLAINTS, Claim
+from torch_repro.model.options import VariableName
+from torch_repro.model.reading import Reading, Reporter, Repro
+from torch_repro.model.report import Report
 from torch_repro.reading.claim.errors import given_error
-from torch_repro.reading.model import Reading, Reporter
-from torch_repro.reading.repair.removed_apis import replaceable
-from torch_repro.reading.repair.repairs import Setting, may_fail_first, repair
+from torch_repro.reading.repair.repairs import Setting, may_fail_first, repair, replaceable
 from torch_repro.reading.scripts.commands import MAX_PROCESSES, Launch
 from torch_repro.reading.scripts.drafts import Draft
 from torch_repro.reading.scripts.packages import optional_packages
 from torch_repro.reading.text.blocks import Block
 from torch_repro.reading.text.posts import Post
-from torch_repro.report import Report
-from torch_repro.repro import Repro
-from torch_repro.values import Value
-from torch_repro.yaml_files import parse_yaml
+from torch_repro.util.values import Value
+from torch_repro.util.yaml_files import parse_yaml
 
 RelativePath = Annotated[str, StringConstraints(pattern=r"^(\w[\w.-]*/)*\w[\w.-]*$")]
 

@@ -4,11 +4,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from torch_repro.claim import LEAK, MEMORY, MISSING_ERROR, SPEED, UNSTATED, Claim, QuotedError
-from torch_repro.code import devices
-from torch_repro.code.syntax import parse
-from torch_repro.code.timings import prints_only_timings
-from torch_repro.finding import Obstacle
+from torch_repro.model.claim import LEAK, MEMORY, MISSING_ERROR, SPEED, UNSTATED, Claim, QuotedError
+from torch_repro.model.finding import Obstacle
+from torch_repro.model.reading import Reading, Reporter
+from torch_repro.model.report import Report
 from torch_repro.reading.case_file import read_case
 from torch_repro.reading.claim import phrases
 from torch_repro.reading.claim.accused import lines_that_should_raise
@@ -18,17 +17,20 @@ from torch_repro.reading.claim.errors import errors_of, given_error
 from torch_repro.reading.claim.library_versions import with_library_versions
 from torch_repro.reading.claim.reporter import reporter_of
 from torch_repro.reading.claim.said_to_fail import SaidToFail, expected_failure
-from torch_repro.reading.model import Reading, Reporter
-from torch_repro.reading.repair.removed_apis import replaceable
-from torch_repro.reading.repair.repairs import Setting, may_fail_first
+from torch_repro.reading.repair.repairs import Setting, may_fail_first, replaceable
 from torch_repro.reading.scripts.bugs import FoundBug, bugs_of
-from torch_repro.reading.scripts.candidates import candidates_of, given_candidate, reproducers_of
+from torch_repro.reading.scripts.candidates import (
+    FoundRepro,
+    candidates_of,
+    given_candidate,
+    reproducers_of,
+)
 from torch_repro.reading.scripts.packages import has_own_tracker, with_optional_packages
-from torch_repro.reading.scripts.ranking import FoundRepro
-from torch_repro.reading.text.gist_links import gist_ids
 from torch_repro.reading.text.limits import check_limits
-from torch_repro.reading.text.posts import Post, posts_of, title_of
-from torch_repro.report import Report
+from torch_repro.reading.text.posts import Post, gist_ids, posts_of, title_of
+from torch_repro.source import devices
+from torch_repro.source.measuring import prints_only_timings
+from torch_repro.source.syntax import parse
 
 
 def read(

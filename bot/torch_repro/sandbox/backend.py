@@ -1,18 +1,31 @@
-"""What Docker and bubblewrap have in common."""
+"""What goes into a sandbox, and what comes out."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
-from torch_repro.errors import ReproError
-from torch_repro.sandbox.model import Environment, Limits
+from torch_repro.model.config import Limits
+from torch_repro.util.errors import ReproError
+
+NOBODY = 65534
 
 HARNESS_SOURCE = Path(__file__).parent / "harness"
 HARNESS_PACKAGE = "torch_repro_harness"
 MB = 2**20
+
+
+@dataclass(frozen=True)
+class Environment:
+    # Host folders by their place in the sandbox, all read-only.
+    mounts: Mapping[str, Path]
+    variables: Mapping[str, str]
+    cuda_line: str = "cpu"
+    gpus: tuple[str, ...] = ()
+    # The one mount that is not read-only. Never set for a report's code.
+    writable: str | None = None
 
 
 class UnavailableError(ReproError):

@@ -11,9 +11,16 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from torch_repro.sandbox.backend import MB, Channel, UnavailableError, supervisor_command
+from torch_repro.model.config import Limits
+from torch_repro.sandbox.backend import (
+    MB,
+    NOBODY,
+    Channel,
+    Environment,
+    UnavailableError,
+    supervisor_command,
+)
 from torch_repro.sandbox.cgroups import capped_groups
-from torch_repro.sandbox.model import NOBODY, Environment, Limits
 
 # The host's compiler, libraries and basic commands. Not /usr/local, /opt or the rest of /etc.
 TOOLCHAIN = (

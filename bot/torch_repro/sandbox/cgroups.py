@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from torch_repro.model.config import Limits
 from torch_repro.sandbox.backend import MB
-from torch_repro.sandbox.model import Limits
 
 ROOT = Path("/sys/fs/cgroup")
 PREFIX = "torch-repro-"

@@ -1,23 +1,10 @@
 """Picks Docker or bubblewrap."""
 
 from pathlib import Path
-from typing import Literal
 
-from pydantic import Field
-
-from torch_repro.progress import Progress
-from torch_repro.sandbox import SandboxName
+from torch_repro.model.config import Images, SandboxName
 from torch_repro.sandbox.backend import Backend, UnavailableError
-from torch_repro.values import Value
-
-__all__ = ["Images", "SandboxName", "choose_backend"]
-
-
-class Images(Value):
-    # None takes the locally made base if there is one, else the default from a registry.
-    base: str | None = None
-    # Other bases for CUDA lines, by major version.
-    cuda: dict[Literal[11, 12, 13], str] = Field(default_factory=dict)
+from torch_repro.util.progress import Progress
 
 
 def choose_backend(

@@ -13,11 +13,18 @@ from docker.errors import APIError, DockerException
 from docker.types import DeviceRequest, LogConfig, Mount, Ulimit
 from docker.utils.socket import frames_iter
 
-from torch_repro.errors import ObstacleError
-from torch_repro.progress import Progress
-from torch_repro.sandbox.backend import MB, Channel, UnavailableError, supervisor_command
+from torch_repro.model.config import Limits
+from torch_repro.sandbox.backend import (
+    MB,
+    NOBODY,
+    Channel,
+    Environment,
+    UnavailableError,
+    supervisor_command,
+)
 from torch_repro.sandbox.images import ensure_image
-from torch_repro.sandbox.model import NOBODY, Environment, Limits
+from torch_repro.util.errors import ObstacleError
+from torch_repro.util.progress import Progress
 
 LABEL = "torch-repro.sandbox"
 ENGINE_ERRORS = (DockerException, requests.RequestException)

@@ -6,10 +6,10 @@ import io
 import docker
 from docker.errors import APIError, BuildError, ImageNotFound
 
-from torch_repro.network import mirror_only
-from torch_repro.progress import Progress
-from torch_repro.resources import DATA
 from torch_repro.sandbox.backend import UnavailableError
+from torch_repro.util.files import DATA
+from torch_repro.util.host import mirror_only
+from torch_repro.util.progress import Progress
 
 DOCKERFILE = DATA / "environments/Dockerfile"
 DEFAULT_BASE = "debian:bookworm-slim"

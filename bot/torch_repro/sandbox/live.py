@@ -1,19 +1,23 @@
 """A started sandbox, which runs the attempts of one report one after another."""
 
+import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 
 from pydantic import ValidationError
 
-from torch_repro.cancellation import Cancellation
-from torch_repro.errors import ObstacleError
-from torch_repro.options import PROTECTED_VARIABLE
-from torch_repro.sandbox.backend import MB, Backend, Channel
+from torch_repro.model.attempt import Observation, Spec
+from torch_repro.model.config import Limits
+from torch_repro.model.options import PROTECTED_VARIABLE
+from torch_repro.sandbox.backend import MB, Backend, Channel, Environment
 from torch_repro.sandbox.harness import REPLY_PREFIX
-from torch_repro.sandbox.model import Environment, Limits, Observation, Spec
-from torch_repro.sandbox.replacing import with_replacements
 from torch_repro.sandbox.shell import Shell, Terminal
+from torch_repro.source.messages import says_the_same
+from torch_repro.source.replacements import replaced, replacements
+from torch_repro.source.tracebacks import quoted_errors
+from torch_repro.util.cancellation import Cancellation
+from torch_repro.util.errors import ObstacleError
 
 # The supervisor keeps the time limit. This only catches a supervisor that is stuck.
 GRACE_SECONDS = 60
@@ -94,3 +98,31 @@ def open_sandbox(
 ) -> Iterator[LiveSandbox]:
     with backend.start(environment, limits) as channel:
         yield LiveSandbox(channel, limits, cancellation, turn, environment)
+
+
+def with_replacements(run: Callable[[Spec], Observation], spec: Spec) -> Observation:
+    left = (
+        [one for one in replacements() if one.name in spec.replaceable] if spec.replaceable else []
+    )
+    made: list[str] = []
+    while True:
+        seen = run(spec)
+        errors = [
+            error
+            for error in _errors(seen)
+            if not any(says_the_same(reported, error) for reported in spec.reported_errors)
+        ]
+        needed = next((one for one in left if re.search(one.error, "\n".join(errors))), None)
+        if needed is None:
+            return seen.model_copy(update={"replaced": tuple(made)})
+        left.remove(needed)
+        made.append(needed.name)
+        files = {name: replaced(text, needed) for name, text in spec.files.items()}
+        spec = spec.model_copy(update={"script": replaced(spec.script, needed), "files": files})
+
+
+def _errors(seen: Observation) -> list[str]:
+    """A test runner shows an error only in its output, where a warning may say the same."""
+    links = [link for one in (*seen.caught, seen.uncaught) if one for link in one.chain]
+    written = quoted_errors(f"{seen.stdout}\n{seen.stderr}") if seen.exit_code and not links else ()
+    return [*(one.message for one in links), *(one.message for one in written)]

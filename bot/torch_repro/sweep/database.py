@@ -11,11 +11,12 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from torch_repro.errors import BadInputError, ReproError, cause_of
-from torch_repro.inquiry.model import Attempt, Probe
-from torch_repro.privacy import changed_texts, hide_values, restore_values
+from torch_repro.model.attempt import Attempt
+from torch_repro.model.case import Probe
+from torch_repro.model.privacy import changed_texts, hide_values, restore_values
+from torch_repro.sweep.items import Shard
 from torch_repro.sweep.model import Record
-from torch_repro.sweep.selecting import Shard
+from torch_repro.util.errors import BadInputError, ReproError, cause_of
 
 FILE = "sweep.sqlite"
 # Raise it only together with a migration from each earlier version.

@@ -1,22 +1,52 @@
-"""Reads the items of a sweep from a folder of reports, or from a JSON file of issues."""
+"""The items of a sweep: read from a folder or a JSON file, fetched, filtered and sharded."""
 
+import hashlib
 import math
 import re
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
+from typing import Literal
 
-from torch_repro.errors import BadInputError
-from torch_repro.files import read_text
 from torch_repro.github.issue_reports import SavedIssue, parse_issue
-from torch_repro.github.references import parse_reference
-from torch_repro.pipeline.issue_files import issue_texts
-from torch_repro.pipeline.sources import only_issue, report_in
-from torch_repro.privacy import without_credentials
-from torch_repro.sweep.model import Item
+from torch_repro.github.sources import issue_texts, only_issue, report_in
+from torch_repro.model.report import Report, lasting_source, parse_reference
+from torch_repro.sweep.model import State
+from torch_repro.util.errors import BadInputError
+from torch_repro.util.files import read_text
+from torch_repro.util.text import without_credentials
+from torch_repro.util.values import digest
 
 SUFFIXES = (".md", ".txt", ".py", ".ipynb", ".json")
 WEB_ADDRESS = re.compile(r"https?://\S+")
+
+
+@dataclass(frozen=True)
+class Item:
+    """One report of a source."""
+
+    # The same in every sweep of that source: `owner/repo#7`, `#7` or a file's name.
+    key: str
+    # In place of a report, why it cannot be read.
+    report: Report | str
+    url: str | None = None
+    state: State = "open"
+    labels: tuple[str, ...] = ()
+    # The time was up before its file was opened.
+    is_unread: bool = False
+
+    @property
+    def identity(self) -> dict[str, object]:
+        """The fields of its record that tell it from another report of the same name."""
+        assert isinstance(self.report, Report)
+        report = self.report
+        return {
+            "title": report.title,
+            "created": report.created,
+            "origin": digest(lasting_source(report.source)),
+        }
 
 
 def read_items(source: Path, out: Path, deadline: float = math.inf) -> list[Item]:
@@ -93,3 +123,43 @@ def _item(key: str, issue: SavedIssue, source: str) -> Item:
 def _as_text(name: object) -> str:
     """A file's name need not be UTF-8."""
     return str(name).encode(errors="backslashreplace").decode()
+
+
+@dataclass(frozen=True)
+class Shard:
+    index: int = 1
+    count: int = 1
+
+    @classmethod
+    def parse(cls, text: str) -> "Shard":
+        found = re.fullmatch(r"\s*([0-9]{1,4})\s*/\s*([0-9]{1,4})\s*", text)
+        if not found or not 1 <= int(found[1]) <= int(found[2]):
+            raise BadInputError(f"--shard: {text!r} is not i/n with i from 1 to n, such as 2/4")
+        return cls(int(found[1]), int(found[2]))
+
+    def holds(self, key: str) -> bool:
+        """By the key alone, so that a report stays in its shard while others come and go."""
+        number = int.from_bytes(hashlib.sha256(key.encode(errors="replace")).digest())
+        return number % self.count == self.index - 1
+
+
+@dataclass(frozen=True)
+class Filters:
+    # A report must have them all.
+    labels: tuple[str, ...] = ()
+    state: Literal["open", "closed", "all"] = "all"
+    # Days of creation, both included.
+    since: date | None = None
+    until: date | None = None
+
+    def admit(self, item: Item) -> bool:
+        if isinstance(item.report, str):
+            # It is shown as unreadable, and not left out in silence.
+            return True
+        labelled = {*map(str.casefold, self.labels)} <= {*map(str.casefold, item.labels)}
+        return labelled and self.state in ("all", item.state) and self.spans(item.report.created)
+
+    def spans(self, day: date | None) -> bool:
+        if day is None:
+            return not (self.since or self.until)
+        return (self.since or day) <= day <= (self.until or day)

@@ -5,28 +5,30 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from torch_repro.cancellation import Cancellation, CancelledError, time_budget
-from torch_repro.digests import digest
-from torch_repro.driver.executor import Executor
-from torch_repro.driver.loop import FailedInstalls, InquiryLoop
-from torch_repro.driver.scheduler import Scheduler, Task
-from torch_repro.errors import ReproError
-from torch_repro.finding import Finding
+from torch_repro.app.context import Context, PreparedCase
+from torch_repro.app.reproduce import run_stages
+from torch_repro.features.stage import Result
+from torch_repro.features.workarounds.shown_failure import shown_failure
 from torch_repro.github.gists import read_gists
 from torch_repro.github.plan import Subject
-from torch_repro.inquiry import first_builds
-from torch_repro.inquiry.concluding import leading_case
-from torch_repro.inquiry.library_builds import torch_case
-from torch_repro.inquiry.model import Attempt, History, Probe
-from torch_repro.inquiry.workarounds.shown_failure import shown_failure
-from torch_repro.pipeline.context import Context, PreparedCase
-from torch_repro.pipeline.reproduce import run_stages
-from torch_repro.pipeline.result import Result
-from torch_repro.privacy import without_credentials, without_paths
-from torch_repro.report import Report
+from torch_repro.model.attempt import Attempt
+from torch_repro.model.case import History, Probe
+from torch_repro.model.finding import Finding
+from torch_repro.model.report import Report
+from torch_repro.runner.executor import Executor
+from torch_repro.runner.loop import FailedInstalls, InquiryLoop
+from torch_repro.runner.scheduler import Scheduler, Task
+from torch_repro.search import first_builds
+from torch_repro.search.concluding import leading_case
+from torch_repro.search.library_builds import torch_case
 from torch_repro.sweep import recheck
 from torch_repro.sweep.database import Database
-from torch_repro.sweep.model import Item, Record
+from torch_repro.sweep.items import Item
+from torch_repro.sweep.model import Record
+from torch_repro.util.cancellation import Cancellation, CancelledError, time_budget
+from torch_repro.util.errors import ReproError
+from torch_repro.util.text import without_credentials, without_paths
+from torch_repro.util.values import digest
 
 
 @dataclass(frozen=True)

@@ -1,43 +1,13 @@
 """What a sweep is given, and what it keeps."""
 
-from dataclasses import dataclass
 from datetime import date
 from typing import Literal
 
-from torch_repro.digests import digest
-from torch_repro.finding import Finding, TorchVersion
-from torch_repro.github.references import parse_reference
-from torch_repro.pipeline.sweep_results import lasting_source
-from torch_repro.report import Report
-from torch_repro.values import Value
+from torch_repro.model.finding import Finding, TorchVersion
+from torch_repro.model.report import parse_reference
+from torch_repro.util.values import Value
 
 State = Literal["open", "closed"]
-
-
-@dataclass(frozen=True)
-class Item:
-    """One report of a source."""
-
-    # The same in every sweep of that source: `owner/repo#7`, `#7` or a file's name.
-    key: str
-    # In place of a report, why it cannot be read.
-    report: Report | str
-    url: str | None = None
-    state: State = "open"
-    labels: tuple[str, ...] = ()
-    # The time was up before its file was opened.
-    is_unread: bool = False
-
-    @property
-    def identity(self) -> dict[str, object]:
-        """The fields of its record that tell it from another report of the same name."""
-        assert isinstance(self.report, Report)
-        report = self.report
-        return {
-            "title": report.title,
-            "created": report.created,
-            "origin": digest(lasting_source(report.source)),
-        }
 
 
 class Record(Value):

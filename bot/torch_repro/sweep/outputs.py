@@ -4,25 +4,28 @@ import base64
 import csv
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TextIO
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from torch_repro.files import replacing, write_text
-from torch_repro.finding import EarlierIssue
-from torch_repro.inquiry.earlier_issues import SweptFailure, SweptFailures
-from torch_repro.inquiry.judge.model import Signature
-from torch_repro.library import build_words
-from torch_repro.pipeline.sweep_results import FAILURES, lasting_source
-from torch_repro.resources import DATA
+from torch_repro.checks.model import Signature
+from torch_repro.features.triage.earlier_issues import (
+    FAILURES,
+    SweptFailure,
+    SweptFailures,
+    signatures,
+)
+from torch_repro.model.axis import ordered
+from torch_repro.model.finding import EarlierIssue
+from torch_repro.model.library import build_words
+from torch_repro.model.report import lasting_source
 from torch_repro.sweep.database import Database
-from torch_repro.sweep.duplicates import groups, signatures
 from torch_repro.sweep.model import Record
 from torch_repro.sweep.rows import Row, RowCommit, row_of
-from torch_repro.versions import ordered
+from torch_repro.util.files import DATA, replacing, write_text
 
 PAGE, FINDINGS, TABLE = "index.html", "findings.json", "findings.csv"
 # How each file starts that a sweep wrote, in any release.
@@ -116,3 +119,23 @@ def page(rows: Sequence[Row]) -> str:
 
 def _hash_of(text: str) -> str:
     return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+
+
+def groups(signed: Mapping[str, Collection[Signature]]) -> list[list[str]]:
+    """Keys that share a signature, directly or through others. The largest group comes first."""
+    holders: dict[Signature, list[str]] = {}
+    for key, own in signed.items():
+        for signature in own:
+            holders.setdefault(signature, []).append(key)
+    order = {key: at for at, key in enumerate(signed)}
+    found, placed = [], set()
+    for key in signed:
+        members, todo = [], [key]
+        while todo:
+            if (member := todo.pop()) not in placed:
+                placed.add(member)
+                members.append(member)
+                todo += [other for one in signed[member] for other in holders.pop(one, ())]
+        if len(members) > 1:
+            found.append(sorted(members, key=order.__getitem__))
+    return sorted(found, key=len, reverse=True)

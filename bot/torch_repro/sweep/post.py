@@ -5,21 +5,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from torch_repro.config import Config
-from torch_repro.digests import digest
-from torch_repro.errors import BadInputError, ReproError
-from torch_repro.finding import SAW_THE_FAILURE
+from torch_repro.features.triage.earlier_issues import SweptFailure, earlier_issues
 from torch_repro.github.client import GitHubError, connect, seconds_until_spare_requests, token
+from torch_repro.github.own_comments import current_state
 from torch_repro.github.publish import announce, is_useful, put_result
-from torch_repro.github.references import Reference, parse_reference
-from torch_repro.github.settings import GitHubSettings
-from torch_repro.github.state import current_state
 from torch_repro.github.thread import Thread
-from torch_repro.inquiry.earlier_issues import SweptFailure, earlier_issues
-from torch_repro.progress import Progress
+from torch_repro.model.config import Config, GitHubSettings
+from torch_repro.model.finding import SAW_THE_FAILURE
+from torch_repro.model.report import Reference, parse_reference
 from torch_repro.sweep.database import Database, open_database
 from torch_repro.sweep.model import Record
 from torch_repro.sweep.outputs import swept_failure
+from torch_repro.util.errors import BadInputError, ReproError
+from torch_repro.util.progress import Progress
+from torch_repro.util.values import digest
 
 # GitHub refuses the comment's text. That concerns one issue, and most other errors all of them.
 REFUSED = 422

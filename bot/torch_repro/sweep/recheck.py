@@ -2,14 +2,14 @@
 
 from collections.abc import Collection
 
-from torch_repro.finding import Finding, by_version
-from torch_repro.inquiry.libraries import next_step
-from torch_repro.inquiry.library_findings import conclude
-from torch_repro.inquiry.model import Case, History, Probe
-from torch_repro.library import is_working_tree
-from torch_repro.subject import searched_library, subject_ranges, subject_runs
+from torch_repro.model.axis import is_nightly
+from torch_repro.model.case import Case, History, Probe
+from torch_repro.model.finding import Finding, by_version
+from torch_repro.model.library import is_working_tree
+from torch_repro.model.subject import searched_library, subject_ranges, subject_runs
+from torch_repro.search.libraries import next_step
+from torch_repro.search.library_findings import conclude
 from torch_repro.sweep.model import Record
-from torch_repro.versions import is_nightly
 
 # Obstacles of the moment: a full disk, an index that is down, an engine that restarts.
 PASSING_OBSTACLES = ("install", "sandbox")

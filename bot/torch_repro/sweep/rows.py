@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from torch_repro.comment.headline import Headline, headline_of
-from torch_repro.comment.text import cut_middle, one_line, printable
-from torch_repro.finding import Commits, Finding, FoundCommit
-from torch_repro.subject import searched_library, subject_ranges, subject_runs
+from torch_repro.model.axis import is_nightly
+from torch_repro.model.finding import Commits, Finding, FoundCommit
+from torch_repro.model.headline import Headline, headline_of
+from torch_repro.model.subject import searched_library, subject_ranges, subject_runs
 from torch_repro.sweep.model import Record
-from torch_repro.versions import is_nightly
+from torch_repro.util.text import cut_middle, one_line, printable
 
 Action = Literal["probably fixed", "regression", "still failing", ""]
 

@@ -8,25 +8,30 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from torch_repro.builds.local import LocalBuild
-from torch_repro.cancellation import Cancellation, CancelledError, time_budget
-from torch_repro.config import Config
-from torch_repro.driver.scheduler import Scheduler
-from torch_repro.errors import BadInputError
-from torch_repro.options import Options
-from torch_repro.pipeline.context import Context
-from torch_repro.privacy import private_variables
-from torch_repro.progress import Progress
-from torch_repro.sandbox import SandboxName
+from torch_repro.app.context import Context
+from torch_repro.features.local_builds.environment import LocalBuild
+from torch_repro.github.backlog import fetch_backlog
+from torch_repro.github.client import GitHubError, connect
+from torch_repro.github.thread import checked_host
+from torch_repro.model.config import Config, SandboxName
+from torch_repro.model.options import Options
+from torch_repro.model.privacy import private_variables
+from torch_repro.model.report import parse_repository
+from torch_repro.runner.scheduler import Scheduler
 from torch_repro.sweep import job
 from torch_repro.sweep.database import Database, open_database
-from torch_repro.sweep.fetch import fetch
-from torch_repro.sweep.items import read_items
-from torch_repro.sweep.model import Item, Record
+from torch_repro.sweep.items import Filters, Item, Shard, read_items
+from torch_repro.sweep.model import Record
 from torch_repro.sweep.outputs import write_outputs
-from torch_repro.sweep.selecting import Filters, Shard
+from torch_repro.util.cancellation import Cancellation, CancelledError, time_budget
+from torch_repro.util.errors import BadInputError, cause_of
+from torch_repro.util.progress import Progress
 
 FETCHED = "issues.jsonl"
+
+# Fetching waits for the hourly limit to reset.
+FETCH_PATIENCE_SECONDS = 3700
+FILE_SUFFIXES = (".jsonl", ".ndjson", ".json", ".md", ".txt")
 
 
 @dataclass(frozen=True)
@@ -154,3 +159,32 @@ def _pending(item: Item) -> Record:
     if isinstance(item.report, str):
         return record
     return record.model_copy(update=item.identity)
+
+
+def repository_named(source: str) -> str:
+    reference = parse_repository(source)
+    if reference is None or source.lower().endswith(FILE_SUFFIXES):
+        raise BadInputError(f"{source} is no file or folder, and not of the form owner/repo")
+    try:
+        checked_host(reference)
+    except GitHubError as error:
+        raise BadInputError(
+            f"{source} is no file or folder. As for a repository: {error}"
+        ) from error
+    return reference.repository
+
+
+def fetch(
+    repository: str,
+    filters: Filters,
+    path: Path,
+    progress: Progress,
+    deadline: float = math.inf,
+    cancellation: Cancellation | None = None,
+) -> int:
+    """Raises `CancelledError` at the deadline, which is by `time.monotonic`."""
+    github = connect(min(FETCH_PATIENCE_SECONDS, max(deadline - time.monotonic(), 0)))
+    try:
+        return fetch_backlog(github, repository, filters, path, progress, deadline, cancellation)
+    except OSError as error:
+        raise BadInputError(f"cannot write {path}: {cause_of(error)}") from error

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.reading.reports import SCRIPT, fence, reading
-from torch_repro.claim import MISSING_ERROR, UNSTATED
+from torch_repro.model.claim import MISSING_ERROR, UNSTATED
 
 CODE = fence(SCRIPT)
 BREAK_LOG = """Graph break in user code at t.py:4

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.reading.reports import SCRIPT, fence, reading
-from torch_repro.reading.model import Reporter
+from torch_repro.model.reading import Reporter
 
 ENVIRONMENT = """PyTorch version: N/A
 Is debug build: False

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from tests.reading.reports import SCRIPT, best, fence, repaired
-from torch_repro.finding import Obstacle
+from torch_repro.model.finding import Obstacle
 from torch_repro.reading.repair.imports import known_imports
 from torch_repro.reading.scripts.packages import AllowList
 

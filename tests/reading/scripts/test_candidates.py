@@ -1,9 +1,9 @@
 import pytest
 
 from tests.reading.reports import SCRIPT, best, fence, reading
+from torch_repro.model.report import Attachment, Reply, Report
 from torch_repro.reading.read import read
-from torch_repro.reading.text.gist_links import gist_ids
-from torch_repro.report import Attachment, Reply, Report
+from torch_repro.reading.text.posts import gist_ids
 
 OTHER = "import torch\ntorch.zeros(3).view(2)\n"
 

@@ -1,7 +1,7 @@
 import pytest
 
-from torch_repro.reading.scripts.remedies import remedies_of
-from torch_repro.report import Reply, Report
+from torch_repro.features.workarounds.replies import remedies_of
+from torch_repro.model.report import Reply, Report
 
 BODY = "It fails:\n```python\nimport torch\ndef f(x):\n    return x.view(6)\nf(torch.ones(5))\n```"
 WHOLE = "import torch\nprint(torch.ones(6).reshape(6))"

@@ -4,13 +4,18 @@ import ast
 import re
 from collections.abc import Callable, Iterator
 
-from torch_repro.code.syntax import Function, Import, calls, dotted, parse
-from torch_repro.code.top_level import does_work, is_check, lines_of, top_statements, touching
-from torch_repro.code.traits import comments
 from torch_repro.reading.claim import phrases, symptom_words
 from torch_repro.reading.claim.symptom_words import says
+from torch_repro.source.syntax import Function, Import, calls, dotted, parse
+from torch_repro.source.top_level import (
+    compiled_statements,
+    does_work,
+    is_check,
+    lines_of,
+    top_statements,
+)
+from torch_repro.source.traits import comments
 
-_COMPILING = re.compile(r"(?:^|\.)(?:compile|optimize|export\w*|aot_\w+|script|trace|make_fx)$")
 _NO_ERROR = re.compile(r"\bno (?:error|exception)|\bsilent", re.I)
 # Shorter names, such as `to` and `sum`, are ordinary words of a title too.
 _SHORTEST_NAME = 4
@@ -39,10 +44,6 @@ def accused_lines(script: str, title: str) -> tuple[int, ...]:
     # An operator or an index can fail too, in a last statement that calls nothing.
     after = [one for one in body if not last or one.lineno > last[0].lineno]
     return tuple(sorted(lines_of([*marked, *likely, *last, *after])))
-
-
-def compiled_statements(tree: ast.Module) -> list[ast.stmt]:
-    return touching(tree, lambda node: bool(_COMPILING.search(dotted(node))))
 
 
 def lines_that_should_raise(script: str) -> tuple[int, ...]:

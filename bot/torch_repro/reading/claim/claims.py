@@ -5,22 +5,34 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-from torch_repro.claim import MISSING_ERROR, RECOMPILATION, UNSTATED, Claim, QuotedError
-from torch_repro.code import logs
-from torch_repro.code.syntax import parse
-from torch_repro.code.traits import compiles, print_comments
+from torch_repro.model.claim import MISSING_ERROR, RECOMPILATION, UNSTATED, Claim, QuotedError
 from torch_repro.reading.claim import phrases, symptom_words
-from torch_repro.reading.claim.complaints import complaint_in, missing_error_in, recompile_reasons
 from torch_repro.reading.claim.errors import sorted_errors
-from torch_repro.reading.claim.graph_breaks import quoted_graph_breaks
 from torch_repro.reading.claim.outputs import Outputs, outputs_of
 from torch_repro.reading.claim.symptom_words import says, unobservable_in
 from torch_repro.reading.text.posts import Post
+from torch_repro.source import logs
+from torch_repro.source.syntax import parse
+from torch_repro.source.traits import comments, compiles, print_comments
 
 # More than these are the noise of a long log.
 MAX_WARNINGS = 5
 
 _LOGGED_WARNING = re.compile(r"(?:\[rank\d+\]:)?W\d{4} |.{0,200}\[WARNING\]")
+
+MAX_REASONS = 8
+
+_FAILED_GUARD = re.compile(r"(?:__recompiles\w*\]|^) +- (.{3,300})")
+
+# A reason and its frames stand within this many lines of the start of the entry.
+_ENTRY_LINES = 40
+
+_ENTRY = re.compile(r"\s*+Graph break(?: in user code at|: | due to )")
+_REASON = re.compile(
+    r"\s*+(?:Graph break: |(?:Graph Break |Failure )?Reason: ?|(?=Graph break due to))"
+    r"(?:Unsupported: )?(.*)"
+)
+_FILLER = re.compile(r"^skip: |from user code at.*")
 
 
 @dataclass(frozen=True)
@@ -172,3 +184,60 @@ def _warnings(told: ReportText, loud: bool) -> tuple[str, ...]:
         elif _LOGGED_WARNING.match(line):
             found.append(logs.without_prefix(line).strip())
     return tuple(dict.fromkeys(filter(None, found)))[:MAX_WARNINGS]
+
+
+def complaint_in(title: str, words: str, body: Post) -> str:
+    """For a report that names no other failure."""
+    named = unobservable_in(title)
+    found = named or unobservable_in(words) or UNSTATED
+    if found != RECOMPILATION or recompile_reasons(body):
+        return found
+    is_meant = named or says(symptom_words.NEEDLESS_RECOMPILING, words)
+    return found if is_meant and not symptom_words.OTHER_COMPILERS.search(title) else UNSTATED
+
+
+def missing_error_in(title: str, words: str, script: str, quotes_error: bool) -> str | None:
+    """`UNSTATED` where an exception may be the fix, but the words could also mean a control.
+
+    Beside a failure, "should raise" asks for another error, and not for a first one.
+    """
+    said = "\n".join((words, *comments(script).values()))
+    fails = quotes_error or phrases.says_it_raises(title) or says(symptom_words.POOR_MESSAGE, words)
+    is_wanted = says(symptom_words.ERROR_IS_WANTED, said) and not fails
+    if is_wanted or symptom_words.ERROR_IS_ABSENT.search(title):
+        return MISSING_ERROR
+    return (
+        UNSTATED if symptom_words.MISSING_ERROR.search(title if quotes_error else words) else None
+    )
+
+
+def recompile_reasons(post: Post) -> tuple[str, ...]:
+    logs = (text for text in post.texts("quote") if "guard failure" in text)
+    lines = (line for text in logs for line in text.partition("guard failure")[2].split("\n"))
+    found = (match[1].strip() for line in lines if (match := _FAILED_GUARD.search(line[:1000])))
+    return tuple(dict.fromkeys(found))[:MAX_REASONS]
+
+
+def quoted_graph_breaks(post: Post) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The reasons, and the innermost source line of each."""
+    reasons: list[str] = []
+    blamed: dict[int, str] = {}
+    text = "\n".join(post.texts("quote", "prose"))
+    lines = [logs.without_prefix(line) for line in text.split("\n")]
+    entry = None
+    for number, (line, after) in enumerate(zip(lines, [*lines[1:], ""], strict=True)):
+        if _ENTRY.match(line) or line.strip() == "Failure Reason:":
+            entry = number
+        elif entry is not None and (number - entry > _ENTRY_LINES or "Traceback (" in line):
+            entry = None
+        if entry is None:
+            continue
+        if reason := _REASON.match(line):
+            reasons.append(_FILLER.sub("", reason[1] or after).strip())
+        elif logs.FRAME.match(line) and "site-packages" not in line and not logs.FRAME.match(after):
+            blamed[entry] = after.strip()
+    return _distinct(reasons), _distinct(list(blamed.values()))
+
+
+def _distinct(texts: list[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, texts)))

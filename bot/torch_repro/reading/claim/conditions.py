@@ -8,14 +8,14 @@ import platform
 import re
 from collections.abc import Iterator
 
-from torch_repro.claim import Claim
-from torch_repro.code.syntax import dotted, loaded_names, parse
-from torch_repro.code.traits import comments
+from torch_repro.model.claim import Claim
+from torch_repro.model.reading import Repro
 from torch_repro.reading.claim import phrases
 from torch_repro.reading.claim.quotations import quotations_of
 from torch_repro.reading.text.posts import Post
 from torch_repro.reading.text.prompts import shell_command
-from torch_repro.repro import Repro
+from torch_repro.source.syntax import dotted, loaded_names, parse
+from torch_repro.source.traits import comments
 
 _SPAN = re.compile(r"`([^`\n]{1,200})`")
 _NAME = re.compile(r"(?<![\w.+-])[A-Za-z_][\w.:]*\w")

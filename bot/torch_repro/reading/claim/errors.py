@@ -4,16 +4,16 @@ import ast
 import re
 from dataclasses import dataclass
 
-from torch_repro.claim import QuotedError
-from torch_repro.code import logs
-from torch_repro.code.syntax import loaded_names, parse
-from torch_repro.code.tracebacks import clean_message, quoted_errors
-from torch_repro.code.traits import comments
+from torch_repro.model.claim import QuotedError
 from torch_repro.reading.claim import phrases
 from torch_repro.reading.claim.quotations import Quotation, quotations_of, role_in
 from torch_repro.reading.claim.symptom_words import POOR_MESSAGE, says
 from torch_repro.reading.text.posts import Post
 from torch_repro.reading.text.prompts import shell_command
+from torch_repro.source import logs
+from torch_repro.source.syntax import loaded_names, parse
+from torch_repro.source.tracebacks import clean_message, quoted_errors
+from torch_repro.source.traits import comments
 
 # A log of many ranks repeats a few errors; nobody reports more distinct ones than this.
 MAX_ERRORS = 12

@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from packaging.version import InvalidVersion, Version
 
-from torch_repro.code.logs import MAX_LINE
+from torch_repro.model.reading import Reporter
 from torch_repro.reading.claim import phrases
-from torch_repro.reading.model import Reporter
 from torch_repro.reading.text.posts import Post
+from torch_repro.source.logs import MAX_LINE
 
 MAIN = "nightly"
 _NUMBER = (

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from torch_repro.code import logs
 from torch_repro.reading.claim.quotations import (
     Quotation,
     has_a_value,
@@ -14,6 +13,7 @@ from torch_repro.reading.claim.quotations import (
 )
 from torch_repro.reading.text.posts import Post
 from torch_repro.reading.text.prompts import shell_command
+from torch_repro.source import logs
 
 _ELSEWHERE = re.compile(r"version|environment|alternatives|\bfix|solution|root cause|propos", re.I)
 # What the reporter wrote beside a line of output.

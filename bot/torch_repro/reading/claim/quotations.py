@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from itertools import groupby, takewhile
 from typing import Literal
 
-from torch_repro.code import logs
 from torch_repro.reading.claim import phrases
 from torch_repro.reading.text.posts import Post
+from torch_repro.source import logs
 
 # "control" is what a variant that works gives. "boilerplate" is the issue form's own text.
 Role = Literal["observed", "expected", "control", "boilerplate", "unknown"]

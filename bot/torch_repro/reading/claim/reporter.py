@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from torch_repro.claim import QuotedError
-from torch_repro.code.logs import MAX_LINE
-from torch_repro.code.tracebacks import quoted_errors
+from torch_repro.model.claim import QuotedError
+from torch_repro.model.reading import Reporter
 from torch_repro.reading.claim import phrases
 from torch_repro.reading.claim.quotations import quotations_of
-from torch_repro.reading.model import Reporter
 from torch_repro.reading.text.posts import Post
+from torch_repro.source.logs import MAX_LINE
+from torch_repro.source.tracebacks import quoted_errors
 
 _SUFFIX = (
     r"(?:\.?dev\d{0,8}|a\d|[-.]?rc\d{1,2}|\.post\d{1,3})?(?:\+[A-Za-z0-9]+(?:\.[A-Za-z0-9]+)*)?"

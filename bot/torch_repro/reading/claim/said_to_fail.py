@@ -6,7 +6,7 @@ from enum import IntEnum
 from torch_repro.reading.claim import phrases, symptom_words
 from torch_repro.reading.claim.claims import ReportText
 from torch_repro.reading.repair.repairs import is_complete
-from torch_repro.reading.scripts.ranking import FoundRepro
+from torch_repro.reading.scripts.candidates import FoundRepro
 
 _ASSERTS = re.compile(r"^[ \t]*+(?:assert\b|[\w.]*\.assert\w+\(|assert_\w+\()(?! True$)", re.M)
 _FULL_GRAPH = re.compile(r"^[^#\n]*\b(?:fullgraph|nopython) ?= ?True", re.M)

@@ -2,7 +2,7 @@
 
 import re
 
-from torch_repro.claim import GRAPHS, LEAK, MEMORY, RECOMPILATION, SPEED
+from torch_repro.model.claim import GRAPHS, LEAK, MEMORY, RECOMPILATION, SPEED
 
 
 def _words(pattern: str) -> re.Pattern[str]:

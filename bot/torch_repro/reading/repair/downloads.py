@@ -4,9 +4,16 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 
-from torch_repro.claim import QuotedError
-from torch_repro.code.edits import Edit, apply_edits, end_of, replace_node
-from torch_repro.code.syntax import full_name, import_origins, parse
+from torch_repro.model.claim import QuotedError
+from torch_repro.source.syntax import (
+    Edit,
+    apply_edits,
+    end_of,
+    full_name,
+    import_origins,
+    parse,
+    replace_node,
+)
 
 # The shape of one image, and the number of classes.
 DATA_SETS = {

@@ -6,10 +6,18 @@ from collections.abc import Callable, Collection
 from copy import copy
 from functools import cache
 
-from torch_repro.code.edits import apply_edits, prepend, replace_node
-from torch_repro.code.names import undefined_names
-from torch_repro.code.syntax import Import, bound_name, dotted, loaded_names, parse
-from torch_repro.resources import environment_data
+from torch_repro.source.names import undefined_names
+from torch_repro.source.syntax import (
+    Import,
+    apply_edits,
+    bound_name,
+    dotted,
+    loaded_names,
+    parse,
+    prepend,
+    replace_node,
+)
+from torch_repro.util.files import environment_data
 
 
 @cache

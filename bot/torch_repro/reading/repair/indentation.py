@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from itertools import product
 
-from torch_repro.code.names import count_faults
 from torch_repro.reading.text.statements import statements
+from torch_repro.source.names import count_faults
 
 # Beyond this, a guess at the structure is unlikely to be right.
 MAX_LINES = 300

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 
-from torch_repro.code.characters import straighten_quotes
-from torch_repro.code.syntax import parse
 from torch_repro.reading.repair.indentation import restore_indentation
 from torch_repro.reading.text.prompts import drop_magics
 from torch_repro.reading.text.statements import open_brackets
+from torch_repro.source.logs import straighten_quotes
+from torch_repro.source.syntax import parse
 
 CUT_SHORT = "closed a last line that was cut short"
 

@@ -1,27 +1,25 @@
 """Turns a draft into a runnable Repro, and lists every change."""
 
 import ast
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import PurePosixPath
 
-from torch_repro.claim import QuotedError
-from torch_repro.code import devices, traits
-from torch_repro.code.cpu import move_to_cpu
-from torch_repro.code.names import is_excerpt, reached_nodes, undefined_names
-from torch_repro.code.syntax import parse, syntax_problem
-from torch_repro.code.top_level import does_work, lines_of, top_statements
-from torch_repro.finding import Obstacle
+from torch_repro.model.axis import line_of
+from torch_repro.model.claim import UNSTATED, Claim, QuotedError
+from torch_repro.model.finding import Obstacle
+from torch_repro.model.reading import MOVED_TO_CPU, Repro
 from torch_repro.reading.claim.accused import accused_lines
 from torch_repro.reading.repair.downloads import replace_downloads
-from torch_repro.reading.repair.entry_point import call_uncalled
 from torch_repro.reading.repair.imports import (
     add_missing_imports,
     drop_unused_imports,
     make_imports_absolute,
 )
-from torch_repro.reading.repair.missing_values import (
+from torch_repro.reading.repair.missing_parts import (
+    call_uncalled,
     print_commented_values,
     print_last_value,
     supply_arguments,
@@ -31,7 +29,12 @@ from torch_repro.reading.repair.missing_values import (
 from torch_repro.reading.scripts.commands import Launch
 from torch_repro.reading.scripts.drafts import Draft
 from torch_repro.reading.scripts.packages import AllowList
-from torch_repro.repro import MOVED_TO_CPU, Repro
+from torch_repro.source import devices, traits
+from torch_repro.source.cpu import move_to_cpu
+from torch_repro.source.names import is_excerpt, reached_nodes, undefined_names
+from torch_repro.source.replacements import Replacement, replaced, replacements
+from torch_repro.source.syntax import parse, syntax_problem
+from torch_repro.source.top_level import does_work, lines_of, top_statements
 
 
 @dataclass(frozen=True)
@@ -170,3 +173,26 @@ def _used_modules(code: str, files: Mapping[str, str]) -> dict[str, str]:
         if path.stem == "__init__"
         or any(path.stem in one for one in (code, *files.values()) if one != text)
     }
+
+
+def replaceable(repro: Repro, claim: Claim, title: str, torch: str | None) -> tuple[str, ...]:
+    """`torch` is the reporter's version."""
+    texts = (repro.script, *repro.files.values())
+    blamed = [line for error in claim.errors for line in error.user_lines[-1:]]
+    words = "\n".join([*(error.message for error in claim.errors), *claim.warnings, *blamed, title])
+    quiet = claim.warnings or claim.graph_break or claim.wrong_result
+    is_described = claim.is_loud or quiet or claim.unobservable not in (None, UNSTATED)
+    return tuple(
+        one.name
+        for one in replacements()
+        if not one.is_named_in(words) and (is_described or _reporter_had(torch, one))
+        if any(replaced(text, one) != text for text in texts)
+    )
+
+
+def _reporter_had(torch: str | None, replacement: Replacement) -> bool:
+    """Then "it fails" cannot mean the removal."""
+    reported = re.match(r"\d+\.\d+", torch or "")
+    return bool(
+        reported and replacement.removed and line_of(reported[0]) < line_of(replacement.removed)
+    )

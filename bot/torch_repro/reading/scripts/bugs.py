@@ -7,10 +7,9 @@ from torch_repro.reading.claim import phrases
 from torch_repro.reading.claim.accused import accuses
 from torch_repro.reading.claim.claims import ReportText
 from torch_repro.reading.claim.outputs import outputs_of
-from torch_repro.reading.scripts.ranking import FoundRepro
+from torch_repro.reading.scripts.candidates import FoundRepro
 from torch_repro.reading.text.blocks import Block
-from torch_repro.reading.text.layout import FORM_TEXT
-from torch_repro.reading.text.posts import Post
+from torch_repro.reading.text.posts import FORM_TEXT, Post
 
 # Each costs a search of its own.
 MAX_BUGS = 6

@@ -1,17 +1,161 @@
-"""Finds the scripts in a report's posts, repairs them and ranks them."""
+"""Makes a Repro of each script in a report, and ranks them."""
 
-from torch_repro.claim import UNSTATED
-from torch_repro.code.characters import normalise
-from torch_repro.code.syntax import parse
+import ast
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+
+from torch_repro.model.claim import UNSTATED, QuotedError
+from torch_repro.model.reading import Repro
 from torch_repro.reading.claim import phrases
 from torch_repro.reading.claim.claims import ReportText, claim_of
+from torch_repro.reading.repair.imports import imported_modules
 from torch_repro.reading.repair.repairs import Setting, repair
 from torch_repro.reading.scripts.commands import Launch, launch_of
-from torch_repro.reading.scripts.drafts import drafts_of
-from torch_repro.reading.scripts.ranking import FoundRepro, is_reproducer, rank
+from torch_repro.reading.scripts.drafts import Draft, drafts_of
+from torch_repro.reading.scripts.packages import builds_on_torch
 from torch_repro.reading.text.blocks import code_block
-from torch_repro.reading.text.layout import blocks_of, inline_blocks
-from torch_repro.reading.text.posts import Post
+from torch_repro.reading.text.posts import Post, blocks_of, inline_blocks
+from torch_repro.source.logs import normalise
+from torch_repro.source.syntax import Definition, parse
+from torch_repro.source.traits import comments
+
+# The judge runs only the first few.
+MAX_CANDIDATES = 8
+
+_IMPORTS_TORCH = re.compile(r"^[ \t]*+(?:import|from) .{0,80}torch", re.M)
+_GENERATED = re.compile(
+    r"async_compile|^[ \t]*+def forward\(self, (?:L_|arg0_1|primals_1|s\d)", re.M
+)
+_SOURCE_PATH = re.compile(r"\btorch/[\w/]{1,200}\.py")
+
+
+@dataclass(frozen=True, eq=False)
+class FoundRepro:
+    draft: Draft
+    repro: Repro
+
+    @property
+    def introduction(self) -> str:
+        return phrases.last_sentence(self.draft.block.lead)
+
+    @cached_property
+    def remarks(self) -> str:
+        return "\n".join(comments(self.draft.block.text).values())
+
+    @property
+    def is_fragment(self) -> bool:
+        obstacle = self.repro.obstacle
+        return obstacle is not None and obstacle.kind in ("undefined_name", "syntax")
+
+    @property
+    def is_announced(self) -> bool:
+        said = self.introduction
+        return phrases.announces_repro(said) or phrases.says_it_misbehaves(said)
+
+    @property
+    def is_demonstration(self) -> bool:
+        """It shows the right behaviour, even if that is an error."""
+        return phrases.is_intended(self.introduction)
+
+    @property
+    def is_control(self) -> bool:
+        """It is shown as the variant that works, or as the way round."""
+        said = self.introduction
+        if self.is_demonstration:
+            return True
+        if phrases.says_it_misbehaves(self.remarks) or self.is_announced:
+            return False
+        first_line = self.draft.block.text.partition("\n")[0]
+        labels = [said, first_line if first_line.startswith("#") else ""]
+        return any(phrases.says_it_works(text) or phrases.offers_remedy(text) for text in labels)
+
+
+def is_reproducer(candidate: FoundRepro, complains: bool, extra: Collection[str] = ()) -> bool:
+    """False for illustrations, quoted source and generated code."""
+    draft, repro = candidate.draft, candidate.repro
+    imports_torch = bool(_IMPORTS_TORCH.search(draft.code))
+    tree = parse(repro.script)
+    if tree is None:
+        return imports_torch and complains
+    if not any(isinstance(node, ast.Call | Definition) for node in ast.walk(tree)):
+        # Imports and settings alone are a reproducer only where there is nothing else.
+        return complains and imports_torch and len(draft.post.texts("code")) == 1
+    modules = [
+        module for text in (repro.script, *repro.files.values()) for module in _modules(text)
+    ]
+    foreign = repro.obstacle is not None and repro.obstacle.kind == "package"
+    if not (any(builds_on_torch(module, extra) for module in modules) or foreign):
+        return False
+    if imports_torch and not _GENERATED.search(draft.code):
+        return complains or not candidate.is_fragment
+    if candidate.is_fragment:
+        is_source = _SOURCE_PATH.search(draft.block.lead) or "self" in draft.code
+        return complains and not is_source and draft.post.origin == "body" and repro.exercises
+    return repro.exercises or (complains and _is_compiled_definition(tree))
+
+
+def _modules(code: str) -> list[str]:
+    tree = parse(code)
+    return list(imported_modules(tree)) if tree else []
+
+
+def _is_compiled_definition(tree: ast.Module) -> bool:
+    return any(isinstance(node, Definition) and node.decorator_list for node in tree.body)
+
+
+def rank(candidates: list[FoundRepro], errors: tuple[QuotedError, ...]) -> list[FoundRepro]:
+    blamed = {line for error in errors for line in error.user_lines}
+    distinct: dict[str, FoundRepro] = {}
+    for candidate in sorted(candidates, key=lambda candidate: _order(candidate, blamed)):
+        distinct.setdefault(candidate.repro.script, candidate)
+    ranked = _without_stand_ins(list(distinct.values()))
+    modules = {text.strip() for candidate in ranked for text in candidate.draft.files.values()}
+    ranked = [candidate for candidate in ranked if candidate.draft.code.strip() not in modules]
+    serious = [candidate for candidate in ranked if _is_serious(candidate)]
+    if any(candidate.repro.obstacle is None for candidate in serious):
+        controls = [
+            c for c in ranked if c.is_control and c.repro.exercises and not c.repro.obstacle
+        ]
+        return (serious + controls)[:MAX_CANDIDATES]
+    # Run alone, a lesser script would pass, and be taken for the one that cannot run.
+    lesser = [candidate for candidate in ranked if not candidate.is_control]
+    own = [candidate for candidate in ranked if candidate.draft.post.origin == "body"]
+    return (serious or lesser or own)[:MAX_CANDIDATES]
+
+
+def _is_serious(candidate: FoundRepro) -> bool:
+    return not candidate.is_control and candidate.repro.exercises and not candidate.is_fragment
+
+
+def _without_stand_ins(ranked: list[FoundRepro]) -> list[FoundRepro]:
+    """Beside a script that needs other hardware, one that runs here is usually its control."""
+    obstacles = (c.repro.obstacle for c in ranked if c.draft.post.origin == "body")
+    if not any(obstacle and obstacle.kind == "hardware" for obstacle in obstacles):
+        return ranked
+    return [c for c in ranked if c.repro.obstacle or c.repro.uses_cuda or c.is_announced]
+
+
+def _order(candidate: FoundRepro, blamed: set[str]) -> tuple[bool, bool, int]:
+    draft, repro = candidate.draft, candidate.repro
+    lines = {line.strip() for line in draft.code.split("\n")}
+    said = f"{draft.block.heading}\n{draft.block.lead[-150:]}"
+    score = (
+        {"body": 4, "gist": 3, "reply": 0}[draft.post.origin]
+        + 2 * bool(blamed & lines)
+        + 2 * phrases.announces_repro(said)
+        + 2 * phrases.says_it_misbehaves(f"{candidate.introduction}\n{candidate.remarks}")
+        + phrases.says_it_raises(phrases.first_sentence(draft.block.trail))
+        + 2 * bool(_IMPORTS_TORCH.search(draft.code))
+        # The whole of a script before its first part.
+        + (draft.parts > 1)
+        - phrases.says_it_works(phrases.first_sentence(draft.block.trail))
+        + repro.compiles
+        - bool(repro.packages)
+        - repro.moved_to_cpu
+    )
+    return repro.obstacle is not None, candidate.is_fragment, -score
 
 
 def candidates_of(posts: list[Post], told: ReportText, setting: Setting) -> list[FoundRepro]:

@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass, field
 
-from torch_repro.code.logs import MAX_LINE
 from torch_repro.reading.claim import phrases
 from torch_repro.reading.text.posts import Post
 from torch_repro.reading.text.prompts import shell_command
+from torch_repro.source.logs import MAX_LINE
 
 # Each process imports torch, and bugs that need several rarely need more.
 MAX_PROCESSES = 4

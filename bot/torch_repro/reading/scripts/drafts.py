@@ -4,8 +4,14 @@ import ast
 import re
 from dataclasses import dataclass, field
 
-from torch_repro.code.names import undefined_names
-from torch_repro.code.syntax import (
+from torch_repro.model.reading import SCRIPT_NAME
+from torch_repro.reading.claim import phrases
+from torch_repro.reading.repair.imports import imported_modules, known_imports
+from torch_repro.reading.scripts.packages import is_always_there
+from torch_repro.reading.text.blocks import Block
+from torch_repro.reading.text.posts import Post
+from torch_repro.source.names import undefined_names
+from torch_repro.source.syntax import (
     MAX_SCRIPT,
     Definition,
     Import,
@@ -15,12 +21,6 @@ from torch_repro.code.syntax import (
     import_origins,
     parse,
 )
-from torch_repro.reading.claim import phrases
-from torch_repro.reading.repair.imports import imported_modules, known_imports
-from torch_repro.reading.scripts.packages import is_always_there
-from torch_repro.reading.text.blocks import Block
-from torch_repro.reading.text.posts import Post
-from torch_repro.repro import SCRIPT_NAME
 
 # Joining compares blocks in pairs; long threads have a few dozen.
 MAX_BLOCKS = 60

@@ -10,12 +10,12 @@ from typing import Any
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from torch_repro.code.names import reached_nodes
-from torch_repro.code.syntax import Import, parse
-from torch_repro.finding import Obstacle
+from torch_repro.model.finding import Obstacle
+from torch_repro.model.reading import Repro
 from torch_repro.reading.repair.imports import imported_modules
-from torch_repro.repro import Repro
-from torch_repro.resources import environment_data
+from torch_repro.source.names import reached_nodes
+from torch_repro.source.syntax import Import, parse
+from torch_repro.util.files import environment_data
 
 
 @cache

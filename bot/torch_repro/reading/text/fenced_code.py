@@ -6,12 +6,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 
-from torch_repro.code.logs import ENVIRONMENT_LINE, log_lines
-from torch_repro.code.syntax import parse
 from torch_repro.reading.text import prompts
-from torch_repro.reading.text.blocks import Block, code_block, is_script, session_blocks
+from torch_repro.reading.text.blocks import (
+    Block,
+    code_block,
+    is_script,
+    runs_of_code,
+    session_blocks,
+)
 from torch_repro.reading.text.statements import Statement, statements
-from torch_repro.reading.text.unfenced_code import runs_of_code
+from torch_repro.source.logs import ENVIRONMENT_LINE, log_lines
+from torch_repro.source.syntax import parse
 
 # A script has at least this many statements to each line that is none; logs have far fewer.
 _STATEMENTS_PER_STRAY = 3

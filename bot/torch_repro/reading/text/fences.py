@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
 
-from torch_repro.code.characters import normalise
 from torch_repro.reading.text.statements import statements
+from torch_repro.source.logs import normalise
 
 # Only fences: to the other rules, unfenced code looks like headings, lists and emphasis.
 _MARKDOWN = MarkdownIt("zero").enable("fence").disable(["inline", "text_join"])

@@ -2,9 +2,9 @@
 
 import re
 
-from torch_repro.code.characters import normalise
-from torch_repro.errors import BadInputError
-from torch_repro.report import Report
+from torch_repro.model.report import Report
+from torch_repro.source.logs import normalise
+from torch_repro.util.errors import BadInputError
 
 # Thirty times GitHub's limit for one post, which leaves room for replies and gists.
 MAX_CHARACTERS = 2_000_000

@@ -5,8 +5,8 @@ import re
 import shlex
 from dataclasses import dataclass
 
-from torch_repro.code.syntax import dotted, parse
 from torch_repro.reading.text.statements import open_brackets
+from torch_repro.source.syntax import dotted, parse
 
 _PROMPT = re.compile(r"\s*+(?:>>>|In ?\[[\d ]*\]:)(?: (?!.{0,20}>>)|$|(?=[a-z]))")
 _CONTINUATION = re.compile(r"\s*+\.\.\.+:?(?: |$)")

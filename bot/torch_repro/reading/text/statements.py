@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from torch_repro.code.characters import straighten_quotes
-from torch_repro.code.syntax import dotted, is_past_limits, parse
+from torch_repro.source.logs import straighten_quotes
+from torch_repro.source.syntax import dotted, is_past_limits, parse
 
 # Bounds the search for a closing bracket; a longer statement is found only in a block that parses.
 MAX_STATEMENT_LINES = 100

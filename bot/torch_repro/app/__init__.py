@@ -1,0 +1,1 @@
+"""A Report in, a Finding out. It prints nothing."""

@@ -1,0 +1,262 @@
+"""What the reports of one command share: the config, the sandbox, the store and the builds."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property, partial
+from pathlib import Path
+
+from torch_repro.builds.gpus import Gpu, choose_variant, cuda_variants, find_gpus
+from torch_repro.builds.installer import Installer
+from torch_repro.builds.interpreters import Interpreters
+from torch_repro.builds.listing import Listing, list_all
+from torch_repro.builds.store import GB, Store, default_home
+from torch_repro.builds.tools import Tools
+from torch_repro.features.libraries.finding_out import Libraries
+from torch_repro.features.local_builds.environment import LocalBuild
+from torch_repro.features.triage.earlier_issues import load_failures
+from torch_repro.features.workarounds.catalogue import load_catalogue
+from torch_repro.model.axis import line_heads, newest_of, resolve_name
+from torch_repro.model.case import Case, History
+from torch_repro.model.config import Config, SandboxName
+from torch_repro.model.finding import Finding, Obstacle
+from torch_repro.model.options import Options
+from torch_repro.model.privacy import for_publishing
+from torch_repro.model.reading import Reading, Repro
+from torch_repro.model.report import Report
+from torch_repro.reading.read import read
+from torch_repro.runner.attempt_cache import AttemptCache
+from torch_repro.runner.executor import Executor
+from torch_repro.runner.provisioner import Provisioner
+from torch_repro.runner.scheduler import jobs_that_fit
+from torch_repro.sandbox.backend import Backend
+from torch_repro.sandbox.choosing import choose_backend
+from torch_repro.search.libraries import next_step
+from torch_repro.search.library_findings import conclude
+from torch_repro.util.cancellation import Cancellation
+from torch_repro.util.errors import BadInputError, ReproError, cause_of
+from torch_repro.util.host import require_linux
+from torch_repro.util.progress import Progress
+
+
+@dataclass(frozen=True)
+class PreparedCase:
+    """A Case with the provisioner that can run it."""
+
+    case: Case
+    source: str
+    # None when nothing can be run.
+    provisioner: Provisioner | None = None
+    untested: tuple[str, ...] = ()
+    config_file: Path | None = None
+
+    def finding(self, history: History, budget_minutes: float | None) -> Finding:
+        """If a budget is given and a step is left, the budget is what ended the inquiry."""
+        finding = conclude(self.case, history)
+        if budget_minutes and self.provisioner and (step := next_step(self.case, history)):
+            cause = f"The time budget of {budget_minutes:g} minutes ran out"
+            if self.provisioner.cancellation.interrupted:
+                cause = "The run was stopped"
+                if finding.verdict in ("fixed", "not_reproduced"):
+                    # Its passes may not have been repeated.
+                    finding = finding.model_copy(update={"verdict": "inconclusive"})
+            finding = finding.with_notes(f"{cause} while {step.purpose}; this is what was known.")
+        return finding.changed(
+            source=self.source,
+            sandbox=self.provisioner.backend.name if self.provisioner else None,
+            untested=(*self.untested, *finding.untested),
+            config_file=str(self.config_file) if self.config_file else None,
+        )
+
+
+class Context:
+    """The costly parts are made when a report first needs them."""
+
+    def __init__(
+        self,
+        config: Config,
+        options: Options,
+        sandbox: SandboxName | None,
+        progress: Progress,
+        local_builds: Sequence[LocalBuild] = (),
+        cancellation: Cancellation | None = None,
+    ) -> None:
+        require_linux()
+        self.config, self.progress, self._sandbox = config, progress, sandbox or config.sandbox
+        self.local_builds = local_builds
+        # A mistake in a catalogue shows before the runs, not after them.
+        self.catalogue = load_catalogue(config) if config.workarounds.enabled else []
+        self.swept_failures = load_failures(config.earlier)
+        configured = {
+            "python": options.python or config.python,
+            "package": options.package or config.package,
+            "fetch_models": options.fetch_models or config.models.fetch,
+        }
+        self.options = options.model_copy(update=configured)
+        self.jobs = config.jobs or jobs_that_fit(config.limits)
+        self.cancellation = cancellation or Cancellation()
+        self.libraries = Libraries(config, self.options, progress, Tools(self.cancellation))
+        self._provisioners: dict[tuple[bool, str | None], tuple[Provisioner, Listing]] = {}
+
+    def open(self, report: Report, *, even_if_nothing_runs: bool = False) -> PreparedCase:
+        options, config = self.options, self.config
+        reading = read_report(report, options, config, gpu=bool(self._gpus))
+        asks = options.device == "cuda" or any(repro.uses_cuda for repro in reading.candidates)
+        gpus = self._gpus if asks else []
+        if gpus and self._backend.name != "docker":
+            gpus, reading = [], read_report(report, options, config)
+        if gpus or options.device == "cuda":
+            reading = with_gpus(reading, len(gpus))
+        reading = self.libraries.with_obstacles(reading)
+        if all(repro.obstacle for repro in reading.candidates) and not even_if_nothing_runs:
+            return PreparedCase(Case(reading, {}, options), report.source, config_file=config.file)
+        provisioner, listing = self._provisioner(gpus, reading.reporter.cuda if gpus else None)
+        dates = {version: build.date for version, build in listing.builds.items()}
+        case = Case(
+            reading,
+            dates,
+            options,
+            config.floor,
+            report.created,
+            "cuda" if gpus else "cpu",
+            extra_packages=config.allowed_packages(options.package),
+            smallest_change=config.smallest_change,
+        )
+        case, hints = (
+            self.libraries.with_versions(case),
+            [*filter(None, (options.good, options.bad))],
+        )
+        if case.subject:
+            self.libraries.check_names(hints)
+        else:
+            check_names(hints, listing)
+        untested = self.libraries.untested(case) if case.subject else listing.untested
+        return PreparedCase(case, report.source, provisioner, untested, config.file)
+
+    def executor(
+        self, prepared: PreparedCase, reused: Collection[str], compiled_on: Collection[str]
+    ) -> Executor | None:
+        return Executor(prepared.provisioner, reused, compiled_on) if prepared.provisioner else None
+
+    def for_publishing(self, finding: Finding) -> Finding:
+        history = self.config.commits.history
+        local = (folder for build in self.local_builds for folder in build.folders)
+        folders = [Path.home(), default_home(), *local, *([Path(history)] if history else [])]
+        return for_publishing(finding, filter(Path.is_absolute, folders))
+
+    def say_what_was_remembered(self) -> None:
+        caches = (provisioner.attempt_cache for provisioner, _ in self._provisioners.values())
+        if times := [made for cache in caches if cache for made in cache.recalled]:
+            oldest = f"{datetime.fromtimestamp(min(times)):%Y-%m-%d %H:%M}"
+            self.progress.say(
+                f"remembered attempts were used: {len(times)}, the oldest from {oldest}. "
+                "--fresh makes them again"
+            )
+
+    @cached_property
+    def newest(self) -> list[str]:
+        """The latest release and nightly. It meets any error that running a report would."""
+        return [*newest_of(list(self._provisioner((), None)[1].builds)), *self.libraries.newest]
+
+    @cached_property
+    def _gpus(self) -> list[Gpu]:
+        return find_gpus() if self.options.allow_gpu and self.options.device != "cpu" else []
+
+    @cached_property
+    def _backend(self) -> Backend:
+        store = open_store(self.config).home
+        backend = choose_backend(self._sandbox, self.config.images, self.progress, store)
+        self.progress.say(f"sandbox: {backend.name}")
+        return backend
+
+    def _provisioner(self, gpus: Sequence[Gpu], cuda: str | None) -> tuple[Provisioner, Listing]:
+        config, options, key = self.config, self.options, (bool(gpus), cuda)
+        if key not in self._provisioners:
+            with self.progress.task("listing torch builds"):
+                if gpus:
+                    choose = partial(choose_variant, gpu=gpus[0], reporter_cuda=cuda)
+                    listing = list_all(config.indexes, cuda_variants(), choose, self.cancellation)
+                else:
+                    listing = list_all(config.indexes, cancellation=self.cancellation)
+            for fault in listing.faults:
+                self.progress.say(fault)
+            hints = () if options.package else filter(None, (options.good, options.bad))
+            check_names([*options.versions, *hints], listing)
+            backend, cancellation = self._backend, self.cancellation
+            provisioner = make_provisioner(
+                config,
+                backend,
+                listing,
+                self.progress,
+                gpus,
+                cancellation,
+                fresh=options.fresh,
+                untrusted=[
+                    build.folders[0] for build in self.local_builds if build.folders[0].parts[2:]
+                ],
+            )
+            self._provisioners[key] = provisioner, listing
+        return self._provisioners[key]
+
+
+def open_store(config: Config, progress: Progress | None = None) -> Store:
+    require_linux()
+    max_gb = config.store.max_gb
+    try:
+        return Store(default_home(), int(max_gb * GB) if max_gb else None, progress)
+    except OSError as error:
+        advice = "Set TORCH_REPRO_HOME to a writable folder."
+        raise ReproError(f"cannot use {default_home()}: {cause_of(error)}", advice) from error
+
+
+def make_provisioner(
+    config: Config,
+    backend: Backend,
+    listing: Listing,
+    progress: Progress,
+    gpus: Sequence[Gpu] = (),
+    cancellation: Cancellation | None = None,
+    *,
+    fresh: bool = False,
+    untrusted: Sequence[Path] = (),
+) -> Provisioner:
+    store, tools = open_store(config, progress), Tools(cancellation or Cancellation())
+    attempt_cache = AttemptCache(store.home, fresh=fresh)
+    attempt_cache.forget_old()
+    return Provisioner(
+        Installer(store, tools, progress, config.indexes.pypi),
+        Interpreters(store, tools, progress, config.interpreters, untrusted),
+        backend,
+        config.limits,
+        listing.builds,
+        gpus,
+        attempt_cache if config.store.remember_attempts else None,
+    )
+
+
+def read_report(report: Report, options: Options, config: Config, *, gpu: bool = False) -> Reading:
+    allowed = config.allowed_packages(options.package)
+    return read(
+        report, gpu=gpu, code=options.code, error=options.error, extra_packages=allowed
+    ).with_variables(options.env)
+
+
+def check_names(names: Sequence[str], listing: Listing) -> None:
+    """A nightly that is not listed is no mistake: the comment says that it went untested."""
+    listed = list(listing.builds)
+    for name in names:
+        if not resolve_name(name, listed) and not (name == "nightly" and listing.untested):
+            heads = ", ".join(line_heads(listed))
+            raise BadInputError(f"no index lists torch {name}. The release lines end in: {heads}")
+
+
+def with_gpus(reading: Reading, found: int) -> Reading:
+    """For a run on CUDA: each script that needs more GPUs than were found gets an obstacle."""
+
+    def checked(repro: Repro) -> Repro:
+        if found >= repro.gpus or (found and repro.obstacle):
+            return repro
+        subject = f"{repro.gpus} CUDA GPUs (found {found})" if found else "a CUDA GPU"
+        return repro.model_copy(update={"obstacle": Obstacle(kind="hardware", subject=subject)})
+
+    return reading.model_copy(update={"candidates": tuple(map(checked, reading.candidates))})

@@ -1,0 +1,41 @@
+"""Opens a shell in the sandbox, with one build and a report's script in place."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from torch_repro.app.context import Context
+from torch_repro.model.attempt import Spec
+from torch_repro.model.reading import SCRIPT_NAME, Repro
+from torch_repro.model.report import Report
+from torch_repro.runner.probes import needs_for
+from torch_repro.sandbox.shell import Shell, Terminal
+from torch_repro.search.first_builds import home_builds
+from torch_repro.search.library_builds import searched_case
+from torch_repro.util.errors import BadInputError
+
+
+@contextmanager
+def open_shell(report: Report, context: Context) -> Iterator[Callable[[Terminal | None], Shell]]:
+    """On the build that the options name, or else on the reporter's. Gives what starts it."""
+    prepared = context.open(report, even_if_nothing_runs=True)
+    case, provisioner = searched_case(prepared.case), prepared.provisioner
+    assert provisioner
+    builds = home_builds(case)
+    if not builds:
+        raise BadInputError(f"that build is not listed: {'; '.join(prepared.untested)}")
+    repro = next(
+        iter(case.reading.candidates), Repro(script="import torch\n", env=case.options.env)
+    )
+    probe = case.probe(0, builds[0])
+    wanted = provisioner.wanted(probe.version, needs_for(case, probe, repro))
+    spec = Spec(script=repro.script, files=repro.files, env=repro.env)
+    with provisioner.open(wanted) as (sandbox, _):
+        launcher = "python"
+        if repro.processes:
+            launcher += f" -m torch.distributed.run --nproc-per-node {repro.processes}"
+        context.progress.say(
+            f"torch {probe.version} on Python {wanted.python}. Run the script with: "
+            f"{launcher} {SCRIPT_NAME}. Nothing that you write here is kept."
+        )
+        yield partial(sandbox.shell, spec)

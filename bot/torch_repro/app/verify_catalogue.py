@@ -1,0 +1,74 @@
+"""Runs catalogue entries on real builds."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+from torch_repro.app.context import check_names, make_provisioner, open_store
+from torch_repro.builds.listing import list_all
+from torch_repro.features.workarounds.catalogue import Entry, load_catalogue
+from torch_repro.features.workarounds.matching import why_it_does_not_hold
+from torch_repro.model.axis import line_heads, ordered, resolve_name
+from torch_repro.model.config import Config, SandboxName
+from torch_repro.runner.executor import Executor
+from torch_repro.runner.forks import ForkSession
+from torch_repro.runner.provisioner import Needs
+from torch_repro.sandbox.choosing import choose_backend
+from torch_repro.util.errors import BadInputError
+from torch_repro.util.progress import Progress
+from torch_repro.util.values import did_you_mean
+
+
+@dataclass(frozen=True)
+class EntryCheck:
+    entry: Entry
+    # None where the entry affects none of the builds, and was skipped.
+    version: str | None
+    # Why the entry does not hold there.
+    problem: str | None = None
+
+
+def check_entries(
+    config: Config,
+    names: Sequence[str],
+    versions: Sequence[str],
+    every_line: bool,
+    sandbox: SandboxName,
+    progress: Progress,
+) -> Iterator[EntryCheck]:
+    entries = entries_named(load_catalogue(config), names)
+    listing = list_all(config.indexes)
+    check_names(versions, listing)
+    listed = list(listing.builds)
+    asked = ordered(filter(None, (resolve_name(name, listed) for name in versions)))
+    plan = {}
+    for entry in entries:
+        affected = list(filter(entry.affects, asked if versions else line_heads(listed)))
+        if not (versions or affected):
+            affected = list(filter(entry.affects, listed))
+        plan[entry.name] = affected if versions or every_line else affected[-1:]
+        if not affected:
+            yield EntryCheck(entry, None)
+    if not any(plan.values()):
+        raise BadInputError("nothing to verify: none of these builds is affected")
+
+    backend = choose_backend(sandbox, config.images, progress, open_store(config).home)
+    executor = Executor(make_provisioner(config, backend, listing, progress))
+    with closing(ForkSession(executor)) as session:
+        for version in ordered(version for builds in plan.values() for version in builds):
+            due = [entry for entry in entries if version in plan[entry.name]]
+            # One warmed process then serves them all.
+            compiles = any(entry.repro(entry.failing).compiles for entry in due)
+            for entry in due:
+                packages = dict.fromkeys(entry.about.packages)
+                needs = Needs(compiles, packages, config.python, bool(config.python))
+                problem = why_it_does_not_hold(entry, session.check(entry, version, needs))
+                yield EntryCheck(entry, version, problem)
+
+
+def entries_named(entries: list[Entry], names: Sequence[str]) -> list[Entry]:
+    known = [entry.name for entry in entries]
+    for name in (name for name in names if name not in known):
+        hint = did_you_mean(name, known, "see torch-repro catalogue list")
+        raise BadInputError(f"no entry is named {name}; {hint}")
+    return [entry for entry in entries if not names or entry.name in names]

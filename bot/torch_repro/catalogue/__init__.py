@@ -1,1 +1,0 @@
-"""Known failures, each with a script that shows it and a script that gets round it."""

@@ -1,0 +1,1 @@
+"""Gives one attempt its outcome. Each symptom has one file. Pure."""

@@ -1,0 +1,122 @@
+"""Finds the reason, if there is one, why a clean exit does not rule the failure out."""
+
+import ast
+import re
+
+from torch_repro.checks import printed
+from torch_repro.checks.excerpts import source_line
+from torch_repro.checks.model import JudgeInput, Judgement
+from torch_repro.checks.printed import values_in
+from torch_repro.model.claim import JUDGED_COMPLAINTS, MISSING_ERROR
+from torch_repro.model.finding import Question
+from torch_repro.source.replacements import replacements
+from torch_repro.source.syntax import is_main_guard, parse
+from torch_repro.source.top_level import does_work, lines_of, top_statements
+
+NO_TEST_RAN = re.compile(
+    r"^Ran 0 tests|^Ran (\d+) tests? .*\n\nOK \(skipped=\1\)|^(?:no tests ran|\d+ skipped) in ",
+    re.MULTILINE,
+)
+ABOUT_MACHINE = re.compile(r"available|version|count|sys\.|environ|cuda")
+# Modules draw their weights, and even a seed gives other numbers on another build or device.
+BY_CHANCE = re.compile(r"rand|normal|uniform|\bnn\.[A-Z]|empty|time\b")
+
+
+def doubt_about_pass(given: JudgeInput) -> Judgement | None:
+    found = _before_or_after_confirming(given) or (None if given.confirmed else _unconfirmed(given))
+    return found and Judgement("inconclusive", found[0], question=found[1])
+
+
+def skipped_work(given: JudgeInput) -> list[int]:
+    """The top-level work after the last that was done: an early exit or an `if` left it out."""
+    tree, reached = parse(given.repro.script), given.seen.reached
+    if tree is None or reached is None:
+        return []
+    working = [one.lineno for one in top_statements(tree.body) if does_work(one)]
+    last = max((line for line in working if line in reached), default=0)
+    return [line for line in working if line > last and not _is_alternative(tree, line, last)]
+
+
+def _is_alternative(tree: ast.Module, line: int, done: int) -> bool:
+    """It is the `else` of the work that was done, or runs only if a comparison goes wrong."""
+    return any(
+        done in lines_of([node]) or not _asks_machine(node)
+        for node in ast.walk(tree)
+        if isinstance(node, ast.If) and line in lines_of([node]) and not is_main_guard(node)
+    )
+
+
+def _asks_machine(branch: ast.If) -> bool:
+    return bool(ABOUT_MACHINE.search(ast.unparse(branch.test)))
+
+
+def _skipped_failure(given: JudgeInput) -> int | None:
+    """The line that failed on another build, if an `if` about the machine left it out here."""
+    tree, reached = parse(given.repro.script), given.seen.reached
+    if tree is None or reached is None:
+        return None
+    failed = {signature[-1] for signature in given.confirmed.of_kind("raise")}
+    branches = [one for one in ast.walk(tree) if isinstance(one, ast.If) and _asks_machine(one)]
+    skipped = (
+        one.lineno
+        for one in top_statements(tree.body)
+        if one.lineno in lines_of(branches) - set(reached)
+        and not isinstance(one, ast.Raise)
+        and any(source_line(given.repro.script, line) in failed for line in lines_of([one]))
+    )
+    return next(skipped, None)
+
+
+def _prints_unexpected_values(given: JudgeInput) -> bool:
+    """The error is gone, but a value that the report asks for is not among those printed."""
+    repro, shown = given.repro, printed.values(given.seen.stdout)
+    if "exception" not in given.confirmed.symptoms or not shown or BY_CHANCE.search(repro.script):
+        return False
+    wanted = [printed.values(block) for block in given.claim.expected_outputs]
+    wanted += [values_in(comment).expected for comment in repro.print_comments.values()]
+    tolerance = printed.tolerance_for(repro.script)
+    return not all(printed.includes(shown, values, tolerance) for values in wanted)
+
+
+def _before_or_after_confirming(given: JudgeInput) -> tuple[str, Question] | None:
+    seen = given.seen
+    if NO_TEST_RAN.search(f"{seen.stdout}\n{seen.stderr}"):
+        return "no test ran", "whole_script"
+    failing = "\n".join(signature[-1] for signature in given.confirmed.of_kind("raise"))
+    if any(one.name in seen.replaced and one.is_named_in(failing) for one in replacements()):
+        return "it ran, but the API that failed is gone and was replaced", "version"
+    if skipped := skipped_work(given):
+        return f"it ended without reaching line {skipped[0]}", "whole_script"
+    if line := _skipped_failure(given):
+        return f"it ran, but left out line {line}, which fails on another build", "whole_script"
+    if _prints_unexpected_values(given):
+        return "the error is gone, but it does not print what the report expects", "expected_output"
+    return None
+
+
+def _unconfirmed(given: JudgeInput) -> tuple[str, Question] | None:
+    claim, repro, seen = given.claim, given.repro, given.seen
+    if not repro.exercises:
+        return "the script is incomplete, or never uses what it defines", "whole_script"
+    if repro.differs:
+        return "it ran, but it is not all that the reporter ran", "whole_script"
+    is_measured = claim.unobservable in JUDGED_COMPLAINTS
+    if claim.unobservable and not is_measured:
+        return f"it ran, but a run cannot judge the reported {claim.unobservable}", "failure"
+    if given.other_device:
+        return "it ran, but not on the kind of device that the report is about", "cpu"
+    if is_measured:
+        is_whole = seen.measured or claim.unobservable == MISSING_ERROR
+        return None if is_whole else ("it ended without its measurements", "whole_script")
+    if repro.catches and not seen.caught:
+        return "it ran, but the script could have caught the failure", "failure"
+    described = claim.is_loud or claim.warnings or claim.graph_break or claim.wrong_result
+    if not (described or repro.said_to_fail):
+        return "it ran, but the report names no failure to look for", "failure"
+    # "It fails" and "the error" may also mean a wrong value or a graph break.
+    if not described and seen.graph_breaks and any("print" not in one for one in seen.graph_breaks):
+        return "it ran with a graph break, which may be what the report means", "failure"
+    checks_itself = "assert" in repro.script or given.eager
+    if not described and printed.values(seen.stdout) and not checks_itself:
+        return "it ran, but nothing can tell whether its output is right", "expected_output"
+    return None

@@ -1,0 +1,152 @@
+"""Exceptions, quoted or observed, in one form, and whether two are the same."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from torch_repro.checks.excerpts import (
+    SCRIPT_LINE,
+    excerpt,
+    last_script_line,
+    one_line,
+    source_line,
+)
+from torch_repro.checks.model import Signature
+from torch_repro.model.attempt import Frame, Thrown
+from torch_repro.model.claim import QuotedError
+from torch_repro.sandbox.harness import SCRIPT
+from torch_repro.source import messages
+from torch_repro.source.logs import TRACEBACK_START
+from torch_repro.source.tracebacks import clean_message, quoted_errors
+
+# These only carry another error.
+WRAPPERS = frozenset({
+    "BackendCompilerFailed", "InductorError", "InternalTorchDynamoError", "LoweringException",
+    "ProcessRaisedException", "SubprocException", "TorchRuntimeError",
+})  # fmt: skip
+# Dynamo raises these on purpose, and may cite the very error that it used to crash with.
+REFUSALS = frozenset({"Unsupported", "UserError"})
+
+
+@dataclass(frozen=True)
+class Failure:
+    # Both run from the outermost error through its wrappers, and no deeper.
+    classes: tuple[str, ...]
+    messages: tuple[str, ...]
+    # The source of the innermost line of the script; empty if unknown.
+    line: str
+    # Each error of the whole chain, as "class: message".
+    chain: tuple[str, ...]
+    traceback: str = ""
+    frames: tuple[Frame, ...] = ()
+    # The lines of the script on its stack, outermost first.
+    stack: tuple[int, ...] = ()
+
+    @property
+    def is_raised_by_script(self) -> bool:
+        last = self.frames[-1].file if self.frames else SCRIPT
+        return last == SCRIPT and bool(re.match(r"(?:.*:\s*)?raise\b", self.line))
+
+    @property
+    def is_own_check(self) -> bool:
+        return self.classes[-1:] == ("AssertionError",) and "assert" in self.line.lower()
+
+    @property
+    def has_words(self) -> bool:
+        """Its message says more than a wrapper does."""
+        return any(messages.words(messages.unwrapped(text)[0]) for text in self.messages)
+
+    @property
+    def kind(self) -> str:
+        return self.classes[-1] if self.classes else ""
+
+    @property
+    def summary(self) -> str:
+        """Without the wrappers' words, which would crowd out the message."""
+        outer = self.chain[0].partition(": ")[0]
+        inner, named = messages.unwrapped(self.messages[0])
+        if not inner:
+            inner, named = messages.unwrapped(self.messages[-1])[0], self.classes[1:]
+        return one_line(": ".join(filter(None, (outer, *named, inner))))
+
+    @property
+    def signature(self) -> Signature:
+        return ("raise", self.kind, self.line)
+
+    @property
+    def words_signature(self) -> Signature:
+        said = messages.words(messages.unwrapped(self.messages[-1])[0])
+        return ("words", self.kind, *said[: messages.QUOTED_WORDS])
+
+
+def from_thrown(thrown: Thrown, script: str) -> Failure:
+    links = [(link.kind, clean_message(link.message)) for link in thrown.chain]
+    outermost = thrown.chain[0]
+    own_frames = [frame for frame in outermost.frames if frame.file == SCRIPT]
+    line = last_script_line(outermost.message, script) or (
+        source_line(script, own_frames[-1].line) if own_frames else ""
+    )
+    failure = _failure(links, line, excerpt(thrown.traceback), outermost.frames)
+    cited = map(int, SCRIPT_LINE.findall(outermost.message))
+    return replace(failure, stack=(*(frame.line for frame in own_frames), *cited))
+
+
+def from_quote(error: QuotedError, traceback: str = "") -> Failure:
+    links = [(link.kind or "", link.message) for link in (error, *reversed(error.causes))]
+    return _failure(links, error.user_lines[-1] if error.user_lines else "", traceback, ())
+
+
+def written_in(output: str) -> list[Failure]:
+    """The errors that a test runner, a worker or a logger wrote out."""
+    stack = tuple(map(int, SCRIPT_LINE.findall(output)))
+    return [replace(from_quote(one, excerpt(output)), stack=stack) for one in quoted_errors(output)]
+
+
+def compare(quotes: Iterable[QuotedError], seen: Failure) -> Literal["same", "reworded"] | None:
+    results = {
+        _compare(from_quote(link), seen) for quote in quotes for link in (quote, *quote.causes)
+    }
+    return "same" if "same" in results else "reworded" if "reworded" in results else None
+
+
+def _compare(quote: Failure, seen: Failure) -> Literal["same", "reworded"] | None:
+    same_class = bool({quote.kind} & set(seen.classes) or {seen.kind} & set(quote.classes))
+    if quote.classes and not same_class and REFUSALS & set(seen.classes):
+        return None
+    same_line = bool(quote.line) and quote.line == seen.line
+    if not quote.has_words:
+        # The class alone proves little: the line must agree, or both must be as wordless.
+        wordless = not quote.line and len(seen.words_signature) == len(quote.words_signature)
+        return "same" if same_class and (same_line or wordless) else None
+    likeness = max(messages.likeness(a, b) for a in quote.messages for b in seen.messages)
+    if likeness >= messages.SAME:
+        return "same"
+    return "reworded" if likeness >= messages.ALIKE and same_class and same_line else None
+
+
+def _with_workers_errors(links: Sequence[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+    """An error from another process comes as the text of its traceback, inside a wrapper."""
+    for kind, message in links:
+        is_carrier = kind.rpartition(".")[2] in WRAPPERS or message.startswith("Caught ")
+        inner = quoted_errors(message) if is_carrier and TRACEBACK_START.search(message) else ()
+        if inner and not messages.unwrapped(message)[1]:
+            yield from [(kind, "")] if kind.rpartition(".")[2] in WRAPPERS else []
+            kind, message = inner[-1].kind or kind, inner[-1].message
+        yield kind, message
+
+
+def _failure(
+    links: Sequence[tuple[str, str]], line: str, traceback: str, frames: tuple[Frame, ...]
+) -> Failure:
+    classes: list[str] = []
+    texts = []
+    for kind, message in _with_workers_errors(links):
+        name, named = kind.rpartition(".")[2], messages.unwrapped(message)[1]
+        classes += filter(None, (name, *named))
+        texts.append(message)
+        # A wrapper that names its cause has said it all. What lies deeper was handled.
+        if name not in WRAPPERS or (named and named[-1] not in WRAPPERS):
+            break
+    chain = tuple(": ".join(filter(None, link)) for link in links)
+    return Failure(tuple(classes), tuple(texts), line, chain, traceback, frames)

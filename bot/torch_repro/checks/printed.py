@@ -1,0 +1,124 @@
+"""Compares printed text by the values in it, and reads the values that comments give."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+# These differ between two right answers.
+INCIDENTAL = re.compile(
+    r"grad_fn=<\w*>|device='[\w:]*'|0x[0-9a-f]+|\btorch\.|\bnp\.\w+(?=\()"
+    r"|\b[12]\.\d+\.\d+\S*"
+)
+TOKEN = re.compile(r"[A-Za-z_]\w*|-?inf\b|-?\d+\.?\d*(?:e[-+]?\d+)?")
+TOKEN_OR_BRACKET = re.compile(rf"{TOKEN.pattern}|[\[\]{{}}]|^\(\)$")
+NUMBER = re.compile(r"-?(?:\d|inf$)|nan$")
+FRACTION = re.compile(r"-?\d+\.\d*(?:e[-+]?\d+)?")
+FAULT = re.compile(r"(?<!=)\b(?:False|nan)\b")
+NAMED_VALUE = re.compile(r"True|False|None|bool|b?float\d+\w*|u?int\d+|complex\d+")
+
+# Relative and absolute, about ten times torch.testing's, since fused kernels reorder sums.
+# The absolute ones also cover the four decimals to which tensors print.
+LOW_PRECISION, SINGLE_PRECISION = (5e-2, 5e-2), (1e-3, 2e-4)
+LOW_PRECISION_SIGN = re.compile(r"float16|float8|\bhalf\b|autocast|tf32|matmul_precision")
+
+Tolerance = tuple[float, float]
+
+_CUE = re.compile(
+    r"(?P<expected>(?<!un)expect\w*|should\w*|want\w*|(?<!in)correct|instead of"
+    r"|\bnot\b(?= [\d(\[t]))"
+    r"|(?P<observed>\bactual\w*|\bgot\b|\bgets?\b|\bbut\b|\bobserved|\bprints\b)|(?P<unknown>\bvs\b)",
+    re.IGNORECASE,
+)
+
+
+def tokens(text: str) -> list[str]:
+    return TOKEN.findall(INCIDENTAL.sub(" ", text))
+
+
+def values(text: str) -> list[str]:
+    return [token for token in tokens(text) if _is_value(token)]
+
+
+def tolerance_for(*texts: str) -> Tolerance:
+    return LOW_PRECISION if any(map(LOW_PRECISION_SIGN.search, texts)) else SINGLE_PRECISION
+
+
+def compare(a: str, b: str, tolerance: Tolerance) -> Literal["agree", "differ", "unclear"]:
+    """`unclear` where the words or the number of lines differ, and not plainly a value."""
+    if a.count("\n") != b.count("\n") or "FakeTensor" in a + b:
+        return "unclear"
+    if not _all_close(values(a), values(b), tolerance):
+        return "differ"
+    return "agree" if _all_close(tokens(a), tokens(b), tolerance) else "unclear"
+
+
+def shows(output: str, quoted: str) -> bool:
+    """Whether each line of the quote is a line of the output, in order and to the digit."""
+    wanted = [line for line in map(_with_brackets, quoted.split("\n")) if line]
+    printed = iter(map(_with_brackets, output.split("\n")))
+    return bool(wanted) and all(
+        any(_all_close(line, other, (0, 0)) for other in printed) for line in wanted
+    )
+
+
+def shows_apart_from_chance(output: str, quoted: str) -> bool:
+    """For a script with unseeded numbers: all else must agree, and must itself show a fault."""
+    return bool(FAULT.search(quoted)) and shows(
+        FRACTION.sub("0", output), FRACTION.sub("0", quoted)
+    )
+
+
+def ends_with(shown: Sequence[str], quoted: Sequence[str]) -> bool:
+    """For values. A label before them may hold a number of its own."""
+    return bool(quoted) and _all_close(shown[-len(quoted) :], quoted, (0, 0))
+
+
+def includes(shown: Sequence[str], wanted: Sequence[str], tolerance: Tolerance) -> bool:
+    """For values: each wanted one is shown, in any order."""
+    return all(any(_close(one, other, tolerance) for other in shown) for one in wanted)
+
+
+def _with_brackets(line: str) -> list[str]:
+    """`[]` has no token, and is a value all the same."""
+    return TOKEN_OR_BRACKET.findall(INCIDENTAL.sub(" ", line))
+
+
+def _is_value(token: str) -> bool:
+    return bool(NUMBER.match(token) or NAMED_VALUE.fullmatch(token))
+
+
+def _all_close(a: Sequence[str], b: Sequence[str], tolerance: Tolerance) -> bool:
+    return len(a) == len(b) and all(_close(x, y, tolerance) for x, y in zip(a, b, strict=True))
+
+
+def _close(a: str, b: str, tolerance: Tolerance) -> bool:
+    whole_numbers = a.lstrip("-").isdigit() and b.lstrip("-").isdigit()
+    if a == b or whole_numbers or not (NUMBER.match(a) and NUMBER.match(b)):
+        return a == b
+    return math.isclose(float(a), float(b), rel_tol=tolerance[0], abs_tol=tolerance[1])
+
+
+@dataclass(frozen=True)
+class CommentedValues:
+    observed: list[str]
+    expected: list[str]
+
+
+def values_in(comment: str) -> CommentedValues:
+    """Each value takes the role of the cue before it. Without one, it is what was printed.
+
+    A comment may give a value twice, and then the later one stands.
+    """
+    found: dict[str | None, list[str]] = {"observed": [], "expected": [], "unknown": []}
+    role: str | None = "observed"
+    position = 0
+    for cue in _CUE.finditer(comment):
+        found[role] = values(comment[position : cue.start()]) or found[role]
+        role, position = cue.lastgroup, cue.end()
+    found[role] = values(comment[position:]) or found[role]
+    # "1.0 (correct)" and "1.0 as expected" name the right value after the fact.
+    if role == "unknown" or (role == "expected" and not found["expected"]):
+        return CommentedValues([], [])
+    return CommentedValues(found["observed"], found["expected"])

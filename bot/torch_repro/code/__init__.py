@@ -1,1 +1,0 @@
-"""Pure helpers on Python source, logs and tracebacks."""

@@ -1,0 +1,1 @@
+"""What the bot adds to a verdict. No feature imports another."""

@@ -1,0 +1,1 @@
+"""From a boundary to the commit behind it."""

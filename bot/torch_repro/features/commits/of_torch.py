@@ -1,0 +1,188 @@
+"""Looks for the commit of torch behind one boundary."""
+
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+
+from torch_repro.builds.git import GitHistory
+from torch_repro.builds.tools import ToolError
+from torch_repro.checks.judge import spec_for
+from torch_repro.features.commits.clues import Clues, best_lines, odds_of
+from torch_repro.features.commits.overlays import native_paths, overlaid_paths
+from torch_repro.features.commits.runs import CommitRuns
+from torch_repro.features.commits.searching import (
+    OTHER_FAILURE,
+    Candidate,
+    Flip,
+    Search,
+    Side,
+    Trial,
+    beside_passing,
+    proven,
+    suspected,
+    suspects,
+)
+from torch_repro.features.commits.sides import Ends, sides_for
+from torch_repro.model.attempt import Attempt
+from torch_repro.model.case import Probe
+from torch_repro.model.finding import FoundCommit
+from torch_repro.runner.forks import can_fork
+from torch_repro.sandbox.backend import HARNESS_PACKAGE
+from torch_repro.search.known_failure import CrossCheck
+from torch_repro.source.messages import phrases_of
+
+FRAME = re.compile(r'File "/opt/torch/site-packages/([^"]+)", line \d+,? in (\S+)')
+# The outer frames of a traceback are the same for every failure.
+INNER_FRAMES = 8
+
+
+class TorchCommitSearch:
+    """`found` gives what is known at any point, so the time budget may end `run`."""
+
+    def __init__(
+        self,
+        check: CrossCheck,
+        ends: Ends,
+        runs: CommitRuns,
+        failure: Attempt,
+        error: str,
+        named_pulls: Collection[int],
+    ) -> None:
+        self._check, self._ends, self._runs = check, ends, runs
+        self._history: GitHistory = runs.history
+        self._old, self._new = runs.bases[ends.old], runs.bases[ends.new]
+        self.changes = [
+            change
+            for change in self._history.changes(self._old, self._new)
+            if overlaid_paths(change) or native_paths(change)
+        ]
+        frames = FRAME.findall(failure.observation.stderr if failure.observation else "")
+        runs.lenient = all(name != "<module>" for _, name in frames)
+        # A crash lists its innermost frame first.
+        crashed = failure.observation and failure.observation.signal
+        inner = frames[:INNER_FRAMES] if crashed else frames[-INNER_FRAMES:]
+        self._clues = Clues(
+            script=check.repro.script,
+            error=error,
+            phrases=[one for one in phrases_of(error) if one not in check.repro.script],
+            raising_files={path for path, _ in inner},
+            traceback=set(inner),
+            named_pulls=named_pulls,
+        )
+        self._imports = ("torch", "torch._dynamo") if check.repro.compiles else ("torch",)
+        self._sides = sides_for(check, ends, self._attempt, runs.bases[ends.good])
+        self._noting: tuple[str, ...] = ()
+        self._search: Search | None = None
+        self._flip: Flip | None = None
+        # Whether the Python files make the difference; None until a run has shown it.
+        self._in_python: bool | None = None
+
+    def run(self) -> None:
+        if any(map(overlaid_paths, self.changes)):
+            self._check_ends()
+            if self._in_python is not False:
+                self._bisect()
+        if not (self._flip or self._in_python):
+            self._read_native_clues()
+
+    def found(self) -> FoundCommit | None:
+        if flip := self._flip:
+            if doubt := self._doubt_about(flip):
+                return suspected([(flip.change, doubt)])
+            return proven(flip.change, flip.build)
+        if not self.changes:
+            return None
+        left = [one.change for one in self._search.remaining()] if self._search else self.changes
+        native = [] if self._in_python else list(filter(native_paths, self.changes))
+        odds = odds_of(self.changes, self._clues)
+        if self._in_python is False:
+            return suspected(suspects(native, odds, "in the range to change C++"))
+        came = self._ends.direction == "introduced"
+        edges = beside_passing(self._search, came=came) if self._search else []
+        # There, the files may merely have stopped fitting the binaries.
+        edges = [edge for edge in edges if not native_paths(edge[0])]
+        pool = list({change.sha: change for change in (*left, *native)}.values())
+        others = suspects(pool, odds, "that the runs leave")
+        return suspected([*edges, *(one for one in others if one[0] not in dict(edges))])
+
+    def _check_ends(self) -> None:
+        """Does each build's Python behave as that build does, on the binaries of the other?"""
+        ends, ask = self._ends, self._ask
+        self._noting = self._imports
+        self._attempt(Trial(ends.new, self._new), Probe(self._check.candidate, ends.new))
+        if ends.is_compared:
+            self._noting = ()
+            side = ask(Trial(ends.new, self._runs.bases[ends.bad]))
+            self._in_python = None if side == "neither" else side == ends.side(is_bad=True)
+            return
+        older = ask(Trial(ends.new, self._old))
+        self._noting = ()
+        if older == "old":
+            self._in_python = True
+        elif older == "new":
+            self._in_python = ask(Trial(ends.old, self._new)) == "new"
+
+    def _bisect(self) -> None:
+        calls, clues = self._runs.calls, self._clues
+        ran = {(path, name) for path, names in calls.items() for name in names}
+        read = {path for path, _ in ran} | set(clues.raising_files)
+        changed = {path for change in self.changes for path in overlaid_paths(change)}
+        patches = self._history.patches(self.changes, read & changed)
+        self._clues = replace(clues, ran=ran, imported=set(calls), patches=patches)
+        odds = odds_of(self.changes, self._clues)
+        candidates = [
+            Candidate(change, odds[change.sha].weight, paths)
+            for change in self.changes
+            if (paths := overlaid_paths(change))
+        ]
+        # Binaries mostly gain functions, so the newer ones fit more commits.
+        builds = [self._ends.new, self._ends.old]
+        if self._sides.ask(Trial(self._ends.new, self._old)) == "new":
+            builds = [self._ends.old]
+        self._search = Search(candidates, builds, self._ask, self._sides.confirm)
+        self._flip = self._search.run()
+
+    def _read_native_clues(self) -> None:
+        clues, bad = self._clues, self._runs.bases[self._ends.bad]
+        paths = {path for change in self.changes for path in native_paths(change)}
+        # The suspects then rest on the titles alone.
+        with suppress(ToolError):
+            phrases = list(clues.phrases)
+            lines = self._history.lines_with(phrases, bad, paths) if phrases else []
+            raising = best_lines(phrases, lines)
+            patches = {sha: dict(files) for sha, files in clues.patches.items()}
+            for sha, files in self._history.patches(self.changes, raising).items():
+                patches.setdefault(sha, {}).update(files)
+            raising_files = {*clues.raising_files, *raising}
+            self._clues = replace(clues, raising_files=raising_files, patches=patches)
+
+    def _doubt_about(self, flip: Flip) -> str | None:
+        change = flip.change
+        if native_paths(change):
+            return "its Python files change the outcome, but its C++ could not be run"
+        if self._ends.other_failure:
+            return OTHER_FAILURE
+        skipped = (
+            self._runs.skipped.get(Trial(flip.build, at), set())
+            for at in (change.parent, change.sha)
+        )
+        before, after = ({one for one in found if one[0] in change.paths} for found in skipped)
+        if before != after:
+            return "it changes the outcome, but its files do not quite fit the binaries"
+        return None
+
+    def _ask(self, trial: Trial) -> Side:
+        side = self._sides.ask(trial)
+        self._runs.provisioner.progress.say(f"{trial.commit[:10]}: {self._sides.summary(trial)}")
+        return side
+
+    def _attempt(self, trial: Trial, probe: Probe) -> Attempt:
+        spec = spec_for(self._check.repro, self._check.case.claim, probe)
+        # A proof needs a repeat on each side, so it always rests on new processes.
+        if not probe.repeat and can_fork(spec) and not self._check.case.claim.hangs:
+            spec = spec.model_copy(update={"fork_with": (f"{HARNESS_PACKAGE}.preload",)})
+        files = "the own files of " if trial.only else ""
+        task = f"running {files}commit {trial.commit[:10]} over {trial.build}"
+        with self._runs.provisioner.progress.task(task):
+            return self._runs.attempt(trial, spec, self._noting)

@@ -1,0 +1,120 @@
+"""Runs the chosen script on commits of torch, each laid over the binaries of a build."""
+
+import base64
+import json
+import re
+import uuid
+import zlib
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
+
+from pydantic import TypeAdapter
+
+from torch_repro.builds.bytecode import WITHOUT_PREFIX, bytecode_recipe
+from torch_repro.builds.git import GitHistory
+from torch_repro.builds.installer import BuildRequest
+from torch_repro.builds.store import GB, Recipe
+from torch_repro.features.commits.overlays import Overlay, fill_from_build, with_overlay
+from torch_repro.features.commits.searching import Trial
+from torch_repro.model.attempt import Attempt, Spec
+from torch_repro.runner.environments import environment_of, harness_recipe
+from torch_repro.runner.executor import called_standin, prevented_by
+from torch_repro.runner.provisioner import Provisioner
+from torch_repro.sandbox.harness.overlay import CALLS, SETTINGS, SKIPPED
+from torch_repro.sandbox.live import LiveSandbox
+from torch_repro.util.errors import ObstacleError
+
+NOTE = re.compile(f"({SKIPPED}|{CALLS})(.*)\n")
+# Ten times what a compile of a model notes.
+MOST_CALL_BYTES = 5_000_000
+
+
+@dataclass
+class CommitRuns:
+    """Keeps one sandbox open for each build. No attempt in it imports torch for another."""
+
+    provisioner: Provisioner
+    history: GitHistory
+    # By version: what to install, and the commit that it was made from.
+    requests: dict[str, BuildRequest]
+    bases: Mapping[str, str]
+    # False where the failure is one of importing, which leniency would hide.
+    lenient: bool = True
+    # The functions that ran, by the path of each imported file.
+    calls: dict[str, set[str]] = field(default_factory=dict)
+    # What a lenient import left out or replaced, as a path and a remark.
+    skipped: dict[Trial, set[tuple[str, str]]] = field(default_factory=dict)
+    _open: dict[str, tuple[ExitStack, LiveSandbox, Overlay]] = field(default_factory=dict)
+
+    def close(self) -> None:
+        for build in list(self._open):
+            self._open.pop(build)[0].close()
+
+    def attempt(self, trial: Trial, spec: Spec, noting_after: tuple[str, ...] = ()) -> Attempt:
+        """With `noting_after`, those modules are imported and all later calls are noted."""
+        request = self.requests[trial.build]
+        settings = {"lenient": self.lenient and not trial.only, "calls": noting_after}
+        try:
+            sandbox, overlay = self._sandbox(trial.build)
+            overlay.show(trial.commit, trial.only, self.calls)
+            env = {**spec.env, SETTINGS: json.dumps(settings)}
+            seen = sandbox.run(spec.model_copy(update={"env": env}))
+        except ObstacleError as error:
+            self.close()
+            return prevented_by(error, request.python)
+        if called_standin(seen) and not request.full:
+            self.close()
+            self.requests[trial.build] = replace(request, full=True)
+            return self.attempt(trial, spec, noting_after)
+        if seen.limit and spec.fork_with:
+            # Some scripts hang only because they were forked.
+            return self.attempt(trial, spec.model_copy(update={"fork_with": ()}), noting_after)
+        for kind, text in NOTE.findall(seen.stderr):
+            if kind == SKIPPED:
+                self.skipped.setdefault(trial, set()).add(text.partition(" ")[::2])
+            elif noting_after:
+                for path, names in _unpacked(text).items():
+                    self.calls.setdefault(path, set()).update(names)
+        seen = seen.model_copy(update={"stderr": NOTE.sub("", seen.stderr)})
+        return Attempt(python=request.python, observation=seen)
+
+    def _sandbox(self, build: str) -> tuple[LiveSandbox, Overlay]:
+        if build not in self._open:
+            with ExitStack() as held:
+                sandbox, overlay = self._start(build, held)
+                self._open[build] = held.pop_all(), sandbox, overlay
+        return self._open[build][1:]
+
+    def _start(self, build: str, held: ExitStack) -> tuple[LiveSandbox, Overlay]:
+        provisioner, request = self.provisioner, self.requests[build]
+        store, installer = provisioner.store, provisioner.installer
+        layers = held.enter_context(installer.compose(request))
+        layers["harness"] = held.enter_context(store.use(harness_recipe()))
+        if request.python != WITHOUT_PREFIX:
+            compiled = bytecode_recipe(installer, installer.torch_recipe(request).label, layers)
+            with suppress(ObstacleError):
+                layers["bytecode"] = held.enter_context(store.use(compiled))
+        # A layer of this search alone, so the store clears it away even after a crash.
+        recipe = Recipe(
+            f"commits-over-{build}",
+            uuid.uuid4().hex,
+            lambda folder, _scratch: fill_from_build(folder, layers),
+            GB // 5,
+        )
+        held.callback(store.remove, recipe.name)
+        folder = held.enter_context(store.use(recipe))
+        gpus = tuple(gpu.uuid for gpu in provisioner.gpus)
+        environment = environment_of(layers, provisioner.cuda_line(request), gpus)
+        sandbox = held.enter_context(provisioner.start(with_overlay(environment, folder)))
+        base = self.bases[build]
+        return sandbox, Overlay(folder, layers, request.python, self.history, base, installer.tools)
+
+
+def _unpacked(text: str) -> dict[str, list[str]]:
+    """The script could have written anything here. It can mislead the odds, and no proof."""
+    try:
+        unpacked = zlib.decompressobj().decompress(base64.b64decode(text), MOST_CALL_BYTES)
+        return TypeAdapter(dict[str, list[str]]).validate_json(unpacked)
+    except (ValueError, zlib.error):
+        return {}

@@ -1,0 +1,1 @@
+"""Tells whether a failure on a GPU needs one."""

@@ -1,0 +1,1 @@
+"""Guesses a boundary, so that its bisection needs fewer builds."""

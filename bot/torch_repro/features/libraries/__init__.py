@@ -1,0 +1,1 @@
+"""Searches a library's releases and checkouts, with torch held still."""

@@ -1,0 +1,1 @@
+"""Runs the script in an environment of the user's own."""

@@ -1,0 +1,182 @@
+"""Writes the source of a regression test. Pure.
+
+A report's text enters it only as syntax trees and as string literals.
+"""
+
+import ast
+import re
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from torch_repro.model.reading import SCRIPT_NAME, Repro
+from torch_repro.source.syntax import Import, is_main_guard, parse
+
+# The messages of the tests' own assertions.
+SHOWS, MISSING = "the reported failure shows", "the right output is missing"
+DIFFERS = "the output differs from eager mode"
+NO_OUTPUT = f"assert not output, {SHOWS!r}"
+DRAWS_NUMBERS = re.compile(r"rand|normal|uniform|[dD]ropout|multinomial|bernoulli|\bnn\.[A-Z]")
+
+
+@dataclass(frozen=True)
+class Keeper:
+    """Code around the script's statements, which leaves the text to check in `output`."""
+
+    imports: str = ""
+    # Its last line is `pass`, which the statements replace.
+    before: str = "pass"
+    after: str = ""
+
+
+KEEP_NOTHING = Keeper()
+KEEP_OUTPUT = Keeper(
+    "import contextlib\nimport io",
+    "with contextlib.redirect_stdout(io.StringIO()) as printed:\n    pass",
+    "output = printed.getvalue()",
+)
+KEEP_WARNINGS = Keeper(
+    "import warnings",
+    "with warnings.catch_warnings(record=True) as warned:\n"
+    "    warnings.simplefilter('always')\n    pass",
+    "output = ' '.join(str(one.message) for one in warned)",
+)
+KEEP_BREAKS = Keeper(
+    "from torch._dynamo.utils import counters",
+    "counters.clear()\npass",
+    "output = ' '.join(counters['graph_break'])",
+)
+
+APART = '''\
+import os
+import pathlib
+import signal
+import subprocess
+import sys
+import tempfile
+
+FILES = {{
+{files}
+}}
+
+
+def run(**variables):
+    """In a process of its own, as the failure was seen."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name, text in FILES.items():
+            path = pathlib.Path(folder, name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8")
+        done = subprocess.run(
+            [sys.executable, {arguments}],
+            cwd=folder,
+            env={{**os.environ, {env}**variables}},
+            capture_output=True,
+            errors="replace",
+        )
+    assert done.returncode >= 0, signal.Signals(-done.returncode).name
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
+'''
+AGAINST_EAGER = r"""
+
+def values(text):
+    for word, number in (("True", "1"), ("False", "0"), ("None", "nan")):
+        text = text.replace(word, number)
+    number = r"(?<![\w.])-?(?:\d+\.?\d*(?:e[-+]?\d+)?|nan\b|inf\b)"
+    return [float(one) for one in re.findall(number, text)]
+
+
+def test_regression():
+    compiled, eager = values(run().stdout), values(run(TORCHDYNAMO_DISABLE="1").stdout)
+    assert len(compiled) == len(eager) and all(
+        repr(a) == repr(b) or math.isclose(a, b, rel_tol={relative}, abs_tol={absolute})
+        for a, b in zip(compiled, eager)
+    ), {message!r}
+"""
+
+
+def forbidding(phrase: str) -> str:
+    return f"assert {phrase!r} not in output, {SHOWS!r}"
+
+
+def expecting(lines: Sequence[str]) -> str:
+    return "\n".join(f"assert {line!r} in output.splitlines(), {MISSING!r}" for line in lines)
+
+
+def in_place(repro: Repro, keeper: Keeper = KEEP_NOTHING, check: str = "") -> str | None:
+    """The script as the body of the test. None if it needs a module or a process of its own."""
+    tree = parse(_seeded(repro.script))
+    if tree is None or repro.files or repro.env or repro.processes:
+        return None
+    imports, statements = _split(tree)
+    if not statements or any(map(_needs_a_module, statements)):
+        return None
+    around = ast.parse(keeper.before).body
+    innermost = around[-1].body if isinstance(around[-1], ast.With) else around
+    innermost[-1:] = statements
+    (function,) = ast.parse("def test_regression(): pass").body
+    assert isinstance(function, ast.FunctionDef)
+    function.body = [*around, *ast.parse(f"{keeper.after}\n{check}").body]
+    heading = dict.fromkeys([*keeper.imports.splitlines(), *map(ast.unparse, imports)])
+    return "\n\n\n".join(filter(None, ("\n".join(heading), ast.unparse(function)))) + "\n"
+
+
+def apart(repro: Repro, check: str = "") -> str:
+    """The script in a process of its own, so that a crash does not end pytest."""
+    body = f"done = run()\noutput = done.stdout + done.stderr\n{check}" if check else "run()"
+    return f"{_runner(repro)}\n\ndef test_regression():\n{textwrap.indent(body, '    ')}\n"
+
+
+def against_eager(repro: Repro, relative: float, absolute: float) -> str:
+    # Or Inductor draws other random numbers than eager mode.
+    same_draws = "import torch._inductor.config\ntorch._inductor.config.fallback_random = True\n"
+    if DRAWS_NUMBERS.search(repro.script):
+        repro = repro.model_copy(update={"script": same_draws + repro.script})
+    test = AGAINST_EAGER.format(relative=relative, absolute=absolute, message=DIFFERS)
+    runner = _runner(repro).replace("import signal", "import re\nimport signal", 1)
+    return f"import math\n{runner}{test}"
+
+
+def _runner(repro: Repro) -> str:
+    files = {SCRIPT_NAME: _seeded(repro.script), **repro.files}
+    torchrun = ["-m", "torch.distributed.run", f"--nproc_per_node={repro.processes}"]
+    arguments = [*(torchrun if repro.processes else ()), SCRIPT_NAME]
+    return APART.format(
+        files="\n".join(f"    {name!r}: {_literal(text)}," for name, text in files.items()),
+        arguments=", ".join(map(repr, arguments)),
+        env="".join(f"{name!r}: {value!r}, " for name, value in repro.env.items()),
+    )
+
+
+def _literal(text: str) -> str:
+    is_plain = text.replace("\n", "").isprintable() and not re.search(r'"""|\\|"$', text)
+    return f'"""\\\n{text}"""' if is_plain else repr(text)
+
+
+def _seeded(script: str) -> str:
+    """The sandbox seeds torch for a script, and pytest does not."""
+    tree = parse(script)
+    if tree is None or "manual_seed" in script or not DRAWS_NUMBERS.search(script):
+        return script
+    imports, statements = _split(tree, unguard=False)
+    heading = dict.fromkeys([*map(ast.unparse, imports), "import torch"])
+    return "\n".join([*heading, "torch.manual_seed(0)", *map(ast.unparse, statements), ""])
+
+
+def _split(tree: ast.Module, *, unguard: bool = True) -> tuple[list[ast.stmt], list[ast.stmt]]:
+    """The leading imports, and the rest. A later import may depend on what comes before it."""
+    count = next((at for at, one in enumerate(tree.body) if not isinstance(one, Import)), None)
+    rest = tree.body[count:] if count is not None else []
+    blocks = (
+        one.body if unguard and isinstance(one, ast.If) and is_main_guard(one) else [one]
+        for one in rest
+    )
+    return tree.body[:count], [statement for block in blocks for statement in block]
+
+
+def _needs_a_module(statement: ast.stmt) -> bool:
+    return any(
+        isinstance(node, ast.Global) or (isinstance(node, ast.alias) and node.name == "*")
+        for node in ast.walk(statement)
+    )

@@ -1,0 +1,1 @@
+"""Suggests labels, and names earlier issues with the same failure."""

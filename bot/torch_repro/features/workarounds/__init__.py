@@ -1,0 +1,1 @@
+"""What makes a failure go away, and what that says about where it lies."""

@@ -1,0 +1,175 @@
+"""Which entries describe a failure that was seen, and whether an entry holds on a build."""
+
+import ast
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+from torch_repro.checks import failures
+from torch_repro.checks.endings import LIMITS
+from torch_repro.checks.excerpts import excerpt, one_line
+from torch_repro.checks.logs import WARNING
+from torch_repro.features.workarounds.catalogue import Entry, SignaturePattern
+from torch_repro.model.attempt import Attempt, Observation
+from torch_repro.model.finding import LOG_LABELS, Finding, Run, Symptom, Workaround
+from torch_repro.source.compile_calls import compile_calls
+from torch_repro.source.syntax import full_name, import_origins, parse
+
+# How `torch.testing.assert_close` reports a wrong result.
+NOT_CLOSE = ("AssertionError: Tensor-likes are not", "AssertionError: Scalars are not")
+
+
+@dataclass(frozen=True)
+class SeenSignature:
+    symptom: Symptom
+    message: str
+    traceback: str
+
+
+@dataclass(frozen=True)
+class Match:
+    entry: Entry
+    # The builds on which the report's script showed the entry's signature, oldest first.
+    builds: tuple[str, ...]
+
+
+def matches(entries: Iterable[Entry], finding: Finding) -> list[Match]:
+    """By what the runs showed: an error that a report merely quotes matches nothing."""
+    sources = [finding.script or "", *finding.files.values()]
+    names = names_in(sources)
+    seen = {
+        run.torch: signature_of(run, finding)
+        for run in finding.runs
+        if run.outcome == "same_failure"
+    }
+    # Torch's own bugs end in a pitfall's error too. A compiler or a passing build hints at one.
+    suspect = any(map(compile_calls, sources)) or any(r.outcome == "passes" for r in finding.runs)
+    found = []
+    for entry in entries:
+        builds = tuple(
+            version
+            for version, seen in seen.items()
+            if entry.affects(version) and fits(entry.about.signature, seen, names)
+        )
+        if builds and not (entry.about.kind == "pitfall" and suspect):
+            found.append(Match(entry, builds))
+    return found
+
+
+def signature_of(run: Run, finding: Finding) -> SeenSignature:
+    """A Finding names one symptom, but an exception on one build may be a log entry on the next."""
+    symptom = run.symptom or finding.symptom or "exception"
+    if symptom in LOG_LABELS and not run.symptom:
+        symptom = "exception"
+    message = run.summary.removeprefix(LOG_LABELS.get(symptom, ""))
+    return SeenSignature(symptom, message, run.traceback)
+
+
+def fits(signature: SignaturePattern, seen: SeenSignature, names: set[str]) -> bool:
+    symptoms = {seen.symptom}
+    if seen.message.startswith(NOT_CLOSE):
+        symptoms.add("wrong_output")
+    return (
+        not symptoms.isdisjoint(signature.symptoms)
+        and (not signature.messages or _holds_any(seen.message, signature.messages))
+        and all(_holds_any(seen.traceback, _options(one)) for one in signature.traceback)
+        and all(
+            any(fnmatchcase(name, glob) for glob in _options(one) for name in names)
+            for one in signature.uses
+        )
+    )
+
+
+def names_in(sources: Iterable[str]) -> set[str]:
+    """With imports resolved: `F.relu` counts as `torch.nn.functional.relu`."""
+    names: set[str] = set()
+    for tree in filter(None, map(parse, sources)):
+        origins = import_origins(tree)
+        nodes = (node for node in ast.walk(tree) if isinstance(node, ast.Name | ast.Attribute))
+        names.update(full_name(node, origins) for node in nodes)
+    return names
+
+
+def _options(choice: str) -> list[str]:
+    return [option.strip() for option in choice.split(" | ")]
+
+
+def _holds_any(text: str, phrases: Sequence[str]) -> bool:
+    line = " ".join(text.split())
+    return any(" ".join(phrase.split()) in line for phrase in phrases)
+
+
+@dataclass(frozen=True)
+class Check:
+    failing: Attempt
+    workaround: Attempt
+
+
+def why_it_does_not_hold(entry: Entry, check: Check) -> str | None:
+    """None where the entry holds."""
+    broken, mended = check.failing.observation, check.workaround.observation
+    if broken is None or mended is None:
+        obstacle = check.failing.obstacle or check.workaround.obstacle
+        assert obstacle
+        return f"it cannot run: {obstacle.subject}"
+    if not _shows(entry, entry.failing, broken):
+        if broken.exit_code == 0:
+            return "the failing script passes"
+        return f"the failing script does not show the signature: {_ending(broken, entry.failing)}"
+    if mended.exit_code != 0 or mended.limit:
+        return f"the workaround fails: {_ending(mended, entry.workaround)}"
+    if _shows(entry, entry.failing, mended):
+        return "the workaround still shows the signature"
+    return None
+
+
+def _shows(entry: Entry, script: str, seen: Observation) -> bool:
+    names = names_in([script])
+    return any(fits(entry.about.signature, one, names) for one in _signatures(seen, script))
+
+
+def _signatures(seen: Observation, script: str) -> list[SeenSignature]:
+    log = excerpt(seen.stderr)
+    raised = failures.written_in(seen.stderr) if seen.exit_code else []
+    if seen.uncaught:
+        raised = [failures.from_thrown(seen.uncaught, script)]
+    found = [SeenSignature("exception", one.summary, one.traceback) for one in raised]
+    # An entry's script shows a wrong result by asserting the right one.
+    asserted = [one for one in found if one.message.startswith("AssertionError")]
+    found += [replace(one, symptom="wrong_output") for one in asserted]
+    found += [
+        SeenSignature("graph_break", one_line(reason), reason) for reason in seen.graph_breaks
+    ]
+    found += [
+        SeenSignature("warning", line, log) for line in log.split("\n") if WARNING.match(line)
+    ]
+    if seen.signal:
+        found.append(SeenSignature("crash", f"killed by {seen.signal}", log))
+    if seen.limit == "time":
+        found.append(SeenSignature("hang", "", log))
+    return found
+
+
+def _ending(seen: Observation, script: str) -> str:
+    if seen.limit:
+        return f"it reached {LIMITS[seen.limit]}"
+    if seen.uncaught:
+        return failures.from_thrown(seen.uncaught, script).summary
+    return f"killed by {seen.signal}" if seen.signal else f"exit status {seen.exit_code}"
+
+
+def entry_workaround(entry: Entry, version: str, check: Check | None) -> Workaround:
+    """A snippet that passes proves nothing where the entry's failing script passes too."""
+    about, verified = entry.about, check is not None and why_it_does_not_hold(entry, check) is None
+    return Workaround(
+        title=about.title,
+        url=entry.url or about.source,
+        verified=verified,
+        origin="catalogue",
+        torch=version if verified else None,
+        script=entry.workaround,
+        entry=entry.name,
+        cause=about.kind,
+        explanation=about.explanation,
+        source=about.source,
+    )

@@ -1,1 +1,0 @@
-"""Gives one attempt its outcome."""

@@ -1,0 +1,133 @@
+"""What a sandbox is asked to run, and what comes of it."""
+
+from typing import Literal
+
+from pydantic import Field, FiniteFloat, PositiveInt
+
+from torch_repro.model.finding import Commit, Obstacle
+from torch_repro.util.values import Value
+
+LimitName = Literal["time", "memory", "processes", "disk", "output"]
+
+Measure = Literal["recompiles", "time", "memory"]
+
+
+class Spec(Value):
+    """One attempt."""
+
+    script: str
+    files: dict[str, str] = Field(default_factory=dict)
+    env: dict[str, str] = Field(default_factory=dict)
+    # Launches through torchrun.
+    processes: int | None = None
+    seed: int = 0
+    # Notes which lines were reached, which wrote each piece of output, and what was caught.
+    trace_output: bool = False
+    # Makes inductor draw the same random numbers as eager mode.
+    eager_random: bool = False
+    # Modules that a warmed process imports once, to fork this attempt from. Empty for a new one.
+    fork_with: tuple[str, ...] = ()
+    # Lowers the time limit.
+    seconds: float | None = None
+    measure: Measure | None = None
+    # The first lines of the loops at each step of which the memory is read.
+    watched_loops: tuple[int, ...] = ()
+    # If the script stops at one of these removed APIs, it runs again with the replacement.
+    replaceable: tuple[str, ...] = ()
+    # Not if it stops there with one of these messages: the removal is then the complaint.
+    reported_errors: tuple[str, ...] = ()
+
+    @property
+    def is_timed(self) -> bool:
+        return self.measure == "time"
+
+
+class Frame(Value):
+    file: str
+    line: int
+    name: str
+
+
+class Raised(Value):
+    kind: str
+    message: str
+    frames: tuple[Frame, ...] = ()
+
+
+class Thrown(Value):
+    # Outermost first.
+    chain: tuple[Raised, ...] = Field(min_length=1)
+    traceback: str
+
+
+class Recompiled(Value):
+    function: str
+    times: PositiveInt
+    # The guards that failed, as Dynamo words them. Empty where it dropped its code without one.
+    reasons: tuple[str, ...] = ()
+
+
+class LoopMemory(Value):
+    line: int
+    steps: PositiveInt
+    # At evenly spaced steps.
+    megabytes: tuple[FiniteFloat, ...]
+
+
+class Measured(Value):
+    """What `Spec.measure` asked for."""
+
+    compiled_functions: int = 0
+    graphs: int = 0
+    recompiled: tuple[Recompiled, ...] = ()
+    # Of the whole script, without any import.
+    work_seconds: FiniteFloat = 0
+    # Above what the imports took. On a GPU, it is torch's own count.
+    peak_megabytes: FiniteFloat = 0
+    loops: tuple[LoopMemory, ...] = ()
+
+
+class Observation(Value):
+    """All of it is untrusted: the script could have written any of it."""
+
+    exit_code: int | None = None
+    signal: str | None = None
+    limit: LimitName | None = None
+    stdout: str = ""
+    stderr: str = ""
+    uncaught: Thrown | None = None
+    # Exceptions that the script caught at its top level, or was handling while it printed.
+    caught: tuple[Thrown, ...] = ()
+    # Standard output by the script line that wrote it, in order.
+    prints: tuple[tuple[int, str], ...] = ()
+    # Dynamo's own count of reasons, which needs no logging.
+    graph_breaks: tuple[str, ...] = ()
+    imported_dynamo: bool = False
+    compiled_cpp: bool = False
+    seconds: float = 0
+    # The first lines of the top-level statements that were started. None if that is not known.
+    reached: tuple[int, ...] | None = None
+    measured: Measured | None = None
+    # Those of `Spec.replaceable` that this build lacks.
+    replaced: tuple[str, ...] = ()
+
+    def printed_by_line(self) -> dict[int, str]:
+        texts: dict[int, str] = {}
+        for line, text in self.prints:
+            texts[line] = texts.get(line, "") + text
+        return texts
+
+
+class Attempt(Value):
+    """What came of a probe: an observation, or the obstacle that prevented one."""
+
+    python: str | None = None
+    observation: Observation | None = None
+    obstacle: Obstacle | None = None
+    commit: Commit | None = None
+    # Allowed packages that torch turned out to import for the script, and that were then added.
+    added_packages: tuple[str, ...] = ()
+    # The versions of the distributions that the script imports, besides torch.
+    libraries: dict[str, str] = Field(default_factory=dict)
+    gpu: str | None = None
+    cuda_variant: str | None = None

@@ -1,1 +1,0 @@
-"""The application: a Report in, a Finding out. It prints nothing."""

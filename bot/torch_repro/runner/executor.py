@@ -1,0 +1,169 @@
+"""Makes the attempts of one report."""
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import replace
+
+from torch_repro.builds.gpus import cuda_version
+from torch_repro.builds.installer import BuildRequest
+from torch_repro.builds.slimming import CALLED_EXIT_CODE, CALLED_MARKER
+from torch_repro.checks.endings import STILL_COMPILING
+from torch_repro.checks.obstacles import NATIVE_BF16
+from torch_repro.model.attempt import Attempt, Observation, Spec
+from torch_repro.model.axis import resolve_name
+from torch_repro.model.finding import Obstacle, ObstacleKind
+from torch_repro.runner.environments import VARIABLES, harness_recipe, versions_in
+from torch_repro.runner.health import (
+    hides_skipped_bfloat16,
+    import_check,
+    import_fault,
+    origin_check,
+    origin_fault,
+)
+from torch_repro.runner.provisioner import Needs, Provisioner
+from torch_repro.util.cancellation import Cancellation
+from torch_repro.util.errors import ObstacleError
+from torch_repro.util.progress import Progress
+
+MISSING_MODULE = re.compile(r"No module named '(\w+)")
+
+
+class Executor:
+    def __init__(
+        self,
+        provisioner: Provisioner,
+        reused: Collection[str] = (),
+        compiled_on: Collection[str] = (),
+    ) -> None:
+        """`reused`: builds that other reports run on too, whose bytecode is worth making.
+
+        `compiled_on`: builds on which other reports have compiled C++.
+        """
+        self.provisioner = provisioner
+        # Warming the toolchain costs as much as it saves in five runs. That pays only on the
+        # latest release, which every report runs on, and only once a script is seen to need it.
+        self._latest = resolve_name("stable", list(provisioner.builds))
+        self._reused, self._compiled_on = reused, compiled_on
+        self._imports_dynamo = self._compiles_cpp = False
+        self._import_faults: dict[object, str | None] = {}
+
+    @property
+    def progress(self) -> Progress:
+        return self.provisioner.progress
+
+    @property
+    def cancellation(self) -> Cancellation:
+        return self.provisioner.cancellation
+
+    def warms(self, version: str) -> bool:
+        is_common = version in self._reused and version in self._compiled_on
+        likely = self._compiles_cpp or (self._imports_dynamo and is_common)
+        return likely and version == self._latest
+
+    def attempt(self, version: str, needs: Needs, spec: Spec, repeat: int = 0) -> Attempt:
+        """Makes it again with each allowed package that torch turns out to import."""
+        added: dict[str, None] = {}
+        while True:
+            more = replace(needs, packages={**added, **needs.packages})
+            attempt = self._with_retries(version, more, spec, repeat)
+            missing = needs.on_demand.get(_missing_module(attempt))
+            if missing is None or missing in more.packages:
+                return attempt.model_copy(update={"added_packages": tuple(added)})
+            added[missing] = None
+
+    def _with_retries(self, version: str, needs: Needs, spec: Spec, repeat: int) -> Attempt:
+        python = None
+        self._imports_dynamo |= needs.compiles
+        try:
+            wanted = self.provisioner.wanted(version, needs)
+            python, warm = wanted.python, self.warms(version) and not spec.is_timed
+            if source := wanted.additions.source:
+                self._check(wanted, origin_check(source), origin_fault, "library")
+            attempt = self._attempt(wanted, spec, repeat, warm=warm)
+            seen = attempt.observation
+            if seen and not wanted.full and called_standin(seen):
+                wanted = replace(wanted, full=True)
+                attempt = self._attempt(wanted, spec, repeat, warm=warm)
+            elif seen and not warm and _ran_out_while_compiling(seen, spec):
+                # With precompiled headers, each kernel takes a third of the time.
+                attempt = self._attempt(wanted, spec, repeat, warm=True)
+            if (
+                wanted.packages
+                and attempt.observation
+                and (check := import_check(attempt.observation))
+            ):
+                self._check(wanted, check, import_fault, "package")
+            if gpus := self.provisioner.gpus:
+                if hides_skipped_bfloat16(spec, attempt, gpus):
+                    raise ObstacleError("hardware", NATIVE_BF16)
+                cuda = cuda_version(self.provisioner.served(wanted).build)
+                hardware = {"gpu": gpus[0].name, "cuda_variant": f"cu{cuda.major}{cuda.minor}"}
+                attempt = attempt.model_copy(update=hardware)
+        except ObstacleError as error:
+            return prevented_by(error, python)
+        return attempt
+
+    def _check(
+        self,
+        wanted: BuildRequest,
+        check: Spec,
+        fault_in: Callable[[Observation], str | None],
+        kind: ObstacleKind,
+    ) -> None:
+        key = (wanted.build, wanted.python, wanted.additions.source, check.script)
+        if key not in self._import_faults:
+            checked = self._attempt(wanted, check, 0, warm=False).observation
+            self._import_faults[key] = fault_in(checked) if checked else None
+        if fault := self._import_faults[key]:
+            raise ObstacleError(kind, fault)
+
+    def _attempt(self, wanted: BuildRequest, spec: Spec, repeat: int, *, warm: bool) -> Attempt:
+        provisioner, attempt_cache = self.provisioner, self.provisioner.attempt_cache
+        if spec.is_timed:
+            attempt_cache = None
+        wanted = provisioner.served(wanted)
+        inputs = [
+            provisioner.torch_recipe(wanted).name,
+            [wanted.interpreter.name, wanted.full, wanted.packages, wanted.report_date],
+            [harness_recipe().name, VARIABLES, provisioner.limits.model_dump()],
+            [provisioner.sandbox_identity(provisioner.cuda_line(wanted)), provisioner.gpus],
+            [spec.model_dump(), repeat, wanted.additions],
+        ]
+        attempt = attempt_cache.recall(inputs) if attempt_cache else None
+        if attempt is None:
+            version = wanted.build.version
+            pays = version == self._latest or version in self._reused or spec.is_timed
+            bytecode = self._imports_dynamo and pays
+            opening = provisioner.open(wanted, warm=warm, bytecode=bytecode, cold=spec.is_timed)
+            with opening as (sandbox, commit):
+                attempt = Attempt(
+                    python=wanted.python,
+                    observation=sandbox.run(spec),
+                    commit=commit,
+                    libraries=versions_in(sandbox.environment),
+                )
+            if attempt_cache and provisioner.served(wanted) == wanted:
+                attempt_cache.remember(inputs, attempt)
+        if attempt.observation:
+            self._imports_dynamo |= attempt.observation.imported_dynamo
+            self._compiles_cpp |= attempt.observation.compiled_cpp
+        return attempt
+
+
+def prevented_by(error: ObstacleError, python: str | None) -> Attempt:
+    return Attempt(python=python, obstacle=Obstacle(kind=error.kind, subject=error.subject))
+
+
+def called_standin(seen: Observation) -> bool:
+    return seen.exit_code == CALLED_EXIT_CODE or CALLED_MARKER in seen.stderr + seen.stdout
+
+
+def _missing_module(attempt: Attempt) -> str:
+    thrown = attempt.observation and attempt.observation.uncaught
+    found = (MISSING_MODULE.search(link.message) for link in thrown.chain) if thrown else ()
+    return next((match[1] for match in found if match), "")
+
+
+def _ran_out_while_compiling(seen: Observation, spec: Spec) -> bool:
+    stopped = seen.limit == "time" and spec.seconds is None and not spec.is_timed
+    return stopped and bool(STILL_COMPILING.search(seen.stderr))

@@ -1,0 +1,136 @@
+"""Drives an inquiry, step by step. `run` has one such loop, and a sweep one for each report."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+
+from torch_repro.builds.installer import BuildRequest
+from torch_repro.model.attempt import Attempt
+from torch_repro.model.case import Case, History, Probe
+from torch_repro.runner.executor import Executor
+from torch_repro.runner.prefetching import Prefetcher
+from torch_repro.runner.probes import describe, is_timed, make_attempt, wanted_for
+from torch_repro.runner.scheduler import QueuedBuild, Scheduler, Task
+from torch_repro.search.libraries import next_step
+from torch_repro.search.planning import Step
+from torch_repro.util.cancellation import CancelledError
+from torch_repro.util.progress import Messages
+
+# After this many failed installs of a build, later probes are told the same at once.
+INSTALL_TRIES = 2
+
+
+@dataclass
+class FailedInstalls:
+    tries: Counter[QueuedBuild] = field(default_factory=Counter)
+    given_up: dict[QueuedBuild, Attempt] = field(default_factory=dict)
+
+    def note(self, build: QueuedBuild, attempt: Attempt) -> None:
+        if attempt.obstacle and attempt.obstacle.kind == "install":
+            self.tries[build] += 1
+            if self.tries[build] >= INSTALL_TRIES and not build.is_stored():
+                self.given_up[build] = attempt
+
+
+@dataclass
+class InquiryLoop:
+    """Makes tasks of a step's probes, and asks for the next step when all their attempts are in."""
+
+    case: Case
+    executor: Executor
+    # The caller keeps the history: these two read it and add to it.
+    next_probes: Callable[[], Sequence[Probe]]
+    record: Callable[[Probe, Attempt], None]
+    # Gives the tasks that follow the last step.
+    then: Callable[[], Iterable[Task]] = tuple
+    label: str = ""
+    failed_installs: FailedInstalls = field(default_factory=FailedInstalls)
+    _pending: set[Probe] = field(default_factory=set)
+
+    def advance(self) -> list[Task]:
+        probes = self.next_probes()
+        self._pending = set(probes)
+        return [self._task(probe) for probe in probes] or list(self.then())
+
+    def build_for(self, probe: Probe) -> QueuedBuild | None:
+        provisioner = self.executor.provisioner
+        wanted = wanted_for(self.case, provisioner, probe)
+        return QueuedBuild.of(wanted, provisioner) if wanted else None
+
+    def _task(self, probe: Probe) -> Task:
+        build = self.build_for(probe)
+
+        def work() -> Attempt:
+            if build in self.failed_installs.given_up:
+                return self.failed_installs.given_up[build]
+            with self.executor.progress.task(f"{self.label}running {describe(probe)}"):
+                return make_attempt(self.case, self.executor, probe)
+
+        def then(future: Future[Attempt]) -> list[Task]:
+            try:
+                attempt = future.result()
+            except CancelledError:
+                return []
+            if build:
+                self.failed_installs.note(build, attempt)
+            self.record(probe, attempt)
+            self._pending.remove(probe)
+            return [] if self._pending else self.advance()
+
+        return Task(build, work, then, alone=is_timed(self.case, probe))
+
+
+def drive(
+    case: Case,
+    executor: Executor,
+    jobs: int,
+    watch: Callable[[History], None] = lambda _: None,
+    with_guesses: Callable[[], Case] | None = None,
+) -> History:
+    """Runs one inquiry by itself. Gives all that was run before it ended or was cancelled.
+
+    `watch` is called after each attempt, and `with_guesses` gives the case before each step.
+    """
+    provisioner = executor.provisioner
+    history: dict[Probe, Attempt] = {}
+    running: list[Probe] = []
+
+    def builds_of(probes: Sequence[Probe]) -> list[BuildRequest]:
+        return [wanted for probe in probes if (wanted := wanted_for(case, provisioner, probe))]
+
+    def record(probe: Probe, attempt: Attempt) -> None:
+        history[probe] = attempt
+        running.remove(probe)
+        watch(history)
+        # A job has become idle, and the next step may be clear already.
+        if running and (step := plan()):
+            prefetch([one for one in step.probes if one not in running] + list(step.likely))
+
+    def plan() -> Step | None:
+        step = next_step(with_guesses() if with_guesses else case, history)
+        return None if executor.cancellation.cancelled else step
+
+    def prefetch(likely: Sequence[Probe]) -> None:
+        idle = 0 if any(is_timed(case, probe) for probe in running) else jobs - len(running)
+        prefetcher.aim(builds_of(running), builds_of(likely), idle)
+
+    def next_probes() -> list[Probe]:
+        if (step := plan()) is None:
+            return []
+        executor.progress.stage(step.purpose, len(history), len(step.probes) + step.later)
+        # The reporter's build comes first, and it is the likeliest to give a verdict.
+        for wanted in [] if history else builds_of(step.probes[:1]):
+            if not provisioner.is_stored(wanted):
+                provisioner.installer.turns.put_first(provisioner.torch_recipe(wanted).name)
+        running.extend(step.probes)
+        prefetch(step.likely)
+        return step.probes
+
+    # The steps say more about one inquiry than the scheduler's rounds would.
+    scheduler = Scheduler(jobs, executor.cancellation, Messages(), in_rounds=False)
+    with suppress(CancelledError), closing(Prefetcher(provisioner)) as prefetcher:
+        scheduler.add(InquiryLoop(case, executor, next_probes, record).advance())
+        scheduler.run()
+    return history

@@ -1,0 +1,158 @@
+"""What a probe needs installed, and how its attempt is made."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import date
+
+from torch_repro.builds.installer import BuildRequest
+from torch_repro.checks import failures
+from torch_repro.checks.judge import spec_for
+from torch_repro.model.attempt import Attempt
+from torch_repro.model.axis import CommitAxis
+from torch_repro.model.case import Case, Probe
+from torch_repro.model.claim import Claim
+from torch_repro.model.finding import Obstacle
+from torch_repro.model.library import TIED_TO_TORCH, Additions, Release, build_words
+from torch_repro.model.options import NEWEST_PYTHON
+from torch_repro.model.reading import Repro
+from torch_repro.reading.scripts.packages import (
+    allowed_distributions,
+    recorded_distributions,
+    requirements_of,
+)
+from torch_repro.runner.executor import Executor
+from torch_repro.runner.provisioner import Needs, Provisioner
+from torch_repro.util.errors import ObstacleError
+
+LACKING = ("ImportError", "ModuleNotFoundError", "AttributeError")
+
+
+def needs_of(case: Case, repro: Repro, python: str | None = None) -> Needs:
+    reporter, fixed = case.reading.reporter, python or case.options.python
+    packages = {
+        name: case.preferred.get(name, reporter.packages.get(name)) for name in repro.packages
+    }
+    # A missing package may be the very thing that is reported.
+    quoted = " ".join(error.message for claim in case.reading.claims for error in claim.errors)
+    allowed = allowed_distributions(case.extra_packages).items()
+    on_demand = {module: name for module, name in allowed if f"'{module}'" not in quoted}
+    python = fixed or reporter.python
+    requirements = requirements_of(case.extra_packages).values()
+    additions = Additions((), (*requirements,), None, case.models.get(repro.script, ()))
+    day = day_of(case, packages)
+    return Needs(repro.compiles, packages, python, bool(fixed), day, on_demand, additions)
+
+
+def needs_for(case: Case, probe: Probe, repro: Repro | None = None) -> Needs:
+    """With the libraries that the probe names. `repro` stands in for the probe's own script."""
+    own = case.reading.candidates[probe.candidate] if case.reading.candidates else None
+    needs = needs_of(case, repro or case.reading.candidates[probe.candidate], probe.python)
+    packages, exact, source = dict(needs.packages), [], None
+    for name, build in probe.others:
+        if build in case.sources:
+            source = case.sources[build]
+            packages[source.name] = source.release
+            exact.append(source.name)
+        elif name != CommitAxis.subject:
+            packages[name] = build
+            exact.append(name)
+    models = case.models.get(own.script, ()) if own else ()
+    additions = replace(needs.additions, exact=(*exact,), source=source, models=models)
+    # A checkout may depend on anything that is out today.
+    day = None if source else day_of(case, packages)
+    return replace(needs, packages=packages, additions=additions, report_date=day)
+
+
+def wanted_for(case: Case, provisioner: Provisioner, probe: Probe) -> BuildRequest | None:
+    """None where the probe has an obstacle, which its attempt will name."""
+    try:
+        return provisioner.wanted(probe.version, needs_for(case, probe))
+    except ObstacleError:
+        return None
+
+
+def stored_builds(case: Case, provisioner: Provisioner) -> frozenset[str]:
+    """Those that the likeliest script can run on without an install."""
+    names = " ".join(layer.name for layer in provisioner.store.layers())
+    # Asking for any other build could download an interpreter.
+    named = (version for version in case.builds if f"torch-{version}-" in names)
+    return frozenset(
+        version
+        for version in named
+        if (wanted := wanted_for(case, provisioner, Probe(0, version)))
+        and provisioner.is_stored(wanted)
+    )
+
+
+def make_attempt(case: Case, executor: Executor, probe: Probe) -> Attempt:
+    repro = case.reading.candidates[probe.candidate]
+    claim = case.reading.claims[repro.bug]
+    needs, spec = needs_for(case, probe), spec_for(repro, claim, probe)
+    for name, version in probe.others:
+        if not case.releases.get(name, {}).get(version, Release()).has_wheel:
+            obstacle = Obstacle(kind="library", subject=f"{name} {version} has no wheel")
+            return with_libraries(case, probe, Attempt(obstacle=obstacle))
+    attempt = executor.attempt(probe.version, needs, spec, probe.repeat)
+    guessed = {
+        name: None
+        for name in case.preferred.keys() & needs.packages.keys()
+        if name not in (*case.reading.reporter.packages, *needs.additions.exact)
+    }
+    if guessed and does_not_fit(attempt, claim):
+        # The versions of this build's own day may work. The runs then show that they moved.
+        needs = replace(needs, packages={**needs.packages, **guessed})
+        again = executor.attempt(probe.version, needs, spec, probe.repeat)
+        attempt = again if again.observation else attempt
+    return with_libraries(case, probe, attempt)
+
+
+def is_timed(case: Case, probe: Probe) -> bool:
+    repro = case.reading.candidates[probe.candidate]
+    return spec_for(repro, case.reading.claims[repro.bug], probe).is_timed
+
+
+def describe(probe: Probe) -> str:
+    return "".join((
+        f"script {probe.candidate + 1} on {probe.version}",
+        "".join(f" and {build_words(*other)}" for other in probe.others),
+        " with the newest Python" if probe.python == NEWEST_PYTHON else "",
+        f" with Python {probe.python}" if probe.python not in (None, NEWEST_PYTHON) else "",
+        " with compilation off" if probe.mode == "eager" else "",
+        f" against {probe.against}" if probe.against else "",
+        f" (attempt {probe.repeat + 1})" if probe.repeat else "",
+    ))  # fmt: skip
+
+
+def day_of(case: Case, packages: Mapping[str, str | None]) -> date | None:
+    """The first day by which the report was written and all of these versions were out."""
+    wanted = [(name, version) for name, version in packages.items() if version]
+    days = [case.releases.get(name, {}).get(version, Release()).date for name, version in wanted]
+    if case.releases and any(
+        name not in TIED_TO_TORCH and not day for (name, _), day in zip(wanted, days, strict=True)
+    ):
+        return None
+    return max(filter(None, (case.created, *days)), default=None)
+
+
+def does_not_fit(attempt: Attempt, claim: Claim) -> bool:
+    """Whether it failed as a library does that was made for another torch."""
+    thrown = attempt.observation and attempt.observation.uncaught
+    if not thrown or failures.compare(claim.errors, failures.from_thrown(thrown, "")):
+        return False
+    frames = [frame for link in thrown.chain for frame in link.frames if "/extras/" in frame.file]
+    lacks_a_name = any(link.kind in LACKING for link in thrown.chain)
+    return lacks_a_name or any(frame.name == "<module>" for frame in frames)
+
+
+def with_libraries(case: Case, probe: Probe, attempt: Attempt) -> Attempt:
+    """Of all that was installed, it keeps what the script imports."""
+    imported = recorded_distributions(case.reading.candidates[probe.candidate])
+    libraries = {
+        name: version
+        for name, version in attempt.libraries.items()
+        if name in imported or name in attempt.added_packages
+    }
+    for name, build in probe.others:
+        if build in case.sources or name != CommitAxis.subject:
+            libraries[case.sources[build].name if build in case.sources else name] = build
+    return attempt.model_copy(update={"libraries": dict(sorted(libraries.items()))})

@@ -1,0 +1,1 @@
+"""Pure helpers on Python source and tracebacks."""

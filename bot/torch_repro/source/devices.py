@@ -1,0 +1,134 @@
+"""Which hardware a script asks for."""
+
+import ast
+import re
+
+from torch_repro.model.finding import Obstacle
+from torch_repro.source.names import reached_nodes
+from torch_repro.source.syntax import dotted, full_name, import_origins
+
+CUDA_DEVICE = re.compile(r"cuda(?::\d*)?")
+_OTHER_DEVICE = re.compile(r"(mps|xpu|xla|hpu|npu|mtia)(?::\d+)?")
+_WAY_OUT = re.compile(r"return\b|raise\b|(?:\w+\.)?(?:exit|quit|skip\w*)\(")
+_NAMES = {"mps": "an Apple GPU (MPS)", "xpu": "an Intel GPU (XPU)"}
+_ONLY_ON_CUDA = re.compile(
+    r"torch\.cuda\.(?:Stream|ExternalStream|stream|current_stream|default_stream|Event|CUDAGraph"
+    r"|graph|graph_pool_handle|make_graphed_callables|mem_get_info|MemPool|memory\.\w+"
+    r"|\w*memory_(?:allocated|reserved|stats|summary|snapshot)|[sg]et_rng_state|nccl\.\w+)"
+)
+
+
+def uses_cuda(tree: ast.Module) -> bool:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            if CUDA_DEVICE.fullmatch(node.value) or node.value == "nccl":
+                return True
+        elif isinstance(node, ast.Call):
+            name = dotted(node.func)
+            if name.endswith(".cuda") or (name.startswith("torch.cuda.") and not _is_inert(name)):
+                return True
+            if _uses_a_gpu_unnamed(node):
+                return True
+            if any(is_device_number(value) for value in device_arguments(node)):
+                return True
+    return any(name.partition(".")[0] == "triton" for name in _imports(tree))
+
+
+def _uses_a_gpu_unnamed(call: ast.Call) -> bool:
+    name = dotted(call.func)
+    pins = any(
+        one.arg == "pin_memory" and getattr(one.value, "value", True) is not False
+        for one in call.keywords
+    )
+    return pins or name.endswith(".pin_memory") or name.startswith("torch.accelerator.")
+
+
+def _is_inert(name: str) -> bool:
+    return any(word in name for word in ("manual_seed", "is_available", "empty_cache", "custom_"))
+
+
+def _imports(tree: ast.Module) -> list[str]:
+    plain = [node.name for node in ast.walk(tree) if isinstance(node, ast.alias)]
+    return plain + list(import_origins(tree).values())
+
+
+def device_arguments(call: ast.Call) -> list[ast.expr]:
+    name = dotted(call.func)
+    takes_device = name.endswith(".to") or name in ("torch.device", "torch.set_default_device")
+    keywords = [keyword.value for keyword in call.keywords if keyword.arg == "device"]
+    return keywords + (call.args[:1] if takes_device else [])
+
+
+def is_device_number(node: ast.expr) -> bool:
+    """A bare number as a device means that GPU."""
+    if isinstance(node, ast.Constant):
+        return type(node.value) is int
+    return dotted(node).rpartition(".")[2] in ("rank", "local_rank", "gpu_id", "device_id")
+
+
+def gpus_needed(tree: ast.Module, processes: int | None) -> int:
+    """By the GPUs that it surely names, the number that it insists on, and its NCCL ranks."""
+    counts = [1, *map(_insisted_on, ast.walk(tree))]
+    for node in reached_nodes(tree, surely=True):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            if numbered := re.fullmatch(r"cuda:(\d{1,2})", node.value):
+                counts.append(int(numbered[1]) + 1)
+            elif node.value == "nccl":
+                counts.append(processes or 1)
+        elif isinstance(node, ast.Call):
+            by_number = dotted(node.func).endswith((".cuda", "cuda.set_device", "cuda.device"))
+            values = [*device_arguments(node), *(node.args[:1] if by_number else ())]
+            counts += [number + 1 for number in map(_number, values) if number]
+    return max(counts)
+
+
+def _insisted_on(node: ast.AST) -> int:
+    """`assert device_count() >= 2`, or `if device_count() < 2:` followed by a way out."""
+    test = None
+    beyond: dict[type[ast.cmpop], int] = {}
+    if isinstance(node, ast.Assert):
+        test, beyond = node.test, {ast.GtE: 0, ast.Eq: 0, ast.Gt: 1}
+    elif isinstance(node, ast.If) and _WAY_OUT.match(ast.unparse(node.body[-1])):
+        test, beyond = node.test, {ast.Lt: 0, ast.LtE: 1}
+    for part in ast.walk(test) if test else ():
+        if isinstance(part, ast.Compare) and ast.unparse(part.left).endswith("device_count()"):
+            number, relation = _number(part.comparators[0]), type(part.ops[0])
+            if number and relation in beyond:
+                return number + beyond[relation]
+    return 1
+
+
+def _number(node: ast.expr) -> int | None:
+    return node.value if isinstance(node, ast.Constant) and type(node.value) is int else None
+
+
+def other_device(tree: ast.Module) -> str | None:
+    """An accelerator other than CUDA, unless the script asks for it only under a condition."""
+    for node in reached_nodes(tree, surely=True):
+        values = device_arguments(node) if isinstance(node, ast.Call) else []
+        if isinstance(node, ast.Assign):
+            values = [node.value]
+        elif isinstance(node, ast.For) and isinstance(node.iter, ast.List | ast.Tuple):
+            values = node.iter.elts
+        elif isinstance(node, ast.Call) and dotted(node.func).endswith((".xpu", ".npu")):
+            return dotted(node.func)[-3:]
+        for value in (str(value.value) for value in values if isinstance(value, ast.Constant)):
+            if match := _OTHER_DEVICE.fullmatch(value):
+                return match[1]
+    return None
+
+
+def needs_device(device: str) -> Obstacle:
+    return Obstacle(kind="hardware", subject=_NAMES.get(device, f"an {device.upper()} device"))
+
+
+def hardware_obstacle(tree: ast.Module, gpu: bool) -> Obstacle | None:
+    if device := other_device(tree):
+        return needs_device(device)
+    origins = import_origins(tree)
+    for node in () if gpu else reached_nodes(tree, surely=True):
+        if isinstance(node, ast.Call):
+            name = full_name(node.func, origins)
+            if _ONLY_ON_CUDA.fullmatch(name):
+                return Obstacle(kind="hardware", subject=f"a CUDA GPU, for {name}")
+    return None

@@ -1,0 +1,1 @@
+"""Plumbing: files, errors, text and cancelling."""

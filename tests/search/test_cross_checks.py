@@ -1,0 +1,38 @@
+import pytest
+
+from tests.search.world import LETTERS, attempt, case_of, play, spelled
+from torch_repro.model.case import Probe
+from torch_repro.search.known_failure import TOO_RARE, cross_check_of
+
+
+def settled(world, letters):
+    """The standing of a build whose attempts go as the letters say."""
+    case = case_of(reported="2.6.0")
+    check, made = cross_check_of(case, play(case, world)[1]), {}
+    while probe := check.next_probe(Probe(0, "2.7.0a0+git1234"), made):
+        made[probe] = attempt(LETTERS[letters[probe.repeat]])
+    return check.judged_run(made)
+
+
+@pytest.mark.parametrize(
+    ("letters", "outcome", "made"),
+    [
+        ("F", "same_failure", 1),
+        ("r", "same_failure", 1),
+        ("o", "other_failure", 1),
+        ("x", "cannot_run", 1),
+        ("..", "passes", 2),
+        (".F", "same_failure", 2),
+    ],
+)
+def test_it_is_judged_by_what_the_search_confirmed(letters, outcome, made):
+    judged_run = settled(spelled("F" * 12), letters)
+    assert (judged_run.outcome, judged_run.made) == (outcome, made)
+
+
+def test_passes_do_not_clear_a_rare_failure():
+    def rarely(probe):
+        return attempt(LETTERS["F" if probe.repeat == 0 and probe.version > "2.5.1" else "."])
+
+    judged_run = settled(rarely, "." * 20)
+    assert (judged_run.outcome, judged_run.judgement.summary) == ("inconclusive", TOO_RARE)

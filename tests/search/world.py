@@ -1,0 +1,85 @@
+"""Plays an inquiry against a made-up history of torch."""
+
+from datetime import date
+
+from torch_repro.model.attempt import Attempt, Frame, Observation, Raised, Thrown
+from torch_repro.model.case import Case
+from torch_repro.model.claim import Claim, QuotedError
+from torch_repro.model.finding import Obstacle
+from torch_repro.model.options import Options
+from torch_repro.model.reading import Reading, Reporter, Repro
+from torch_repro.sandbox.harness import SCRIPT
+from torch_repro.search.library_findings import conclude
+from torch_repro.search.planning import next_step
+
+SCRIPT_TEXT = "import torch\nx = torch.ones(3)\ntorch.frobnicate(x)\nprint(x)\n"
+MESSAGE = "frobnicate(): expected a contiguous tensor for argument self"
+QUOTED = Claim(errors=(QuotedError(kind="RuntimeError", message=MESSAGE),))
+RELEASES = [
+    "2.0.0", "2.0.1", "2.1.0", "2.1.1", "2.1.2", "2.2.0", "2.3.0", "2.3.1", "2.4.0", "2.5.0",
+    "2.5.1", "2.6.0",
+]  # fmt: skip
+NIGHTLIES = [f"2.7.0.dev2024010{day}" for day in range(1, 9)]
+
+
+def thrown(*links, line=3):
+    frames = (Frame(file=SCRIPT, line=line, name="<module>"),)
+    chain = tuple(Raised(kind=kind, message=text, frames=frames) for kind, text in links)
+    return Thrown(chain=chain, traceback=f"{links[0][0]}: {links[0][1]}")
+
+
+def raising(kind, message, *causes, line=3):
+    return Observation(exit_code=1, uncaught=thrown((kind, message), *causes, line=line))
+
+
+PASSING = Observation(exit_code=0)
+# One letter a build.
+LETTERS = {
+    "F": raising("RuntimeError", MESSAGE),
+    "r": raising("RuntimeError", "strided inputs are not handled yet"),
+    "o": raising("ValueError", "something else entirely", line=2),
+    "a": raising("AttributeError", "module 'torch' has no attribute 'frobnicate'"),
+    "t": Observation(limit="time"),
+    ".": PASSING,
+    "x": None,
+}
+
+
+def case_of(listed=RELEASES, reported=None, claim=QUOTED, repros=None, created=None, **options):
+    reading = Reading(
+        candidates=tuple(repros or [Repro(script=SCRIPT_TEXT)]),
+        claim=claim,
+        reporter=Reporter(torch=reported),
+    )
+    dates = {version: date(2020 + at, 1, 1) for at, version in enumerate(listed)}
+    return Case(reading, dates, Options(**options), created=created)
+
+
+def attempt(observation, python="3.11"):
+    if observation is None:
+        return Attempt(obstacle=Obstacle(kind="install", subject="no wheel"))
+    return Attempt(python=python, observation=observation)
+
+
+def spelled(letters, versions=RELEASES):
+    by_version = dict(zip(versions, letters.replace(" ", ""), strict=True))
+    return lambda probe: attempt(LETTERS[by_version[probe.version]])
+
+
+def play(case, world, most_steps=200):
+    """The Finding and the history, after at most that many steps."""
+    history = {}
+    for _ in range(most_steps):
+        step = next_step(case, history)
+        if step is None:
+            break
+        history |= {probe: world(probe) for probe in step.probes}
+    return conclude(case, history), history
+
+
+def ranges(finding):
+    introduced, gone = finding.introduced, finding.gone
+    return (
+        introduced and (introduced.last_good, introduced.first_bad),
+        gone and (gone.last_bad, gone.first_without),
+    )
