@@ -16,7 +16,8 @@ from benchmarks.made_nightlies import nightlies_around
 from torch_repro.app.config import load_config
 from torch_repro.app.context import Context
 from torch_repro.app.reproduce import searching
-from torch_repro.features.commits.stage import find_commits
+from torch_repro.features.commits.stage import FindCommits
+from torch_repro.features.stage import Setup, run_stage
 from torch_repro.github.sources import load_report
 from torch_repro.model.config import CommitSettings, Config
 from torch_repro.model.options import Options
@@ -45,7 +46,7 @@ def measure(script: Path, config: Config, versions: Sequence[str]) -> float:
         seen = (attempt.observation for attempt in result.history.values())
         one_run = statistics.mean(one.seconds for one in seen if one)
         started = time.monotonic()
-        commits = find_commits(result, context).commits
+        commits = run_stage(FindCommits(Setup(context.config, context.progress)), result).commits
         seconds = time.monotonic() - started
     wanted, found = script.stem.rpartition("-")[2], commits.introduced or commits.gone
     answer = "none"

@@ -17,9 +17,9 @@ from torch_repro.app.context import Context
 from torch_repro.checks.comparisons import Comparison, Sample, compare
 from torch_repro.checks.judge import judge, spec_for
 from torch_repro.checks.model import JudgeInput
-from torch_repro.model.case import SMALLEST_CHANGE, Probe
-from torch_repro.model.claim import SPEED, Claim
-from torch_repro.model.config import Config
+from torch_repro.model.case import Probe
+from torch_repro.model.claim import Claim, Complaint
+from torch_repro.model.config import SMALLEST_CHANGE, Config
 from torch_repro.model.options import Options
 from torch_repro.model.reading import Repro
 from torch_repro.model.report import Report
@@ -28,7 +28,7 @@ from torch_repro.runner.forks import ForkSession
 from torch_repro.runner.provisioner import Needs
 from torch_repro.util.progress import Messages
 
-CLAIM = Claim(unobservable=SPEED)
+CLAIM = Claim(complaint=Complaint.SPEED)
 SCRIPT = """\
 import torch
 

@@ -23,14 +23,14 @@ def finding_of(tiny_settings, bubblewrap_backend, tiny_attempts):
 
     def finding_of(report):
         prepared = context.open(report)
-        case = prepared.case
+        case = prepared.inquiry.case
 
         def world(probe):
             repro = case.reading.candidates[probe.candidate]
             spec = spec_for(repro, case.reading.claims[repro.bug], probe)
             key = (probe.version, probe.python, spec.model_dump_json())
             if key not in tiny_attempts:
-                tiny_attempts[key] = make_attempt(case, Executor(prepared.provisioner), probe)
+                tiny_attempts[key] = make_attempt(Executor(prepared.provisioner), case, probe)
             return tiny_attempts[key]
 
         return play(case, world)[0]

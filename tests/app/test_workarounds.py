@@ -4,12 +4,13 @@ import json
 
 import pytest
 
-from tests.features.workarounds.entries import entry, write_entry
+from tests.features.workarounds.entries import write_entry
 from tests.support.index import TINY_TORCH, torch_wheel
 from tests.support.machine import run_report, torch_repro
 from torch_repro.app.context import Context
 from torch_repro.app.reproduce import searching
-from torch_repro.features.workarounds.stage import with_workarounds
+from torch_repro.features.stage import Setup, run_stage
+from torch_repro.features.workarounds.stage import Workarounds
 from torch_repro.model.config import Config
 from torch_repro.model.options import Options
 from torch_repro.model.report import Report
@@ -84,25 +85,25 @@ def break_the_sandbox(executor, monkeypatch):
 
 @pytest.mark.parametrize(
     ("trouble", "note"),
-    [(spend_the_budget, "The time budget ran out"), (break_the_sandbox, "Not all workarounds")],
+    [(spend_the_budget, "the time budget ran out"), (break_the_sandbox, "the bot met an error")],
 )
 @pytest.mark.usefixtures("bubblewrap_backend")
 def test_trouble_keeps_the_verdict_and_verifies_nothing_more(
-    tiny_settings, monkeypatch, trouble, note
+    tiny_settings, monkeypatch, tmp_path, trouble, note
 ):
     report = Report(body="import torch\ntorch.bug('2.4.0')\n", is_script=True)
     options = Options(versions=("2.3", "2.4"), bisect=False, error=ERROR)
-    with searching(
-        report, Context(Config(**tiny_settings), options, "bubblewrap", Messages())
-    ) as inquiry:
-        trouble(inquiry.executor, monkeypatch)
-        finding = with_workarounds(inquiry, [entry()], [])
+    write_entry(tmp_path / "frob")
+    config = Config(**tiny_settings, workarounds={"catalogue": str(tmp_path)})
+    with searching(report, Context(config, options, "bubblewrap", Messages())) as result:
+        trouble(result.executor, monkeypatch)
+        finding = run_stage(Workarounds(Setup(config, Messages())), result)
     assert listed(finding.model_dump()) == [
         ("Go back to torch 2.3.0", "2.3.0", True),
         ("Make the tensor contiguous", None, False),
     ]
-    assert finding.notes[-1].startswith(note)
-    assert finding.model_copy(update={"workarounds": (), "notes": ()}) == inquiry.finding
+    assert finding.notes[-1].startswith(f"While trying workarounds, {note}")
+    assert finding.model_copy(update={"workarounds": (), "notes": ()}) == result.finding
 
 
 def test_it_can_be_switched_off(run):

@@ -1,6 +1,15 @@
 import pytest
 
-from tests.search.world import MESSAGE, PASSING, QUOTED, SCRIPT_TEXT, raising, thrown
+from tests.search.world import (
+    MESSAGE,
+    PASSING,
+    QUOTED,
+    SCRIPT_TEXT,
+    claim_of,
+    raising,
+    repro_of,
+    thrown,
+)
 from torch_repro.checks.excerpts import excerpt
 from torch_repro.checks.judge import judge
 from torch_repro.checks.model import Confirmed, JudgeInput
@@ -130,7 +139,7 @@ def test_a_caught_exception():
     assert judged(catching(("RuntimeError", "other words")), after=shown).reworded
     assert judged(catching(("OSError", "x"), line=2), after=shown).outcome == "other_failure"
     assert judged(PASSING, after=shown).outcome == "passes"
-    assert judged(PASSING, repro=Repro(script="", catches=True)).outcome == "inconclusive"
+    assert judged(PASSING, repro=repro_of(script="", catches=True)).outcome == "inconclusive"
 
 
 def test_an_error_that_the_script_only_prints_as_text():
@@ -176,8 +185,8 @@ def test_sleeping_through_the_time_limit_is_no_hang(line, outcome):
 @pytest.mark.parametrize(
     ("claim", "repro"),
     [
-        (QUOTED, Repro(script="def f(): pass", exercises=False)),
-        (Claim(unobservable="speed"), REPRO),
+        (QUOTED, repro_of(script="def f(): pass", exercises=False)),
+        (claim_of(unobservable="speed"), REPRO),
         (Claim(), REPRO),
     ],
 )
@@ -195,7 +204,7 @@ def breaking(*breaks):
 
 
 def test_graph_breaks():
-    claim = Claim(graph_break=True, graph_break_reasons=("no rule to trace frobnicate",))
+    claim = claim_of(graph_break=True, graph_break_reasons=("no rule to trace frobnicate",))
     printing = (4, "builtin print cannot be traced")
     shown = breaking((3, "no rule to trace frobnicate"), printing)
     assert judged(breaking((3, "skipped function"), printing), claim, after=shown).reworded
@@ -252,10 +261,10 @@ def test_a_pass_must_run_the_line_that_failed_on_another_build(reached, outcome)
     ],
 )
 def test_an_error_that_gives_way_to_an_unexpected_value_is_no_pass(where, made_by, stdout, outcome):
-    repro = Repro(
+    repro = repro_of(
         script=f"import torch\na = torch.{made_by}(2, 2)\nprint((a @ a).sum())\n",
         print_comments={3: "expected: 8."} if where == "comment" else {},
     )
-    claim = Claim(errors=QUOTED.errors, expected_outputs=("tensor(8.)",) * (where == "block"))
+    claim = claim_of(errors=QUOTED.errors, expected_outputs=("tensor(8.)",) * (where == "block"))
     seen, failed = Observation(exit_code=0, stdout=stdout), raising("RuntimeError", MESSAGE)
     assert judged(seen, claim, failed, repro).outcome == outcome

@@ -1,8 +1,8 @@
 import pytest
 
-from tests.search.world import attempt, case_of, play, raising
+from tests.search.world import attempt, case_of, play, raising, repro_of
 from torch_repro.model.attempt import Measured, Observation, Recompiled
-from torch_repro.model.claim import GRAPHS, RECOMPILATION, Claim
+from torch_repro.model.claim import Claim, Complaint
 from torch_repro.model.reading import Repro
 
 SIZE = "0/0: tensor 'x' size mismatch at index 0. expected 2, actual 3"
@@ -16,7 +16,7 @@ def recompiling(times=0, reason=NAME, function="f in line 3", **seen):
 
 
 def outcomes(old, new, claim=None, script="f = torch.compile(g)\nf(1)\nf(2)\n"):
-    claim = claim or Claim(unobservable=RECOMPILATION)
+    claim = claim or Claim(complaint=Complaint.RECOMPILATION)
     case = case_of(["2.3.0", "2.6.0"], "2.3.0", claim, [Repro(script=script)])
     finding, _ = play(case, lambda probe: attempt(old if probe.version == "2.3.0" else new))
     return finding.verdict
@@ -46,7 +46,7 @@ def test_verdict(name):
 
 @pytest.mark.parametrize(("guard", "verdict"), [("y == 2.5", "fixed"), (NAME, "inconclusive")])
 def test_a_single_recompile_needs_the_quoted_guard(guard, verdict):
-    claim = Claim(unobservable=RECOMPILATION, recompile_reasons=("6/0: L['y'] == 1.5",))
+    claim = Claim(complaint=Complaint.RECOMPILATION, recompile_reasons=("6/0: L['y'] == 1.5",))
     assert outcomes(recompiling(1, guard), recompiling(), claim) == verdict
 
 
@@ -58,7 +58,7 @@ def test_a_single_call_cannot_clear_the_report():
 def test_too_many_graphs():
     split = Measured(compiled_functions=3, graphs=3)
     old = Observation(exit_code=0, measured=split, graph_breaks=("Tensor.item",))
-    assert outcomes(old, recompiling(), Claim(unobservable=GRAPHS)) == "fixed"
+    assert outcomes(old, recompiling(), Claim(complaint=Complaint.GRAPHS)) == "fixed"
 
 
 @pytest.mark.parametrize(("calls", "outcome"), [("1\n", "passes"), ("2\n", "inconclusive")])
@@ -69,7 +69,7 @@ def test_a_build_that_no_longer_recompiles_must_also_print_what_eager_prints(cal
         times = 3 if probe.version == "2.3.0" else 0
         return attempt(recompiling(times, prints=((3, calls),), stdout=calls))
 
-    repro = Repro(script="f = torch.compile(g)\nf(1)\nprint(f(2))\n", compiles=True)
-    case = case_of(["2.3.0", "2.6.0"], "2.3.0", Claim(unobservable=RECOMPILATION), [repro])
+    repro = repro_of(script="f = torch.compile(g)\nf(1)\nprint(f(2))\n", compiles=True)
+    case = case_of(["2.3.0", "2.6.0"], "2.3.0", Claim(complaint=Complaint.RECOMPILATION), [repro])
     finding, _ = play(case, world)
     assert [run.outcome for run in finding.runs] == ["same_failure", outcome]

@@ -1,13 +1,12 @@
 import pytest
 
-from tests.search.world import MESSAGE, QUOTED, SCRIPT_TEXT, raising, thrown
+from tests.search.world import MESSAGE, QUOTED, SCRIPT_TEXT, raising, repro_of, thrown
 from torch_repro.checks.judge import judge
 from torch_repro.checks.model import JudgeInput
 from torch_repro.model.attempt import Observation
 from torch_repro.model.claim import Claim, QuotedError
-from torch_repro.model.reading import Repro
 
-ON_GPU = Repro(script=SCRIPT_TEXT, uses_cuda=True)
+ON_GPU = repro_of(script=SCRIPT_TEXT, uses_cuda=True)
 BF16 = "UserWarning: Tesla T4 does not support bfloat16 compilation natively, skipping"
 FEW_SMS = "W0101 utils.py:1] Not enough SMs to use max_autotune_gemm mode"
 REFUSALS = {

@@ -1,10 +1,8 @@
 import pytest
 
-from tests.search.world import attempt, case_of, play, ranges
+from tests.search.world import attempt, case_of, claim_of, play, ranges, repro_of
 from torch_repro.checks.printed import SINGLE_PRECISION, compare, tolerance_for
 from torch_repro.model.attempt import Observation
-from torch_repro.model.claim import Claim
-from torch_repro.model.reading import Repro
 
 SCRIPT = "import torch\nprint(compiled(x))\nprint(other)\n"
 FIXED = ("2.3.1", "2.4.0")
@@ -21,8 +19,8 @@ def inquire(before, after, eager=None, **claim):
             return attempt(eager(probe))
         return attempt(before if probe.version < "2.4" else after)
 
-    repros = [Repro(script=SCRIPT, compiles=eager is not None)]
-    case = case_of(reported="2.3.1", claim=Claim(wrong_result=True, **claim), repros=repros)
+    repros = [repro_of(script=SCRIPT, compiles=eager is not None)]
+    case = case_of(reported="2.3.1", claim=claim_of(wrong_result=True, **claim), repros=repros)
     finding, _ = play(case, world)
     return finding.verdict, ranges(finding)[1]
 

@@ -7,6 +7,7 @@ from torch_repro.model.reading import Reading, Reporter
 from torch_repro.model.report import Report
 from torch_repro.reading.case_file import HELP, case_report, case_text
 from torch_repro.reading.read import read
+from torch_repro.reading.stored import StoredClaim
 from torch_repro.util.errors import BadInputError
 
 BODY = """# Stacking fails
@@ -48,7 +49,7 @@ def test_any_quoted_text_survives(text):
 
 
 def test_each_key_of_a_claim_is_explained():
-    assert {*Claim.model_fields, *Reporter.model_fields} <= HELP.keys()
+    assert {*StoredClaim.model_fields, *Reporter.model_fields} <= HELP.keys()
 
 
 def test_a_case_written_by_hand():

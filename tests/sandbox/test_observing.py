@@ -2,6 +2,9 @@
 
 import pytest
 
+from torch_repro.model import attempt
+from torch_repro.sandbox.harness import SCRIPT, WORK
+
 pytestmark = pytest.mark.sandbox
 
 CHAINED = """\
@@ -94,3 +97,7 @@ def test_importing_torch_leaves_the_collector_as_the_script_set_it(start):
     sandbox, files = start(), {"torch.py": "def manual_seed(seed): pass"}
     printed = [sandbox(script.format(first), files=files).stdout for first in ("", "gc.disable()")]
     assert printed == ["True None\n", "False None\n"]
+
+
+def test_the_bot_knows_where_the_harness_puts_the_script():
+    assert (attempt.WORK, attempt.SCRIPT) == (WORK, SCRIPT)

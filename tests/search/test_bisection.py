@@ -1,5 +1,4 @@
 import math
-from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -42,7 +41,7 @@ def test_a_cheap_item_near_the_middle_is_asked_for_first():
 @pytest.mark.parametrize("stored", [False, True], ids=["empty", "stored"])
 def test_one_boundary_takes_few_builds(builds, stored):
     case = case_of(builds, reported=builds[-1])
-    case = replace(case, stored=frozenset(builds[::3] if stored else ()))
+    case = case.with_hints(stored=frozenset(builds[::3] if stored else ()))
     for first_bad in range(PATCHES[0], len(builds), 1 if builds == RELEASES else 9):
         letters = "." * first_bad + "F" * (len(builds) - first_bad)
         finding, _ = play(case, spelled(letters, builds))

@@ -11,11 +11,11 @@ from tests.search.world import RELEASES, attempt, case_of, play, ranges
 from torch_repro.checks.comparisons import LOOKS, estimate
 from torch_repro.comment.render import render
 from torch_repro.model.attempt import Measured, Observation
-from torch_repro.model.claim import MEMORY, SPEED, Claim
-from torch_repro.search.library_findings import conclude
+from torch_repro.model.claim import Claim, Complaint, Wording
+from torch_repro.search.inquiry import Inquiry
 from torch_repro.sweep.recheck import next_probes
 
-SLOWER = Claim(unobservable=SPEED, regression=True)
+SLOWER = Claim(complaint=Complaint.SPEED, wording=Wording(regression=True))
 
 
 def timed(factors, noise=0.05, seed=0):
@@ -80,7 +80,9 @@ def test_the_smallest_change_can_be_set():
 
 
 def test_with_nothing_to_compare_against_it_shows_its_timings_and_asks():
-    finding, _ = play(reported_on("2.4.0", None, Claim(unobservable=SPEED)), timed({}, noise=0))
+    finding, _ = play(
+        reported_on("2.4.0", None, Claim(complaint=Complaint.SPEED)), timed({}, noise=0)
+    )
     assert (finding.verdict, finding.question) == ("inconclusive", "better_version")
     assert "| 2.4.0 | 1 s | 1 |" in render(finding)
 
@@ -94,7 +96,7 @@ def test_a_guessed_baseline_can_confirm_but_not_clear(factors, verdict):
 
 @pytest.mark.parametrize(("factor", "verdict"), [(2, "reproduced"), (1.4, "not_reproduced")])
 def test_a_peak_of_memory_must_also_grow_by_enough_megabytes(factor, verdict):
-    case = reported_on("2.4.0", claim=Claim(unobservable=MEMORY))
+    case = reported_on("2.4.0", claim=Claim(complaint=Complaint.MEMORY))
     assert play(case, timed({"2.3.0": factor}, noise=0), 999)[0].verdict == verdict
 
 
@@ -133,7 +135,7 @@ def test_a_recheck_times_the_new_build_in_turns_with_the_baseline():
     world, case = timed({"2.3.0": 3, "2.7.0": 1}), reported_on("2.4.0", bisect=False)
     _, history = play(case, world)
     later = replace(case, builds={**case.builds, "2.7.0": None})
-    while probes := next_probes(later, history, ["2.7.0"]):
+    while probes := next_probes(Inquiry(later), history, ["2.7.0"]):
         history |= {probe: world(probe) for probe in probes}
-    assert conclude(later, history).verdict == "fixed"
+    assert Inquiry(later).finding(history).verdict == "fixed"
     assert {probe.version for probe in history if probe.against == "2.7.0"} == {"2.1.0"}

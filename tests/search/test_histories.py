@@ -15,6 +15,7 @@ from tests.search.world import (
     case_of,
     play,
     ranges,
+    repro_of,
     spelled,
 )
 from torch_repro.comment.render import render
@@ -198,7 +199,7 @@ def test_a_passing_control_does_not_answer_for_a_script_that_cannot_run():
     ],
 )
 def test_with_nothing_quoted(said_to_fail, letters, verdict):
-    repros = [Repro(script=SCRIPT_TEXT, said_to_fail=said_to_fail)]
+    repros = [repro_of(script=SCRIPT_TEXT, said_to_fail=said_to_fail)]
     finding, _ = play(case_of(reported="2.3.1", claim=Claim(), repros=repros), spelled(letters))
     assert finding.verdict == verdict
 
@@ -207,7 +208,7 @@ def test_with_nothing_quoted(said_to_fail, letters, verdict):
     ("letters", "verdict"), [("." * 12, "inconclusive"), ("F" * 8 + "....", "fixed")]
 )
 def test_a_pass_on_the_cpu_counts_only_after_a_failure_there(letters, verdict):
-    repros = [Repro(script=SCRIPT_TEXT, moved_to_cpu=True)]
+    repros = [repro_of(script=SCRIPT_TEXT, moved_to_cpu=True)]
     finding, _ = play(case_of(reported="2.3.1", repros=repros), spelled(letters))
     assert finding.verdict == verdict
 

@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 
-from tests.search.world import LETTERS, SCRIPT_TEXT, attempt, case_of, play
+from tests.search.world import LETTERS, SCRIPT_TEXT, attempt, case_of, play, repro_of
 from torch_repro.comment.render import render
 from torch_repro.model.options import NEWEST_PYTHON
-from torch_repro.model.reading import Repro
 
-CASE = case_of(reported="2.3.0", repros=[Repro(script=SCRIPT_TEXT, compiles=True)])
+CASE = case_of(reported="2.3.0", repros=[repro_of(script=SCRIPT_TEXT, compiles=True)])
 
 
 def world(on_newest_python):

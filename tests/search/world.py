@@ -7,10 +7,10 @@ from torch_repro.model.case import Case
 from torch_repro.model.claim import Claim, QuotedError
 from torch_repro.model.finding import Obstacle
 from torch_repro.model.options import Options
-from torch_repro.model.reading import Reading, Reporter, Repro
+from torch_repro.model.reading import Devices, Reading, Reporter, Repro, Role, Traits
+from torch_repro.reading.stored import StoredClaim
 from torch_repro.sandbox.harness import SCRIPT
-from torch_repro.search.library_findings import conclude
-from torch_repro.search.planning import next_step
+from torch_repro.search.inquiry import Inquiry, Subject
 
 SCRIPT_TEXT = "import torch\nx = torch.ones(3)\ntorch.frobnicate(x)\nprint(x)\n"
 MESSAGE = "frobnicate(): expected a contiguous tensor for argument self"
@@ -45,6 +45,20 @@ LETTERS = {
 }
 
 
+def repro_of(script, **keys):
+    """Takes the keys of a Repro's parts as if they were its own."""
+    for name, part in {"devices": Devices, "traits": Traits, "role": Role}.items():
+        keys[name] = part(**{key: keys.pop(key) for key in part.model_fields if key in keys})
+    return Repro(script=script, **keys)
+
+
+def claim_of(**keys):
+    """Takes the keys of a case file's claim."""
+    for name in ("errors", "expected_errors", "unlabelled_errors"):
+        keys[name] = [error.model_dump() for error in keys.get(name, ())]
+    return StoredClaim(**keys).claim()
+
+
 def case_of(listed=RELEASES, reported=None, claim=QUOTED, repros=None, created=None, **options):
     reading = Reading(
         candidates=tuple(repros or [Repro(script=SCRIPT_TEXT)]),
@@ -66,15 +80,15 @@ def spelled(letters, versions=RELEASES):
     return lambda probe: attempt(LETTERS[by_version[probe.version]])
 
 
-def play(case, world, most_steps=200):
+def play(case, world, most_steps=200, subject=None):
     """The Finding and the history, after at most that many steps."""
-    history = {}
+    history, inquiry = {}, Inquiry(case, subject or Subject())
     for _ in range(most_steps):
-        step = next_step(case, history)
+        step = inquiry.next_step(history)
         if step is None:
             break
         history |= {probe: world(probe) for probe in step.probes}
-    return conclude(case, history), history
+    return inquiry.finding(history), history
 
 
 def ranges(finding):

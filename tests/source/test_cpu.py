@@ -34,8 +34,8 @@ def test_moves(before, after):
 def test_move_is_disclosed_and_only_without_a_gpu(gpu, call):
     candidate = repaired("import torch\ntorch.ones(1).cuda()", gpu=gpu)
     assert candidate.script == f"import torch\ntorch.ones(1).{call}()\n"
-    assert candidate.uses_cuda
-    assert candidate.moved_to_cpu == ("moved to the CPU" in candidate.repairs) == (not gpu)
+    assert candidate.devices.uses_cuda
+    assert candidate.devices.moved_to_cpu == ("moved to the CPU" in candidate.repairs) == (not gpu)
 
 
 def test_speed_on_cuda_needs_the_hardware():

@@ -105,17 +105,6 @@ def test_bad_input_is_named(tmp_path, monkeypatch, arguments, cause):
         app(arguments.split(), standalone_mode=False)
 
 
-def test_a_database_of_schema_1_opens_whole(tmp_path):
-    with closing(sqlite3.connect(tmp_path / "sweep.sqlite")) as stored:
-        stored.executescript((Path(__file__).parent / "schema-1.sql").read_text())
-    with open_database(tmp_path) as database:
-        (record,) = database.records()
-        assert (record.finding.verdict, record.watched) == ("reproduced", True)
-        (attempt,) = database.history(record.key).values()
-        assert attempt.observation.uncaught.chain[0].kind == "RuntimeError"
-        assert list(database.posts()) == [record.key]
-
-
 @pytest.mark.parametrize(
     ("content", "more", "cause"),
     [

@@ -6,15 +6,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.search.world import LETTERS, NIGHTLIES, RELEASES, attempt, case_of
+from tests.search.world import LETTERS, NIGHTLIES, RELEASES, attempt, case_of, repro_of
 from torch_repro.app.context import Context, PreparedCase
 from torch_repro.model.case import Probe
 from torch_repro.model.claim import Claim
 from torch_repro.model.config import Config
 from torch_repro.model.options import Options
-from torch_repro.model.reading import Repro
 from torch_repro.model.report import Report
 from torch_repro.search.first_builds import newest_builds
+from torch_repro.search.inquiry import Inquiry
 from torch_repro.sweep import recheck
 from torch_repro.sweep.database import open_database
 from torch_repro.sweep.items import Item, Shard
@@ -31,13 +31,13 @@ class MadeUpContext(Context):
 
     def open(self, report):
         backend = SimpleNamespace(name="docker")
-        provisioner = SimpleNamespace(backend=backend, stopped_by=self.stopped_by, builds={})
+        provisioner = SimpleNamespace(backend=backend, builds={})
         provisioner.wanted = lambda version, needs: None
         self.provisioner = provisioner
-        return PreparedCase(self.case, report.source, provisioner)
+        return PreparedCase(Inquiry(self.case), report.source, provisioner)
 
     def stopped_by(self, cancellation):
-        return nullcontext(self.provisioner)
+        return nullcontext(self)
 
     def executor(self, prepared, reused, compiled_on):
         return self
@@ -112,7 +112,7 @@ def test_a_nightly_that_cannot_run_is_no_news(database):
 
 
 def test_a_report_without_version_or_error_keeps_its_first_home(database):
-    repros = [Repro(script="import torch\n\ntorch.frobnicate()\n", said_to_fail=True)]
+    repros = [repro_of(script="import torch\n\ntorch.frobnicate()\n", said_to_fail=True)]
     report = Watched(database, failing_until("2.6"), RELEASES[:-1], claim=Claim(), repros=repros)
     report.sweep(RELEASES)
     assert report.record.finding.verdict == "fixed"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from torch_repro.model.finding import Finding, FoundCommit
-from torch_repro.model.subject import as_told
+from torch_repro.model.subject import for_display
 from torch_repro.util.progress import Progress
 
 PREFIX = "result: "
@@ -16,14 +16,14 @@ class Announcer:
 
     def while_searching(self, finding: Finding) -> None:
         """One failure is evidence. A pass is none until it has been repeated."""
-        failing = [run.torch for run in as_told(finding).runs if run.outcome == "same_failure"]
+        failing = [run.torch for run in for_display(finding).runs if run.outcome == "same_failure"]
         is_newest = finding.verdict == "reproduced" and finding.latest_tried
         if failing and (is_newest or not self._said):
             self._say(f"reproduces on {failing[-1]}")
 
     def after_searching(self, finding: Finding) -> None:
         self.while_searching(finding)
-        for line in _settled(as_told(finding)):
+        for line in _settled(for_display(finding)):
             self._say(line)
 
     def _say(self, line: str) -> None:

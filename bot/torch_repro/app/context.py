@@ -1,7 +1,7 @@
 """What the reports of one command share: the config, the sandbox, the store and the builds."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property, partial
 from pathlib import Path
@@ -12,38 +12,52 @@ from torch_repro.builds.interpreters import Interpreters
 from torch_repro.builds.listing import Listing, list_all
 from torch_repro.builds.store import GB, Store, default_home
 from torch_repro.builds.tools import Tools
-from torch_repro.features.libraries.finding_out import Libraries
-from torch_repro.features.local_builds.environment import LocalBuild
-from torch_repro.features.triage.earlier_issues import load_failures
-from torch_repro.features.workarounds.catalogue import load_catalogue
+from torch_repro.features.commits.stage import FindCommits
+from torch_repro.features.cpu_check.stage import CpuCheck
+from torch_repro.features.libraries.lookup import LibraryLookup
+from torch_repro.features.local_builds.stage import LocalBuilds
+from torch_repro.features.minimize.stage import Minimize
+from torch_repro.features.stage import Setup, Stage
+from torch_repro.features.triage.stage import Triage
+from torch_repro.features.workarounds.stage import Workarounds
 from torch_repro.model.axis import line_heads, newest_of, resolve_name
 from torch_repro.model.case import Case, History
 from torch_repro.model.config import Config, SandboxName
 from torch_repro.model.finding import Finding, Obstacle
-from torch_repro.model.options import Options
+from torch_repro.model.options import Device, Options
 from torch_repro.model.privacy import for_publishing
 from torch_repro.model.reading import Reading, Repro
 from torch_repro.model.report import Report
 from torch_repro.reading.read import read
+from torch_repro.reading.scripts.packages import allowed_packages
 from torch_repro.runner.attempt_cache import AttemptCache
 from torch_repro.runner.executor import Executor
 from torch_repro.runner.provisioner import Provisioner
 from torch_repro.runner.scheduler import jobs_that_fit
 from torch_repro.sandbox.backend import Backend
 from torch_repro.sandbox.choosing import choose_backend
-from torch_repro.search.libraries import next_step
-from torch_repro.search.library_findings import conclude
+from torch_repro.search.inquiry import Inquiry
 from torch_repro.util.cancellation import Cancellation
 from torch_repro.util.errors import BadInputError, ReproError, cause_of
 from torch_repro.util.host import require_linux
 from torch_repro.util.progress import Progress
 
+# All that follows the verdict, the most wanted first: the time budget may cut the list short.
+STAGES: tuple[Callable[[Setup], Stage], ...] = (
+    LocalBuilds,
+    CpuCheck,
+    FindCommits,
+    Workarounds,
+    Minimize,
+    Triage,
+)
+
 
 @dataclass(frozen=True)
 class PreparedCase:
-    """A Case with the provisioner that can run it."""
+    """An inquiry with the provisioner that can run it."""
 
-    case: Case
+    inquiry: Inquiry
     source: str
     # None when nothing can be run.
     provisioner: Provisioner | None = None
@@ -51,15 +65,16 @@ class PreparedCase:
     config_file: Path | None = None
 
     def finding(self, history: History, budget_minutes: float | None) -> Finding:
-        """If a budget is given and a step is left, the budget is what ended the inquiry."""
-        finding = conclude(self.case, history)
-        if budget_minutes and self.provisioner and (step := next_step(self.case, history)):
-            cause = f"The time budget of {budget_minutes:g} minutes ran out"
-            if self.provisioner.cancellation.interrupted:
-                cause = "The run was stopped"
-                if finding.verdict in ("fixed", "not_reproduced"):
-                    # Its passes may not have been repeated.
-                    finding = finding.model_copy(update={"verdict": "inconclusive"})
+        """If a budget is given and a step is left, the budget or a signal ended the inquiry."""
+        step = budget_minutes and self.provisioner and self.inquiry.next_step(history)
+        is_stopped = bool(step and self.provisioner and self.provisioner.cancellation.interrupted)
+        finding = self.inquiry.finding(history, is_stopped=is_stopped)
+        if step:
+            cause = (
+                "The run was stopped"
+                if is_stopped
+                else f"The time budget of {budget_minutes:g} minutes ran out"
+            )
             finding = finding.with_notes(f"{cause} while {step.purpose}; this is what was known.")
         return finding.changed(
             source=self.source,
@@ -78,15 +93,13 @@ class Context:
         options: Options,
         sandbox: SandboxName | None,
         progress: Progress,
-        local_builds: Sequence[LocalBuild] = (),
+        environments: Sequence[Path] = (),
         cancellation: Cancellation | None = None,
     ) -> None:
         require_linux()
         self.config, self.progress, self._sandbox = config, progress, sandbox or config.sandbox
-        self.local_builds = local_builds
-        # A mistake in a catalogue shows before the runs, not after them.
-        self.catalogue = load_catalogue(config) if config.workarounds.enabled else []
-        self.swept_failures = load_failures(config.earlier)
+        self.environments = environments
+        self.stages = [make(Setup(config, progress, environments)) for make in STAGES]
         configured = {
             "python": options.python or config.python,
             "package": options.package or config.package,
@@ -95,13 +108,15 @@ class Context:
         self.options = options.model_copy(update=configured)
         self.jobs = config.jobs or jobs_that_fit(config.limits)
         self.cancellation = cancellation or Cancellation()
-        self.libraries = Libraries(config, self.options, progress, Tools(self.cancellation))
+        self.libraries = LibraryLookup(config, self.options, progress, Tools(self.cancellation))
         self._provisioners: dict[tuple[bool, str | None], tuple[Provisioner, Listing]] = {}
 
     def open(self, report: Report, *, even_if_nothing_runs: bool = False) -> PreparedCase:
         options, config = self.options, self.config
         reading = read_report(report, options, config, gpu=bool(self._gpus))
-        asks = options.device == "cuda" or any(repro.uses_cuda for repro in reading.candidates)
+        asks = options.device == "cuda" or any(
+            repro.devices.uses_cuda for repro in reading.candidates
+        )
         gpus = self._gpus if asks else []
         if gpus and self._backend.name != "docker":
             gpus, reading = [], read_report(report, options, config)
@@ -109,29 +124,17 @@ class Context:
             reading = with_gpus(reading, len(gpus))
         reading = self.libraries.with_obstacles(reading)
         if all(repro.obstacle for repro in reading.candidates) and not even_if_nothing_runs:
-            return PreparedCase(Case(reading, {}, options), report.source, config_file=config.file)
+            return PreparedCase(
+                Inquiry(Case(reading, {}, options)), report.source, config_file=config.file
+            )
         provisioner, listing = self._provisioner(gpus, reading.reporter.cuda if gpus else None)
         dates = {version: build.date for version, build in listing.builds.items()}
-        case = Case(
-            reading,
-            dates,
-            options,
-            config.floor,
-            report.created,
-            "cuda" if gpus else "cpu",
-            extra_packages=config.allowed_packages(options.package),
-            smallest_change=config.smallest_change,
-        )
-        case, hints = (
-            self.libraries.with_versions(case),
-            [*filter(None, (options.good, options.bad))],
-        )
-        if case.subject:
-            self.libraries.check_names(hints)
-        else:
-            check_names(hints, listing)
-        untested = self.libraries.untested(case) if case.subject else listing.untested
-        return PreparedCase(case, report.source, provisioner, untested, config.file)
+        device: Device = "cuda" if gpus else "cpu"
+        case = Case(reading, dates, options, config.floor, report.created, device)
+        inquiry = self.libraries.inquiry(replace(case, smallest_change=config.smallest_change))
+        check_names([*filter(None, (inquiry.case.options.good, inquiry.case.options.bad))], listing)
+        untested = self.libraries.untested(inquiry, listing.untested)
+        return PreparedCase(inquiry, report.source, provisioner, untested, config.file)
 
     def executor(
         self, prepared: PreparedCase, reused: Collection[str], compiled_on: Collection[str]
@@ -140,8 +143,12 @@ class Context:
 
     def for_publishing(self, finding: Finding) -> Finding:
         history = self.config.commits.history
-        local = (folder for build in self.local_builds for folder in build.folders)
-        folders = [Path.home(), default_home(), *local, *([Path(history)] if history else [])]
+        folders = [
+            Path.home(),
+            default_home(),
+            *self._private_folders,
+            *([Path(history)] if history else []),
+        ]
         return for_publishing(finding, filter(Path.is_absolute, folders))
 
     def say_what_was_remembered(self) -> None:
@@ -157,6 +164,10 @@ class Context:
     def newest(self) -> list[str]:
         """The latest release and nightly. It meets any error that running a report would."""
         return [*newest_of(list(self._provisioner((), None)[1].builds)), *self.libraries.newest]
+
+    @property
+    def _private_folders(self) -> list[Path]:
+        return [folder for stage in self.stages for folder in stage.private_folders]
 
     @cached_property
     def _gpus(self) -> list[Gpu]:
@@ -191,9 +202,7 @@ class Context:
                 gpus,
                 cancellation,
                 fresh=options.fresh,
-                untrusted=[
-                    build.folders[0] for build in self.local_builds if build.folders[0].parts[2:]
-                ],
+                untrusted=[one for one in self._private_folders if one.parts[2:]],
             )
             self._provisioners[key] = provisioner, listing
         return self._provisioners[key]
@@ -235,7 +244,7 @@ def make_provisioner(
 
 
 def read_report(report: Report, options: Options, config: Config, *, gpu: bool = False) -> Reading:
-    allowed = config.allowed_packages(options.package)
+    allowed = allowed_packages(config, options.package)
     return read(
         report, gpu=gpu, code=options.code, error=options.error, extra_packages=allowed
     ).with_variables(options.env)
@@ -254,9 +263,9 @@ def with_gpus(reading: Reading, found: int) -> Reading:
     """For a run on CUDA: each script that needs more GPUs than were found gets an obstacle."""
 
     def checked(repro: Repro) -> Repro:
-        if found >= repro.gpus or (found and repro.obstacle):
+        if found >= repro.devices.gpus or (found and repro.obstacle):
             return repro
-        subject = f"{repro.gpus} CUDA GPUs (found {found})" if found else "a CUDA GPU"
-        return repro.model_copy(update={"obstacle": Obstacle(kind="hardware", subject=subject)})
+        subject = f"{repro.devices.gpus} CUDA GPUs (found {found})" if found else "a CUDA GPU"
+        return repro.but(obstacle=Obstacle(kind="hardware", subject=subject))
 
-    return reading.model_copy(update={"candidates": tuple(map(checked, reading.candidates))})
+    return reading.but(candidates=tuple(map(checked, reading.candidates)))

@@ -1,44 +1,23 @@
 """One report's way from its text to its Finding."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from torch_repro.app.announcing import Announcer
 from torch_repro.app.context import Context
-from torch_repro.features.commits.stage import find_commits
-from torch_repro.features.cpu_check.stage import run_on_cpu
 from torch_repro.features.guesses.guesser import Guesser
-from torch_repro.features.local_builds.stage import run_on_local_builds
-from torch_repro.features.minimize.stage import minimize_if_asked
-from torch_repro.features.stage import Result
-from torch_repro.features.triage.stage import name_earlier_issues, suggest_labels
-from torch_repro.features.workarounds.stage import find_workarounds
-from torch_repro.model.case import History
+from torch_repro.features.stage import Result, run_stage
+from torch_repro.model.case import History, Step
 from torch_repro.model.finding import Finding
 from torch_repro.model.report import Report
 from torch_repro.runner.executor import Executor
 from torch_repro.runner.loop import drive
 from torch_repro.runner.probes import describe, stored_builds
-from torch_repro.search.concluding import leading_case
-from torch_repro.search.library_findings import conclude
 from torch_repro.util.cancellation import CancelledError, time_budget
 from torch_repro.util.files import write_text
-
-Stage = Callable[[Result, Context], Finding]
-
-# All that follows the verdict, the most wanted first: the time budget may cut the list short.
-STAGES: tuple[Stage, ...] = (
-    run_on_local_builds,
-    run_on_cpu,
-    find_commits,
-    find_workarounds,
-    minimize_if_asked,
-    name_earlier_issues,
-    suggest_labels,
-)
 
 
 def reproduce(report: Report, context: Context, logs: Path | None = None) -> Finding:
@@ -62,34 +41,35 @@ def searching(
 ) -> Iterator[Result]:
     """Reads the report and searches the builds. The time budget lasts until the block ends."""
     prepared, minutes = context.open(report), context.config.budget_minutes
-    case, provisioner = prepared.case, prepared.provisioner
-    if provisioner is None:
-        yield Result(case, {}, prepared.finding({}, minutes), report=report)
+    if (provisioner := prepared.provisioner) is None:
+        yield Result(report, prepared.finding({}, minutes))
         return
-    case = replace(case, stored=stored_builds(case, provisioner))
-    prepared, executor = replace(prepared, case=case), Executor(provisioner, case.stored)
-    guesser = Guesser(case, report, context.catalogue, provisioner.builds)
+    inquiry = prepared.inquiry.with_hints(stored=stored_builds(prepared.inquiry.case, provisioner))
+    executor = Executor(provisioner, inquiry.case.hints.stored)
+    guesser = Guesser(inquiry.case, report, context.stages, provisioner.builds)
+
+    def next_step(so_far: History) -> Step | None:
+        return inquiry.with_hints(guesses=guesser.chosen()).next_step(so_far)
 
     def watch(so_far: History) -> None:
-        known = conclude(prepared.case, so_far)
+        known = inquiry.finding(so_far)
         guesser.note(known, so_far)
         if announcer:
             announcer.while_searching(known)
 
     with time_budget(minutes * 60, context.cancellation) as deadline:
-        history = drive(case, executor, context.jobs, watch, guesser.case)
-        finding = prepared.finding(history, minutes)
-        case = leading_case(case, history)
-        yield Result(case, history, finding, executor, context.jobs, deadline, report)
+        history = drive(inquiry.case, executor, context.jobs, next_step, watch)
+        finding = replace(prepared, inquiry=inquiry).finding(history, minutes)
+        yield Result(report, finding, history, inquiry.failure(history), executor, deadline)
 
 
 def run_stages(result: Result, context: Context, announcer: Announcer | None = None) -> Finding:
-    for stage in STAGES:
+    for stage in context.stages:
         if context.cancellation.interrupted:
             break
         if announcer:
             announcer.after_searching(result.finding)
-        result = replace(result, finding=stage(result, context))
+        result = replace(result, finding=run_stage(stage, result))
     return result.finding
 
 

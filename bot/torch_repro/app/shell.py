@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 from torch_repro.app.context import Context
@@ -11,7 +12,6 @@ from torch_repro.model.report import Report
 from torch_repro.runner.probes import needs_for
 from torch_repro.sandbox.shell import Shell, Terminal
 from torch_repro.search.first_builds import home_builds
-from torch_repro.search.library_builds import searched_case
 from torch_repro.util.errors import BadInputError
 
 
@@ -19,7 +19,10 @@ from torch_repro.util.errors import BadInputError
 def open_shell(report: Report, context: Context) -> Iterator[Callable[[Terminal | None], Shell]]:
     """On the build that the options name, or else on the reporter's. Gives what starts it."""
     prepared = context.open(report, even_if_nothing_runs=True)
-    case, provisioner = searched_case(prepared.case), prepared.provisioner
+    case, provisioner = (
+        prepared.inquiry.subject.searched(prepared.inquiry.case),
+        prepared.provisioner,
+    )
     assert provisioner
     builds = home_builds(case)
     if not builds:
@@ -27,8 +30,9 @@ def open_shell(report: Report, context: Context) -> Iterator[Callable[[Terminal 
     repro = next(
         iter(case.reading.candidates), Repro(script="import torch\n", env=case.options.env)
     )
+    case = replace(case, reading=case.reading.but(candidates=(repro,)))
     probe = case.probe(0, builds[0])
-    wanted = provisioner.wanted(probe.version, needs_for(case, probe, repro))
+    wanted = provisioner.wanted(probe.version, needs_for(case, probe))
     spec = Spec(script=repro.script, files=repro.files, env=repro.env)
     with provisioner.open(wanted) as (sandbox, _):
         launcher = "python"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from torch_repro.app.context import check_names, make_provisioner, open_store
 from torch_repro.builds.listing import list_all
 from torch_repro.features.workarounds.catalogue import Entry, load_catalogue
-from torch_repro.features.workarounds.matching import why_it_does_not_hold
+from torch_repro.features.workarounds.matching import run_entry, why_entry_fails
 from torch_repro.model.axis import line_heads, ordered, resolve_name
 from torch_repro.model.config import Config, SandboxName
 from torch_repro.runner.executor import Executor
@@ -58,11 +58,11 @@ def check_entries(
         for version in ordered(version for builds in plan.values() for version in builds):
             due = [entry for entry in entries if version in plan[entry.name]]
             # One warmed process then serves them all.
-            compiles = any(entry.repro(entry.failing).compiles for entry in due)
+            compiles = any(entry.repro(entry.failing).traits.compiles for entry in due)
             for entry in due:
                 packages = dict.fromkeys(entry.about.packages)
                 needs = Needs(compiles, packages, config.python, bool(config.python))
-                problem = why_it_does_not_hold(entry, session.check(entry, version, needs))
+                problem = why_entry_fails(entry, run_entry(session, entry, version, needs))
                 yield EntryCheck(entry, version, problem)
 
 

@@ -92,13 +92,13 @@ def compare(
             if made is None:
                 return Comparison("sample_more", next_turn=(is_baseline, number))
             sides[is_baseline].append(made)
-        found = _so_far(sides[True], sides[False], baseline, smallest)
+        found = _compare_samples(sides[True], sides[False], baseline, smallest)
         if found.answer != "sample_more":
             return found
 
 
 def measurement_of(samples: Sequence[Sample], quantity: Quantity | None = None) -> Measurement:
-    quantity = quantity or _telling(samples)[0]
+    quantity = quantity or _quantities_to_compare(samples)[0]
     values = [one[quantity] for one in samples if quantity in one]
     return Measurement(
         kind=quantity.kind, line=quantity.line or None, median=median(values), samples=len(values)
@@ -123,9 +123,11 @@ def judgement_of(comparison: Comparison, symptom: Symptom | None, smallest: floa
     return Judgement("passes", f"no change found: {size}; {visible}", symptom=symptom)
 
 
-def _so_far(base: list[Sample], other: list[Sample], baseline: str, smallest: float) -> Comparison:
+def _compare_samples(
+    base: list[Sample], other: list[Sample], baseline: str, smallest: float
+) -> Comparison:
     found = []
-    for quantity in _telling([*base, *other]):
+    for quantity in _quantities_to_compare([*base, *other]):
         before, after = ([one[quantity] for one in side] for side in (base, other))
         if len(before) not in LOOKS:
             return Comparison("sample_more")
@@ -133,7 +135,7 @@ def _so_far(base: list[Sample], other: list[Sample], baseline: str, smallest: fl
         if quantity.kind == "peak_memory" and median(after) - median(before) < FEWEST_MEGABYTES:
             result = replace(result, answer="same")
         ratio = Ratio(baseline=baseline, estimate=result.ratio, low=result.low, high=result.high)
-        measurement = measurement_of(other, quantity).model_copy(update={"ratio": ratio})
+        measurement = measurement_of(other, quantity).but(ratio=ratio)
         found.append((ORDER.index(result.answer), -result.ratio, quantity, result, measurement))
     if not found:
         return Comparison("unclear")
@@ -141,7 +143,7 @@ def _so_far(base: list[Sample], other: list[Sample], baseline: str, smallest: fl
     return Comparison(result.answer, measurement)
 
 
-def _telling(samples: Sequence[Sample]) -> list[Quantity]:
+def _quantities_to_compare(samples: Sequence[Sample]) -> list[Quantity]:
     """The script's own timings, if every attempt printed them. They leave out its set-up."""
     shared = [quantity for quantity in samples[0] if all(quantity in one for one in samples)]
     return [quantity for quantity in shared if quantity.line] or shared

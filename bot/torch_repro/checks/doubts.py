@@ -5,9 +5,10 @@ import re
 
 from torch_repro.checks import printed
 from torch_repro.checks.excerpts import source_line
+from torch_repro.checks.failures import RaisedAt
 from torch_repro.checks.model import JudgeInput, Judgement
 from torch_repro.checks.printed import values_in
-from torch_repro.model.claim import JUDGED_COMPLAINTS, MISSING_ERROR
+from torch_repro.model.claim import Complaint
 from torch_repro.model.finding import Question
 from torch_repro.source.replacements import replacements
 from torch_repro.source.syntax import is_main_guard, parse
@@ -23,7 +24,9 @@ BY_CHANCE = re.compile(r"rand|normal|uniform|\bnn\.[A-Z]|empty|time\b")
 
 
 def doubt_about_pass(given: JudgeInput) -> Judgement | None:
-    found = _before_or_after_confirming(given) or (None if given.confirmed else _unconfirmed(given))
+    found = _doubt_about_any_pass(given) or (
+        None if given.confirmed else _doubt_while_failure_is_unseen(given)
+    )
     return found and Judgement("inconclusive", found[0], question=found[1])
 
 
@@ -55,7 +58,7 @@ def _skipped_failure(given: JudgeInput) -> int | None:
     tree, reached = parse(given.repro.script), given.seen.reached
     if tree is None or reached is None:
         return None
-    failed = {signature[-1] for signature in given.confirmed.of_kind("raise")}
+    failed = {one.line for one in given.confirmed.of_kind(RaisedAt)}
     branches = [one for one in ast.walk(tree) if isinstance(one, ast.If) and _asks_machine(one)]
     skipped = (
         one.lineno
@@ -72,17 +75,17 @@ def _prints_unexpected_values(given: JudgeInput) -> bool:
     repro, shown = given.repro, printed.values(given.seen.stdout)
     if "exception" not in given.confirmed.symptoms or not shown or BY_CHANCE.search(repro.script):
         return False
-    wanted = [printed.values(block) for block in given.claim.expected_outputs]
-    wanted += [values_in(comment).expected for comment in repro.print_comments.values()]
+    wanted = [printed.values(block) for block in given.claim.expected.outputs]
+    wanted += [values_in(comment).expected for comment in repro.traits.print_comments.values()]
     tolerance = printed.tolerance_for(repro.script)
     return not all(printed.includes(shown, values, tolerance) for values in wanted)
 
 
-def _before_or_after_confirming(given: JudgeInput) -> tuple[str, Question] | None:
+def _doubt_about_any_pass(given: JudgeInput) -> tuple[str, Question] | None:
     seen = given.seen
-    if NO_TEST_RAN.search(f"{seen.stdout}\n{seen.stderr}"):
+    if NO_TEST_RAN.search(seen.output):
         return "no test ran", "whole_script"
-    failing = "\n".join(signature[-1] for signature in given.confirmed.of_kind("raise"))
+    failing = "\n".join(one.line for one in given.confirmed.of_kind(RaisedAt))
     if any(one.name in seen.replaced and one.is_named_in(failing) for one in replacements()):
         return "it ran, but the API that failed is gone and was replaced", "version"
     if skipped := skipped_work(given):
@@ -94,24 +97,24 @@ def _before_or_after_confirming(given: JudgeInput) -> tuple[str, Question] | Non
     return None
 
 
-def _unconfirmed(given: JudgeInput) -> tuple[str, Question] | None:
+def _doubt_while_failure_is_unseen(given: JudgeInput) -> tuple[str, Question] | None:
     claim, repro, seen = given.claim, given.repro, given.seen
-    if not repro.exercises:
+    if not repro.traits.exercises:
         return "the script is incomplete, or never uses what it defines", "whole_script"
-    if repro.differs:
+    if repro.role.differs:
         return "it ran, but it is not all that the reporter ran", "whole_script"
-    is_measured = claim.unobservable in JUDGED_COMPLAINTS
-    if claim.unobservable and not is_measured:
-        return f"it ran, but a run cannot judge the reported {claim.unobservable}", "failure"
+    is_measured = claim.names_complaint
+    if claim.complaint and not is_measured:
+        return "it ran, but a run cannot judge the reported behaviour", "failure"
     if given.other_device:
         return "it ran, but not on the kind of device that the report is about", "cpu"
     if is_measured:
-        is_whole = seen.measured or claim.unobservable == MISSING_ERROR
+        is_whole = seen.measured or claim.complaint == Complaint.MISSING_ERROR
         return None if is_whole else ("it ended without its measurements", "whole_script")
-    if repro.catches and not seen.caught:
+    if repro.traits.catches and not seen.caught:
         return "it ran, but the script could have caught the failure", "failure"
     described = claim.is_loud or claim.warnings or claim.graph_break or claim.wrong_result
-    if not (described or repro.said_to_fail):
+    if not (described or repro.role.said_to_fail):
         return "it ran, but the report names no failure to look for", "failure"
     # "It fails" and "the error" may also mean a wrong value or a graph break.
     if not described and seen.graph_breaks and any("print" not in one for one in seen.graph_breaks):

@@ -1,14 +1,21 @@
 """Judges exceptions: uncaught ones, and those that the script catches."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from torch_repro.checks import failures, obstacles
-from torch_repro.checks.excerpts import source_line
-from torch_repro.checks.failures import Failure
-from torch_repro.checks.model import JudgeInput, Judgement, Signature
-from torch_repro.model.claim import UNSTATED, QuotedError
+from torch_repro.checks.doubts import NO_TEST_RAN, skipped_work
+from torch_repro.checks.excerpts import excerpt, source_line
+from torch_repro.checks.failures import Failure, RaisedAt, RaisedWith, Signature
+from torch_repro.checks.logs import LoggedAt
+from torch_repro.checks.model import Check, JudgeInput, Judgement, at_accused_lines, cannot_run
+from torch_repro.model.claim import Claim, QuotedError
+from torch_repro.model.finding import Obstacle
+from torch_repro.model.reading import Repro
 from torch_repro.source import messages
+from torch_repro.source.syntax import parse
+from torch_repro.source.top_level import is_exit, top_statements
 from torch_repro.source.traits import checks_of_caught
 
 # Any code raises these, so two of them on one line need more in common to be one failure.
@@ -16,6 +23,80 @@ GENERAL_CLASSES = frozenset({
     "AssertionError", "AttributeError", "Exception", "IndexError", "KeyError",
     "NotImplementedError", "RuntimeError", "TypeError", "ValueError",
 })  # fmt: skip
+
+
+USAGE_ERROR = re.compile(r"error: the following arguments are required: .*")
+
+
+@dataclass(frozen=True)
+class RaisedIn(Signature):
+    file: str
+    function: str
+
+
+@dataclass(frozen=True)
+class Exited(Signature):
+    status: int | None
+
+
+def judge_errors(given: JudgeInput) -> Judgement | None:
+    behaviour = given.behaviour
+    if behaviour.uncaught:
+        return judge_exception(given, behaviour.uncaught)
+    if not (given.seen.exit_code or given.seen.signal):
+        return judge_swallowed(given)
+    return None if behaviour.signals else _failed_quietly(given)
+
+
+def _looks_for(claim: Claim, repro: Repro) -> Iterator[str]:
+    if claim.errors:
+        kind = next((one.kind.rpartition(".")[2] for one in claim.errors if one.kind), "error")
+        yield f"the quoted {kind}{', in those words' * claim.wording.about_message}"
+    elif claim.unlabelled.errors:
+        yield "one of the quoted errors"
+    is_other = claim.is_loud or claim.wrong_result or claim.warnings or claim.names_complaint
+    if repro.role.said_to_fail and not is_other:
+        yield f"an exception{at_accused_lines(repro)}"
+
+
+def _failed_quietly(given: JudgeInput) -> Judgement:
+    """A test runner, a launcher or the script itself reported the error and exited."""
+    if NO_TEST_RAN.search(given.seen.output):
+        return Judgement("inconclusive", "no test ran", question="whole_script")
+    if usage := USAGE_ERROR.search(given.seen.output):
+        subject = usage[0].removeprefix("error: ")
+        return cannot_run(Obstacle(kind="missing_file", subject=subject, fault="input"))
+    found = (*given.behaviour.caught, *given.behaviour.written)
+    judgements = [judge_exception(given, failure) for failure in found]
+    same = [judgement for judgement in judgements if judgement.outcome == "same_failure"]
+    # An error that the script handled says nothing about why it then exited with a failure.
+    others = [judgement for judgement in judgements if judgement.outcome != "passes"]
+    return next(iter(same or others), None) or _exited(given)
+
+
+def _exited(given: JudgeInput) -> Judgement:
+    """A script may do its own check at its end, and tell the result only by its exit status."""
+    seen, claim = given.seen, given.claim
+    signature = Exited(seen.exit_code)
+    is_meant = (
+        given.anchoring
+        and not claim.is_loud
+        and (given.repro.role.said_to_fail or claim.wrong_result)
+    )
+    tree = parse(given.repro.script)
+    exits = tree and any(map(is_exit, top_statements(tree.body))) and not skipped_work(given)
+    # A message says why it gave up, and that is seldom the bug.
+    is_check = exits and (
+        given.passes_elsewhere or not seen.stderr.strip() or "Warning" in seen.stderr
+    )
+    same = is_check and (is_meant or signature in given.confirmed.signatures)
+    return Judgement(
+        "same_failure" if same and not given.other_device else "other_failure",
+        f"exit status {seen.exit_code}",
+        excerpt(seen.stderr),
+        "exception",
+        signatures=frozenset({signature}),
+    )
 
 
 def judge_exception(given: JudgeInput, failure: Failure) -> Judgement:
@@ -33,15 +114,15 @@ def judge_exception(given: JudgeInput, failure: Failure) -> Judgement:
         return replace(other, outcome="cannot_run", obstacle=obstacle)
 
     match = failures.compare(claim.errors, failure)
-    if _is_wanted(given, failure, match):
+    if _is_expected_error(given, failure, match):
         return Judgement("passes", f"raises what the report expects: {failure.summary}")
-    if match and not _could_be_the_move(given, failure):
+    if match and not _may_be_due_to_device(given, failure):
         return (
             other
-            if match == "reworded" and claim.about_message
+            if match == "reworded" and claim.wording.about_message
             else replace(same, reworded=match == "reworded")
         )
-    if failures.compare(claim.unlabelled_errors, failure):
+    if failures.compare(claim.unlabelled.errors, failure):
         summary = (
             f"it raises one of the quoted errors, which may be the right one: {failure.summary}"
         )
@@ -52,23 +133,25 @@ def judge_exception(given: JudgeInput, failure: Failure) -> Judgement:
         return other if got_further else replace(other, outcome="cannot_run", obstacle=obstacle)
 
     known = given.confirmed.signatures
-    if failure.words_signature in known and (failure.signature in known or not _wordless(failure)):
+    if failure.words_signature in known and (
+        failure.signature in known or not _has_no_message(failure)
+    ):
         return replace(same, reworded=bool(claim.errors))
-    if not (other.missing_api or claim.about_message) and _is_reworded(given, failure):
+    if not (other.missing_api or claim.wording.about_message) and _is_reworded(given, failure):
         return replace(same, reworded=True)
-    return same if given.anchoring and _is_what_they_mean(given, failure) else other
+    return same if given.anchoring and _matches_unquoted_error(given, failure) else other
 
 
 def judge_swallowed(given: JudgeInput) -> Judgement | None:
     """For a script that exits 0: the failure may have been caught, or only logged."""
     seen, script = given.seen, given.repro.script
     # An error that the script asserts on may be the wanted one, so only a quote can accuse it.
-    checks = {("raise", "AssertionError", source_line(script, n)) for n in checks_of_caught(script)}
+    checks = {RaisedAt("AssertionError", source_line(script, n)) for n in checks_of_caught(script)}
     handling = replace(given, anchoring=given.anchoring and len(seen.caught) == 1 and not checks)
-    caught = [judge_exception(handling, failures.from_thrown(one, script)) for one in seen.caught]
+    caught = [judge_exception(handling, one) for one in given.behaviour.caught]
     written = [
         judge_exception(replace(given, anchoring=False), failure)
-        for failure in (*failures.written_in(seen.stdout), *failures.written_in(seen.stderr))
+        for failure in given.behaviour.written
         # A script may print the error that it expects, as text.
         if failure.messages[0] not in script
     ]
@@ -89,15 +172,15 @@ def judge_swallowed(given: JudgeInput) -> Judgement | None:
 
 def _places(failure: Failure) -> list[Signature]:
     """The function that raised it. Compiled code has no frames, so its caller stands for it."""
-    return [("in", frame.file.rpartition("/")[2], frame.name) for frame in failure.frames[-1:]]
+    return [RaisedIn(frame.file.rpartition("/")[2], frame.name) for frame in failure.frames[-1:]]
 
 
-def _is_wanted(given: JudgeInput, failure: Failure, match: str | None) -> bool:
+def _is_expected_error(given: JudgeInput, failure: Failure, match: str | None) -> bool:
     """The error that the reporter asks for, or the script's own that should end it."""
     claim = given.claim
-    if match == "same" and not claim.about_message:
+    if match == "same" and not claim.wording.about_message:
         return False
-    if failures.compare(claim.expected_errors, failure) == "same":
+    if failures.compare(claim.expected.errors, failure) == "same":
         # A better message often starts with the old one, and then holds both quotes.
         def closest(quotes: Sequence[QuotedError]) -> tuple[float, int]:
             scores = (
@@ -105,7 +188,7 @@ def _is_wanted(given: JudgeInput, failure: Failure, match: str | None) -> bool:
             )
             return max(scores, default=(0, 0))
 
-        return match != "same" or closest(claim.expected_errors) > closest(claim.errors)
+        return match != "same" or closest(claim.expected.errors) > closest(claim.errors)
     return (
         bool(claim.hangs or claim.crash_signal)
         and failure.is_raised_by_script
@@ -118,14 +201,14 @@ def _is_reworded(given: JudgeInput, failure: Failure) -> bool:
     known = given.confirmed.signatures
     if not failure.line or failure.kind in failures.WRAPPERS:
         return False
-    if failure.kind in failures.REFUSALS and ("break", failure.line) in known:
+    if failure.kind in failures.REFUSALS and LoggedAt("graph_break", failure.line) in known:
         return True
     if failure.signature not in known:
         return False
-    said = set(failure.words_signature[2:])
+    said = set(failure.words_signature.words)
     shares_words = any(
-        len(said & set(one[2:])) > len(said | set(one[2:])) * messages.RELATED
-        for one in given.confirmed.of_kind("words")
+        len(said & set(one.words)) > len(said | set(one.words)) * messages.RELATED
+        for one in given.confirmed.of_kind(RaisedWith)
     )
     return (
         failure.kind not in GENERAL_CLASSES
@@ -134,19 +217,19 @@ def _is_reworded(given: JudgeInput, failure: Failure) -> bool:
     )
 
 
-def _wordless(failure: Failure) -> bool:
-    return failure.words_signature == ("words", failure.kind)
+def _has_no_message(failure: Failure) -> bool:
+    return not failure.words_signature.words
 
 
-def _could_be_the_move(given: JudgeInput, failure: Failure) -> bool:
+def _may_be_due_to_device(given: JudgeInput, failure: Failure) -> bool:
     """A bare `assert` on numbers may fail on the CPU for reasons of its own."""
-    return given.other_device and _wordless(failure) and failure.line.startswith("assert")
+    return given.other_device and _has_no_message(failure) and failure.line.startswith("assert")
 
 
-def _is_what_they_mean(given: JudgeInput, failure: Failure) -> bool:
+def _matches_unquoted_error(given: JudgeInput, failure: Failure) -> bool:
     """Nothing is quoted, so it must be of the reported kind, and at the accused statement."""
     claim, repro = given.claim, given.repro
-    if claim.is_loud or (repro.accused and set(repro.accused).isdisjoint(failure.stack)):
+    if claim.is_loud or (repro.role.accused and set(repro.role.accused).isdisjoint(failure.stack)):
         return False
     if claim.graph_break and failure.kind in failures.REFUSALS:
         return True
@@ -155,9 +238,19 @@ def _is_what_they_mean(given: JudgeInput, failure: Failure) -> bool:
     if given.other_device:
         # Dynamo traces the same way on any device. Any other error may be due to the move.
         from_dynamo = failure.classes[0] in {"InternalTorchDynamoError", *failures.REFUSALS}
-        return repro.said_to_fail and from_dynamo and "cpu" not in failure.summary.lower()
+        return repro.role.said_to_fail and from_dynamo and "cpu" not in failure.summary.lower()
     checks_itself = failure.is_own_check or failure.is_raised_by_script
-    is_quiet = claim.wrong_result or claim.warnings or claim.unobservable not in (None, UNSTATED)
-    if is_quiet and repro.accused:
-        return checks_itself and (repro.said_to_fail or claim.wrong_result)
-    return repro.said_to_fail or (claim.wrong_result and checks_itself)
+    is_quiet = claim.wrong_result or claim.warnings or claim.names_complaint
+    if is_quiet and repro.role.accused:
+        return checks_itself and (repro.role.said_to_fail or claim.wrong_result)
+    return repro.role.said_to_fail or (claim.wrong_result and checks_itself)
+
+
+EXCEPTION = Check(
+    "exception",
+    lambda claim: claim.errors,
+    judge_errors,
+    _looks_for,
+    quotes=lambda claim: (failures.from_quote(error).summary for error in claim.errors),
+    is_always_made=True,
+)

@@ -2,7 +2,8 @@
 
 import re
 
-from torch_repro.sandbox.harness import SCRIPT, WORK, shorten
+from torch_repro.model.attempt import SCRIPT, WORK
+from torch_repro.util.text import cut_middle
 
 LONGEST_SUMMARY = 500
 LONGEST_EXCERPT = 12_000
@@ -20,7 +21,7 @@ SCRIPT_LINE = re.compile(rf'{re.escape(SCRIPT)}(?:", line |:)(\d{{1,6}})')
 
 def excerpt(text: str) -> str:
     text = MODULE_LIST.sub("", HARNESS_FRAME.sub("", text))
-    return shorten(STORE_PATH.sub("", text).strip("\n"), LONGEST_EXCERPT)
+    return cut_middle(STORE_PATH.sub("", text).strip("\n"), LONGEST_EXCERPT)
 
 
 def one_line(text: str) -> str:

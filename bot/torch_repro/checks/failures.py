@@ -12,10 +12,8 @@ from torch_repro.checks.excerpts import (
     one_line,
     source_line,
 )
-from torch_repro.checks.model import Signature
-from torch_repro.model.attempt import Frame, Thrown
+from torch_repro.model.attempt import SCRIPT, Frame, Thrown
 from torch_repro.model.claim import QuotedError
-from torch_repro.sandbox.harness import SCRIPT
 from torch_repro.source import messages
 from torch_repro.source.logs import TRACEBACK_START
 from torch_repro.source.tracebacks import clean_message, quoted_errors
@@ -27,6 +25,24 @@ WRAPPERS = frozenset({
 })  # fmt: skip
 # Dynamo raises these on purpose, and may cite the very error that it used to crash with.
 REFUSALS = frozenset({"Unsupported", "UserError"})
+
+
+@dataclass(frozen=True)
+class Signature:
+    """Something that a run showed, in a form that compares across builds."""
+
+
+@dataclass(frozen=True)
+class RaisedAt(Signature):
+    kind: str
+    # The source of the script's line.
+    line: str
+
+
+@dataclass(frozen=True)
+class RaisedWith(Signature):
+    kind: str
+    words: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -42,6 +58,8 @@ class Failure:
     frames: tuple[Frame, ...] = ()
     # The lines of the script on its stack, outermost first.
     stack: tuple[int, ...] = ()
+    # Where the error inside all wrappers was raised.
+    origin: Frame | None = None
 
     @property
     def is_raised_by_script(self) -> bool:
@@ -71,13 +89,13 @@ class Failure:
         return one_line(": ".join(filter(None, (outer, *named, inner))))
 
     @property
-    def signature(self) -> Signature:
-        return ("raise", self.kind, self.line)
+    def signature(self) -> RaisedAt:
+        return RaisedAt(self.kind, self.line)
 
     @property
-    def words_signature(self) -> Signature:
+    def words_signature(self) -> RaisedWith:
         said = messages.words(messages.unwrapped(self.messages[-1])[0])
-        return ("words", self.kind, *said[: messages.QUOTED_WORDS])
+        return RaisedWith(self.kind, said[: messages.QUOTED_WORDS])
 
 
 def from_thrown(thrown: Thrown, script: str) -> Failure:
@@ -89,7 +107,9 @@ def from_thrown(thrown: Thrown, script: str) -> Failure:
     )
     failure = _failure(links, line, excerpt(thrown.traceback), outermost.frames)
     cited = map(int, SCRIPT_LINE.findall(outermost.message))
-    return replace(failure, stack=(*(frame.line for frame in own_frames), *cited))
+    inner = thrown.chain[min(len(failure.messages), len(thrown.chain)) - 1].frames
+    stack = (*(frame.line for frame in own_frames), *cited)
+    return replace(failure, stack=stack, origin=inner[-1] if inner else None)
 
 
 def from_quote(error: QuotedError, traceback: str = "") -> Failure:
@@ -117,7 +137,9 @@ def _compare(quote: Failure, seen: Failure) -> Literal["same", "reworded"] | Non
     same_line = bool(quote.line) and quote.line == seen.line
     if not quote.has_words:
         # The class alone proves little: the line must agree, or both must be as wordless.
-        wordless = not quote.line and len(seen.words_signature) == len(quote.words_signature)
+        wordless = not quote.line and len(seen.words_signature.words) == len(
+            quote.words_signature.words
+        )
         return "same" if same_class and (same_line or wordless) else None
     likeness = max(messages.likeness(a, b) for a in quote.messages for b in seen.messages)
     if likeness >= messages.SAME:

@@ -1,120 +1,44 @@
 """Every check that the bot knows, and what they make of one attempt together."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
-from torch_repro.checks import endings
+from torch_repro.checks.crashes import CRASH
 from torch_repro.checks.doubts import doubt_about_pass
-from torch_repro.checks.endings import cannot_run, ran_through
-from torch_repro.checks.logs import judge_graph_breaks, judge_warnings
-from torch_repro.checks.memory import judge_memory
-from torch_repro.checks.missing_error import judge_missing_error
-from torch_repro.checks.model import JudgeInput, Judgement
+from torch_repro.checks.exceptions import EXCEPTION
+from torch_repro.checks.hangs import HANG
+from torch_repro.checks.logs import GRAPH_BREAK, WARNED
+from torch_repro.checks.memory import MEMORY
+from torch_repro.checks.missing_error import MISSING_ERROR
+from torch_repro.checks.model import Check, JudgeInput, Judgement, Runs, cannot_run
 from torch_repro.checks.obstacles import refused_by_gpu, skipped_on_gpu
-from torch_repro.checks.recompiles import judge_recompiles
-from torch_repro.checks.speed import judge_timings
-from torch_repro.checks.wrong_output import judge_values
-from torch_repro.model.attempt import Measure, Spec
+from torch_repro.checks.recompiles import RECOMPILATION
+from torch_repro.checks.speed import SLOWDOWN
+from torch_repro.checks.wrong_output import WRONG_OUTPUT, compares_values
+from torch_repro.model.attempt import Spec
 from torch_repro.model.case import Probe
-from torch_repro.model.claim import (
-    GRAPHS,
-    LEAK,
-    MEMORY,
-    MISSING_ERROR,
-    RECOMPILATION,
-    SPEED,
-    Claim,
-    means_values,
-)
+from torch_repro.model.claim import Claim
 from torch_repro.model.finding import Symptom
 from torch_repro.model.reading import Repro
 from torch_repro.source.measuring import watchable_loops
 
-Decide = Callable[[JudgeInput], Judgement | None]
-
-
-@dataclass(frozen=True)
-class Runs:
-    """What a symptom needs of its attempts."""
-
-    measure: Measure | None = None
-    logs: str | None = None
-    env: Mapping[str, str] = field(default_factory=dict)
-    # Its attempts are compared with each other, so all get the same random numbers.
-    one_seed: bool = False
-    # They are compared with those of an older build, in turns.
-    between_builds: bool = False
-
-
-@dataclass(frozen=True)
-class Check:
-    symptom: Symptom
-    # It gives None for an attempt that shows nothing of this symptom.
-    decide: Decide
-    applies: Callable[[Claim], object] = lambda _: True
-    needs: Callable[[Claim, Repro], Runs] = lambda _claim, _repro: Runs()
-
-
-def _complains_of(*complaints: str) -> Callable[[Claim], bool]:
-    return lambda claim: claim.unobservable in complaints
-
-
-def _always(runs: Runs) -> Callable[[Claim, Repro], Runs]:
-    return lambda _claim, _repro: runs
-
-
-def _at_clean_exit(decide: Decide) -> Decide:
-    return lambda given: decide(given) if endings.ran_through(given.seen) else None
-
-
-def compares_values(claim: Claim, repro: Repro) -> bool:
-    prints = repro.compiles and "print" in repro.script
-    return claim.wrong_result or (means_values(claim) and prints)
-
-
-# The first to decide speaks for an attempt that did not run through. A check that always applies
-# is made whatever the report's words are, and the claim decides only what a hit may be called.
 CHECKS = (
-    Check("hang", endings.judge_limit),
-    Check("missing_error", judge_missing_error, _complains_of(MISSING_ERROR)),
-    Check(
-        "recompilation",
-        judge_recompiles,
-        _complains_of(RECOMPILATION, GRAPHS),
-        # torch 2.1 keeps the failed guards only on request.
-        _always(Runs("recompiles", env={"TORCHDYNAMO_REPORT_GUARD_FAILURES": "1"})),
-    ),
-    Check("exception", endings.judge_errors),
-    Check("crash", endings.judge_signal),
-    Check(
-        "graph_break",
-        _at_clean_exit(judge_graph_breaks),
-        lambda claim: claim.graph_break,
-        _always(Runs(logs="graph_breaks")),
-    ),
-    Check("warning", _at_clean_exit(judge_warnings), lambda claim: claim.warnings),
-    Check(
-        "wrong_output",
-        _at_clean_exit(judge_values),
-        needs=lambda claim, repro: Runs(one_seed=compares_values(claim, repro)),
-    ),
-    Check(
-        "memory",
-        judge_memory,
-        _complains_of(MEMORY, LEAK),
-        _always(Runs("memory", one_seed=True, between_builds=True)),
-    ),
-    Check(
-        "slowdown",
-        judge_timings,
-        _complains_of(SPEED),
-        _always(Runs("time", one_seed=True, between_builds=True)),
-    ),
-)
+    EXCEPTION, CRASH, HANG, GRAPH_BREAK, WARNED, WRONG_OUTPUT, MISSING_ERROR, RECOMPILATION, MEMORY,
+    SLOWDOWN,
+)  # fmt: skip
 
 
 def checks_for(claim: Claim) -> list[Check]:
-    return [check for check in CHECKS if check.applies(claim)]
+    return [check for check in CHECKS if check.is_always_made or check.is_claimed(claim)]
+
+
+def looked_for(claim: Claim, repro: Repro) -> str:
+    kinds = (words for check in checks_for(claim) for words in check.looks_for(claim, repro))
+    return ", or ".join(kinds) or "no failure that a run can show"
+
+
+def quotes_by_symptom(claim: Claim) -> dict[Symptom, list[str]]:
+    """For each symptom that the report claims, its words for it."""
+    return {one.symptom: list(one.quotes(claim)) for one in CHECKS if one.is_claimed(claim)}
 
 
 def runs_for(claim: Claim, repro: Repro) -> Runs:
@@ -125,7 +49,6 @@ def runs_for(claim: Claim, repro: Repro) -> Runs:
         ",".join(one.logs for one in needs if one.logs) or None,
         {name: value for one in needs for name, value in one.env.items()},
         any(one.one_seed for one in needs),
-        any(one.between_builds for one in needs),
     )
 
 
@@ -139,8 +62,10 @@ def judge(given: JudgeInput) -> Judgement:
 
 
 def _by_symptoms(given: JudgeInput) -> Judgement:
-    decided = filter(None, (check.decide(given) for check in checks_for(given.claim)))
-    if not ran_through(given.seen):
+    # The first to decide speaks for an attempt that did not run through.
+    checks = sorted(checks_for(given.claim), key=lambda check: not check.comes_first)
+    decided = filter(None, (check.judge(given) for check in checks))
+    if not given.seen.ran_through:
         return next(decided)
     made, confirmed = list(decided), given.confirmed
     if made and made[0].symptom == "missing_error":

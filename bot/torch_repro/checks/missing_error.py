@@ -2,13 +2,14 @@
 
 import ast
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from torch_repro.checks import failures, obstacles
+from torch_repro.checks import obstacles
 from torch_repro.checks.doubts import NO_TEST_RAN, doubt_about_pass, skipped_work
 from torch_repro.checks.excerpts import excerpt, one_line
-from torch_repro.checks.failures import Failure
-from torch_repro.checks.model import JudgeInput, Judgement
+from torch_repro.checks.failures import Failure, Signature
+from torch_repro.checks.model import Check, JudgeInput, Judgement, at_accused_lines
+from torch_repro.model.claim import Complaint
 from torch_repro.source.syntax import parse
 from torch_repro.source.top_level import compiled_statements, does_work, lines_of, top_statements
 from torch_repro.source.traits import only_wraps
@@ -23,6 +24,11 @@ DEMAND_FAILED = re.compile(r"(?:AssertionError|Failed): (?:.{0,80} not raised|DI
 HIDES_ERRORS = re.compile(r"\bsuppress\(|\bsubprocess\b|\b(?:Thread|Process)\(")
 
 
+@dataclass(frozen=True)
+class Completes(Signature):
+    line: int
+
+
 def judge_missing_error(given: JudgeInput) -> Judgement | None:
     """None leaves an error that is not at an accused statement to be judged as an exception."""
     seen, repro = given.seen, given.repro
@@ -31,11 +37,10 @@ def judge_missing_error(given: JudgeInput) -> Judgement | None:
     tree = parse(repro.script)
     if tree is None or not (seen.uncaught or seen.exit_code == 0):
         return None
-    thrown = [*seen.caught, *filter(None, [seen.uncaught])]
-    errors = [failures.from_thrown(one, repro.script) for one in thrown]
+    errors = given.behaviour.raised
     if any(map(_is_accident, errors)):
         return None
-    accused = _accused_statements(tree, repro.accused)
+    accused = _accused_statements(tree, repro.role.accused)
     raising = {one: error for one in accused for error in errors if _is_at(error, one)}
     judgement = _judge(given, tree, accused, raising, errors)
     return judgement and replace(judgement, symptom="missing_error")
@@ -44,7 +49,7 @@ def judge_missing_error(given: JudgeInput) -> Judgement | None:
 def _by_its_own_test(given: JudgeInput) -> Judgement | None:
     """Here it is a clean exit that shows the error to be raised."""
     seen = given.seen
-    output = f"{seen.stdout}\n{seen.stderr}"
+    output = seen.output
     if (failed := DEMAND_FAILED.search(output)) and not given.other_device:
         return Judgement("same_failure", one_line(failed[0]), excerpt(output), "missing_error")
     if seen.exit_code != 0 or seen.caught:
@@ -60,7 +65,7 @@ def _judge(
     raising: dict[ast.stmt, Failure],
     errors: list[Failure],
 ) -> Judgement | None:
-    known = {int(line) for _, line in given.confirmed.of_kind("completes")}
+    known = {one.line for one in given.confirmed.of_kind(Completes)}
     for statement, error in raising.items():
         if statement.lineno in known or len(raising) == len(accused):
             return Judgement("passes", f"line {statement.lineno} raises {error.summary}")
@@ -80,20 +85,20 @@ def _judge(
         done = [one for one in done if is_control and (one in compiled or len(accused) == 1)]
     if given.seen.uncaught and not done:
         return None
-    output = f"{given.seen.stdout}\n{given.seen.stderr}"
+    output = given.seen.output
     is_hidden = not errors and any(
         isinstance(node, ast.Try) and not lines_of([node]) & set(reached) for node in ast.walk(tree)
     )
     is_whole = given.seen.uncaught or not (skipped_work(given) or NO_TEST_RAN.search(output))
     is_hidden = is_hidden or bool(HIDES_ERRORS.search(given.repro.script))
-    is_theirs = given.repro.exercises and not given.other_device
+    is_theirs = given.repro.traits.exercises and not given.other_device
     if not (done and is_whole and is_theirs and (given.anchoring or known)) or is_hidden:
         summary = "it ran, but nothing shows that the statement in question got through"
         return Judgement("inconclusive", summary, question="failure")
     return Judgement(
         "same_failure",
         f"line {done[-1].lineno} completes without an error",
-        signatures=frozenset(("completes", str(one.lineno)) for one in done),
+        signatures=frozenset(Completes(one.lineno) for one in done),
     )
 
 
@@ -115,3 +120,12 @@ def _is_accident(error: Failure) -> bool:
     is_ours = obstacles.environment_obstacle(error) or obstacles.lacks_api(error)
     is_internal = not ACCIDENTS.isdisjoint(error.classes) or "INTERNAL ASSERT" in error.summary
     return bool(is_ours or is_internal or error.is_raised_by_script or error.is_own_check)
+
+
+MISSING_ERROR = Check(
+    "missing_error",
+    lambda claim: claim.complaint == Complaint.MISSING_ERROR,
+    judge_missing_error,
+    lambda _, repro: [f"a statement{at_accused_lines(repro)} that completes without an error"],
+    comes_first=True,
+)

@@ -1,16 +1,18 @@
-"""What the judge is given, and what it answers."""
+"""A Check, what it is given, and what it answers."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from torch_repro.model.attempt import Observation
+from torch_repro.checks.behaviour import Behaviour, observe
+from torch_repro.checks.excerpts import one_line
+from torch_repro.checks.failures import Signature
+from torch_repro.model.attempt import Measure, Observation
 from torch_repro.model.claim import Claim
 from torch_repro.model.finding import Obstacle, Outcome, QuantityKind, Question, Symptom
 from torch_repro.model.reading import Repro
 
-# Something that a run showed, in a form that compares across builds: ("raise", class, line).
-Signature = tuple[str, ...]
+Kind = TypeVar("Kind", bound=Signature)
 
 
 class Quantity(NamedTuple):
@@ -40,6 +42,13 @@ class Judgement:
     # Seconds or megabytes, by what they are of. They mean something only beside another build's.
     measures: Mapping[Quantity, float] = field(default_factory=dict)
 
+    def of_kind(self, kind: type[Kind]) -> list[Kind]:
+        return [one for one in self.signatures if isinstance(one, kind)]
+
+
+def cannot_run(obstacle: Obstacle) -> Judgement:
+    return Judgement("cannot_run", one_line(obstacle.subject), obstacle=obstacle)
+
 
 @dataclass(frozen=True)
 class Confirmed:
@@ -52,8 +61,8 @@ class Confirmed:
     def __bool__(self) -> bool:
         return bool(self.symptoms)
 
-    def of_kind(self, kind: str) -> frozenset[Signature]:
-        return frozenset(signature for signature in self.signatures if signature[0] == kind)
+    def of_kind(self, kind: type[Kind]) -> frozenset[Kind]:
+        return frozenset(one for one in self.signatures if isinstance(one, kind))
 
 
 @dataclass(frozen=True)
@@ -70,3 +79,44 @@ class JudgeInput:
     other_device: bool = False
     # Another build passes, so a `raise` of the script's own is a check and not a certainty.
     passes_elsewhere: bool = False
+
+    @property
+    def behaviour(self) -> Behaviour:
+        return observe(self.seen, self.repro.script)
+
+
+@dataclass(frozen=True)
+class Runs:
+    """What a symptom needs of its attempts."""
+
+    measure: Measure | None = None
+    logs: str | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+    # Its attempts are compared with each other, so all get the same random numbers.
+    one_seed: bool = False
+
+
+@dataclass(frozen=True)
+class Check:
+    """All that the bot knows of one symptom."""
+
+    symptom: Symptom
+    # Whether the report claims this symptom.
+    is_claimed: Callable[[Claim], object]
+    # It gives None for an attempt that shows nothing of the symptom.
+    judge: Callable[[JudgeInput], Judgement | None]
+    # What would count as the reported failure, each as the end of a sentence.
+    looks_for: Callable[[Claim, Repro], Iterable[str]]
+    # The report's own words for it.
+    quotes: Callable[[Claim], Iterable[str]] = lambda _: ()
+    needs: Callable[[Claim, Repro], Runs] = lambda _claim, _repro: Runs()
+    # It is made whatever the report's words are. The claim decides only what a hit may be called.
+    is_always_made: bool = False
+    # It may take an error for its own symptom, so it is asked before the check for exceptions.
+    comes_first: bool = False
+
+
+def at_accused_lines(repro: Repro) -> str:
+    """For `Check.looks_for`. More than three lines would say nothing."""
+    lines = repro.role.accused
+    return f" at line {' or '.join(map(str, lines))}" if 0 < len(lines) <= 3 else ""

@@ -4,8 +4,8 @@ import re
 
 from torch_repro.checks.failures import Failure
 from torch_repro.checks.model import JudgeInput
+from torch_repro.model.attempt import SCRIPT
 from torch_repro.model.finding import Obstacle, ObstacleKind
-from torch_repro.sandbox.harness import SCRIPT
 from torch_repro.source.names import undefined_names
 
 # Checked before any comparison: a report may quote the same error for a reason of its own.
@@ -75,7 +75,7 @@ UNDEFINED_NAME = re.compile(r"NameError: name '(\w+)' is not defined")
 DEMAND = r"requires?|only support\w*|supported only|(?:not|n't) support\w*|is not compatible"
 GENERATION = r"compute capabilit|gpu architectures|Ampere|Hopper|Blackwell|CUDA arch|sm_?\d\d"
 # By what the script needs. They count even if the report quotes them, since the cause is ours.
-REFUSALS = {
+GPU_REFUSALS = {
     "a GPU with more memory": (
         r"CUDA (?:error: )?out of memory|CU(?:BLAS|DNN|SPARSE|SOLVER)_STATUS_ALLOC_FAILED"
     ),
@@ -137,7 +137,7 @@ def refused_by_gpu(given: JudgeInput) -> Obstacle | None:
     seen = given.seen
     thrown = filter(None, (seen.uncaught, *seen.caught))
     raised = "\n".join(link.message for one in thrown for link in one.chain)
-    for need, sign in REFUSALS.items():
+    for need, sign in GPU_REFUSALS.items():
         if re.search(sign, f"{raised}\n{seen.stdout}\n{seen.stderr}"):
             return _lacking(need)
     return _lacking("a GPU with more shared memory") if SHARED_MEMORY in raised else None
@@ -147,7 +147,7 @@ def skipped_on_gpu(given: JudgeInput) -> Obstacle | None:
     """After such a skip the reported failure still counts, and its absence does not."""
     if not _is_on_gpu(given):
         return None
-    output = f"{given.seen.stdout}\n{given.seen.stderr}"
+    output = given.seen.output
     if BF16_SKIPPED in output:
         return _lacking(NATIVE_BF16)
     # Some releases warn of this on every compile.
@@ -158,7 +158,7 @@ def skipped_on_gpu(given: JudgeInput) -> Obstacle | None:
 
 
 def _is_on_gpu(given: JudgeInput) -> bool:
-    return given.repro.uses_cuda and not given.repro.moved_to_cpu
+    return given.repro.devices.uses_cuda and not given.repro.devices.moved_to_cpu
 
 
 def _lacking(need: str) -> Obstacle:

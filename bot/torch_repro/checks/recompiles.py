@@ -2,12 +2,13 @@
 
 import ast
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from torch_repro.checks.excerpts import one_line
-from torch_repro.checks.model import JudgeInput, Judgement
+from torch_repro.checks.failures import Signature
+from torch_repro.checks.model import Check, JudgeInput, Judgement, Runs
 from torch_repro.model.attempt import Measured, Recompiled
-from torch_repro.model.claim import GRAPHS
+from torch_repro.model.claim import Complaint
 from torch_repro.source.messages import says_the_same
 from torch_repro.source.syntax import parse
 from torch_repro.source.top_level import compiled_statements
@@ -17,6 +18,18 @@ from torch_repro.source.traits import only_wraps
 GENERALISING = re.compile(r"(?:size|strides?) mismatch|== -?\d+(?:\.\d+)?\s*$|^$")
 ASKED_FOR = re.compile(r"BACKEND_MATCH|___check_(?:current_)?backend")
 AT_THE_LIMIT = re.compile(r"Recompile(?:Error|Limit)|(?:cache_size|recompile)_limit|CacheLimit")
+
+
+@dataclass(frozen=True)
+class Recompiles(Signature):
+    function: str
+    # Of a bystander, only the function counts.
+    times: int = 0
+
+
+@dataclass(frozen=True)
+class MakesGraphs(Signature):
+    count: int
 
 
 def judge_recompiles(given: JudgeInput) -> Judgement | None:
@@ -37,24 +50,24 @@ def _judge(given: JudgeInput, measured: Measured) -> Judgement:
         return Judgement("inconclusive", "Dynamo compiled nothing", question="whole_script")
     found = [one for one in measured.recompiled if not all(map(ASKED_FOR.search, one.reasons))]
     most: dict[str, int] = {}
-    for _, function, times in given.confirmed.of_kind("recompiles"):
-        most[function] = max(most.get(function, 0), int(times))
+    for known in given.confirmed.of_kind(Recompiles):
+        most[known.function] = max(most.get(known.function, 0), known.times)
     if most:
         same = [one for one in found if one.times >= min(most.get(one.function, 2**31), 2)]
     else:
-        same = [one for one in found if _is_what_they_mean(given, one)]
+        same = [one for one in found if _is_reported_recompile(given, one)]
     if same:
         return Judgement(
             "same_failure",
             _words(same[0]),
-            signatures=frozenset(("recompiles", one.function, str(one.times)) for one in same),
-            bystanders=frozenset(("recompiles", one.function) for one in found if one not in same),
+            signatures=frozenset(Recompiles(one.function, one.times) for one in same),
+            bystanders=frozenset(Recompiles(one.function) for one in found if one not in same),
         )
-    if given.claim.unobservable == GRAPHS and (graphs := _judge_graphs(given, measured)):
+    if given.claim.complaint == Complaint.GRAPHS and (graphs := _judge_graphs(given, measured)):
         return graphs
     if given.confirmed:
         bystanders = given.confirmed.bystanders
-        new = [one for one in found if ("recompiles", one.function) not in bystanders]
+        new = [one for one in found if Recompiles(one.function) not in bystanders]
         if odd := [one for one in new if not _generalises(one)]:
             return Judgement("other_failure", _words(odd[0]))
         return Judgement("passes", _words(new[0]) if new else "nothing is recompiled")
@@ -78,7 +91,7 @@ def _may_call_twice(script: str) -> bool:
 
 
 def _judge_graphs(given: JudgeInput, measured: Measured) -> Judgement | None:
-    known = [int(count) for _, count in given.confirmed.of_kind("graphs")]
+    known = [one.count for one in given.confirmed.of_kind(MakesGraphs)]
     if measured.graphs <= 1:
         return None
     summary = f"Dynamo made {measured.graphs} graphs"
@@ -86,12 +99,12 @@ def _judge_graphs(given: JudgeInput, measured: Measured) -> Judgement | None:
         return Judgement("other_failure", summary)
     if known or (given.anchoring and any("print" not in one for one in given.seen.graph_breaks)):
         return Judgement(
-            "same_failure", summary, signatures=frozenset({("graphs", str(measured.graphs))})
+            "same_failure", summary, signatures=frozenset({MakesGraphs(measured.graphs)})
         )
     return None
 
 
-def _is_what_they_mean(given: JudgeInput, found: Recompiled) -> bool:
+def _is_reported_recompile(given: JudgeInput, found: Recompiled) -> bool:
     quotes = list(map(_guard, given.claim.recompile_reasons))
     if any(says_the_same(quote, _guard(one)) for quote in quotes for one in found.reasons):
         return True
@@ -112,3 +125,19 @@ def _words(found: Recompiled) -> str:
     times = "once" if found.times == 1 else f"{found.times} times"
     guard = _guard(found.reasons[0]) if found.reasons else ""
     return one_line(f"{found.function} is recompiled {times}{guard and f'; failed guard: {guard}'}")
+
+
+LOOKED_FOR = {
+    Complaint.RECOMPILATION: "a function that Dynamo recompiles",
+    Complaint.GRAPHS: "more graphs than one",
+}
+RECOMPILATION = Check(
+    "recompilation",
+    lambda claim: claim.complaint in LOOKED_FOR,
+    judge_recompiles,
+    lambda claim, _: [words for one, words in LOOKED_FOR.items() if one == claim.complaint],
+    quotes=lambda claim: claim.recompile_reasons,
+    # torch 2.1 keeps the failed guards only on request.
+    needs=lambda _claim, _repro: Runs("recompiles", env={"TORCHDYNAMO_REPORT_GUARD_FAILURES": "1"}),
+    comes_first=True,
+)

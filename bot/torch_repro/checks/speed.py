@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 
-from torch_repro.checks.model import JudgeInput, Judgement, Quantity
+from torch_repro.checks.model import Check, JudgeInput, Judgement, Quantity, Runs
+from torch_repro.model.claim import Complaint
 from torch_repro.source.measuring import timing_lines
 
 UNITS = {"ns": 1e-9, "us": 1e-6, "\u00b5s": 1e-6, "\u03bcs": 1e-6, "ms": 1e-3}
@@ -57,3 +58,12 @@ def _durations(printed: str) -> list[tuple[str, str]]:
     if NO_DURATION.search(printed):
         return []
     return [(one, "") for one in AFTER_WORD.findall(printed) or fractions[: len(fractions) == 1]]
+
+
+SLOWDOWN = Check(
+    "slowdown",
+    lambda claim: claim.complaint == Complaint.SPEED,
+    judge_timings,
+    lambda _claim, _repro: ["a longer time than on an older build"],
+    needs=lambda _claim, _repro: Runs("time", one_seed=True),
+)

@@ -1,15 +1,18 @@
 """Judges silent wrong results, by the quoted output and by the same script run eagerly."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from torch_repro.checks import printed
 from torch_repro.checks.excerpts import one_line, source_line
-from torch_repro.checks.model import JudgeInput, Judgement, Signature
+from torch_repro.checks.failures import Signature
+from torch_repro.checks.model import Check, JudgeInput, Judgement, Runs
 from torch_repro.checks.printed import values_in
 from torch_repro.model.attempt import Observation
-from torch_repro.model.claim import means_values
+from torch_repro.model.claim import Claim
+from torch_repro.model.reading import Repro
 from torch_repro.source.measuring import measuring_lines
 
 RANDOM = re.compile(r"\.rand\w*\(")
@@ -17,6 +20,16 @@ RANDOM = re.compile(r"\.rand\w*\(")
 MEANT_TO_DIFFER = re.compile(
     r"is_(?:dynamo_)?compiling|(?:frame|op)_count\b|counters|explain|_dynamo"
 )
+
+
+@dataclass(frozen=True)
+class DiffersFromEager(Signature):
+    line: int
+
+
+@dataclass(frozen=True)
+class PrintsQuote(Signature):
+    text: str
 
 
 @dataclass(frozen=True)
@@ -33,8 +46,10 @@ class Comparison:
 
 
 def judge_values(given: JudgeInput) -> Judgement | None:
+    if not given.seen.ran_through:
+        return None
     if given.confirmed.symptoms == {"recompilation"}:
-        return _beside_recompiling(given)
+        return _values_beside_recompiling(given)
     if not given.confirmed.symptoms <= {"wrong_output"}:
         return None
     return judge_output(given) if given.claim.wrong_result else judge_unclaimed_output(given)
@@ -43,7 +58,7 @@ def judge_values(given: JudgeInput) -> Judgement | None:
 def judge_output(given: JudgeInput) -> Judgement:
     comparison = _against_eager(given)
     # A second eager run is needed only to tell a difference from noise.
-    eager_runs = 0 if not given.repro.compiles else 2 if _first_eager_differs(given) else 1
+    eager_runs = 0 if not given.repro.traits.compiles else 2 if _first_eager_differs(given) else 1
     if len(given.eager) < eager_runs:
         judgement = Judgement("inconclusive", "it was not compared with compilation off")
     else:
@@ -53,10 +68,10 @@ def judge_output(given: JudgeInput) -> Judgement:
 
 def judge_unclaimed_output(given: JudgeInput) -> Judgement | None:
     """The report was not read as one of a wrong value, but a difference from eager mode shows."""
-    if not (given.repro.compiles and given.seen.prints):
+    if not (given.repro.traits.compiles and given.seen.prints):
         return None
     judgement = judge_output(given)
-    if judgement.outcome == "same_failure" and not means_values(given.claim):
+    if judgement.outcome == "same_failure" and not given.claim.may_mean_values:
         summary = f"the reported failure did not show, but {judgement.summary}"
         return Judgement(
             "inconclusive", summary, eager_runs=judgement.eager_runs, question="failure"
@@ -70,9 +85,9 @@ def judge_unclaimed_output(given: JudgeInput) -> Judgement | None:
     return Judgement("passes", eager_runs=judgement.eager_runs)
 
 
-def _beside_recompiling(given: JudgeInput) -> Judgement | None:
+def _values_beside_recompiling(given: JudgeInput) -> Judgement | None:
     """A recompile may be only a sign of the bug, so it is not gone while a value is wrong."""
-    if not (given.repro.compiles and given.seen.prints):
+    if not (given.repro.traits.compiles and given.seen.prints):
         return None
     values = replace(judge_output(given), symptom="recompilation")
     if len(given.eager) < values.eager_runs:
@@ -85,34 +100,34 @@ def _beside_recompiling(given: JudgeInput) -> Judgement | None:
 
 def _judge(given: JudgeInput, comparison: Comparison) -> Judgement:
     confirmed = given.confirmed
-    sites: set[Signature] = {("site", str(line)) for line in comparison.differ}
+    sites = {DiffersFromEager(line) for line in comparison.differ}
     # What compiled and eager runs both print is the control's output, not the bug's.
     quotes = set() if comparison.agrees else _quotes_shown(given, given.seen)
     if comparison.unclear and not sites:
         quotes |= _quotes_only_when_compiled(given)
-    known_sites, known_quotes = confirmed.of_kind("site"), confirmed.of_kind("quote")
-    signatures = frozenset(sites | quotes)
+    known_sites, known_quotes = confirmed.of_kind(DiffersFromEager), confirmed.of_kind(PrintsQuote)
+    signatures = frozenset[Signature]((*sites, *quotes))
 
     if sites and (not known_sites or sites & known_sites):
         return Judgement(
             "same_failure", _difference(given, comparison.differ[0]), signatures=signatures
         )
     if quotes and quotes >= known_quotes and not (known_sites and not known_quotes):
-        summary = one_line(f"prints what the report quotes: {min(quotes)[1]}")
+        summary = one_line(f"prints what the report quotes: {min(one.text for one in quotes)}")
         return Judgement("same_failure", summary, signatures=signatures)
     if sites:
         return Judgement("other_failure", _difference(given, comparison.differ[0]))
 
-    compared = {("site", str(line)) for line in comparison.agree}
+    compared = {DiffersFromEager(line) for line in comparison.agree}
     if confirmed and comparison.agrees and known_sites <= compared:
         return Judgement("passes", "prints the same values as with compilation off")
-    if any(printed.shows(given.seen.stdout, block) for block in _telling_expectations(given)):
+    if any(printed.shows(given.seen.stdout, block) for block in _outputs_only_when_right(given)):
         return Judgement("passes", "prints what the report expects")
     if _is_just_as_expected(given) or (known_quotes and _comments(given) == "expected"):
         return Judgement("passes", "prints what the report expects")
     if known_quotes:
         return Judgement("other_failure", one_line(f"prints other output: {given.seen.stdout}"))
-    for quote in given.claim.unlabelled_outputs:
+    for quote in given.claim.unlabelled.outputs:
         if printed.shows(given.seen.stdout, quote):
             summary = f"it prints the quoted {one_line(quote)[:100]}, which may be wrong or right"
             return Judgement("inconclusive", summary, question="which_quote")
@@ -158,31 +173,31 @@ def _difference(given: JudgeInput, line: int) -> str:
     return f"line {line} prints {compiled} but, with compilation off, {eager}"
 
 
-def _quotes_shown(given: JudgeInput, run: Observation) -> set[Signature]:
+def _quotes_shown(given: JudgeInput, run: Observation) -> set[PrintsQuote]:
     script = given.repro.script
     is_unseeded = RANDOM.search(script) and "seed" not in script
-    shown: set[Signature] = {
-        ("quote", block)
+    shown = {
+        PrintsQuote(block)
         for block in given.claim.outputs
         if printed.shows(run.stdout, block)
         or (is_unseeded and printed.shows_apart_from_chance(run.stdout, block))
     }
     # An output that is also quoted as the right one cannot tell the bug.
     shown -= {
-        ("quote", block)
+        PrintsQuote(block)
         for block in given.claim.outputs
-        if any(printed.shows(right, block) for right in given.claim.expected_outputs)
+        if any(printed.shows(right, block) for right in given.claim.expected.outputs)
     }
     if _comments(given) == "observed":
-        shown.add(("quote", "; ".join(given.repro.print_comments.values())))
+        shown.add(PrintsQuote("; ".join(given.repro.traits.print_comments.values())))
     return shown
 
 
-def _quotes_only_when_compiled(given: JudgeInput) -> set[Signature]:
+def _quotes_only_when_compiled(given: JudgeInput) -> set[PrintsQuote]:
     """The run with compilation off gives these quotes the label that the report does not."""
     return {
-        ("quote", block)
-        for block in given.claim.unlabelled_outputs
+        PrintsQuote(block)
+        for block in given.claim.unlabelled.outputs
         if printed.shows(given.seen.stdout, block)
         and not any(printed.shows(run.stdout, block) for run in _clean_eager_runs(given))
     }
@@ -191,7 +206,9 @@ def _quotes_only_when_compiled(given: JudgeInput) -> set[Signature]:
 def _comments(given: JudgeInput) -> Literal["observed", "expected"] | None:
     """Which values the run printed, of those that comments give: `print(x)  # 0.5, not 1`."""
     sites = given.seen.printed_by_line()
-    quoted = {line: values_in(comment) for line, comment in given.repro.print_comments.items()}
+    quoted = {
+        line: values_in(comment) for line, comment in given.repro.traits.print_comments.items()
+    }
     # Where a comment says what is right, the others are about lines that nobody accuses.
     accused = {line: one for line, one in quoted.items() if one.expected}
     quoted = accused or {line: one for line, one in quoted.items() if one.observed}
@@ -200,7 +217,7 @@ def _comments(given: JudgeInput) -> Literal["observed", "expected"] | None:
         return None
     if accused and all(printed.ends_with(got[line], one.expected) for line, one in quoted.items()):
         return "expected"
-    right = [printed.values(text) for text in given.claim.expected_outputs]
+    right = [printed.values(text) for text in given.claim.expected.outputs]
     matches = (printed.ends_with(got[line], one.observed) for line, one in quoted.items())
     is_right = [value for values in got.values() for value in values] in right
     return "observed" if all(matches) and not is_right else None
@@ -211,16 +228,44 @@ def _is_just_as_expected(given: JudgeInput) -> bool:
     shown, claim = printed.values(given.seen.stdout), given.claim
     return bool(shown and claim.outputs) and any(
         printed.shows(given.seen.stdout, block) and printed.values(block) == shown
-        for block in claim.expected_outputs
+        for block in claim.expected.outputs
         if not any(printed.shows(block, wrong) for wrong in claim.outputs)
     )
 
 
-def _telling_expectations(given: JudgeInput) -> list[str]:
+def _outputs_only_when_right(given: JudgeInput) -> list[str]:
     """A script may print the expected value beside the actual one, whatever the latter is."""
     printed_anyway = "\n".join(given.claim.outputs)
     return [
         block
-        for block in given.claim.expected_outputs
-        if given.confirmed.of_kind("quote") and not printed.shows(printed_anyway, block)
+        for block in given.claim.expected.outputs
+        if given.confirmed.of_kind(PrintsQuote) and not printed.shows(printed_anyway, block)
     ]
+
+
+def compares_values(claim: Claim, repro: Repro) -> bool:
+    return claim.wrong_result or _is_compared_with_eager(claim, repro)
+
+
+def _is_compared_with_eager(claim: Claim, repro: Repro) -> bool:
+    return claim.may_mean_values and repro.traits.compiles and "print" in repro.script
+
+
+def _looks_for(claim: Claim, repro: Repro) -> Iterator[str]:
+    if claim.wrong_result and "assert" in repro.script:
+        yield "a failing check of the script's own"
+    if claim.wrong_result and (claim.outputs or repro.traits.print_comments):
+        yield "the quoted output"
+    if _is_compared_with_eager(claim, repro):
+        yield "other values than with compilation off"
+
+
+WRONG_OUTPUT = Check(
+    "wrong_output",
+    lambda claim: claim.wrong_result,
+    judge_values,
+    _looks_for,
+    quotes=lambda claim: claim.outputs,
+    needs=lambda claim, repro: Runs(one_seed=compares_values(claim, repro)),
+    is_always_made=True,
+)

@@ -11,18 +11,19 @@ from torch_repro.cli.reports import investigate
 from torch_repro.cli.terminal import interruptible
 from torch_repro.comment.render import render
 from torch_repro.features.triage.earlier_issues import load_failures
-from torch_repro.features.triage.stage import with_earlier_issues
+from torch_repro.features.triage.stage import earlier_than
 from torch_repro.github import handover, runner
 from torch_repro.github.client import connect, token
 from torch_repro.github.events import Skip, Trigger, parse_event
 from torch_repro.github.handover import Mistake, Request, own_history
 from torch_repro.github.own_comments import name_mistake
-from torch_repro.github.plan import Subject, plan, why_unwritable
+from torch_repro.github.plan import Reader, plan, why_unwritable
 from torch_repro.github.publish import publish, publish_first_result, report_failure
 from torch_repro.github.thread import Thread
 from torch_repro.model.config import Config, GitHubSettings
 from torch_repro.model.finding import Finding
 from torch_repro.model.subject import searched_library, subject_ranges
+from torch_repro.reading.scripts.packages import allowed_packages
 from torch_repro.util.errors import BadInputError, ReproError
 from torch_repro.util.text import printable, without_paths
 
@@ -42,8 +43,8 @@ def plan_step(folder: Path, config_file: Path | None, dry_run: bool) -> None:
     if isinstance(decision, Trigger):
         config = load_config(config_file)
         thread = _thread(decision, config.github, dry_run)
-        subject = Subject(config.package, config.allowed_packages())
-        decision = plan(decision, thread, config.github, config.templates, subject)
+        reader = Reader(config.package, allowed_packages(config))
+        decision = plan(decision, thread, config.github, config.templates, reader)
         if config.package:
             runner.set_outputs({"package": config.package})
     if isinstance(decision, Skip):
@@ -64,16 +65,14 @@ def run_step(
 ) -> None:
     _clear(folder)
     # `publish` names the earlier issues, so this job needs no sweep's results.
-    config = load_config(config_file).model_copy(update={"earlier": None})
+    config = load_config(config_file).but(earlier=None)
     request = handover.load(folder / handover.REQUEST, Request)
     logs = folder / handover.LOGS
     if first_result:
         first_builds = {"bisect": False, "find_commit": False, "minimize": False}
-        request = request.model_copy(
-            update={"options": request.options.model_copy(update=first_builds)}
-        )
-        workarounds = config.workarounds.model_copy(update={"enabled": False})
-        config = config.model_copy(update={"workarounds": workarounds})
+        request = request.but(options=request.options.model_copy(update=first_builds))
+        workarounds = config.workarounds.but(enabled=False)
+        config = config.but(workarounds=workarounds)
     with interruptible() as cancellation:
         try:
             with _with_own_history(config, folder) as own:
@@ -161,8 +160,8 @@ def _with_own_history(config: Config, folder: Path) -> Iterator[Config]:
         yield config
         return
     with own_history(folder) as history:
-        commits = config.commits.model_copy(update={"history": str(history) if history else None})
-        yield config.model_copy(update={"commits": commits})
+        commits = config.commits.but(history=str(history) if history else None)
+        yield config.but(commits=commits)
 
 
 def _with_earlier_issues(finding: Finding, request: Request, place: Path | None) -> Finding:
@@ -172,7 +171,7 @@ def _with_earlier_issues(finding: Finding, request: Request, place: Path | None)
     except BadInputError as error:
         print(printable(f"No earlier issues are named: {error.cause}"))
         swept = ()
-    return with_earlier_issues(finding, request.report, swept)
+    return finding.changed(earlier_issues=earlier_than(request.report, finding, swept))
 
 
 def _clear(folder: Path) -> None:

@@ -91,7 +91,6 @@ FailOn = Annotated[
 
 
 if TYPE_CHECKING:
-    from torch_repro.features.local_builds.environment import LocalBuild
     from torch_repro.model.options import Options
 
 
@@ -110,12 +109,6 @@ def options_from(**flags: object) -> "Options":
             raise BadInputError(f"--env: {problem.value}: {problem.message}") from error
         expected = EXAMPLES.get(flag, A_BUILD)
         raise BadInputError(f"--{flag}: {problem.value!r} is not {expected}") from error
-
-
-def local_builds(paths: list[Path] | None) -> list["LocalBuild"]:
-    from torch_repro.features.local_builds.environment import find_local_build
-
-    return [find_local_build(path) for path in paths or ()]
 
 
 def split_versions(text: str | None) -> list[str]:
@@ -200,14 +193,14 @@ class RunFlags:
 
         config = load_config(self.config_file)
         if self.earlier:
-            config = config.model_copy(update={"earlier": self.earlier})
+            config = config.but(earlier=self.earlier)
         if self.history is None:
             return config
         try:
-            commits = config.commits.model_copy(update={"history": history_source(self.history)})
+            commits = config.commits.but(history=history_source(self.history))
         except ValueError as error:
             raise BadInputError(f"--history: {error}") from error
-        return config.model_copy(update={"commits": commits})
+        return config.but(commits=commits)
 
     def options(self, *, minimize: bool = False) -> "Options":
         from torch_repro.model.options import Options

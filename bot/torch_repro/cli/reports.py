@@ -14,13 +14,13 @@ from torch_repro.cli import arguments
 from torch_repro.cli.arguments import FAIL_ON_STATUS, RunFlags
 from torch_repro.cli.terminal import Lines, attach_terminal, interruptible, showing_progress
 from torch_repro.comment.render import render
-from torch_repro.features.local_builds.environment import LocalBuild
 from torch_repro.github.sources import CASE_SUFFIXES, load_finding, load_report
 from torch_repro.model.config import Config, SandboxName
 from torch_repro.model.finding import Finding
 from torch_repro.model.options import Options
 from torch_repro.model.report import Report
 from torch_repro.reading.case_file import case_text
+from torch_repro.reading.stored import stored_reading
 from torch_repro.util.cancellation import Cancellation
 from torch_repro.util.errors import BadInputError, ReproError
 from torch_repro.util.files import has_content, write_text
@@ -33,10 +33,10 @@ def run(source: str, flags: RunFlags, *, minimize: bool) -> None:
     options, failing = flags.options(minimize=minimize), flags.failing_verdicts()
     arguments.check_writable(flags.json_file, *arguments.input_files(source, flags.config_file))
     config = flags.config()
-    report, local_builds = load_report(source), arguments.local_builds(flags.with_python)
+    report, environments = load_report(source), flags.with_python or ()
     with interruptible() as cancellation:
         finding = investigate(
-            report, options, config, cancellation, sandbox=flags.sandbox, local_builds=local_builds
+            report, options, config, cancellation, sandbox=flags.sandbox, environments=environments
         )
         try:
             print(printable(render(finding, config.templates)))
@@ -54,11 +54,11 @@ def investigate(
     *,
     sandbox: SandboxName | None = None,
     logs: Path | None = None,
-    local_builds: Sequence[LocalBuild] = (),
+    environments: Sequence[Path] = (),
 ) -> Finding:
     """The pipeline, with its progress on the terminal."""
     with showing_progress() as progress:
-        context = Context(config, options, sandbox, progress, local_builds, cancellation)
+        context = Context(config, options, sandbox, progress, environments, cancellation)
         return reproduce(report, context, logs)
 
 
@@ -85,8 +85,7 @@ def extract(
         if not force and has_content(case_file) and case_file.read_bytes() != case.encode():
             raise BadInputError(f"{case_file} is there already, and differs", "--force replaces it")
         write_text(case_file, case)
-    result = {"script": reading.script, "repairs": reading.repairs}
-    arguments.write_json(json_file, json.dumps(result | reading.model_dump(), indent=2))
+    arguments.write_json(json_file, json.dumps(stored_reading(reading), indent=2))
     if reading.script is None:
         print("the report holds no script to run", file=sys.stderr)
         return

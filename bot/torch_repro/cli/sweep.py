@@ -75,7 +75,7 @@ def sweep(
         Shard.parse(shard),
         options,
         flags.sandbox or config.sandbox,
-        arguments.local_builds(flags.with_python),
+        flags.with_python or (),
         max_minutes,
         again,
     )

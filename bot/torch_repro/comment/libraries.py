@@ -13,7 +13,12 @@ from torch_repro.model.library import (
     is_working_tree,
     libraries_words,
 )
-from torch_repro.model.subject import as_told, checkout_rows, runs_across_torch, searched_library
+from torch_repro.model.subject import (
+    checkout_rows,
+    for_display,
+    runs_across_torch,
+    searched_library,
+)
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,7 @@ def library_part(finding: Finding) -> LibraryPart:
     if library is None:
         return LibraryPart(sides)
     name = library.name
-    runs = (*as_told(finding).runs, *checkout_rows(finding))
+    runs = (*for_display(finding).runs, *checkout_rows(finding))
     checkouts = {run.libraries[name]: run for run in runs if is_checkout(run.libraries[name])}
     patch = next((run for version, run in checkouts.items() if is_working_tree(version)), None)
     head = next((run for run in checkouts.values() if run is not patch), None)

@@ -14,14 +14,14 @@ from torch_repro.model.headline import headline_of
 from torch_repro.model.library import is_checkout
 from torch_repro.model.privacy import for_publishing, private_variables, public_path
 from torch_repro.model.reading import SCRIPT_NAME
-from torch_repro.model.subject import as_told, subject_runs
+from torch_repro.model.subject import for_display, subject_runs
 from torch_repro.util.files import environment_data
 
 
 def render(finding: Finding, templates: Path | None = None) -> str:
     """Markdown that fits a GitHub comment. Files in `templates` replace the bundled ones."""
     stored = _without_given_paths(for_publishing(finding))
-    finding = as_told(stored)
+    finding = for_display(stored)
     headline = headline_of(finding)
     runs = zip(finding.runs, subject_runs(stored), strict=True)
     failing = next(
@@ -49,13 +49,13 @@ def _without_given_paths(finding: Finding) -> Finding:
     """A Finding keeps them for its owner. They mean nothing on a reader's machine."""
     history, config = finding.commits.history, finding.config_file
     local_runs = (
-        run.model_copy(update={"path": public_path(re.sub(r"(?<=.)/bin/[^/]+$", "", run.path))})
+        run.but(path=public_path(re.sub(r"(?<=.)/bin/[^/]+$", "", run.path)))
         for run in finding.local_runs
     )
     return finding.changed(
         source=public_path(finding.source),
         config_file=config and public_path(config),
-        commits=finding.commits.model_copy(update={"history": history and public_path(history)}),
+        commits=finding.commits.but(history=history and public_path(history)),
         local_runs=tuple(local_runs),
     )
 

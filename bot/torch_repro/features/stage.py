@@ -1,22 +1,112 @@
-"""What the search leaves for the stages that follow it."""
+"""A Stage adds to a Finding once its verdict is known. It cannot change the verdict or a range."""
 
 import math
-from dataclasses import dataclass
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import ClassVar
 
-from torch_repro.model.case import Case, History
-from torch_repro.model.finding import Finding
+from torch_repro.model.case import History
+from torch_repro.model.config import Config
+from torch_repro.model.finding import Finding, FindingChanges
 from torch_repro.model.report import Report
 from torch_repro.runner.executor import Executor
+from torch_repro.search.known_failure import KnownFailure
+from torch_repro.util.cancellation import Cancellation, CancelledError, time_budget
+from torch_repro.util.progress import Progress
+
+OUT_OF_TIME = "the time budget ran out"
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a command gives all of its stages."""
+
+    config: Config
+    progress: Progress
+    # The paths of `--with-python`.
+    environments: Sequence[Path] = ()
 
 
 @dataclass(frozen=True)
 class Result:
-    case: Case
-    history: History
+    """What the search leaves for the stages."""
+
+    report: Report
     finding: Finding
-    # None when nothing could be run.
+    history: History = field(default_factory=dict)
+    # Both are None when nothing could be run.
+    failure: KnownFailure | None = None
     executor: Executor | None = None
-    jobs: int = 1
     # When the time budget ends, by `time.monotonic`.
     deadline: float = math.inf
-    report: Report | None = None
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - time.monotonic()
+
+    @property
+    def is_shown(self) -> bool:
+        return bool(self.failure and self.failure.failing)
+
+    def runnable(self) -> tuple[KnownFailure, Executor]:
+        assert self.failure
+        assert self.executor
+        return self.failure, self.executor
+
+
+class Stage(ABC):
+    """It is made once for a command, so a mistake in its settings shows before any run."""
+
+    # What it does, after "while".
+    task: ClassVar[str]
+    # The keys of the Finding that it fills. A recheck with the same result keeps them.
+    fields: ClassVar[tuple[str, ...]]
+    # The host's folders that its runs may name, and that no comment may.
+    private_folders: Sequence[Path] = ()
+
+    def __init__(self, setup: Setup) -> None:
+        self.config, self.progress = setup.config, setup.progress
+
+    @abstractmethod
+    def is_wanted(self, result: Result) -> object: ...
+
+    @abstractmethod
+    def run(self, result: Result) -> Iterator[FindingChanges]:
+        """What it has yielded is kept, even if its time then runs out or it meets an error."""
+
+    def seconds(self, result: Result) -> float:
+        """Its share of the time budget."""
+        return result.seconds_left
+
+    def stopped(self, finding: Finding, reason: str) -> Finding:
+        return finding.with_notes(f"While {self.task}, {reason}.")
+
+    def known_range(self, finding: Finding) -> Callable[[str], bool] | None:
+        """Which versions of torch have this failure, if it knows that without a run."""
+        return None
+
+
+def run_stage(stage: Stage, result: Result) -> Finding:
+    """The verdict took minutes and stands without a stage, so no error in one may cost it."""
+    finding, own = result.finding, Cancellation()
+    if not stage.is_wanted(result):
+        return finding
+    with suppress(CancelledError), ExitStack() as held:
+        if result.executor:
+            result = replace(result, executor=held.enter_context(result.executor.stopped_by(own)))
+            held.enter_context(time_budget(min(stage.seconds(result), threading.TIMEOUT_MAX), own))
+        try:
+            for changes in stage.run(result):
+                assert changes.keys() <= {*stage.fields}, changes.keys()
+                finding = finding.changed(**changes)
+        except CancelledError:
+            finding = stage.stopped(finding, OUT_OF_TIME)
+        except Exception as error:
+            stage.progress.say(f"{stage.task} failed: {error!r}")
+            finding = stage.stopped(finding, "the bot met an error, which the log names")
+    return finding

@@ -58,7 +58,7 @@ def read_gists(report: Report) -> tuple[Report, bool]:
             for name, file in gist.files.items()
             if not file.truncated and len(file.content) <= MAX_FILE_CHARACTERS
         ][:MAX_FILES]
-    return report.model_copy(update={"attachments": tuple(attachments)}), is_all
+    return report.but(attachments=tuple(attachments)), is_all
 
 
 def _fetch(gist_id: str) -> _Gist:

@@ -10,8 +10,7 @@ from typing import Literal, TypeVar
 
 from pydantic import Field, ValidationError
 
-from torch_repro.features.minimize.regression_tests import TEST_FILE
-from torch_repro.model.finding import Finding
+from torch_repro.model.finding import TEST_FILE, Finding
 from torch_repro.model.options import Options
 from torch_repro.model.reading import SCRIPT_NAME
 from torch_repro.model.report import Report

@@ -1,15 +1,15 @@
 """The hidden last line of the bot's comments, with the state and the fingerprint that it stores."""
 
-import hashlib
-import json
 import re
+from collections.abc import Set
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, StringConstraints, ValidationError
 
 from torch_repro.model.finding import Verdict
 from torch_repro.model.reading import Reading
-from torch_repro.util.values import Value
+from torch_repro.reading.stored import StoredClaim, stored_repro
+from torch_repro.util.values import Value, digest
 
 RESULT = "result"
 # Far more than one issue is given, and few enough to fit beside the longest comment.
@@ -69,14 +69,17 @@ def state_of(body: str) -> State:
         return State()
 
 
-def fingerprint(reading: Reading, package: str | None = None) -> str:
+def fingerprint(
+    reading: Reading, package: str | None = None, without: Set[str] = frozenset()
+) -> str:
     """Changes with the scripts, the claim or the reported version, and not with other prose."""
-    scripts = [
-        repro.model_dump(include={"script", "files", "env", "processes", "said_to_fail"})
-        for repro in reading.candidates
+    keys = ("script", "files", "env", "processes", "said_to_fail")
+    scripts = [{key: stored_repro(repro)[key] for key in keys} for repro in reading.candidates]
+    claims = [
+        StoredClaim.of(claim).model_dump(exclude_defaults=True, exclude=set(without))
+        for claim in reading.claims
     ]
-    claims = [claim.model_dump(exclude_defaults=True) for claim in reading.claims]
     facts = [scripts, claims[0], reading.reporter.torch, *claims[1:]]
     if package and (version := reading.reporter.packages.get(package)):
         facts.append(version)
-    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
+    return digest(facts)[:16]

@@ -81,4 +81,4 @@ def current_state(thread: Thread, comments: list[Comment]) -> State:
         if is_command(comment.body) and thread.has_reacted(comment.id, "eyes")
     ]
     counted_to = max(picked_up, default=state.counted_to)
-    return state.model_copy(update={"runs": state.runs + len(picked_up), "counted_to": counted_to})
+    return state.but(runs=state.runs + len(picked_up), counted_to=counted_to)

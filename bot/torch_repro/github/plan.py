@@ -19,14 +19,15 @@ from torch_repro.model.options import Options
 from torch_repro.model.reading import Reading
 from torch_repro.model.report import Report
 from torch_repro.reading.read import read
+from torch_repro.reading.stored import LATER_CLAIM_KEYS
 from torch_repro.util.errors import BadInputError
 
 _ROLES = ("triage", "write", "maintain", "admin")
 
 
 @dataclass(frozen=True)
-class Subject:
-    """What the config says that the repository's reports are about."""
+class Reader:
+    """Reads reports as the repository's config asks."""
 
     package: str | None = None
     # What is added to the allow-list, by import name.
@@ -44,25 +45,25 @@ def plan(
     thread: Thread,
     settings: GitHubSettings,
     templates: Path | None = None,
-    subject: Subject | None = None,
+    reader: Reader | None = None,
 ) -> Request | Skip:
     """Also answers a command that starts no run, and marks one that does."""
-    command, subject = trigger.command, subject or Subject()
+    command, reader = trigger.command, reader or Reader()
     # A run that was started by hand is still worth its job summary.
     if trigger.kind != "dispatch" and (reason := why_unwritable(thread)):
         return Skip(reason)
     if command is None:
-        return _decide(trigger, Options(), thread, settings, subject)
+        return _decide(trigger, Options(), thread, settings, reader)
     try:
-        asked = parse_command(command.body, subject.package)
+        asked = parse_command(command.body, reader.package)
     except MistakeError as mistake:
         name_mistake(thread, command, str(mistake), templates)
         return Skip(f"the command has a mistake: {mistake}")
     if asked is None or isinstance(asked, Help):
-        reply(thread, command, "help", templates, package=subject.package)
+        reply(thread, command, "help", templates, package=reader.package)
         thread.react(command.id, "+1")
         return Skip("the command asks for help")
-    decision = _decide(trigger, asked, thread, settings, subject)
+    decision = _decide(trigger, asked, thread, settings, reader)
     if isinstance(decision, Skip):
         reply(thread, command, "refusal", templates, reason=decision.reason)
     thread.react(command.id, "-1" if isinstance(decision, Skip) else "eyes")
@@ -81,7 +82,7 @@ def why_unwritable(thread: Thread) -> str | None:
 
 
 def _decide(
-    trigger: Trigger, options: Options, thread: Thread, settings: GitHubSettings, subject: Subject
+    trigger: Trigger, options: Options, thread: Thread, settings: GitHubSettings, reader: Reader
 ) -> Request | Skip:
     issue = trigger.issue or thread.issue()
     if issue.pull_request is not None:
@@ -109,22 +110,24 @@ def _decide(
 
     try:
         report = _report(trigger, issue, comments)
-        reading = subject.read(report)
-        asked = reading if options.code is None else subject.read(report, options.code)
+        reading = reader.read(report)
+        asked = reading if options.code is None else reader.read(report, options.code)
     except BadInputError as error:
         return Skip(f"the report cannot be read: {error}")
-    current = fingerprint(reading, subject.package)
+    current = fingerprint(reading, reader.package)
     if trigger.command is None and not reading.candidates:
         return Skip("the issue holds no reproducer")
     if trigger.command is None and not dispatched:
-        before = trigger.before and subject.fingerprint(_report(trigger, trigger.before, comments))
-        if current in (state.report, before):
+        before = trigger.before and reader.fingerprint(_report(trigger, trigger.before, comments))
+        # Without the text from before an edit, only the state tells. It may be from release 0.1.0.
+        as_stored = not before and fingerprint(reading, reader.package, LATER_CLAIM_KEYS)
+        if current in (state.report, before) or as_stored == state.report:
             return Skip("the script and the claim are unchanged")
 
-    uses_cuda = any(repro.uses_cuda for repro in asked.candidates)
+    uses_cuda = any(repro.devices.uses_cuda for repro in asked.candidates)
     return Request(
         report=report,
-        options=options.model_copy(update={"allow_gpu": allow_gpu}),
+        options=options.but(allow_gpu=allow_gpu),
         fingerprint=current,
         wants_gpu=allow_gpu and (options.device == "cuda" if options.device else uses_cuda),
     )

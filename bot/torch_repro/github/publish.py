@@ -17,7 +17,7 @@ from torch_repro.github.payloads import Comment
 from torch_repro.github.thread import Thread
 from torch_repro.model.config import GitHubSettings
 from torch_repro.model.finding import Finding, Verdict
-from torch_repro.model.subject import as_told, searched_library, subject_ranges
+from torch_repro.model.subject import for_display, searched_library, subject_ranges
 from torch_repro.util.values import digest
 
 FOOTER = "<sub>Posted by torch-repro. Comment `/repro help` for other ways to run this.</sub>"
@@ -147,7 +147,7 @@ def announce(
     if not own(thread, comments, kind):
         # It may be a new torch that changed a library's verdict.
         library = searched_library(finding) if subject_ranges(finding)[1] else None
-        told = as_told(finding) if library else finding
+        told = for_display(finding) if library else finding
         if told.gone:
             text = fill("news", templates, finding=told, url=url, library=library)
             put(thread, kind, markers.mark(text, kind))

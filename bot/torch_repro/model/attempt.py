@@ -7,6 +7,10 @@ from pydantic import Field, FiniteFloat, PositiveInt
 from torch_repro.model.finding import Commit, Obstacle
 from torch_repro.util.values import Value
 
+# Where a script lies in the sandbox. The harness has the same two constants.
+WORK = "/tmp/repro"
+SCRIPT = f"{WORK}/repro.py"
+
 LimitName = Literal["time", "memory", "processes", "disk", "output"]
 
 Measure = Literal["recompiles", "time", "memory"]
@@ -110,6 +114,14 @@ class Observation(Value):
     measured: Measured | None = None
     # Those of `Spec.replaceable` that this build lacks.
     replaced: tuple[str, ...] = ()
+
+    @property
+    def ran_through(self) -> bool:
+        return not (self.limit or self.uncaught or self.signal or self.exit_code)
+
+    @property
+    def output(self) -> str:
+        return f"{self.stdout}\n{self.stderr}"
 
     def printed_by_line(self) -> dict[int, str]:
         texts: dict[int, str] = {}

@@ -3,17 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import Literal
+from typing import Any, Literal
 
 from torch_repro.model.attempt import Attempt
 from torch_repro.model.axis import TORCH, Axis
 from torch_repro.model.claim import Claim
+from torch_repro.model.config import SMALLEST_CHANGE
 from torch_repro.model.library import HubModel, LibrarySource, Releases, is_outside_search
 from torch_repro.model.options import Device, Options
 from torch_repro.model.reading import Reading, Repro
-
-# Wall time on hosted runners varies by about 17%.
-SMALLEST_CHANGE = 1.3
 
 
 @dataclass(frozen=True)
@@ -48,6 +46,42 @@ class Guesses:
 
 
 @dataclass(frozen=True)
+class Hints:
+    """What decides the order of the runs."""
+
+    # Builds that need no install. It stays as it was at the start, so that no step is undone.
+    stored: frozenset[str] = frozenset()
+    # The reporter's builds as a sweep first chose them. Later listings would give others.
+    home: tuple[str, ...] = ()
+    guesses: Guesses = field(default_factory=Guesses)
+
+
+@dataclass(frozen=True)
+class Libraries:
+    """What is known of the distributions that the scripts import, besides torch."""
+
+    # What the config adds to the allow-list.
+    allowed: Mapping[str, str] = field(default_factory=dict)
+    # For each: its releases, and the one to keep on every build.
+    releases: Mapping[str, Releases] = field(default_factory=dict)
+    preferred: Mapping[str, str] = field(default_factory=dict)
+    # The builds that come from a library's repository, by their names on any axis.
+    sources: Mapping[str, LibrarySource] = field(default_factory=dict)
+    # The Hub's models that each script may read, by its position among the report's.
+    models: Mapping[int, tuple[HubModel, ...]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Step:
+    purpose: str
+    probes: list[Probe]
+    # An estimate of the probes that will follow these.
+    later: int = 0
+    # Probes that the next step may have, the likelier first.
+    likely: tuple[Probe, ...] = ()
+
+
+@dataclass(frozen=True)
 class Case:
     """A report's Repros and Claims, and the builds to search for one of its bugs."""
 
@@ -58,29 +92,15 @@ class Case:
     floor: str = "2.0"
     created: date | None = None
     device: Device = "cpu"
-    # Builds that need no install. It stays as it was at the start, so that no step is undone.
-    stored: frozenset[str] = frozenset()
-    # The reporter's builds as a sweep first chose them. Later listings would give others.
-    home: tuple[str, ...] = ()
     # The axis that `builds` lie on, and the build that each other axis is held at.
     axis: Axis = TORCH
     held: Mapping[str, str] = field(default_factory=dict)
     # A position in `Reading.claims`.
     bug: int = 0
-    # What the config adds to the allow-list.
-    extra_packages: Mapping[str, str] = field(default_factory=dict)
-    # For each package that a script imports: its releases, and the one to keep on every build.
-    releases: Mapping[str, Releases] = field(default_factory=dict)
-    preferred: Mapping[str, str] = field(default_factory=dict)
-    # The library whose releases are to be searched, in place of torch's builds.
-    subject: str | None = None
-    # The builds that come from a library's repository, by their names on any axis.
-    sources: Mapping[str, LibrarySource] = field(default_factory=dict)
-    # The Hub's models that each script may read, by its text.
-    models: Mapping[str, tuple[HubModel, ...]] = field(default_factory=dict)
     # A time or a peak of memory must grow by this factor to count as a regression.
     smallest_change: float = SMALLEST_CHANGE
-    guesses: Guesses = field(default_factory=Guesses)
+    libraries: Libraries = field(default_factory=Libraries)
+    hints: Hints = field(default_factory=Hints)
 
     @property
     def claim(self) -> Claim:
@@ -93,6 +113,14 @@ class Case:
 
     def for_each_bug(self) -> list["Case"]:
         return [replace(self, bug=bug) for bug in range(len(self.reading.claims))]
+
+    def with_hints(self, **hints: Any) -> "Case":
+        return replace(self, hints=replace(self.hints, **hints))
+
+    def with_repro(self, candidate: int, repro: Repro) -> "Case":
+        repros = list(self.reading.candidates)
+        repros[candidate] = repro.but(bug=repros[candidate].bug)
+        return replace(self, reading=self.reading.but(candidates=tuple(repros)))
 
     def probe(self, candidate: int, build: str, repeat: int = 0) -> Probe:
         builds = {**self.held, self.axis.subject: build}

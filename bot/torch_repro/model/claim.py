@@ -1,25 +1,21 @@
 """A Claim: what the reporter says goes wrong."""
 
-from typing import Annotated, Any
+from enum import Enum, auto
 
-from pydantic import AfterValidator, model_validator
-
-from torch_repro.util.values import Keyword, Value
-
-# Values of `Claim.unobservable`, the complaints that no traceback or output shows.
-UNSTATED = "behaviour"
-MISSING_ERROR = "lack of an error"
-RECOMPILATION, GRAPHS = "recompilation", "number of graphs"
-SPEED, MEMORY, LEAK = "speed", "memory use", "growth of memory"
-# Any other is one that a run cannot judge.
-JUDGED_COMPLAINTS = (MISSING_ERROR, RECOMPILATION, GRAPHS, SPEED, MEMORY, LEAK)
-FATAL_SIGNALS = ("SIGSEGV", "SIGABRT", "SIGFPE", "SIGBUS", "SIGILL")
+from torch_repro.util.values import Value
 
 
-def _is_fatal(signal: str) -> str:
-    if signal.upper() not in FATAL_SIGNALS:
-        raise ValueError(f"it must be one of {', '.join(FATAL_SIGNALS)}")
-    return signal.upper()
+class Complaint(Enum):
+    """A failure that no traceback or output shows."""
+
+    MISSING_ERROR = auto()
+    RECOMPILATION = auto()
+    GRAPHS = auto()
+    SPEED = auto()
+    MEMORY = auto()
+    LEAK = auto()
+    # No run can judge it.
+    OTHER = auto()
 
 
 class QuotedError(Value):
@@ -32,54 +28,61 @@ class QuotedError(Value):
     # The errors that led to this one, innermost first.
     causes: tuple["QuotedError", ...] = ()
 
-    @model_validator(mode="before")
-    @classmethod
-    def _with_both_keys(cls, data: Any) -> Any:
-        """A case file may give only one. Defaults would change the digests that sweeps store."""
-        return {"kind": None, "message": "", **data} if isinstance(data, dict) else data
+
+class Quotes(Value):
+    errors: tuple[QuotedError, ...] = ()
+    outputs: tuple[str, ...] = ()
+
+
+class GraphBreak(Value):
+    # The quoted reasons, and the source lines that they blame.
+    reasons: tuple[str, ...] = ()
+    lines: tuple[str, ...] = ()
+
+
+class Wording(Value):
+    # In a report of several bugs: the words that introduce this one.
+    title: str = ""
+    # The failure comes and goes.
+    intermittent: bool = False
+    # An older version did better, whether or not the report names it.
+    regression: bool = False
+    # Only the error's words are the complaint, so other words are not the same failure.
+    about_message: bool = False
 
 
 class Claim(Value):
     # One for each quoted traceback or error line, the likeliest first.
     errors: tuple[QuotedError, ...] = ()
-    crash_signal: Annotated[str, AfterValidator(_is_fatal)] | None = None
+    crash_signal: str | None = None
     hangs: bool = False
-    # It says that the failure comes and goes.
-    intermittent: bool = False
     # Quoted warnings that the report is about, not those that merely stand in a log.
     warnings: tuple[str, ...] = ()
-    graph_break: bool = False
-    # Quoted reasons for the graph break, and the source lines that they blame.
-    graph_break_reasons: tuple[str, ...] = ()
-    graph_break_lines: tuple[str, ...] = ()
-    # It says that the script runs but gives a wrong or inconsistent result.
+    graph_break: GraphBreak | None = None
+    # The script runs but gives a wrong or inconsistent result, which these blocks quote.
     wrong_result: bool = False
-    # Blocks quoted as what the script prints, and as what it should print.
     outputs: tuple[str, ...] = ()
-    expected_outputs: tuple[str, ...] = ()
-    # A complaint that no traceback or output shows, such as "speed".
-    unobservable: Keyword | None = None
-    # Errors that the reporter wishes for, or raises on purpose. A run that ends in one has passed.
-    expected_errors: tuple[QuotedError, ...] = ()
-    # Quotes that may be the wrong result or the right one. Matching them decides nothing.
-    unlabelled_outputs: tuple[str, ...] = ()
-    unlabelled_errors: tuple[QuotedError, ...] = ()
-    # Only the wording of the error is the complaint, so other words are not the same failure.
-    about_message: bool = False
-    # In a report of several bugs: the words that introduce this one.
-    title: str = ""
+    complaint: Complaint | None = None
     # The failed guards that the report quotes from Dynamo's log of recompilations.
     recompile_reasons: tuple[str, ...] = ()
-    # It says that an older version did better, whether or not it names that version.
-    regression: bool = False
+    # What the reporter wishes for, or raises on purpose. A run that shows it has passed.
+    expected: Quotes = Quotes()
+    # These may be the wrong result or the right one. Matching them decides nothing.
+    unlabelled: Quotes = Quotes()
+    wording: Wording = Wording()
 
     @property
     def is_loud(self) -> bool:
         """It names a failure that ends the script, or keeps it from ending."""
-        return bool(self.errors or self.unlabelled_errors or self.crash_signal or self.hangs)
+        return bool(self.errors or self.unlabelled.errors or self.crash_signal or self.hangs)
 
+    @property
+    def names_complaint(self) -> bool:
+        """It has one that a run can judge."""
+        return self.complaint not in (None, Complaint.OTHER)
 
-def means_values(claim: Claim) -> bool:
-    """Whether a wrong value could be what the reporter means, whatever their words."""
-    named = claim.unobservable not in (None, UNSTATED)
-    return claim.wrong_result or not (claim.is_loud or claim.graph_break or claim.warnings or named)
+    @property
+    def may_mean_values(self) -> bool:
+        """A wrong value could be what the reporter means, whatever their words."""
+        other = self.is_loud or self.graph_break or self.warnings or self.names_complaint
+        return self.wrong_result or not other

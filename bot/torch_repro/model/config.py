@@ -14,10 +14,8 @@ from pydantic import (
     StringConstraints,
 )
 
-from torch_repro.model.case import SMALLEST_CHANGE
 from torch_repro.model.finding import Verdict
 from torch_repro.model.options import LibraryName, Package, PythonName
-from torch_repro.reading.scripts.packages import with_subject
 from torch_repro.util.files import environment_data
 from torch_repro.util.values import Value
 
@@ -46,6 +44,10 @@ Sign = Literal[
 
 ReleaseLine = Annotated[str, StringConstraints(pattern=r"^[0-9]+\.[0-9]+(\.[0-9]+)?$")]
 ImportName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_]\w*$")]
+
+
+# Wall time on hosted runners varies by about 17%.
+SMALLEST_CHANGE = 1.3
 
 
 class Limits(Value):
@@ -179,7 +181,3 @@ class Config(Value):
     def file(self) -> Path | None:
         """The file that it was read from, unless that is the default one."""
         return self._file
-
-    def allowed_packages(self, package: str | None = None) -> dict[str, str]:
-        """What is added to the allow-list. `package` replaces the config's own."""
-        return with_subject(self.packages, package or self.package)

@@ -45,6 +45,7 @@ BuildLabel = Annotated[str, StringConstraints(pattern=r"^[0-9A-Za-z][0-9A-Za-z.+
 # What a run's summary starts with, for the symptoms that are read from a log.
 LOG_LABELS: dict[Symptom, str] = {"graph_break": "graph break: ", "warning": "warning: "}
 Commit = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{40}$")]
+TEST_FILE = "test_regression.py"
 BRANCH = r"^[A-Za-z0-9._/-]{1,100}$"
 REPOSITORY = r"^[A-Za-z0-9._-]{1,100}/[A-Za-z0-9._-]{1,100}$"
 

@@ -122,7 +122,5 @@ def for_publishing(finding: Finding, folders: Iterable[Path] = ()) -> Finding:
     def named(env: Mapping[str, str]) -> dict[str, str]:
         return {name: f"<{name}>" if name in private else value for name, value in env.items()}
 
-    options = finding.options.model_copy(update={"env": named(finding.options.env)})
-    return changed_texts(
-        finding.model_copy(update={"env": named(finding.env), "options": options}), public
-    )
+    options = finding.options.but(env=named(finding.options.env))
+    return changed_texts(finding.but(env=named(finding.env), options=options), public)

@@ -1,7 +1,6 @@
 """A Repro: one runnable script, with its files, variables and packages."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from pydantic import Field
 
@@ -9,47 +8,22 @@ from torch_repro.model.claim import Claim
 from torch_repro.model.finding import Obstacle
 from torch_repro.model.options import PythonName
 from torch_repro.model.privacy import private_variables
-from torch_repro.util.values import Keyword, Value
+from torch_repro.util.values import Value
 
 SCRIPT_NAME = "repro.py"
 MOVED_TO_CPU = "moved to the CPU"
 
-# Stored attempts are judged anew each time, so they stay valid whatever these fields hold.
-JUDGING_KEYS = {
-    "expected_errors",
-    "unlabelled_outputs",
-    "unlabelled_errors",
-    "about_message",
-    "title",
-    "recompile_reasons",
-    "regression",
-}
-_ONLY_FOR_JUDGING: Any = {
-    "candidates": {"__all__": {"cut_short", "accused", "differs", "bug", "unmet_condition"}},
-    "claim": JUDGING_KEYS,
-    "reporter": {"worked_on", "worked_with", "blamed"},
-    "unread_gists": True,
-}
 
-
-class Repro(Value):
-    """It runs as `SCRIPT_NAME`."""
-
-    script: str
-    # Modules that the script imports, by relative path.
-    files: dict[str, str] = Field(default_factory=dict)
-    env: dict[str, str] = Field(default_factory=dict)
-    # `torchrun --nproc-per-node`; None runs plain Python.
-    processes: int | None = None
-    # Allowed distributions to install beside torch and NumPy.
-    packages: tuple[str, ...] = ()
-    repairs: tuple[str, ...] = ()
-    url: str | None = None
-
+class Devices(Value):
     uses_cuda: bool = False
     # The fewest GPUs on which it does what it was written to do, if it is run on CUDA.
     gpus: int = 1
     moved_to_cpu: bool = False
+
+
+class Traits(Value):
+    """What the code itself shows."""
+
     # It uses torch.compile, Dynamo or export, so it needs a Python that Dynamo supports.
     compiles: bool = False
     # False when it only defines things, so that exit 0 proves nothing.
@@ -58,12 +32,15 @@ class Repro(Value):
     cut_short: bool = False
     # It has an `except` clause, which could swallow the failure.
     catches: bool = False
-    # The title, the prose or a comment in the code says that this script raises or crashes.
-    said_to_fail: bool = False
     # Comments on lines that print, by line number: `print(x)  # 0.5` gives {7: "0.5"}.
     print_comments: dict[int, str] = Field(default_factory=dict)
-    # Known without running it.
-    obstacle: Obstacle | None = None
+
+
+class Role(Value):
+    """What the report says of a script."""
+
+    # The title, the prose or a comment in the code says that it raises or crashes.
+    said_to_fail: bool = False
     # The lines of the statements that the report accuses. Empty where it accuses the whole script.
     accused: tuple[int, ...] = ()
     # It is not all that the reporter ran: a part was replaced, or it stands in for a script that
@@ -71,26 +48,46 @@ class Repro(Value):
     differs: bool = False
     # A sentence on what the failure may need beyond this script, or beyond this machine.
     unmet_condition: str | None = None
+
+
+class Repro(Value):
+    """One runnable script. It runs as `SCRIPT_NAME`."""
+
+    script: str
+    # Modules and data beside the script, by relative path.
+    files: dict[str, str] = Field(default_factory=dict)
+    env: dict[str, str] = Field(default_factory=dict)
+    # `torchrun --nproc-per-node`; None runs plain Python.
+    processes: int | None = None
+    # Allowed distributions to install beside torch and NumPy.
+    packages: tuple[str, ...] = ()
+    repairs: tuple[str, ...] = ()
+    url: str | None = None
+    # Known without running it.
+    obstacle: Obstacle | None = None
     # Which of the report's bugs it shows, as a position in `Reading.claims`.
     bug: int = 0
     # The removed APIs that it uses, and that may be replaced on a build which lacks them.
     replaceable: tuple[str, ...] = ()
+    devices: Devices = Devices()
+    traits: Traits = Traits()
+    role: Role = Role()
 
 
 class Reporter(Value):
     """The reporter's environment."""
 
     # As written: "2.1.0+cu121", "2.4.0a0+git1234abc", "2.5", or "nightly" for main and the like.
-    torch: Keyword | None = None
+    torch: str | None = None
     python: PythonName | None = None
     # "linux", "macos" or "windows"
-    os: Keyword | None = None
+    os: str | None = None
     # The device that the report is about: "cuda", "mps", "xpu", "rocm"; None for the CPU.
-    device: Keyword | None = None
+    device: str | None = None
     # The CUDA version of their torch build: "12.1".
     cuda: str | None = None
     # Versions of other distributions, by normalised name.
-    packages: dict[Keyword, str] = Field(default_factory=dict)
+    packages: dict[str, str] = Field(default_factory=dict)
     # A version of torch on which it is said to have worked. It is a hint, and never evidence.
     worked_on: str | None = None
     # The same for libraries, by name.
@@ -122,10 +119,6 @@ class Reading(Value):
     def repairs(self) -> tuple[str, ...]:
         return self.candidates[0].repairs if self.candidates else ()
 
-    def identity(self) -> dict[str, Any]:
-        """What decides the runs, in a form that stays the same when a model gains a field."""
-        return self.model_dump(exclude_defaults=True, exclude=_ONLY_FOR_JUDGING)
-
     def with_variables(self, env: Mapping[str, str]) -> "Reading":
         private = private_variables(env)
         repairs = [
@@ -136,4 +129,4 @@ class Reading(Value):
             listed = tuple(dict.fromkeys((*repro.repairs, *repairs)))
             return repro.model_copy(update={"env": {**repro.env, **env}, "repairs": listed})
 
-        return self.model_copy(update={"candidates": tuple(map(changed, self.candidates))})
+        return self.but(candidates=tuple(map(changed, self.candidates)))

@@ -33,7 +33,7 @@ def subject_ranges(finding: Finding) -> tuple[Introduced | None, Gone | None]:
     return holder.introduced, holder.gone
 
 
-def as_told(finding: Finding) -> Finding:
+def for_display(finding: Finding) -> Finding:
     """For wording only, never for storing: the library's builds stand where torch's would.
 
     So `run.torch` and the ends of the ranges read "kornia 0.7.4" or "kornia main (1a2b3c4)", and
@@ -50,28 +50,23 @@ def as_told(finding: Finding) -> Finding:
         return ends and ends.model_copy(update={end: words(version) for end, version in ends})
 
     bugs = (
-        bug.model_copy(update={"introduced": renamed(bug.introduced), "gone": renamed(bug.gone)})
-        for bug in finding.bugs
+        bug.but(introduced=renamed(bug.introduced), gone=renamed(bug.gone)) for bug in finding.bugs
     )
     update: dict[str, object] = {
-        "runs": tuple(
-            run.model_copy(update={"torch": words(version)})
-            for version, run in subject_runs(finding)
-        ),
+        "runs": tuple(run.but(torch=words(version)) for version, run in subject_runs(finding)),
         "introduced": renamed(library.introduced),
         "gone": renamed(library.gone),
         "untried": library.untried,
         "reported_torch": library.reported and words(library.reported),
         "bugs": tuple(bugs),
         "workarounds": tuple(
-            one.model_copy(update={"torch": one.torch and f"torch {one.torch}"})
-            for one in finding.workarounds
+            one.but(torch=one.torch and f"torch {one.torch}") for one in finding.workarounds
         ),
     }
     if layer := finding.layer:
-        update["layer"] = layer.model_copy(update={"torch": f"torch {layer.torch}"})
+        update["layer"] = layer.but(torch=f"torch {layer.torch}")
     if split := finding.python_split:
-        update["python_split"] = split.model_copy(update={"torch": f"torch {split.torch}"})
+        update["python_split"] = split.but(torch=f"torch {split.torch}")
     if (shrunk := finding.minimized) and shrunk.fails_on:
         builds = {"fails_on": words(shrunk.fails_on), "passes_on": (*map(words, shrunk.passes_on),)}
         update["minimized"] = shrunk.model_copy(update=builds)
@@ -79,10 +74,10 @@ def as_told(finding: Finding) -> Finding:
 
 
 def checkout_rows(finding: Finding) -> list[Run]:
-    """The runs on a library's checkout outside the search, named as `as_told` names the others."""
+    """The runs on a checkout outside the search, named as `for_display` names the others."""
     library = finding.library
     return [
-        run.model_copy(update={"torch": build_words(library.name, version, library.branch)})
+        run.but(torch=build_words(library.name, version, library.branch))
         for run in finding.library_runs
         if library and is_outside_search(version := run.libraries.get(library.name, ""))
     ]

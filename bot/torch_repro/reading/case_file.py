@@ -8,15 +8,16 @@ from typing import Annotated, Any, Literal
 import yaml
 from pydantic import AfterValidator, ConfigDict, Field, StringConstraints
 
-from torch_repro.model.claim import JUDGED_COMPLAINTS, Claim
+from torch_repro.model.claim import Claim
 from torch_repro.model.options import VariableName
-from torch_repro.model.reading import Reading, Reporter, Repro
+from torch_repro.model.reading import Reading, Reporter, Repro, Role
 from torch_repro.model.report import Report
 from torch_repro.reading.claim.errors import given_error
 from torch_repro.reading.repair.repairs import Setting, may_fail_first, repair, replaceable
 from torch_repro.reading.scripts.commands import MAX_PROCESSES, Launch
 from torch_repro.reading.scripts.drafts import Draft
 from torch_repro.reading.scripts.packages import optional_packages
+from torch_repro.reading.stored import COMPLAINT_WORDS, StoredClaim, StoredVersions
 from torch_repro.reading.text.blocks import Block
 from torch_repro.reading.text.posts import Post
 from torch_repro.util.values import Value
@@ -49,7 +50,7 @@ HELP = {
     "outputs": "What the script prints when the bug is there.",
     "expected_outputs": "What it should print.",
     "unobservable": (
-        f"A complaint without a traceback: {', '.join(JUDGED_COMPLAINTS)}. "
+        f"A complaint without a traceback: {', '.join(list(COMPLAINT_WORDS.values())[:-1])}. "
         "Other words keep a clean exit from passing, and null lets it pass."
     ),
     "recompile_reasons": "The failed guards that Dynamo logged when it recompiled.",
@@ -100,7 +101,7 @@ class CaseScript(Value):
 
 
 class CaseBug(Value):
-    claim: Claim = Claim()
+    claim: StoredClaim = StoredClaim()
     scripts: tuple[CaseScript, ...] = ()
 
 
@@ -108,7 +109,7 @@ class CaseFile(Value):
     schema_version: Literal[1] = Field(default=1, alias="schema")
     title: str = ""
     created: date | None = None
-    versions: Reporter = Reporter()
+    versions: StoredVersions = StoredVersions()
     bugs: tuple[CaseBug, ...] = Field(min_length=1)
 
 
@@ -123,23 +124,20 @@ def read_case(
 ) -> Reading:
     """The scripts go through the same repairs and the same allow-list as a report's."""
     case = parse_yaml(CaseFile, report.body, report.source)
-    claims, repros = [bug.claim for bug in case.bugs], []
+    claims, repros = [bug.claim.claim() for bug in case.bugs], []
     if error:
         claims[0] = Claim(errors=given_error(error))
     for at, (bug, claim) in enumerate(zip(case.bugs, claims, strict=True)):
         setting = Setting(gpu, extra_packages, claim.errors, False, case.title)
         own = [_repro(script, at, setting) for script in bug.scripts]
         apis = (replaceable(one, claim, case.title, case.versions.torch) for one in own)
-        own = [
-            one.model_copy(update={"replaceable": names})
-            for one, names in zip(own, apis, strict=True)
-        ]
+        own = [one.but(replaceable=names) for one, names in zip(own, apis, strict=True)]
         repros += sorted(own, key=lambda repro: repro.obstacle is not None)
     return Reading(
         candidates=tuple(repros),
         claim=claims[0],
         further_claims=tuple(claims[1:]),
-        reporter=case.versions,
+        reporter=Reporter(**dict(case.versions)),
     )
 
 
@@ -148,39 +146,48 @@ def _repro(script: CaseScript, bug: int, setting: Setting) -> Repro:
     post = Post("body", [block], script.url)
     draft = Draft(block.text, post, block, script.repairs, script.files, 1, not script.complete)
     repro = repair(draft, Launch(script.env, script.processes), setting)
-    given = {
-        "said_to_fail": script.said_to_fail,
-        "bug": bug,
-        "differs": script.differs or repro.differs,
-        "unmet_condition": script.unmet_condition,
-        "accused": repro.accused if script.accused is None else script.accused,
-        "packages": tuple(sorted({*repro.packages, *script.optional_packages})),
-        "obstacle": None if setting.errors and may_fail_first(repro) else repro.obstacle,
-    }
-    return repro.model_copy(update=given)
+    role = Role(
+        said_to_fail=script.said_to_fail,
+        differs=script.differs or repro.role.differs,
+        unmet_condition=script.unmet_condition,
+        accused=repro.role.accused if script.accused is None else script.accused,
+    )
+    return repro.but(
+        bug=bug,
+        role=role,
+        packages=tuple(sorted({*repro.packages, *script.optional_packages})),
+        obstacle=None if setting.errors and may_fail_first(repro) else repro.obstacle,
+    )
 
 
 def case_text(report: Report, reading: Reading) -> str:
     """`reading` must be made for a GPU, so that CUDA scripts stand as written."""
     bugs = (
-        CaseBug(claim=claim, scripts=tuple(_script(r) for r in reading.candidates if r.bug == at))
+        CaseBug(
+            claim=StoredClaim.of(claim),
+            scripts=tuple(_script(r) for r in reading.candidates if r.bug == at),
+        )
         for at, claim in enumerate(reading.claims)
     )
     case = CaseFile(
-        title=report.title, created=report.created, versions=reading.reporter, bugs=tuple(bugs)
+        title=report.title,
+        created=report.created,
+        versions=StoredVersions(**dict(reading.reporter)),
+        bugs=tuple(bugs),
     )
     return HEADER + _commented(case)
 
 
 def _script(repro: Repro) -> CaseScript:
-    kept = repro.model_dump(include={"files", "env", "processes", "said_to_fail", "repairs", "url"})
+    kept = repro.model_dump(include={"files", "env", "processes", "repairs", "url"})
     return CaseScript(
         code=repro.script,
-        complete=not repro.cut_short,
-        differs=repro.differs,
-        unmet_condition=repro.unmet_condition,
+        said_to_fail=repro.role.said_to_fail,
+        complete=not repro.traits.cut_short,
+        differs=repro.role.differs,
+        unmet_condition=repro.role.unmet_condition,
         # Line numbers would not survive an edit, so they are written only for a whole script.
-        accused=None if repro.accused else (),
+        accused=None if repro.role.accused else (),
         optional_packages=tuple(one for one in repro.packages if one in optional_packages()),
         **kept,
     )
@@ -190,7 +197,7 @@ def _commented(value: Value) -> str:
     data, parts = value.model_dump(mode="json"), []
     for (name, field), key in zip(value, data, strict=True):
         parts.append(f"# {HELP[name]}\n" if name in HELP else "")
-        if isinstance(field, Reporter | Claim):
+        if isinstance(field, StoredVersions | StoredClaim):
             parts.append(f"{key}:\n{textwrap.indent(_commented(field), '  ')}")
         elif field and name in ("bugs", "scripts"):
             items = (textwrap.indent(_commented(item), "  ") for item in field)

@@ -4,7 +4,7 @@ import re
 
 from torch_repro.model.report import Report
 
-MOST = 3
+MOST_FIXES = 3
 HOME = re.compile(r"([\w.-]+/[\w.-]+)(?:#|/issues/)[0-9]+")
 PULL = (
     r"\[?(?:https://(?:redirect\.)?github\.com/(?P<linked>[\w.-]+/[\w.-]+)/pull/"
@@ -39,4 +39,4 @@ def named_fixes(report: Report, repository: str | None) -> list[int]:
             is_ours = named == (repository or "").lower() if named else at_home
             if is_ours and not DENIED.search(text[max(found.start() - 40, 0) : found.start()]):
                 numbers.append(int(found["number"]))
-    return list(dict.fromkeys(reversed(numbers)))[:MOST]
+    return list(dict.fromkeys(reversed(numbers)))[:MOST_FIXES]

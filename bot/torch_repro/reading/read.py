@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from torch_repro.model.claim import LEAK, MEMORY, MISSING_ERROR, SPEED, UNSTATED, Claim, QuotedError
+from torch_repro.model.claim import Claim, Complaint, QuotedError, Wording
 from torch_repro.model.finding import Obstacle
-from torch_repro.model.reading import Reading, Reporter
+from torch_repro.model.reading import Reading, Reporter, Role
 from torch_repro.model.report import Report
 from torch_repro.reading.case_file import read_case
 from torch_repro.reading.claim import phrases
@@ -26,6 +26,7 @@ from torch_repro.reading.scripts.candidates import (
     reproducers_of,
 )
 from torch_repro.reading.scripts.packages import has_own_tracker, with_optional_packages
+from torch_repro.reading.stored import COMPLAINT_WORDS
 from torch_repro.reading.text.limits import check_limits
 from torch_repro.reading.text.posts import Post, gist_ids, posts_of, title_of
 from torch_repro.source import devices
@@ -68,24 +69,32 @@ def read(
         failures = [expected_failure(one, part) for one in bug.scripts]
         script = bug.scripts[0].repro.script if bug.scripts else ""
         claim = claim_of(part, script, failures[:1] == [SaidToFail.RAISES])
-        if report.is_script and claim.unobservable == UNSTATED:
-            complaint = SPEED if prints_only_timings(script) else None
-            claim = claim.model_copy(update={"unobservable": complaint})
-        claims.append(Claim(title=bug.title) if at and not bug.scripts else claim)
+        if report.is_script and claim.complaint == Complaint.OTHER:
+            claim = claim.but(complaint=Complaint.SPEED if prints_only_timings(script) else None)
         if bug.told:
-            claims[-1] = claim.model_copy(update={"title": bug.title or f"Script {at + 1}"})
+            claims.append(
+                claim.but(wording=claim.wording.but(title=bug.title or f"Script {at + 1}"))
+            )
+        else:
+            claims.append(
+                Claim(wording=Wording(title=bug.title)) if at and not bug.scripts else claim
+            )
         for one, failure in zip(bug.scripts, failures, strict=True):
-            facts = {
-                "bug": at,
+            role = Role(
                 # A Python file has no prose to say so in, and is handed over because it fails.
-                "said_to_fail": report.is_script or failure is not SaidToFail.NOT_SAID,
-                "accused": _accused(one, claim, report),
-                "differs": one.repro.differs or (code is None and _stands_in(one, body, title)),
-                "unmet_condition": None if code else unmet_condition(one.repro, claim, body),
-                "obstacle": _obstacle(one, claim, reporter),
-                "replaceable": replaceable(one.repro, claim, title, reporter.torch),
-            }
-            repros += with_optional_packages(one.repro.model_copy(update=facts), report.body)
+                said_to_fail=report.is_script or failure is not SaidToFail.NOT_SAID,
+                accused=_accused(one, claim, report),
+                differs=one.repro.role.differs
+                or (code is None and _is_substitute(one, body, title)),
+                unmet_condition=None if code else unmet_condition(one.repro, claim, body),
+            )
+            repro = one.repro.but(
+                bug=at,
+                role=role,
+                obstacle=_obstacle(one, claim, reporter),
+                replaceable=replaceable(one.repro, claim, title, reporter.torch),
+            )
+            repros += with_optional_packages(repro, report.body)
     imported = {name for repro in repros for name in repro.packages}
     libraries = [name for name in imported if has_own_tracker(name, setting.extra_packages)]
     reporter = with_library_versions(reporter, title, body, libraries)
@@ -99,9 +108,9 @@ def read(
 
 
 def _accused(found: FoundRepro, claim: Claim, report: Report) -> tuple[int, ...]:
-    if claim.unobservable == MISSING_ERROR:
-        return lines_that_should_raise(found.repro.script) or found.repro.accused
-    return () if report.is_script else found.repro.accused
+    if claim.complaint == Complaint.MISSING_ERROR:
+        return lines_that_should_raise(found.repro.script) or found.repro.role.accused
+    return () if report.is_script else found.repro.role.accused
 
 
 def _with_later_errors(
@@ -119,13 +128,16 @@ def _device(found: FoundRepro) -> str | None:
     return other or ("cuda" if tree and devices.uses_cuda(tree) else None)
 
 
-def _stands_in(found: FoundRepro, body: Post, title: str) -> bool:
+def _is_substitute(found: FoundRepro, body: Post, title: str) -> bool:
     """It is a way round, or lacks the compiling that the title is about, or the report calls
     another script its reproducer.
     """
     if found.is_control:
         return True
-    if re.search(r"dynamo|torch\.compile|inductor", title, re.I) and not found.repro.compiles:
+    if (
+        re.search(r"dynamo|torch\.compile|inductor", title, re.I)
+        and not found.repro.traits.compiles
+    ):
         return not found.repro.packages
     announced = [
         block
@@ -141,8 +153,16 @@ def _obstacle(found: FoundRepro, claim: Claim, reporter: Reporter) -> Obstacle |
     if repro.obstacle:
         # Only its own words can then tell the reported error from the gap in the script.
         return None if claim.errors and may_fail_first(repro) else repro.obstacle
-    if reporter.device in ("mps", "xpu") and (reporter.device in repro.script or repro.uses_cuda):
+    if reporter.device in ("mps", "xpu") and (
+        reporter.device in repro.script or repro.devices.uses_cuda
+    ):
         return devices.needs_device(reporter.device)
-    if repro.moved_to_cpu and claim.unobservable in (SPEED, MEMORY, LEAK):
-        return Obstacle(kind="hardware", subject=f"a CUDA GPU, to show its {claim.unobservable}")
+    if repro.devices.moved_to_cpu and claim.complaint in (
+        Complaint.SPEED,
+        Complaint.MEMORY,
+        Complaint.LEAK,
+    ):
+        return Obstacle(
+            kind="hardware", subject=f"a CUDA GPU, to show its {COMPLAINT_WORDS[claim.complaint]}"
+        )
     return None

@@ -1,13 +1,15 @@
 """Makes the attempts of one report."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
 
 from torch_repro.builds.gpus import cuda_version
 from torch_repro.builds.installer import BuildRequest
 from torch_repro.builds.slimming import CALLED_EXIT_CODE, CALLED_MARKER
-from torch_repro.checks.endings import STILL_COMPILING
+from torch_repro.checks.hangs import STILL_COMPILING
 from torch_repro.checks.obstacles import NATIVE_BF16
 from torch_repro.model.attempt import Attempt, Observation, Spec
 from torch_repro.model.axis import resolve_name
@@ -55,6 +57,14 @@ class Executor:
     def cancellation(self) -> Cancellation:
         return self.provisioner.cancellation
 
+    @contextmanager
+    def stopped_by(self, cancellation: Cancellation) -> Iterator["Executor"]:
+        """For work that can be cancelled on its own, and also ends when all work does."""
+        with self.provisioner.stopped_by(cancellation) as provisioner:
+            executor = copy(self)
+            executor.provisioner = provisioner
+            yield executor
+
     def warms(self, version: str) -> bool:
         is_common = version in self._reused and version in self._compiled_on
         likely = self._compiles_cpp or (self._imports_dynamo and is_common)
@@ -68,7 +78,7 @@ class Executor:
             attempt = self._with_retries(version, more, spec, repeat)
             missing = needs.on_demand.get(_missing_module(attempt))
             if missing is None or missing in more.packages:
-                return attempt.model_copy(update={"added_packages": tuple(added)})
+                return attempt.but(added_packages=tuple(added))
             added[missing] = None
 
     def _with_retries(self, version: str, needs: Needs, spec: Spec, repeat: int) -> Attempt:

@@ -8,13 +8,11 @@ from dataclasses import dataclass, field
 
 from torch_repro.builds.installer import BuildRequest
 from torch_repro.model.attempt import Attempt
-from torch_repro.model.case import Case, History, Probe
+from torch_repro.model.case import Case, History, Probe, Step
 from torch_repro.runner.executor import Executor
 from torch_repro.runner.prefetching import Prefetcher
 from torch_repro.runner.probes import describe, is_timed, make_attempt, wanted_for
 from torch_repro.runner.scheduler import QueuedBuild, Scheduler, Task
-from torch_repro.search.libraries import next_step
-from torch_repro.search.planning import Step
 from torch_repro.util.cancellation import CancelledError
 from torch_repro.util.progress import Messages
 
@@ -66,7 +64,7 @@ class InquiryLoop:
             if build in self.failed_installs.given_up:
                 return self.failed_installs.given_up[build]
             with self.executor.progress.task(f"{self.label}running {describe(probe)}"):
-                return make_attempt(self.case, self.executor, probe)
+                return make_attempt(self.executor, self.case, probe)
 
         def then(future: Future[Attempt]) -> list[Task]:
             try:
@@ -86,12 +84,12 @@ def drive(
     case: Case,
     executor: Executor,
     jobs: int,
+    next_step: Callable[[History], Step | None],
     watch: Callable[[History], None] = lambda _: None,
-    with_guesses: Callable[[], Case] | None = None,
 ) -> History:
     """Runs one inquiry by itself. Gives all that was run before it ended or was cancelled.
 
-    `watch` is called after each attempt, and `with_guesses` gives the case before each step.
+    `watch` is called after each attempt.
     """
     provisioner = executor.provisioner
     history: dict[Probe, Attempt] = {}
@@ -109,7 +107,7 @@ def drive(
             prefetch([one for one in step.probes if one not in running] + list(step.likely))
 
     def plan() -> Step | None:
-        step = next_step(with_guesses() if with_guesses else case, history)
+        step = next_step(history)
         return None if executor.cancellation.cancelled else step
 
     def prefetch(likely: Sequence[Probe]) -> None:

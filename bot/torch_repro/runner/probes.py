@@ -7,7 +7,7 @@ from datetime import date
 from torch_repro.builds.installer import BuildRequest
 from torch_repro.checks import failures
 from torch_repro.checks.judge import spec_for
-from torch_repro.model.attempt import Attempt
+from torch_repro.model.attempt import Attempt, Spec
 from torch_repro.model.axis import CommitAxis
 from torch_repro.model.case import Case, Probe
 from torch_repro.model.claim import Claim
@@ -21,6 +21,7 @@ from torch_repro.reading.scripts.packages import (
     requirements_of,
 )
 from torch_repro.runner.executor import Executor
+from torch_repro.runner.forks import ForkSession
 from torch_repro.runner.provisioner import Needs, Provisioner
 from torch_repro.util.errors import ObstacleError
 
@@ -30,33 +31,33 @@ LACKING = ("ImportError", "ModuleNotFoundError", "AttributeError")
 def needs_of(case: Case, repro: Repro, python: str | None = None) -> Needs:
     reporter, fixed = case.reading.reporter, python or case.options.python
     packages = {
-        name: case.preferred.get(name, reporter.packages.get(name)) for name in repro.packages
+        name: case.libraries.preferred.get(name, reporter.packages.get(name))
+        for name in repro.packages
     }
     # A missing package may be the very thing that is reported.
     quoted = " ".join(error.message for claim in case.reading.claims for error in claim.errors)
-    allowed = allowed_distributions(case.extra_packages).items()
+    allowed = allowed_distributions(case.libraries.allowed).items()
     on_demand = {module: name for module, name in allowed if f"'{module}'" not in quoted}
     python = fixed or reporter.python
-    requirements = requirements_of(case.extra_packages).values()
-    additions = Additions((), (*requirements,), None, case.models.get(repro.script, ()))
+    requirements = requirements_of(case.libraries.allowed).values()
+    additions = Additions(requirements=(*requirements,))
     day = day_of(case, packages)
-    return Needs(repro.compiles, packages, python, bool(fixed), day, on_demand, additions)
+    return Needs(repro.traits.compiles, packages, python, bool(fixed), day, on_demand, additions)
 
 
-def needs_for(case: Case, probe: Probe, repro: Repro | None = None) -> Needs:
-    """With the libraries that the probe names. `repro` stands in for the probe's own script."""
-    own = case.reading.candidates[probe.candidate] if case.reading.candidates else None
-    needs = needs_of(case, repro or case.reading.candidates[probe.candidate], probe.python)
+def needs_for(case: Case, probe: Probe) -> Needs:
+    """With the libraries that the probe names."""
+    needs = needs_of(case, case.reading.candidates[probe.candidate], probe.python)
     packages, exact, source = dict(needs.packages), [], None
     for name, build in probe.others:
-        if build in case.sources:
-            source = case.sources[build]
+        if build in case.libraries.sources:
+            source = case.libraries.sources[build]
             packages[source.name] = source.release
             exact.append(source.name)
         elif name != CommitAxis.subject:
             packages[name] = build
             exact.append(name)
-    models = case.models.get(own.script, ()) if own else ()
+    models = case.libraries.models.get(probe.candidate, ())
     additions = replace(needs.additions, exact=(*exact,), source=source, models=models)
     # A checkout may depend on anything that is out today.
     day = None if source else day_of(case, packages)
@@ -84,18 +85,20 @@ def stored_builds(case: Case, provisioner: Provisioner) -> frozenset[str]:
     )
 
 
-def make_attempt(case: Case, executor: Executor, probe: Probe) -> Attempt:
+def make_attempt(
+    executor: Executor | ForkSession, case: Case, probe: Probe, spec: Spec | None = None
+) -> Attempt:
     repro = case.reading.candidates[probe.candidate]
     claim = case.reading.claims[repro.bug]
-    needs, spec = needs_for(case, probe), spec_for(repro, claim, probe)
+    needs, spec = needs_for(case, probe), spec or spec_for(repro, claim, probe)
     for name, version in probe.others:
-        if not case.releases.get(name, {}).get(version, Release()).has_wheel:
+        if not case.libraries.releases.get(name, {}).get(version, Release()).has_wheel:
             obstacle = Obstacle(kind="library", subject=f"{name} {version} has no wheel")
             return with_libraries(case, probe, Attempt(obstacle=obstacle))
     attempt = executor.attempt(probe.version, needs, spec, probe.repeat)
     guessed = {
         name: None
-        for name in case.preferred.keys() & needs.packages.keys()
+        for name in case.libraries.preferred.keys() & needs.packages.keys()
         if name not in (*case.reading.reporter.packages, *needs.additions.exact)
     }
     if guessed and does_not_fit(attempt, claim):
@@ -126,8 +129,11 @@ def describe(probe: Probe) -> str:
 def day_of(case: Case, packages: Mapping[str, str | None]) -> date | None:
     """The first day by which the report was written and all of these versions were out."""
     wanted = [(name, version) for name, version in packages.items() if version]
-    days = [case.releases.get(name, {}).get(version, Release()).date for name, version in wanted]
-    if case.releases and any(
+    days = [
+        case.libraries.releases.get(name, {}).get(version, Release()).date
+        for name, version in wanted
+    ]
+    if case.libraries.releases and any(
         name not in TIED_TO_TORCH and not day for (name, _), day in zip(wanted, days, strict=True)
     ):
         return None
@@ -153,6 +159,8 @@ def with_libraries(case: Case, probe: Probe, attempt: Attempt) -> Attempt:
         if name in imported or name in attempt.added_packages
     }
     for name, build in probe.others:
-        if build in case.sources or name != CommitAxis.subject:
-            libraries[case.sources[build].name if build in case.sources else name] = build
-    return attempt.model_copy(update={"libraries": dict(sorted(libraries.items()))})
+        if build in case.libraries.sources or name != CommitAxis.subject:
+            libraries[
+                case.libraries.sources[build].name if build in case.libraries.sources else name
+            ] = build
+    return attempt.but(libraries=dict(sorted(libraries.items())))

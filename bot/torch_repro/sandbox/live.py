@@ -85,7 +85,7 @@ class LiveSandbox:
 
 def _allowed(spec: Spec) -> Spec:
     env = {name: text for name, text in spec.env.items() if not PROTECTED_VARIABLE.match(name)}
-    return spec.model_copy(update={"env": env})
+    return spec.but(env=env)
 
 
 @contextmanager
@@ -114,15 +114,15 @@ def with_replacements(run: Callable[[Spec], Observation], spec: Spec) -> Observa
         ]
         needed = next((one for one in left if re.search(one.error, "\n".join(errors))), None)
         if needed is None:
-            return seen.model_copy(update={"replaced": tuple(made)})
+            return seen.but(replaced=tuple(made))
         left.remove(needed)
         made.append(needed.name)
         files = {name: replaced(text, needed) for name, text in spec.files.items()}
-        spec = spec.model_copy(update={"script": replaced(spec.script, needed), "files": files})
+        spec = spec.but(script=replaced(spec.script, needed), files=files)
 
 
 def _errors(seen: Observation) -> list[str]:
     """A test runner shows an error only in its output, where a warning may say the same."""
     links = [link for one in (*seen.caught, seen.uncaught) if one for link in one.chain]
-    written = quoted_errors(f"{seen.stdout}\n{seen.stderr}") if seen.exit_code and not links else ()
+    written = quoted_errors(seen.output) if seen.exit_code and not links else ()
     return [*(one.message for one in links), *(one.message for one in written)]

@@ -56,13 +56,15 @@ def compared(
         count = measurement.samples if measurement else 1
         failures = count if judgement.outcome == "same_failure" else 0
         runs[build] = JudgedRun(run.attempt, judgement, count, count, failures, measurement)
-    runs |= _put_in_context(case, {build: runs[build] for build in newer}, bool(named))
+    runs |= _against_reporters_builds(case, {build: runs[build] for build in newer}, bool(named))
     if done := [build for build in newer if _ratio(runs[build])]:
         runs[baseline] = _as_baseline(runs, baseline, done[0], partial(sample, done[0], True))
     return Compared(runs, next(iter(wanted), None))
 
 
-def _put_in_context(case: Case, runs: dict[str, JudgedRun], is_named: bool) -> dict[str, JudgedRun]:
+def _against_reporters_builds(
+    case: Case, runs: dict[str, JudgedRun], is_named: bool
+) -> dict[str, JudgedRun]:
     """Only the reporter's builds can show the reported change, and only a clear drop ends it."""
     home = [run for build, run in runs.items() if build in first_builds.home_builds(case)]
     shown = [_ratio(run) for run in home if run.outcome == "same_failure"]
@@ -113,7 +115,7 @@ def _named_baselines(case: Case) -> list[str]:
 def _guessed_baselines(case: Case) -> list[str]:
     home, heads = first_builds.home_builds(case), case.axis.line_heads(first_builds.in_range(case))
     older = [head for head in heads if _is_before(case, head, home[:1])]
-    return older[-LINES_BACK:] if case.claim.regression and case.options.bisect else []
+    return older[-LINES_BACK:] if case.claim.wording.regression and case.options.bisect else []
 
 
 def _is_before(case: Case, build: str, others: list[str]) -> bool:

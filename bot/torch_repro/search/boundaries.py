@@ -27,10 +27,10 @@ def came_in(case: Case, evidence: Evidence) -> Boundary:
             outward = outward[:at]
             break
     while True:
-        boundary = _search(case, outward, builds, evidence, ("passes",), case.guesses.came)
+        boundary = _search(case, outward, builds, evidence, ("passes",), case.hints.guesses.came)
         if boundary.next_item or not leaves_main(case, boundary):
             return boundary
-        for witness in _witnesses(case, outward, boundary):
+        for witness in _builds_near_branch_point(case, outward, boundary):
             if witness not in evidence.runs:
                 return replace(boundary, next_item=witness, steps_left=1)
             outcome, is_on_main = (
@@ -58,7 +58,7 @@ def leaves_main(case: Case, boundary: Boundary) -> bool:
     return failing.is_nightly and not passing.is_nightly and passing < failing
 
 
-def _witnesses(case: Case, outward: Sequence[str], boundary: Boundary) -> list[str]:
+def _builds_near_branch_point(case: Case, outward: Sequence[str], boundary: Boundary) -> list[str]:
     """The builds that tell most about main where the passing release branched off, best first."""
     assert boundary.first_no
     line = case.axis.build(boundary.first_no).line
@@ -72,10 +72,12 @@ def _witnesses(case: Case, outward: Sequence[str], boundary: Boundary) -> list[s
 def went_away(case: Case, evidence: Evidence) -> Boundary:
     builds, newest_bad = _builds(case, evidence)
     outward = builds[newest_bad:]
-    boundary = _search(case, outward, builds, evidence, ("passes",), case.guesses.went)
+    boundary = _search(case, outward, builds, evidence, ("passes",), case.hints.guesses.went)
     if boundary.first_no or (boundary.next_item and case.options.bisect):
         return boundary
-    return _search(case, outward, builds, evidence, ("passes", "other_failure"), case.guesses.went)
+    return _search(
+        case, outward, builds, evidence, ("passes", "other_failure"), case.hints.guesses.went
+    )
 
 
 def _builds(case: Case, evidence: Evidence) -> tuple[list[str], int]:
@@ -107,4 +109,4 @@ def _search(
     # Most bugs that get fixed are fixed soon after their report, while many are as old as the API.
     is_upward = outward[-1] == builds[-1]
     guess = guess if case.axis == TORCH else ()
-    return narrow(outward, answers, tiers, case.stored, guess, likely_near=is_upward)
+    return narrow(outward, answers, tiers, case.hints.stored, guess, likely_near=is_upward)

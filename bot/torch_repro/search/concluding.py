@@ -1,61 +1,92 @@
-"""Makes the Finding from the attempts so far."""
+"""Makes the Finding from the attempts so far: that of each bug, and then one of them all."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
-from torch_repro.checks.excerpts import excerpt
+from torch_repro.checks.judge import looked_for, quotes_by_symptom
 from torch_repro.model.axis import TORCH
 from torch_repro.model.case import Case, History
-from torch_repro.model.finding import Alternative, Finding, Library, PythonSplit, Run
-from torch_repro.model.options import Device
+from torch_repro.model.claim import Claim
+from torch_repro.model.finding import (
+    SAW_THE_FAILURE,
+    Alternative,
+    Bug,
+    Finding,
+    Library,
+    Outcome,
+    PythonSplit,
+    Verdict,
+)
+from torch_repro.model.subject import subject_ranges, subject_runs
 from torch_repro.search import first_builds
-from torch_repro.search.bugs import combine, leading
-from torch_repro.search.claim_words import claimed_symptom, looked_for, reported_words
+from torch_repro.search.controls import with_controls
+from torch_repro.search.dependencies import latest_release, notes_on_versions, reported_release
 from torch_repro.search.evidence import Evidence
-from torch_repro.search.library_builds import searched_case
-from torch_repro.search.planning import python_check, showing, weigh_all
-from torch_repro.search.runs import JudgedRun, sum_up
-from torch_repro.search.unseen_errors import unless_unseen
-from torch_repro.search.verdicts import Decision, when_not_shown, when_shown
+from torch_repro.search.known_failure import known_failure
+from torch_repro.search.planning import evidence_by_script, python_check
+from torch_repro.search.ranges import Ranges, ranges_of
+from torch_repro.search.runs import run_of, sum_up
+from torch_repro.search.verdicts import (
+    ABOUT_A_BUG,
+    ABOUT_A_REPORT,
+    Facts,
+    doubted,
+    other_python,
+    verdict_of,
+)
+from torch_repro.source.messages import likeness
 from torch_repro.source.replacements import replacements
 
 
-def conclude(case: Case, history: History) -> Finding:
-    """For a search of torch alone. `library_findings.conclude` also weighs the libraries."""
-    findings = [conclude_bug(one, history) for one in case.for_each_bug()]
-    return unless_unseen(combine(findings, case.reading.claims), case, history)
-
-
-def leading_case(case: Case, history: History) -> Case:
-    """The case of the bug that the Finding is about, on the axis that was searched."""
-    cases = searched_case(case).for_each_bug()
-    return cases[leading([conclude_bug(one, history) for one in cases]) if cases[1:] else 0]
-
-
 def conclude_bug(case: Case, history: History) -> Finding:
-    candidates, claim, unread = case.repros, case.claim, case.reading.unread_gists
-    if not candidates:
-        return Finding(verdict="no_repro", options=case.options, unread_gists=unread)
-    weighed, split = weigh_all(case, history), None
-    if evidence := showing(weighed):
-        decision = when_shown(case, evidence)
-        if decision.verdict == "fixed":
-            decision, evidence, split = _on_newest_python(case, history, evidence, decision)
-    elif obstacle := candidates[min(candidates)].obstacle:
-        # Another script may be a control, whose passing says nothing about this one.
-        evidence = Evidence(min(candidates), {}, {})
-        decision = Decision("cannot_run", obstacle=obstacle)
-    else:
-        evidence = weighed[0]
-        decision = when_not_shown(case, evidence, weighed[1:])
+    if not case.repros:
+        return Finding(
+            verdict="no_repro", options=case.options, unread_gists=case.reading.unread_gists
+        )
+    scripts, failure = evidence_by_script(case, history), known_failure(case, history)
+    # Where the first script cannot run, another may be a control, whose passing says nothing.
+    evidence = failure.evidence if failure else Evidence(min(case.repros), {}, {})
+    others = [one for one in scripts if one.candidate != evidence.candidate]
+    ranges, evidence, split = _with_newest_python(
+        case, history, evidence, ranges_of(case, evidence)
+    )
+    verdict, obstacle = verdict_of(case, evidence)
+    alternatives = (
+        Alternative(
+            script=case.repros[other.candidate].script,
+            outcomes={version: one.outcome for version, one in other.runs.items()},
+        )
+        for other in others
+        if other.runs
+    )
+    finding = _described(case, evidence, verdict, ranges).but(
+        obstacle=obstacle, python_split=split, alternatives=tuple(alternatives)
+    )
+    facts = Facts(case, history, [evidence, *others])
+    finding = doubted(with_controls(finding, case, history), ABOUT_A_BUG, facts)
+    return finding.with_notes(
+        *_notes_on_pass(finding, case, evidence), *notes_on_versions(case, evidence)
+    )
 
-    repro, runs = candidates[evidence.candidate], evidence.runs
+
+def _described(case: Case, evidence: Evidence, verdict: Verdict, ranges: Ranges) -> Finding:
+    repro, runs, quotes = (
+        case.repros[evidence.candidate],
+        evidence.runs,
+        quotes_by_symptom(case.claim),
+    )
     shown = [runs[version].judgement for version in evidence.having("same_failure")]
-    symptom = shown[-1].symptom if shown else claimed_symptom(claim)
-    newest = first_builds.newest_builds(case)
+    symptom = shown[-1].symptom if shown else next(iter(quotes), None)
     added = sorted({name for run in runs.values() for name in run.attempt.added_packages})
+    is_too_old, reported = first_builds.below_floor(case), first_builds.reported_version(case)
+
+    def closeness(quote: str) -> float:
+        return max((likeness(quote, one.summary) for one in shown), default=0)
+
     return Finding(
-        verdict=decision.verdict,
+        verdict=verdict,
         script=repro.script,
         repairs=(
             *repro.repairs,
@@ -65,98 +96,78 @@ def conclude_bug(case: Case, history: History) -> Finding:
         runs=tuple(
             run_of(case.device, case.probe(0, build).version, one) for build, one in runs.items()
         ),
-        **_ranges(case, decision),
+        **_on_axis(case, ranges),
         files=repro.files,
         env=repro.env,
         processes=repro.processes,
         packages=(*repro.packages, *added),
         script_url=repro.url,
-        moved_to_cpu=repro.moved_to_cpu,
-        alternatives=tuple(
-            Alternative(
-                script=candidates[other.candidate].script,
-                outcomes={version: one.outcome for version, one in other.runs.items()},
-            )
-            for other in weighed
-            if other.candidate != evidence.candidate and other.runs
+        moved_to_cpu=repro.devices.moved_to_cpu,
+        reported=max(
+            quotes.get(symptom or "exception") or quotes.get("exception", []),
+            key=closeness,
+            default=None,
         ),
-        reported=reported_words(claim, symptom, evidence),
         reported_torch=case.reading.reporter.torch,
         symptom=symptom,
-        looked_for=looked_for(claim, repro),
-        question=decision.question,
-        python_split=split,
-        unread_gists=unread,
-        obstacle=decision.obstacle,
-        latest_tried=any(version in runs for version in newest),
-        untested=tuple(_untested(case)),
-        notes=tuple(decision.notes),
+        looked_for=looked_for(case.claim, repro),
+        unread_gists=case.reading.unread_gists,
+        latest_tried=any(version in runs for version in first_builds.newest_builds(case)),
+        untested=(f"{reported}: older than the oldest build searched",) * is_too_old,
+        notes=ranges.notes,
         options=case.options,
     )
 
 
-def _ranges(case: Case, decision: Decision) -> dict[str, Any]:
-    """Those at the top of a Finding are always torch's."""
-    ranges: dict[str, Any] = {
-        "introduced": decision.introduced,
-        "gone": decision.gone,
-        "untried": decision.untried,
+def _on_axis(case: Case, ranges: Ranges) -> dict[str, Any]:
+    """The ranges at the top of a Finding are always torch's."""
+    keys: dict[str, Any] = {
+        "introduced": ranges.introduced,
+        "gone": ranges.gone,
+        "untried": ranges.untried,
     }
     if case.axis == TORCH:
-        return ranges
-    return {"library": Library(name=case.axis.subject, torch=case.held[TORCH.subject], **ranges)}
+        return keys
+    name = case.axis.subject
+    keys |= {"reported": reported_release(case, name), "latest": latest_release(case, name)}
+    return {"library": Library(name=name, torch=case.held[TORCH.subject], **keys)}
 
 
-def _on_newest_python(
-    case: Case, history: History, evidence: Evidence, fixed: Decision
-) -> tuple[Decision, Evidence, PythonSplit | None]:
-    """What the run on the newest Python makes of a "fixed"."""
-    probe = python_check(case, evidence)
+def _with_newest_python(
+    case: Case, history: History, evidence: Evidence, ranges: Ranges
+) -> tuple[Ranges, Evidence, PythonSplit | None]:
+    """If the newest build fails on the newest Python, that run speaks for it."""
+    probe = python_check(case, evidence) if ranges.gone else None
     if probe is None:
-        return fixed, evidence, None
+        return ranges, evidence, None
     if probe not in history:
         note = "It has not been tried on the newest Python yet."
-        return replace(fixed, notes=[*fixed.notes, note]), evidence, None
+        return replace(ranges, notes=(*ranges.notes, note)), evidence, None
     build, run = case.build_of(probe), sum_up({probe: evidence.judgements[probe]}, history)
     passes_on, fails_on = evidence.runs[build].attempt.python, run.attempt.python
     is_same = run.outcome == "same_failure"
     if not (is_same or run.outcome == "other_failure") or not (passes_on and fails_on):
-        return fixed, evidence, None
+        return ranges, evidence, None
     split = PythonSplit(
         torch=probe.version, passes_on=passes_on, fails_on=fails_on, same_failure=is_same
     )
-    if not is_same:
-        return fixed, evidence, split
-    evidence = replace(evidence, runs={**evidence.runs, build: run})
-    return replace(fixed, verdict="reproduced", gone=None), evidence, split
+    if is_same:
+        ranges, evidence = (
+            replace(ranges, gone=None),
+            replace(evidence, runs=evidence.runs | {build: run}),
+        )
+    return ranges, evidence, split
 
 
-def run_of(device: Device, version: str, judged_run: JudgedRun) -> Run:
-    return Run(torch=version, device=device, **run_facts(judged_run))
-
-
-def run_facts(judged_run: JudgedRun) -> dict[str, Any]:
-    """The fields of a run that do not say where it was made."""
-    attempt, judgement = judged_run.attempt, judged_run.judgement
-    seen = attempt.observation
-    return {
-        "python": attempt.python,
-        "outcome": judgement.outcome,
-        "attempts": max(judged_run.ran, 1),
-        "failures": judged_run.failures,
-        "reworded": judgement.reworded,
-        "summary": judgement.summary,
-        "traceback": judgement.traceback,
-        "stdout": excerpt(seen.stdout) if seen else "",
-        "stderr": excerpt(seen.stderr) if seen and not judgement.traceback else "",
-        "obstacle": judgement.obstacle,
-        "commit": attempt.commit,
-        "libraries": attempt.libraries,
-        "gpu": attempt.gpu,
-        "cuda_variant": attempt.cuda_variant,
-        "symptom": judgement.symptom,
-        "measurement": judged_run.measurement,
-    }
+def _notes_on_pass(finding: Finding, case: Case, evidence: Evidence) -> Iterator[str]:
+    if finding.verdict not in ("fixed", "not_reproduced"):
+        return
+    if note := other_python(case, evidence, evidence.runs[evidence.having("passes")[-1]]):
+        yield note
+    reported = first_builds.reported_version(case)
+    is_unrun = reported and reported.is_prerelease and reported.public not in evidence.runs
+    if is_unrun and finding.verdict == "not_reproduced":
+        yield "The reporter's own build is no release, and was not run."
 
 
 def _replaced(evidence: Evidence) -> list[str]:
@@ -171,7 +182,61 @@ def _replaced(evidence: Evidence) -> list[str]:
     ]
 
 
-def _untested(case: Case) -> list[str]:
-    if first_builds.below_floor(case):
-        return [f"{first_builds.reported_version(case)}: older than the oldest build searched"]
-    return []
+def leading(findings: Sequence[Finding]) -> int:
+    """The bug that decides the verdict: the one that is least fixed, or else the first."""
+    seen = (
+        at
+        for verdict in SAW_THE_FAILURE
+        for at, one in enumerate(findings)
+        if one.verdict == verdict
+    )
+    failing = (at for at, one in enumerate(findings) if _failure(one))
+    return next(chain(seen, failing), 0)
+
+
+def combine(findings: Sequence[Finding], facts: Facts) -> Finding:
+    lead, claims = findings[leading(findings)], facts.case.reading.claims
+    quotes = {one.reported for one in findings if _failure(one)} - {None}
+
+    def counts(finding: Finding, claim: Claim) -> bool:
+        """A script that never failed is a bug only if the report says how it fails by itself."""
+        is_own = bool(claim.wording.title) and finding.reported not in quotes
+        return finding is lead or bool(_failure(finding)) or is_own
+
+    pairs = list(zip(findings, claims, strict=True))
+    bugs = [(finding, claim) for finding, claim in pairs if counts(finding, claim)]
+    variants = [finding for finding, claim in pairs if not counts(finding, claim)]
+    others = [finding for finding, _ in bugs if finding is not lead]
+    alternatives = (
+        Alternative(script=one.script, outcomes=_outcomes(one))
+        for one in variants
+        if one.script and one.runs
+    )
+    whole = lead.but(
+        alternatives=(*lead.alternatives, *alternatives),
+        bugs=tuple(_bug(at, *pair) for at, pair in enumerate(bugs, 1)) if others else (),
+    )
+    return doubted(whole, ABOUT_A_REPORT, replace(facts, bugs=others, variants=variants))
+
+
+def _failure(finding: Finding) -> str:
+    failing = [run for run in finding.runs if run.outcome == "same_failure"]
+    return (failing[-1].summary or "a failure") if failing else ""
+
+
+def _outcomes(finding: Finding) -> dict[str, Outcome]:
+    return {build: run.outcome for build, run in subject_runs(finding)}
+
+
+def _bug(number: int, finding: Finding, claim: Claim) -> Bug:
+    obstacle, last = finding.obstacle, "".join(run.summary for run in finding.runs[-1:])
+    introduced, gone = subject_ranges(finding)
+    return Bug(
+        title=claim.wording.title or f"Script {number}",
+        verdict=finding.verdict,
+        script=finding.script,
+        summary=_failure(finding) or (obstacle.subject if obstacle else last),
+        outcomes=_outcomes(finding),
+        introduced=introduced,
+        gone=gone,
+    )

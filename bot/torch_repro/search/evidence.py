@@ -6,12 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from torch_repro.checks.endings import cannot_run
 from torch_repro.checks.judge import judge, runs_for
-from torch_repro.checks.model import Confirmed, JudgeInput, Judgement
+from torch_repro.checks.model import Confirmed, JudgeInput, Judgement, cannot_run
 from torch_repro.model.axis import Build
 from torch_repro.model.case import Case, History, Probe
-from torch_repro.model.claim import means_values
 from torch_repro.model.finding import Obstacle, Outcome
 from torch_repro.search.baselines import compared
 from torch_repro.search.first_builds import home_builds
@@ -20,9 +18,9 @@ from torch_repro.search.runs import JudgedRun, sum_up
 # Each end of a range is run again, with another seed, before it is published.
 STEADY = 2
 # For scripts that no seed makes repeatable. A coin toss passes five times in 3% of cases.
-CHANCY = 5
+UNSEEDABLE = 5
 # Past this many attempts a build, a range is withheld.
-MOST = 20
+MOST_ATTEMPTS = 20
 # The accepted chance that a build has the failure and passes every attempt.
 MISS = 0.01
 
@@ -45,18 +43,18 @@ class Evidence:
         return [version for version, one in self.runs.items() if one.outcome in outcomes]
 
 
-def weigh(case: Case, history: History, candidate: int) -> Evidence:
+def evidence_of(case: Case, history: History, candidate: int) -> Evidence:
     own = (one for one in history if one.candidate == candidate and one.mode == "as_written")
     own = (one for one in own if one.against is None)
     probes = sorted(
         filter(case.includes, own), key=lambda probe: (_place(case, probe), probe.repeat)
     )
     plain = {probe: judge_probe(case, history, probe, Confirmed()) for probe in probes}
-    confirmed = confirmed_by(plain.values()) or _anchor(case, history, plain)
+    confirmed = confirmed_by(plain.values()) or _seen_on_reporters_build(case, history, plain)
     judgements = plain
     if confirmed:
         judgements = {probe: judge_probe(case, history, probe, confirmed) for probe in probes}
-    judgements = _excusing_old_builds(case, judgements)
+    judgements = _without_too_old_builds(case, judgements)
     by_build: dict[str, dict[Probe, Judgement]] = {}
     for probe in (probe for probe in probes if probe.python is None):
         by_build.setdefault(case.build_of(probe), {})[probe] = judgements[probe]
@@ -86,11 +84,14 @@ def judge_probe(
         return cannot_run(attempt.obstacle)
     twins = (replace(probe, mode="eager", repeat=repeat) for repeat in (0, 1))
     eager = tuple(history[twin].observation for twin in twins if twin in history)
-    elsewhere = repro.moved_to_cpu or case.reading.reporter.device not in {None, case.device}
+    elsewhere = repro.devices.moved_to_cpu or case.reading.reporter.device not in {
+        None,
+        case.device,
+    }
     seen = attempt.observation
-    if probe.repeat and not runs_for(case.claim, repro).one_seed and not means_values(case.claim):
+    if probe.repeat and not runs_for(case.claim, repro).one_seed and not case.claim.may_mean_values:
         # It has another seed than the eager runs, and the first attempt was compared with them.
-        seen = seen.model_copy(update={"prints": ()})
+        seen = seen.but(prints=())
     given = JudgeInput(repro, case.claim, seen, eager, confirmed, anchoring, elsewhere)
     return judge(replace(given, passes_elsewhere=passes_elsewhere or bool(confirmed)))
 
@@ -106,7 +107,9 @@ def confirmed_by(judgements: Iterable[Judgement]) -> Confirmed:
     )
 
 
-def _anchor(case: Case, history: History, plain: dict[Probe, Judgement]) -> Confirmed:
+def _seen_on_reporters_build(
+    case: Case, history: History, plain: dict[Probe, Judgement]
+) -> Confirmed:
     """Where nothing is quoted, the failure is what the reporter's own build shows.
 
     An error on some other build proves nothing: old builds fail for many reasons.
@@ -126,7 +129,9 @@ def _anchor(case: Case, history: History, plain: dict[Probe, Judgement]) -> Conf
     return Confirmed()
 
 
-def _excusing_old_builds(case: Case, judgements: dict[Probe, Judgement]) -> dict[Probe, Judgement]:
+def _without_too_old_builds(
+    case: Case, judgements: dict[Probe, Judgement]
+) -> dict[Probe, Judgement]:
     """A build that lacks what a newer one has is too old for the script: neither good nor bad."""
     having_it = [
         _place(case, probe)
@@ -143,9 +148,9 @@ def _excusing_old_builds(case: Case, judgements: dict[Probe, Judgement]) -> dict
     return excused
 
 
-def is_chancy(case: Case, candidate: int) -> bool:
+def is_unseedable(case: Case, candidate: int) -> bool:
     repro, claim = case.reading.candidates[candidate], case.claim
-    return bool(claim.crash_signal or claim.intermittent or UNSEEDED.search(repro.script))
+    return bool(claim.crash_signal or claim.wording.intermittent or UNSEEDED.search(repro.script))
 
 
 def is_flaky(evidence: Evidence) -> bool:
@@ -154,15 +159,15 @@ def is_flaky(evidence: Evidence) -> bool:
 
 def attempts_to_fail(case: Case, evidence: Evidence) -> int:
     """For a failing build: enough to tell how often it fails."""
-    return CHANCY if is_flaky(evidence) or is_chancy(case, evidence.candidate) else STEADY
+    return UNSEEDABLE if is_flaky(evidence) or is_unseedable(case, evidence.candidate) else STEADY
 
 
 def attempts_to_pass(case: Case, evidence: Evidence) -> int:
-    """For a build without the failure. May be more than `MOST`."""
+    """For a build without the failure. May be more than `MOST_ATTEMPTS`."""
     if not is_flaky(evidence):
         return attempts_to_fail(case, evidence)
     failing = [judged_run for judged_run in evidence.runs.values() if judged_run.failures]
     # Each of these builds is counted because it failed once, which flatters the rate.
     failures = sum(judged_run.failures - 1 for judged_run in failing) + 1
     rate = failures / (sum(judged_run.ran - 1 for judged_run in failing) + 2)
-    return max(CHANCY, math.ceil(math.log(MISS) / math.log(1 - rate)))
+    return max(UNSEEDABLE, math.ceil(math.log(MISS) / math.log(1 - rate)))

@@ -42,8 +42,8 @@ def said_to_work(case: Case) -> list[str]:
 
 def home_builds(case: Case) -> list[str]:
     """Where the report says that the failure shows."""
-    if case.home:
-        return list(case.home)
+    if case.hints.home:
+        return list(case.hints.home)
     if case.options.bad or case.options.versions:
         return _resolve(case, [case.options.bad] if case.options.bad else [*case.options.versions])
     builds = in_range(case)

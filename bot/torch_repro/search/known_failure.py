@@ -1,72 +1,164 @@
-"""Runs of the chosen script outside the search: on the CPU, or in a local environment.
+"""Runs the failure that a search has found again, with one thing changed.
 
-They are judged by what the search has confirmed, and never change its verdict or its ranges.
+Such runs are judged by what the search has confirmed, and never change its verdict.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal
 
-from torch_repro.checks.model import Confirmed, Judgement
+from torch_repro.checks.judge import spec_for
+from torch_repro.checks.model import Confirmed
+from torch_repro.model.attempt import Attempt, Spec
+from torch_repro.model.axis import TORCH
 from torch_repro.model.case import Case, History, Probe
 from torch_repro.model.reading import Repro
-from torch_repro.search.evidence import MOST, attempts_to_pass, confirmed_by, judge_probe
-from torch_repro.search.planning import showing, weigh_all
+from torch_repro.search.evidence import (
+    MOST_ATTEMPTS,
+    STEADY,
+    Evidence,
+    attempts_to_pass,
+    confirmed_by,
+    judge_probe,
+)
+from torch_repro.search.planning import evidence_by_script, with_failure
 from torch_repro.search.runs import JudgedRun, sum_up
 
 TOO_RARE = "the failure is too rare for these passes to rule it out"
+# Makes one attempt: in a build of the store, forked, over a commit's files, or in a local build.
+Attempter = Callable[[Case, Probe, Spec], Attempt]
+
+
+@dataclass(frozen=True, eq=False)
+class Variant:
+    """What differs from the failing run. All that is None stays as it was there."""
+
+    attempter: Attempter
+    # On the axis that was searched.
+    build: str | None = None
+    # The versions of torch or of libraries beside it.
+    versions: Mapping[str, str] = field(default_factory=dict)
+    python: str | None = None
+    # Another script, or other files or variables.
+    repro: Repro | None = None
+    # Its attempts so far. Trying it again makes only those that are missing.
+    made: dict[Probe, Attempt] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class CrossCheck:
+class SideRun:
+    """A variant that is tried within a search. Exactly one of `wanted` and `run` is set."""
+
+    first: Probe
+    wanted: Probe | None
+    run: JudgedRun | None
+
+
+class _NotMadeError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class KnownFailure:
     case: Case
-    candidate: int
-    confirmed: Confirmed
-    passes_needed: int
-    # The newest build that showed the failure, and the Python that it ran on.
-    failing: str | None = None
-    failing_python: str | None = None
+    evidence: Evidence
+    # The build that variants start from. None if no build has shown the failure.
+    failing: str | None
 
     @property
     def repro(self) -> Repro:
-        return self.case.reading.candidates[self.candidate]
+        return self.case.repros[self.evidence.candidate]
 
-    def next_probe(self, first: Probe, made: History) -> Probe | None:
-        """Attempts go on until one does not pass, or enough have."""
-        judgements = self._judgements(made)
-        eager_runs = max((one.eager_runs for one in judgements.values()), default=0)
-        wanted = [replace(first, mode="eager", repeat=repeat) for repeat in range(eager_runs)]
-        if all(judgement.outcome == "passes" for judgement in judgements.values()):
-            times = min(self.passes_needed, MOST)
-            wanted += [replace(first, repeat=repeat) for repeat in range(times)]
-        return next((probe for probe in wanted if probe not in made), None)
+    @property
+    def shown(self) -> JudgedRun:
+        assert self.failing
+        return self.evidence.runs[self.failing]
 
-    def judged_run(self, made: History) -> JudgedRun:
-        judged_run = sum_up(self._judgements(made), made)
-        if judged_run.outcome == "passes" and self.passes_needed > MOST:
-            return doubted(judged_run, TOO_RARE)
-        return judged_run
+    @cached_property
+    def confirmed(self) -> Confirmed:
+        return confirmed_by(self.evidence.judgements.values())
 
-    def _judgements(self, made: History) -> dict[Probe, Judgement]:
-        probes = (probe for probe in made if probe.mode == "as_written")
-        return {probe: judge_probe(self.case, made, probe, self.confirmed) for probe in probes}
+    @property
+    def passes_needed(self) -> int:
+        """How many passes in a row it takes to believe that the failure is gone."""
+        return attempts_to_pass(self.case, self.evidence) if self.failing else 1
+
+    @property
+    def passes_to_go_on(self) -> int:
+        """One pass is enough for a hint, unless the failure shows only at times."""
+        return 1 if self.passes_needed <= STEADY else self.passes_needed
+
+    def probe(self, variant: Variant | None = None) -> Probe:
+        build = (variant and variant.build) or self.failing
+        assert build
+        probe = self.case.probe(self.evidence.candidate, build)
+        if variant is None:
+            return probe
+        builds = {**probe.builds, **variant.versions}
+        torch = builds.pop(TORCH.subject)
+        return replace(
+            probe, version=torch, others=(*sorted(builds.items()),), python=variant.python
+        )
+
+    def try_on(self, variant: Variant, passes: int | None = None, failures: int = 1) -> JudgedRun:
+        """Attempts go on until enough have passed or shown the failure, or one does neither."""
+        case, first, made = self._case_of(variant), self.probe(variant), variant.made
+        passes = passes or self.passes_needed
+        while True:
+            judgements = {
+                probe: judge_probe(case, made, probe, self.confirmed)
+                for probe in made
+                if probe.mode == "as_written"
+            }
+            outcomes = [judgement.outcome for judgement in judgements.values()]
+            eager_runs = max((one.eager_runs for one in judgements.values()), default=0)
+            wanted = [replace(first, mode="eager", repeat=at) for at in range(eager_runs)]
+            if {*outcomes} <= {"passes"} or 0 < outcomes.count("same_failure") < failures:
+                wanted += [replace(first, repeat=at) for at in range(min(passes, MOST_ATTEMPTS))]
+            if (probe := next((one for one in wanted if one not in made), None)) is None:
+                break
+            made[probe] = self.attempt(variant, probe.mode, probe.repeat)
+        run = sum_up(judgements, made)
+        return run.doubted(TOO_RARE) if run.outcome == "passes" and passes > MOST_ATTEMPTS else run
+
+    def attempt(
+        self,
+        variant: Variant,
+        mode: Literal["as_written", "eager"] = "as_written",
+        repeat: int = 0,
+        **spec: object,
+    ) -> Attempt:
+        """One attempt, for a caller that judges it by a test of its own."""
+        case, probe = self._case_of(variant), replace(self.probe(variant), mode=mode, repeat=repeat)
+        return variant.attempter(
+            case, probe, spec_for(case.repros[probe.candidate], case.claim, probe).but(**spec)
+        )
+
+    def side_run(
+        self, history: History, build: str, versions: Mapping[str, str] | None = None
+    ) -> SideRun:
+        """`try_on` for a planner: it takes its attempts from the history, or asks for the next."""
+
+        def recall(_case: Case, probe: Probe, _spec: Spec) -> Attempt:
+            if probe not in history:
+                raise _NotMadeError(probe)
+            return history[probe]
+
+        variant = Variant(recall, build, versions or {})
+        try:
+            return SideRun(self.probe(variant), None, self.try_on(variant))
+        except _NotMadeError as missing:
+            return SideRun(self.probe(variant), missing.args[0], None)
+
+    def _case_of(self, variant: Variant) -> Case:
+        return self.case.with_repro(self.evidence.candidate, variant.repro or self.repro)
 
 
-def cross_check_of(case: Case, history: History) -> CrossCheck | None:
+def known_failure(case: Case, history: History) -> KnownFailure | None:
     """None where the Finding's script cannot run anywhere."""
-    evidence = showing(weigh_all(case, history))
-    if evidence is None:
-        first = min(case.repros, default=None)
-        runs = first is not None and not case.repros[first].obstacle
-        return CrossCheck(case, first or 0, Confirmed(), 1) if runs else None
-    failing = evidence.having("same_failure")[-1]
-    return CrossCheck(
-        case,
-        evidence.candidate,
-        confirmed_by(evidence.judgements.values()),
-        attempts_to_pass(case, evidence),
-        failing,
-        evidence.runs[failing].attempt.python,
-    )
-
-
-def doubted(judged_run: JudgedRun, reason: str) -> JudgedRun:
-    return replace(judged_run, judgement=Judgement("inconclusive", reason))
+    scripts = evidence_by_script(case, history)
+    if evidence := with_failure(scripts):
+        return KnownFailure(case, evidence, evidence.having("same_failure")[-1])
+    is_first = scripts and scripts[0].candidate == min(case.repros)
+    return KnownFailure(case, scripts[0], None) if is_first else None

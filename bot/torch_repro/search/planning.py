@@ -1,24 +1,24 @@
 """Plans the next probes of an inquiry."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 
-from torch_repro.model.case import Case, History, Probe
+from torch_repro.model.case import Case, History, Probe, Step
 from torch_repro.model.finding import JUDGED
 from torch_repro.model.options import NEWEST_PYTHON
 from torch_repro.search import first_builds
 from torch_repro.search.bisection import Boundary
 from torch_repro.search.boundaries import came_in, went_away
 from torch_repro.search.evidence import (
-    CHANCY,
-    MOST,
+    MOST_ATTEMPTS,
     STEADY,
+    UNSEEDABLE,
     Evidence,
     attempts_to_fail,
     attempts_to_pass,
-    is_chancy,
-    weigh,
+    evidence_of,
+    is_unseedable,
 )
 
 # Each further script costs a run on the reporter's builds, and a spread costs four installs.
@@ -29,30 +29,20 @@ MOST_STEPS_BACK = 3
 EVERYWHERE = {"hardware", "network", "missing_file", "undefined_name", "sandbox", "limit"}
 
 
-@dataclass(frozen=True)
-class Step:
-    purpose: str
-    probes: list[Probe]
-    # An estimate of the probes that will follow these.
-    later: int = 0
-    # Probes that the next step may have, the likelier first.
-    likely: tuple[Probe, ...] = ()
-
-
-def weigh_all(case: Case, history: History) -> list[Evidence]:
+def evidence_by_script(case: Case, history: History) -> list[Evidence]:
     runnable = [at for at, repro in case.repros.items() if not repro.obstacle]
-    return [weigh(case, history, candidate) for candidate in runnable[:MOST_CANDIDATES]]
+    return [evidence_of(case, history, candidate) for candidate in runnable[:MOST_CANDIDATES]]
 
 
-def showing(weighed: Iterable[Evidence]) -> Evidence | None:
+def with_failure(weighed: Iterable[Evidence]) -> Evidence | None:
     return next((evidence for evidence in weighed if evidence.having("same_failure")), None)
 
 
 def next_step(case: Case, history: History) -> Step | None:
     """The bugs of a report are searched side by side."""
     cases = case.for_each_bug()
-    weighed = [weigh_all(one, history) for one in cases]
-    is_seen = any(map(showing, weighed))
+    weighed = [evidence_by_script(one, history) for one in cases]
+    is_seen = any(map(with_failure, weighed))
     steps = [_step(*pair, history, is_seen) for pair in zip(cases, weighed, strict=True)]
     if not (wanted := [step for step in steps if step]):
         return None
@@ -61,8 +51,12 @@ def next_step(case: Case, history: History) -> Step | None:
 
 
 def _step(case: Case, weighed: list[Evidence], history: History, any_is_seen: bool) -> Step | None:
-    shown = showing(weighed)
-    steps = _pinning_down(case, shown) if shown else _looking(case, weighed, any_is_seen)
+    shown = with_failure(weighed)
+    steps = (
+        _steps_to_find_ranges(case, shown)
+        if shown
+        else _steps_to_find_failure(case, weighed, any_is_seen)
+    )
     eager = Step("comparing with compilation off", _eager_probes([shown] if shown else weighed))
     turns = [one.next_sample for one in ([shown] if shown else weighed) if one.next_sample]
     for step in chain([eager, Step("comparing with an older build", turns[:1], 12)], steps):
@@ -78,7 +72,7 @@ def python_check(case: Case, evidence: Evidence) -> Probe | None:
     """
     judged, repro = evidence.having(*JUDGED)[-1], case.reading.candidates[evidence.candidate]
     run, reported = evidence.runs[judged], case.reading.reporter.python
-    if run.outcome != "passes" or case.options.python or not repro.compiles:
+    if run.outcome != "passes" or case.options.python or not repro.traits.compiles:
         return None
     # A known Python was already used wherever the build has it.
     return (
@@ -113,15 +107,17 @@ def _probes(case: Case, evidence: Evidence, versions: Iterable[str], times: int 
     ]
 
 
-def _looking(case: Case, weighed: list[Evidence], any_is_seen: bool) -> Iterator[Step]:
+def _steps_to_find_failure(
+    case: Case, weighed: list[Evidence], any_is_seen: bool
+) -> Iterator[Step]:
     home = first_builds.home_builds(case)
     for evidence in weighed:
         versions = first_builds.first_builds(case) if evidence is weighed[0] else home
         yield Step("looking for the failure", _probes(case, evidence, versions), later=8)
     for evidence in weighed[:1]:
-        chancy = is_chancy(case, evidence.candidate)
+        unseedable = is_unseedable(case, evidence.candidate)
         passing = [version for version in evidence.having("passes") if version in home]
-        times = CHANCY if chancy else STEADY
+        times = UNSEEDABLE if unseedable else STEADY
         yield Step("repeating", _probes(case, evidence, passing, times), later=4)
     if case.options.bisect and not any_is_seen and case.bug < MOST_SPREAD:
         for evidence in filter(lambda one: _worth_spreading(case, one), weighed[:MOST_SPREAD]):
@@ -137,17 +133,17 @@ def _worth_spreading(case: Case, evidence: Evidence) -> bool:
     if all(one.obstacle and one.obstacle.kind in EVERYWHERE for one in judgements):
         return False
     # Away from the reporter's build, only a failure that the report describes can be recognised.
-    quoted = (claim.errors, claim.warnings, claim.graph_break_reasons, claim.graph_break_lines)
+    quoted = (claim.errors, claim.warnings, *dict(claim.graph_break or {}).values())
     described = any(quoted) or claim.crash_signal or claim.hangs or claim.wrong_result
-    removed = repro.said_to_fail and any(judgement.missing_api for judgement in judgements)
-    return bool(described or removed) and repro.exercises
+    removed = repro.role.said_to_fail and any(judgement.missing_api for judgement in judgements)
+    return bool(described or removed) and repro.traits.exercises
 
 
-def _pinning_down(case: Case, evidence: Evidence) -> Iterator[Step]:
+def _steps_to_find_ranges(case: Case, evidence: Evidence) -> Iterator[Step]:
     boundaries = [came_in(case, evidence), went_away(case, evidence)]
     middles = [boundary.next_item for boundary in boundaries if boundary.next_item]
     # Without a guess, the first builds still decide where the middle is.
-    guessed = middles[:1] if case.options.bisect and case.guesses.came else []
+    guessed = middles[:1] if case.options.bisect and case.hints.guesses.came else []
     first = _probes(case, evidence, first_builds.first_builds(case))
     yield Step("looking for the failure", first, 8, (*_probes(case, evidence, guessed),))
     if case.options.bisect:
@@ -171,13 +167,13 @@ def _pinning_down(case: Case, evidence: Evidence) -> Iterator[Step]:
 
     closed = [boundary for boundary in boundaries if boundary.first_no]
     failing = [boundary.last_yes for boundary in closed]
-    if is_chancy(case, evidence.candidate):
+    if is_unseedable(case, evidence.candidate):
         failing.append(evidence.having("same_failure")[-1])
     to_fail, to_pass = (count(case, evidence) for count in (attempts_to_fail, attempts_to_pass))
     without = [boundary.first_no for boundary in closed if boundary.first_no]
     # Two at a time, since the first failure makes the rest needless.
     made = min((evidence.runs[version].made for version in without), default=0)
-    times = min(to_pass, made + 2) if to_pass <= MOST else STEADY
+    times = min(to_pass, made + 2) if to_pass <= MOST_ATTEMPTS else STEADY
     controls = filter(None, (python_control(evidence, boundary) for boundary in closed))
     probes = [
         *_probes(case, evidence, failing, to_fail),

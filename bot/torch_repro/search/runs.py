@@ -1,12 +1,15 @@
 """Sums up the attempts on one build."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
+from torch_repro.checks.excerpts import excerpt
 from torch_repro.checks.model import Judgement
 from torch_repro.model.attempt import Attempt
 from torch_repro.model.case import History, Probe
-from torch_repro.model.finding import Measurement, Outcome
+from torch_repro.model.finding import Measurement, Outcome, Run
+from torch_repro.model.options import Device
 
 # One failure outweighs any number of passes, and a pass needs all other attempts to agree.
 WEIGHT: tuple[Outcome, ...] = (
@@ -33,6 +36,9 @@ class JudgedRun:
     def flaky(self) -> bool:
         return 0 < self.failures < self.ran
 
+    def doubted(self, reason: str) -> "JudgedRun":
+        return replace(self, judgement=Judgement("inconclusive", reason))
+
 
 def sum_up(judgements: Mapping[Probe, Judgement], history: History) -> JudgedRun:
     """From the attempts on one build."""
@@ -41,3 +47,31 @@ def sum_up(judgements: Mapping[Probe, Judgement], history: History) -> JudgedRun
     made, failures = len(outcomes), outcomes.count("same_failure")
     ran = made - outcomes.count("cannot_run")
     return JudgedRun(history[speaker], judgements[speaker], made, ran, failures)
+
+
+def run_of(device: Device, version: str, judged_run: JudgedRun) -> Run:
+    return Run(torch=version, device=device, **run_facts(judged_run))
+
+
+def run_facts(judged_run: JudgedRun) -> dict[str, Any]:
+    """The fields of a run that do not say where it was made."""
+    attempt, judgement = judged_run.attempt, judged_run.judgement
+    seen = attempt.observation
+    return {
+        "python": attempt.python,
+        "outcome": judgement.outcome,
+        "attempts": max(judged_run.ran, 1),
+        "failures": judged_run.failures,
+        "reworded": judgement.reworded,
+        "summary": judgement.summary,
+        "traceback": judgement.traceback,
+        "stdout": excerpt(seen.stdout) if seen else "",
+        "stderr": excerpt(seen.stderr) if seen and not judgement.traceback else "",
+        "obstacle": judgement.obstacle,
+        "commit": attempt.commit,
+        "libraries": attempt.libraries,
+        "gpu": attempt.gpu,
+        "cuda_variant": attempt.cuda_variant,
+        "symptom": judgement.symptom,
+        "measurement": judged_run.measurement,
+    }

@@ -181,8 +181,8 @@ def _with_lines(error: QuotedError, lines: list[str]) -> QuotedError:
     # Dynamo repeats its frames in some logs; one set is enough.
     known = set(error.user_lines)
     merged = (*error.user_lines, *(line for line in lines if line not in known))
-    return error.model_copy(update={"user_lines": merged})
+    return error.but(user_lines=merged)
 
 
 def _alone(error: QuotedError) -> QuotedError:
-    return error.model_copy(update={"causes": ()})
+    return error.but(causes=())

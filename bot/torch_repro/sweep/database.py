@@ -9,13 +9,14 @@ from contextlib import closing, contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from torch_repro.model.attempt import Attempt
 from torch_repro.model.case import Probe
 from torch_repro.model.privacy import changed_texts, hide_values, restore_values
 from torch_repro.sweep.items import Shard
 from torch_repro.sweep.model import Record
+from torch_repro.sweep.stored import attempt_in, attempt_text, probe_in, probe_text
 from torch_repro.util.errors import BadInputError, ReproError, cause_of
 
 FILE = "sweep.sqlite"
@@ -34,8 +35,6 @@ COMMIT;
 """
 # The fields of an attempt that hold one of a few fixed words, and nothing that a script wrote.
 UNWRITTEN = ("kind", "fault", "limit", "commit")
-PROBE = TypeAdapter(Probe)
-KEY_FIELDS = ("candidate", "version", "repeat", "mode", "python")
 # SQLite keeps a value of any type in any column, so a damaged row may hold one.
 POSTS = "SELECT CAST(key AS TEXT), CAST(digest AS TEXT), CAST(time AS REAL) FROM posts"
 UPDATED = "SELECT key, CAST(updated AS REAL) FROM reports"
@@ -119,7 +118,7 @@ class Database:
             )
             self._connection.executemany(
                 "DELETE FROM attempts WHERE key = ? AND probe = ?",
-                [(record.key, _name(probe)) for probe in forget],
+                [(record.key, probe_text(probe)) for probe in forget],
             )
 
     def add_new(self, records: Iterable[Record]) -> None:
@@ -151,8 +150,8 @@ class Database:
         history = {}
         for row, probe, attempt in self._connection.execute(query, [key]).fetchall():
             try:
-                stored = Attempt.model_validate_json(attempt)
-                history[PROBE.validate_json(probe)] = self._changed(stored, restore_values)
+                stored = attempt_in(attempt)
+                history[probe_in(probe)] = self._changed(stored, restore_values)
             except ValidationError:
                 self._name_damage(key, "an attempt")
                 with self._connection:
@@ -161,7 +160,7 @@ class Database:
 
     def add_attempt(self, key: str, probe: Probe, attempt: Attempt) -> None:
         with self._connection:
-            row = (key, _name(probe), self._changed(attempt, hide_values).model_dump_json())
+            row = (key, probe_text(probe), attempt_text(self._changed(attempt, hide_values)))
             self._connection.execute("REPLACE INTO attempts VALUES (?, ?, ?)", row)
             touch = "UPDATE reports SET updated = ? WHERE key = ?"
             self._connection.execute(touch, (time.time(), key))
@@ -194,7 +193,7 @@ class Database:
                 )
                 offered, taken[key] = (other._whole_record(key) is not None, theirs[key]), new
                 if new not in ours or offered > (self._whole_record(new) is not None, ours[new]):
-                    stored = record.model_copy(update={"key": new}).model_dump_json()
+                    stored = record.but(key=new).model_dump_json()
                     query = "SELECT ?, probe, attempt FROM attempts WHERE key = ?"
                     row = (new, theirs[key], stored if offered[0] else "")
                     here.execute("REPLACE INTO reports VALUES (?, 1, ?, ?)", row)
@@ -222,9 +221,3 @@ class Database:
         if key not in self._damaged:
             self._damaged.add(key)
             log.warning("warning: %s: %s of %r is damaged", self._path, what, key)
-
-
-def _name(probe: Probe) -> str:
-    """A field that came after schema 1 counts only where it is set, so stored keys stay valid."""
-    given = PROBE.dump_python(probe, exclude_defaults=True)
-    return json.dumps({name: getattr(probe, name) for name in KEY_FIELDS} | given)

@@ -1,5 +1,6 @@
 """One report's way through a sweep, as tasks that the scheduler can order by build."""
 
+import time
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -8,24 +9,22 @@ from typing import Any
 from torch_repro.app.context import Context, PreparedCase
 from torch_repro.app.reproduce import run_stages
 from torch_repro.features.stage import Result
-from torch_repro.features.workarounds.shown_failure import shown_failure
 from torch_repro.github.gists import read_gists
-from torch_repro.github.plan import Subject
+from torch_repro.github.plan import Reader
 from torch_repro.model.attempt import Attempt
 from torch_repro.model.case import History, Probe
 from torch_repro.model.finding import Finding
 from torch_repro.model.report import Report
-from torch_repro.runner.executor import Executor
+from torch_repro.reading.scripts.packages import allowed_packages
+from torch_repro.reading.stored import what_decides_runs
 from torch_repro.runner.loop import FailedInstalls, InquiryLoop
 from torch_repro.runner.scheduler import Scheduler, Task
 from torch_repro.search import first_builds
-from torch_repro.search.concluding import leading_case
-from torch_repro.search.library_builds import torch_case
 from torch_repro.sweep import recheck
 from torch_repro.sweep.database import Database
 from torch_repro.sweep.items import Item
 from torch_repro.sweep.model import Record
-from torch_repro.util.cancellation import Cancellation, CancelledError, time_budget
+from torch_repro.util.cancellation import CancelledError
 from torch_repro.util.errors import ReproError
 from torch_repro.util.text import without_credentials, without_paths
 from torch_repro.util.values import digest
@@ -46,7 +45,7 @@ class Sweep:
     def is_due(self, record: Record) -> bool:
         # Nothing tells whether a local build has changed.
         newest = self.context.newest
-        is_local = self.context.local_builds or recheck.has_local_changes(record, newest)
+        is_local = self.context.environments or recheck.has_local_changes(record, newest)
         return bool(is_local) or recheck.is_due(record, newest)
 
 
@@ -73,7 +72,7 @@ def start(item: Item, sweep: Sweep) -> list[Task]:
             if record != stored:
                 database.save(record)
             return []
-        return _open(report, record.model_copy(update={"given": given}), settings, sweep)
+        return _open(report, record.but(given=given), settings, sweep)
     except CancelledError:
         return []
     except Exception as error:
@@ -91,21 +90,21 @@ def _was_made_with_gists(record: Record, report: Report) -> bool:
 
 def _open(report: Report, record: Record, settings: object, sweep: Sweep) -> list[Task]:
     prepared, history = sweep.context.open(report), sweep.database.history(record.key)
-    case = prepared.case
-    inputs = digest([case.reading.identity(), case.device, settings])
+    case = prepared.inquiry.case
+    inputs = digest([what_decides_runs(case.reading), case.device, settings])
     forget = [*recheck.to_retry(history), *recheck.withdrawn(case, history)]
     if sweep.again or inputs != record.inputs:
         about = record.model_dump(
             include={"key", "title", "url", "state", "created", "labels", "given", "origin"}
         )
-        home = first_builds.home_builds(torch_case(case)) if prepared.provisioner else ()
+        home = first_builds.home_builds(case) if prepared.provisioner else ()
         record, forget = Record(**about, inputs=inputs, home=tuple(home)), list(history)
     update: dict[str, object] = {"body": digest(report.body)}
     if record.url:
         # As the Action makes it, or the next edit of the issue would count as a change.
         config = sweep.context.config
-        subject = Subject(config.package, config.allowed_packages())
-        update["fingerprint"] = subject.fingerprint(report)
+        reader = Reader(config.package, allowed_packages(config))
+        update["fingerprint"] = reader.fingerprint(report)
     if record.finding:
         update["finding"] = record.finding.changed(source=report.source)
     if due := sweep.is_due(record):
@@ -114,7 +113,7 @@ def _open(report: Report, record: Record, settings: object, sweep: Sweep) -> lis
     sweep.database.save(record, forget if due else ())
     if not due:
         return []
-    prepared = replace(prepared, case=replace(case, home=record.home))
+    prepared = replace(prepared, inquiry=prepared.inquiry.with_hints(home=record.home))
     return Job(report, record, prepared, sweep).advance()
 
 
@@ -123,7 +122,7 @@ def _fail(record: Record, error: Exception | str, sweep: Sweep) -> list[Task]:
     known = isinstance(error, ReproError | str)
     message = str(error) if known else f"the bot failed with {error!r}"
     message = without_credentials(without_paths(message))
-    sweep.database.save(record.model_copy(update={"error": message, "finished": False}))
+    sweep.database.save(record.but(error=message, finished=False))
     sweep.context.progress.say(f"{record.key}: error: {message}")
     return []
 
@@ -135,12 +134,16 @@ class Job:
         self, report: Report, record: Record, prepared: PreparedCase, sweep: Sweep
     ) -> None:
         self._report, self._prepared, self._sweep, self._key = report, prepared, sweep, record.key
-        self._case, self._database, self._context = prepared.case, sweep.database, sweep.context
+        self._inquiry, self._database, self._context = (
+            prepared.inquiry,
+            sweep.database,
+            sweep.context,
+        )
         self._rechecking = recheck.unseen(record, sweep.context.newest)
         self._cut_short = False
         executor = sweep.context.executor(prepared, sweep.scheduler.crowded, sweep.compiled_on)
         self._loop = executor and InquiryLoop(
-            self._case,
+            self._inquiry.case,
             executor,
             self._next_probes,
             self._record,
@@ -154,7 +157,7 @@ class Job:
 
     def _next_probes(self) -> list[Probe]:
         history = self._database.history(self._key)
-        probes = recheck.next_probes(self._case, history, self._rechecking)
+        probes = recheck.next_probes(self._inquiry, history, self._rechecking)
         self._cut_short = bool(probes) and self._seconds_left(history) <= 0
         return [] if self._cut_short else probes
 
@@ -168,7 +171,7 @@ class Job:
         self._database.add_attempt(self._key, probe, attempt)
 
     def _conclude(self) -> list[Task]:
-        database, local_builds = self._database, self._context.local_builds
+        database, is_local = self._database, bool(self._context.environments)
         record, history = database.record(self._key), database.history(self._key)
         budget = self._context.config.budget_minutes if self._cut_short else None
         finding = self._prepared.finding(history, budget)
@@ -176,29 +179,22 @@ class Job:
             database.save(record, stale)
             history = database.history(self._key)
             finding = self._prepared.finding(history, budget)
-        if (kept := recheck.carried_over(record.finding, finding)) and not local_builds:
+        fields = [name for stage in self._context.stages for name in stage.fields]
+        if (kept := recheck.carried_over(record.finding, finding, fields)) and not is_local:
             return self._finish(kept)
-        case = leading_case(self._case, history)
-        failure = shown_failure(case, history, finding)
-        if not (self._loop and (failure or local_builds)):
+        failure = self._inquiry.failure(history)
+        if not (self._loop and failure and (failure.failing or is_local)):
             return self._finish(finding)
-        build = self._loop.build_for(failure.probe) if failure else None
-        work = partial(
-            self._run_stages,
-            Result(case, history, finding, report=self._report),
-            self._seconds_left(history),
-        )
+        build = self._loop.build_for(failure.probe()) if failure.failing else None
+        result = Result(self._report, finding, history, failure, self._loop.executor)
+        work = partial(self._run_stages, result, self._seconds_left(history))
         return [Task(build, work, lambda future: self._finish(future.result()))]
 
     def _run_stages(self, result: Result, seconds: float) -> Finding:
-        assert self._prepared.provisioner
-        own = Cancellation()
-        with (
-            self._prepared.provisioner.stopped_by(own) as provisioner,
-            time_budget(max(seconds, 0), own) as deadline,
-        ):
-            result = replace(result, executor=Executor(provisioner), deadline=deadline)
-            return run_stages(result, self._context)
+        finding = run_stages(replace(result, deadline=time.monotonic() + seconds), self._context)
+        # If the sweep's own time is up, the report is not finished, and the next sweep goes on.
+        self._context.cancellation.check()
+        return finding
 
     def _finish(self, finding: Finding) -> list[Task]:
         record, newest = self._database.record(self._key), self._context.newest

@@ -11,9 +11,9 @@ from typing import TextIO
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from torch_repro.checks.model import Signature
 from torch_repro.features.triage.earlier_issues import (
     FAILURES,
+    SharedSignature,
     SweptFailure,
     SweptFailures,
     signatures,
@@ -47,7 +47,7 @@ FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 def write_outputs(database: Database, folder: Path) -> Counter[str]:
     """Gives the number of reports for each status."""
     rows: dict[str, Row] = {}
-    signed: dict[str, set[Signature]] = {}
+    signed: dict[str, set[SharedSignature]] = {}
     failures: list[SweptFailure] = []
     with replacing(folder / FINDINGS) as file:
         # One at a time: the Findings of a large tracker would not fit in memory.
@@ -121,9 +121,9 @@ def _hash_of(text: str) -> str:
     return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
 
 
-def groups(signed: Mapping[str, Collection[Signature]]) -> list[list[str]]:
+def groups(signed: Mapping[str, Collection[SharedSignature]]) -> list[list[str]]:
     """Keys that share a signature, directly or through others. The largest group comes first."""
-    holders: dict[Signature, list[str]] = {}
+    holders: dict[SharedSignature, list[str]] = {}
     for key, own in signed.items():
         for signature in own:
             holders.setdefault(signature, []).append(key)

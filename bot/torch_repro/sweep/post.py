@@ -106,7 +106,7 @@ def _with_earlier_issues(record: Record, swept: Sequence[SweptFailure]) -> Recor
     assert record.finding
     found = earlier_issues(record.finding, record.created, record.body, swept)
     finding = record.finding.changed(earlier_issues=found or record.finding.earlier_issues)
-    return record.model_copy(update={"finding": finding})
+    return record.but(finding=finding)
 
 
 def _is_locked(thread: Thread, error: GitHubError) -> bool:

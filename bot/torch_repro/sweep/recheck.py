@@ -7,8 +7,7 @@ from torch_repro.model.case import Case, History, Probe
 from torch_repro.model.finding import Finding, by_version
 from torch_repro.model.library import is_working_tree
 from torch_repro.model.subject import searched_library, subject_ranges, subject_runs
-from torch_repro.search.libraries import next_step
-from torch_repro.search.library_findings import conclude
+from torch_repro.search.inquiry import Inquiry
 from torch_repro.sweep.model import Record
 
 # Obstacles of the moment: a full disk, an index that is down, an engine that restarts.
@@ -48,18 +47,21 @@ def withdrawn(case: Case, history: History) -> list[Probe]:
     return [
         probe
         for probe in history
-        if any(is_working_tree(build) and build not in case.sources for _, build in probe.others)
+        if any(
+            is_working_tree(build) and build not in case.libraries.sources
+            for _, build in probe.others
+        )
     ]
 
 
-def next_probes(case: Case, history: History, rechecking: Collection[str]) -> list[Probe]:
+def next_probes(inquiry: Inquiry, history: History, rechecking: Collection[str]) -> list[Probe]:
     """A recheck keeps to its builds for as long as the report still reproduces."""
-    step = next_step(case, history)
+    step = inquiry.next_step(history)
     probes = step.probes if step else []
     if not (rechecking and probes):
         return probes
     own = [probe for probe in probes if not _builds(probe).isdisjoint(rechecking)]
-    return own if own or conclude(case, history).verdict == "reproduced" else probes
+    return own if own or inquiry.finding(history).verdict == "reproduced" else probes
 
 
 def seconds_spent(record: Record, history: History) -> float:
@@ -90,22 +92,15 @@ def _builds(probe: Probe) -> set[str]:
     return {probe.version, *map(" ".join, probe.others), *against}
 
 
-def carried_over(last: Finding | None, finding: Finding) -> Finding | None:
-    """With the workarounds and the like of the last Finding, if they still apply."""
+def carried_over(last: Finding | None, finding: Finding, fields: Collection[str]) -> Finding | None:
+    """With the `fields` that the stages filled in the last Finding, if they still apply."""
     same = ("verdict", "script", "introduced", "gone", "library")
     if last is None or any(getattr(last, name) != getattr(finding, name) for name in same):
         return None
     devices = {run.device for run in finding.runs}
     runs = (*(run for run in last.runs if run.device not in devices), *finding.runs)
-    return finding.changed(
-        runs=by_version(runs),
-        workarounds=last.workarounds,
-        layer=last.layer,
-        minimized=last.minimized,
-        cuda_only=last.cuda_only,
-        commits=last.commits,
-        suggested_labels=last.suggested_labels,
-        earlier_issues=last.earlier_issues,
+    return finding.but(**{name: getattr(last, name) for name in fields}).changed(
+        runs=by_version(runs)
     )
 
 

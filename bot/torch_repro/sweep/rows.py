@@ -103,7 +103,7 @@ def row_of(record: Record) -> Row:
 
 def _in_versions_of_subject(finding: Finding) -> Finding:
     came, went = subject_ranges(finding)
-    runs = tuple(run.model_copy(update={"torch": name}) for name, run in subject_runs(finding))
+    runs = tuple(run.but(torch=name) for name, run in subject_runs(finding))
     return finding.model_copy(update={"runs": runs, "introduced": came, "gone": went})
 
 
@@ -126,14 +126,14 @@ def _name(commit: FoundCommit) -> str:
 
 
 def _action(finding: Finding, told: Headline) -> Action:
-    if not _speaks_of_today(finding, told):
+    if not _newest_was_judged(finding, told):
         return ""
     if finding.verdict == "reproduced" and not told.intended:
         return "regression" if finding.introduced else "still failing"
     return "probably fixed" if finding.verdict == "fixed" else ""
 
 
-def _speaks_of_today(finding: Finding, told: Headline) -> bool:
+def _newest_was_judged(finding: Finding, told: Headline) -> bool:
     """A broken nightly must not empty the page: the latest release then stands in for it."""
     if told.unjudged and finding.options.versions:
         return False

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torch_repro.app.context import Context
-from torch_repro.features.local_builds.environment import LocalBuild
 from torch_repro.github.backlog import fetch_backlog
 from torch_repro.github.client import GitHubError, connect
 from torch_repro.github.thread import checked_host
@@ -42,7 +41,7 @@ class Order:
     shard: Shard
     options: Options
     sandbox: SandboxName
-    local_builds: Sequence[LocalBuild] = ()
+    environments: Sequence[Path] = ()
     max_minutes: float | None = None
     again: bool = False
 
@@ -56,7 +55,7 @@ def sweep(
 ) -> Counter[str]:
     """Gives the number of reports for each status."""
     context = Context(
-        config, order.options, order.sandbox, progress, order.local_builds, cancellation
+        config, order.options, order.sandbox, progress, order.environments, cancellation
     )
     minutes = math.inf if order.max_minutes is None else order.max_minutes
     deadline = time.monotonic() + minutes * 60

@@ -80,6 +80,8 @@ def time_budget(seconds: float, cancellation: Cancellation) -> Iterator[float]:
     timer = threading.Timer(seconds, cancellation.cancel)
     timer.daemon = True
     timer.start()
+    if seconds <= 0:
+        cancellation.cancel()
     try:
         yield time.monotonic() + seconds
     finally:

@@ -5,12 +5,9 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Annotated
+from typing import Self
 
-from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
-
-# A word that a case file may give in any letter case.
-Keyword = Annotated[str, StringConstraints(to_lower=True, strip_whitespace=True)]
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 A_BUILD = "a build such as 2.4, 2.4.1, 2.17.0.dev20261220, stable or nightly"
 
@@ -21,6 +18,11 @@ class Value(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", validate_by_name=True, serialize_by_alias=True
     )
+
+    def but(self, **changes: object) -> Self:
+        """A copy with other values. They are not validated."""
+        assert changes.keys() <= type(self).model_fields.keys(), changes
+        return self.model_copy(update=changes)
 
 
 def digest(inputs: object) -> str:

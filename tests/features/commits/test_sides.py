@@ -3,7 +3,7 @@ import pytest
 from tests.search.world import LETTERS, attempt, case_of, play, spelled
 from torch_repro.features.commits.searching import Trial
 from torch_repro.features.commits.sides import Ends, Sides
-from torch_repro.search.known_failure import cross_check_of
+from torch_repro.search.inquiry import Inquiry
 
 
 @pytest.mark.parametrize(
@@ -20,11 +20,11 @@ from torch_repro.search.known_failure import cross_check_of
 )
 def test_both_sides_must_repeat(parent, commit, only, proven):
     case = case_of(reported="2.6.0")
-    check = cross_check_of(case, play(case, spelled("F" * 12))[1])
+    failure = Inquiry(case).failure(play(case, spelled("F" * 12))[1])
     letters = {"parent": parent, "commit": commit}
     sides = Sides(
-        check,
+        failure,
         Ends("introduced", "2.5.1", "2.6.0"),
-        lambda trial, probe: attempt(LETTERS[letters[trial.commit][probe.repeat]]),
+        lambda trial, _case, probe, _spec: attempt(LETTERS[letters[trial.commit][probe.repeat]]),
     )
     assert sides.confirm(*(Trial("2.6.0", name, only) for name in letters)) == proven

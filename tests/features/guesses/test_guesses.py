@@ -1,11 +1,10 @@
-from dataclasses import replace
 from datetime import date
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tests.search.test_bisection import RELEASES
 
+from tests.search.test_bisection import RELEASES
 from tests.search.world import case_of, play, ranges, spelled
 from torch_repro.features.guesses import guesses
 from torch_repro.model.attempt import Frame, Raised, Thrown
@@ -61,7 +60,7 @@ def test_a_pull_request_in_the_thread(reply, went):
 
 
 def searched(first_bad, guess):
-    case = replace(case_of(RELEASES, reported=RELEASES[-1]), guesses=Guesses(came=guess))
+    case = case_of(RELEASES, reported=RELEASES[-1]).with_hints(guesses=Guesses(came=guess))
     letters = "." * first_bad + "F" * (len(RELEASES) - first_bad)
     return play(case, spelled(letters, RELEASES))[0]
 

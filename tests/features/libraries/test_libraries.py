@@ -10,14 +10,15 @@ from packaging.version import Version
 
 from tests.search.world import LETTERS, RELEASES, SCRIPT_TEXT, case_of, ranges
 from torch_repro.comment.render import render
+from torch_repro.features.libraries.subject import LibrarySubject
 from torch_repro.features.workarounds.releases import release_workarounds
 from torch_repro.model.attempt import Attempt
+from torch_repro.model.case import Libraries
 from torch_repro.model.finding import Finding, Obstacle
 from torch_repro.model.library import Release
 from torch_repro.model.reading import Reporter, Repro
-from torch_repro.search.libraries import next_step
-from torch_repro.search.library_builds import preferred_versions
-from torch_repro.search.library_findings import conclude
+from torch_repro.search.dependencies import preferred_versions
+from torch_repro.search.inquiry import Inquiry, Subject
 
 VERSIONS = ["0.9.0", "0.10.0", "0.10.1", "1.0", "1.1.0", "1.1.0.post1", "1.2.0"]
 LISTED = {version: Release(date(2021 + at, 6, 1)) for at, version in enumerate(VERSIONS)}
@@ -30,19 +31,21 @@ def library_case(version="1.0", *, searched=True, listed=LISTED, blamed=(), **op
     case = replace(
         case,
         reading=case.reading.model_copy(update={"reporter": reporter}),
-        releases={"kit": listed},
-        subject="kit" if searched else None,
+        libraries=Libraries(releases={"kit": listed}),
     )
-    return replace(case, preferred=preferred_versions(case))
+    return replace(case, libraries=replace(case.libraries, preferred=preferred_versions(case)))
 
 
 def play(case, fails, fits=lambda torch, kit: True):
     """`fails` and `fits` get two Versions. A preferred one that does not fit gives way."""
-    history = {}
-    while step := next_step(case, history):
+    history, inquiry = (
+        {},
+        Inquiry(case, LibrarySubject("kit") if case.options.package else Subject()),
+    )
+    while step := inquiry.next_step(history):
         for probe in step.probes:
             torch, exact = Version(probe.version), probe.builds.get("kit")
-            choices = [exact] if exact else [case.preferred["kit"], *reversed(VERSIONS)]
+            choices = [exact] if exact else [case.libraries.preferred["kit"], *reversed(VERSIONS)]
             kit = next((one for one in choices if fits(torch, Version(one))), None)
             if kit is None:
                 obstacle = Obstacle(kind="library", subject="no wheel fits")
@@ -50,7 +53,7 @@ def play(case, fails, fits=lambda torch, kit: True):
             else:
                 seen = LETTERS["F" if fails(torch, Version(kit)) else "."]
                 history[probe] = Attempt(python="3.11", observation=seen, libraries={"kit": kit})
-    finding = conclude(case, history)
+    finding = inquiry.finding(history)
     assert Finding.model_validate_json(finding.model_dump_json()) == finding
     return finding.changed(workarounds=tuple(release_workarounds(finding))), history
 

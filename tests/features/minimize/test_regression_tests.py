@@ -6,8 +6,10 @@ import sys
 
 import pytest
 
-from torch_repro.features.minimize.regression_tests import TEST_FILE, drafts
+from tests.search.world import repro_of
+from torch_repro.features.minimize.regression_tests import drafts
 from torch_repro.model.attempt import Observation
+from torch_repro.model.finding import TEST_FILE
 from torch_repro.model.reading import Repro
 
 LIBRARY = """
@@ -46,7 +48,7 @@ CASES = {
 
 @pytest.mark.parametrize(("code", "more", "symptom", "bad", "count"), CASES.values(), ids=CASES)
 def test_every_draft_fails_on_the_bad_build_only(tmp_path, code, more, symptom, bad, count):
-    repro, good = Repro(script=f"import lib\n{code}\n", **more), Observation(stdout="1.5\n")
+    repro, good = repro_of(script=f"import lib\n{code}\n", **more), Observation(stdout="1.5\n")
     made = list(drafts(repro, symptom, f"ValueError: {WIDE}", Observation(**bad), good))
     assert len(made) == count
     (tmp_path / "lib.py").write_text(LIBRARY)

@@ -8,8 +8,10 @@ from tests.search.world import (
     SCRIPT_TEXT,
     attempt,
     case_of,
+    claim_of,
     play,
     raising,
+    repro_of,
     spelled,
     thrown,
 )
@@ -17,14 +19,15 @@ from torch_repro.features.minimize.reducing import StoppedError
 from torch_repro.features.minimize.targets import choose_target
 from torch_repro.model.attempt import Frame, Observation
 from torch_repro.model.claim import Claim, QuotedError
-from torch_repro.model.reading import Repro
+from torch_repro.search.inquiry import Inquiry
 
 FAILING = raising("RuntimeError", MESSAGE)
 
 
 def target_of(world, **case):
     case = case_of(reported="2.3.1", **case)
-    return choose_target(case, play(case, world)[1])
+    history = play(case, world)[1]
+    return choose_target(Inquiry(case).failure(history), history)
 
 
 def fixed(bad, good=PASSING, eager=None):
@@ -40,8 +43,8 @@ def meets(demand, seen, script=SCRIPT_TEXT, eager=()):
 
 def test_the_builds_are_the_quoted_one_and_the_nearest_passing_on_each_side():
     target = target_of(spelled(".. ..F F FF r ..."))
-    assert target.bad.probe.version == "2.3.1"
-    assert [good.probe.version for good in target.good] == ["2.1.1", "2.5.0"]
+    assert target.bad.build == "2.3.1"
+    assert [good.build for good in target.good] == ["2.1.1", "2.5.0"]
 
 
 @pytest.mark.parametrize(
@@ -53,7 +56,7 @@ def test_the_builds_are_the_quoted_one_and_the_nearest_passing_on_each_side():
     ],
 )
 def test_refusals(world, claim, reason):
-    claim = Claim(errors=(QuotedError(kind="RuntimeError", message=MESSAGE),), **claim)
+    claim = claim_of(errors=(QuotedError(kind="RuntimeError", message=MESSAGE),), **claim)
     with pytest.raises(StoppedError, match=reason):
         target_of(lambda probe: attempt(world(probe)), claim=claim)
 
@@ -88,7 +91,7 @@ def test_an_exception_keeps_its_place_in_torch():
 
 
 def test_the_scripts_own_check_is_kept_as_it_is_and_needs_a_control():
-    repro = Repro(script="x = f()\nassert  x==1\n", said_to_fail=True, compiles=True)
+    repro = repro_of(script="x = f()\nassert  x==1\n", said_to_fail=True, compiles=True)
     failing = raising("AssertionError", "", line=2)
     target = target_of(lambda _: attempt(failing), claim=Claim(), repros=[repro])
     assert meets(target.bad, failing, "x = g()\nassert x == 1\n")
@@ -99,7 +102,7 @@ def test_the_scripts_own_check_is_kept_as_it_is_and_needs_a_control():
 
 @pytest.mark.parametrize("compiles", [True, False])
 def test_a_compiled_script_must_stay_valid_with_compilation_off(compiles):
-    target = target_of(fixed(FAILING), repros=[Repro(script=SCRIPT_TEXT, compiles=compiles)])
+    target = target_of(fixed(FAILING), repros=[repro_of(script=SCRIPT_TEXT, compiles=compiles)])
     assert bool(target.eager and meets(target.eager, FAILING, eager=[PASSING])) is compiles
 
 
@@ -124,7 +127,7 @@ def test_a_graph_break_keeps_its_reason():
         return Observation(exit_code=0, graph_breaks=reasons)
 
     reason, other = "call_function frobnicate is not traceable", "builtin print"
-    claim = Claim(graph_break=True, graph_break_reasons=(reason,))
+    claim = claim_of(graph_break=True, graph_break_reasons=(reason,))
     target = target_of(fixed(breaking(other, reason)), claim=claim)
     assert meets(target.bad, breaking(reason))
     assert not meets(target.bad, breaking(other))
@@ -147,7 +150,7 @@ def printing(text, line):
 
 def test_a_mismatch_keeps_its_statement_and_kind_wherever_it_moves():
     right = printing("1.5", 4)
-    repros = [Repro(script=SCRIPT_TEXT, compiles=True)]
+    repros = [repro_of(script=SCRIPT_TEXT, compiles=True)]
     world = fixed(printing("2.5", 4), right, eager=right)
     target = target_of(world, claim=Claim(wrong_result=True), repros=repros)
 
@@ -164,7 +167,7 @@ def test_a_mismatch_keeps_its_statement_and_kind_wherever_it_moves():
 
 
 def test_quoted_output_is_kept_to_the_digit_on_both_builds():
-    claim = Claim(wrong_result=True, outputs=("sum 5",), expected_outputs=("sum 7",))
+    claim = claim_of(wrong_result=True, outputs=("sum 5",), expected_outputs=("sum 7",))
     target = target_of(fixed(printing("sum 5", 4), printing("sum 7", 4)), claim=claim)
     for demand, kept in ((target.bad, "sum 5"), (target.good[0], "sum 7")):
         assert meets(demand, printing(kept, 1), "print(x)\n")

@@ -1,26 +1,29 @@
 import pytest
 
 from tests.comment.samples import finding
-from tests.search.world import LETTERS, MESSAGE, QUOTED, attempt, case_of, play, raising
+from tests.search.world import LETTERS, MESSAGE, QUOTED, attempt, case_of, play, raising, repro_of
 from torch_repro.features.workarounds import compile_options
 from torch_repro.features.workarounds.compile_options import stage_of
 from torch_repro.features.workarounds.releases import release_workarounds
-from torch_repro.features.workarounds.shown_failure import shown_failure
 from torch_repro.model.attempt import Observation
-from torch_repro.model.claim import Claim
-from torch_repro.model.reading import Repro
+from torch_repro.model.claim import Claim, Wording
+from torch_repro.search.inquiry import Inquiry
+from torch_repro.search.known_failure import Variant
 
 
 def climb(line, as_written, rungs, claim=QUOTED, eager=None):
     """The titles and the layer. `rungs` holds exactly the rungs that must be tried."""
-    repro = Repro(script=f"import torch\nx = 1\n{line}\n", compiles=True, said_to_fail=True)
+    repro = repro_of(script=f"import torch\nx = 1\n{line}\n", compiles=True, said_to_fail=True)
     case = case_of(["2.6.0"], claim=claim, repros=[repro])
-    seen, history = play(case, lambda p: attempt(eager if p.mode == "eager" else as_written))
-    failure, tried = shown_failure(case, history, seen), {}
+    _, history = play(case, lambda p: attempt(eager if p.mode == "eager" else as_written))
+    failure, tried = Inquiry(case).failure(history), {}
+
+    def attempter(_case, probe, _spec):
+        return attempt(eager if probe.mode == "eager" else rungs[option])
+
     while option := compile_options.next_option(failure, tried):
-        tried[option] = failure.judge(
-            compile_options.with_option(repro, option), attempt(rungs[option])
-        )
+        variant = Variant(attempter, repro=compile_options.with_option(repro, option))
+        tried[option] = failure.try_on(variant, 1).judgement
     assert set(tried) == set(rungs)
     layer = stage_of(failure, tried)
     titles = {title: option for option, title in compile_options.TITLES.items()}
@@ -100,9 +103,9 @@ def test_a_wrong_result_must_become_the_eager_one(rungs, offered, layer):
 
 
 def test_a_failure_that_comes_and_goes_needs_several_passes():
-    case = case_of(["2.6.0"], claim=QUOTED.model_copy(update={"intermittent": True}))
-    seen, history = play(case, lambda probe: attempt(LETTERS["F."[probe.repeat % 2]]))
-    assert shown_failure(case, history, seen).passes_needed >= 5
+    case = case_of(["2.6.0"], claim=QUOTED.but(wording=Wording(intermittent=True)))
+    _, history = play(case, lambda probe: attempt(LETTERS["F."[probe.repeat % 2]]))
+    assert Inquiry(case).failure(history).passes_needed >= 5
 
 
 NIGHTLY = "2.6.0.dev20240101"

@@ -4,7 +4,7 @@ from tests.comment.samples import finding, run
 from tests.features.workarounds.entries import entry
 from tests.search.world import PASSING, attempt, raising
 from torch_repro.features.workarounds.catalogue import BUNDLED, load_folder
-from torch_repro.features.workarounds.matching import Check, matches, why_it_does_not_hold
+from torch_repro.features.workarounds.matching import EntryRuns, matches, why_entry_fails
 from torch_repro.model.attempt import Observation
 
 ENTRIES = load_folder(BUNDLED)
@@ -74,7 +74,7 @@ def test_an_entry_holds_only_if_one_script_fails_and_the_other_passes(
     symptom, failing, workaround, expected
 ):
     signature = {"symptoms": [symptom], "messages": ["expected a contiguous tensor"]}
-    found = why_it_does_not_hold(
-        entry(signature=signature), Check(attempt(failing), attempt(workaround))
+    found = why_entry_fails(
+        entry(signature=signature), EntryRuns(attempt(failing), attempt(workaround))
     )
     assert found is None if expected is None else expected in found

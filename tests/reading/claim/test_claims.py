@@ -1,7 +1,7 @@
 import pytest
 
 from tests.reading.reports import SCRIPT, fence, reading
-from torch_repro.model.claim import MISSING_ERROR, UNSTATED
+from torch_repro.reading.stored import StoredClaim
 
 CODE = fence(SCRIPT)
 BREAK_LOG = """Graph break in user code at t.py:4
@@ -20,11 +20,11 @@ User code traceback:
         ("Memory leak in add", "", {"unobservable": "growth of memory"}),
         ("Adding recompiles", "", {"unobservable": "recompilation"}),
         ("Adding does not trigger recompilation", "", {"wrong_result": True}),
-        ("Adding", "", {"unobservable": UNSTATED}),
-        ("Adding fails", "", {"unobservable": UNSTATED}),
+        ("Adding", "", {"unobservable": "behaviour"}),
+        ("Adding fails", "", {"unobservable": "behaviour"}),
         ("Adding raises", "", {}),
         ("Adding sometimes raises", "", {"intermittent": True}),
-        ("Adding does not raise", "", {"unobservable": MISSING_ERROR}),
+        ("Adding does not raise", "", {"unobservable": "lack of an error"}),
         ("Adding gives wrong results", "", {"wrong_result": True}),
         ("Wrong result after a graph break", "", {"wrong_result": True}),
         ("Adding falls back to eager", "", {"graph_break": True}),
@@ -51,7 +51,9 @@ User code traceback:
     ],
 )
 def test_claim(title, after, expected):
-    assert reading(CODE + after, title).claim.model_dump(exclude_defaults=True) == expected
+    claim = reading(CODE + after, title).claim
+    assert StoredClaim.of(claim).model_dump(exclude_defaults=True) == expected
+    assert StoredClaim.of(claim).claim() == claim
 
 
 @pytest.mark.parametrize(
@@ -98,4 +100,4 @@ def test_graph_break_that_is_only_the_setting():
 )
 def test_said_to_fail(title, code, said):
     body = f"### Describe the bug\n{fence(code)}\n### Error logs\n_No response_"
-    assert reading(body, title).candidates[0].said_to_fail is said
+    assert reading(body, title).candidates[0].role.said_to_fail is said

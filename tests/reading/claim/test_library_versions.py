@@ -1,6 +1,7 @@
 import pytest
 
 from tests.reading.reports import fence, reading
+from torch_repro.reading.stored import what_decides_runs
 
 LIGHTNINGS_BLOCK = """
 * Lightning:
@@ -51,7 +52,7 @@ def test_versions_as_the_libraries_trackers_ask_for_them(module, text, version, 
 def test_a_library_that_no_script_imports_changes_nothing_that_a_sweep_stores():
     script = fence("import torch\ntorch.ones(1)")
     named = reading(script + "Also in timm 1.0.9.", "It raises")
-    assert named.identity() == reading(script, "It raises").identity()
+    assert what_decides_runs(named) == what_decides_runs(reading(script, "It raises"))
 
 
 def test_a_package_of_the_config_is_a_reproducer_without_torch():

@@ -35,7 +35,7 @@ ERROR = fence("RuntimeError: expected 3 channels, but got 1", "")
 def test_scenery_becomes_random_and_cannot_clear_the_report(imports, written, repaired):
     repro = best(fence(f"{imports}\nprint({written})") + ERROR)
     assert f"print({repaired})" in repro.script
-    assert repro.differs
+    assert repro.role.differs
     assert not repro.obstacle
     assert len([one for one in repro.repairs if "random" in one]) == 1
 
@@ -54,4 +54,4 @@ PRETRAINED = 'from torchvision.models import vgg11\nnet = vgg11(weights="DEFAULT
 )
 def test_weights_that_matter_stay(script, rest):
     repro = best(fence(script) + rest)
-    assert (repro.script.strip(), repro.differs) == (script.strip(), False)
+    assert (repro.script.strip(), repro.role.differs) == (script.strip(), False)

@@ -16,7 +16,7 @@ def test_clean_script_needs_no_repair():
 def test_missing_imports_are_added_and_comments_keep_their_lines():
     candidate = repaired("x = F.relu(torch.ones(1))\nprint(x)  # 1.0")
     assert candidate.repairs == ("added import torch", "added import torch.nn.functional as F")
-    assert candidate.print_comments == {4: "1.0"}
+    assert candidate.traits.print_comments == {4: "1.0"}
 
 
 def test_variable_named_like_a_module_is_not_imported():
@@ -84,7 +84,7 @@ def test_reported_name_error_is_no_obstacle():
 def test_uncalled_function_is_called(header, call):
     candidate = repaired(f"{header}\n    torch.ones(1)")
     assert candidate.script.endswith(f"\n{call}\n")
-    assert candidate.exercises
+    assert candidate.traits.exercises
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def test_uncalled_tests_fail_with_a_native_traceback(tests, tmp_path):
     ],
 )
 def test_script_that_tests_nothing(code):
-    assert not repaired(f"import torch\n{code}").exercises
+    assert not repaired(f"import torch\n{code}").traits.exercises
 
 
 def test_last_value_is_printed_only_where_values_matter():
@@ -121,13 +121,13 @@ def test_last_value_is_printed_only_where_values_matter():
     assert repaired(code).script == code
     candidate = repaired(code, title="Wrong sum")
     assert candidate.script == "import torch\nprint(torch.ones(2).sum())  # 3.0\n"
-    assert candidate.print_comments == {2: "3.0"}
+    assert candidate.traits.print_comments == {2: "3.0"}
 
 
 def test_left_out_device_counts_as_cuda():
     candidate = repaired("torch.ones(1, device=device)")
     assert candidate.script == 'import torch\ndevice = "cpu"\ntorch.ones(1, device=device)\n'
-    assert candidate.moved_to_cpu
+    assert candidate.devices.moved_to_cpu
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ def scripts(*arguments, **options):
 def test_control_comes_after_the_real_script():
     body = f"This works:\n{fence(SCRIPT)}But this fails:\n{fence(OTHER)}"
     candidates = reading(body).candidates
-    assert [(c.script, c.said_to_fail) for c in candidates] == [(OTHER, True), (SCRIPT, False)]
+    assert [(c.script, c.role.said_to_fail) for c in candidates] == [(OTHER, True), (SCRIPT, False)]
 
 
 def test_parts_are_joined():

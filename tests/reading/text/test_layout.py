@@ -110,7 +110,7 @@ def test_broken_statement_is_an_obstacle_and_is_not_dropped(bad):
 
 def test_script_that_was_cut_short_proves_nothing():
     candidate = best(SHAPES["cut short"])
-    assert (candidate.exercises, candidate.said_to_fail) == (False, False)
+    assert (candidate.traits.exercises, candidate.role.said_to_fail) == (False, False)
 
 
 @pytest.mark.parametrize(

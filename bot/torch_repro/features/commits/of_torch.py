@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from torch_repro.builds.git import GitHistory
 from torch_repro.builds.tools import ToolError
-from torch_repro.checks.judge import spec_for
 from torch_repro.features.commits.clues import Clues, best_lines, odds_of
 from torch_repro.features.commits.overlays import native_paths, overlaid_paths
 from torch_repro.features.commits.runs import CommitRuns
@@ -24,12 +23,12 @@ from torch_repro.features.commits.searching import (
     suspects,
 )
 from torch_repro.features.commits.sides import Ends, sides_for
-from torch_repro.model.attempt import Attempt
-from torch_repro.model.case import Probe
+from torch_repro.model.attempt import Attempt, Spec
+from torch_repro.model.case import Case, Probe
 from torch_repro.model.finding import FoundCommit
 from torch_repro.runner.forks import can_fork
 from torch_repro.sandbox.backend import HARNESS_PACKAGE
-from torch_repro.search.known_failure import CrossCheck
+from torch_repro.search.known_failure import KnownFailure
 from torch_repro.source.messages import phrases_of
 
 FRAME = re.compile(r'File "/opt/torch/site-packages/([^"]+)", line \d+,? in (\S+)')
@@ -42,14 +41,14 @@ class TorchCommitSearch:
 
     def __init__(
         self,
-        check: CrossCheck,
+        known: KnownFailure,
         ends: Ends,
         runs: CommitRuns,
         failure: Attempt,
         error: str,
         named_pulls: Collection[int],
     ) -> None:
-        self._check, self._ends, self._runs = check, ends, runs
+        self._known, self._ends, self._runs = known, ends, runs
         self._history: GitHistory = runs.history
         self._old, self._new = runs.bases[ends.old], runs.bases[ends.new]
         self.changes = [
@@ -63,15 +62,15 @@ class TorchCommitSearch:
         crashed = failure.observation and failure.observation.signal
         inner = frames[:INNER_FRAMES] if crashed else frames[-INNER_FRAMES:]
         self._clues = Clues(
-            script=check.repro.script,
+            script=known.repro.script,
             error=error,
-            phrases=[one for one in phrases_of(error) if one not in check.repro.script],
+            phrases=[one for one in phrases_of(error) if one not in known.repro.script],
             raising_files={path for path, _ in inner},
             traceback=set(inner),
             named_pulls=named_pulls,
         )
-        self._imports = ("torch", "torch._dynamo") if check.repro.compiles else ("torch",)
-        self._sides = sides_for(check, ends, self._attempt, runs.bases[ends.good])
+        self._imports = ("torch", "torch._dynamo") if known.repro.traits.compiles else ("torch",)
+        self._sides = sides_for(known, ends, self._attempt, runs.bases[ends.good])
         self._noting: tuple[str, ...] = ()
         self._search: Search | None = None
         self._flip: Flip | None = None
@@ -110,7 +109,7 @@ class TorchCommitSearch:
         """Does each build's Python behave as that build does, on the binaries of the other?"""
         ends, ask = self._ends, self._ask
         self._noting = self._imports
-        self._attempt(Trial(ends.new, self._new), Probe(self._check.candidate, ends.new))
+        self._known.attempt(self._sides.variant(Trial(ends.new, self._new)))
         if ends.is_compared:
             self._noting = ()
             side = ask(Trial(ends.new, self._runs.bases[ends.bad]))
@@ -177,11 +176,10 @@ class TorchCommitSearch:
         self._runs.provisioner.progress.say(f"{trial.commit[:10]}: {self._sides.summary(trial)}")
         return side
 
-    def _attempt(self, trial: Trial, probe: Probe) -> Attempt:
-        spec = spec_for(self._check.repro, self._check.case.claim, probe)
+    def _attempt(self, trial: Trial, case: Case, probe: Probe, spec: Spec) -> Attempt:
         # A proof needs a repeat on each side, so it always rests on new processes.
-        if not probe.repeat and can_fork(spec) and not self._check.case.claim.hangs:
-            spec = spec.model_copy(update={"fork_with": (f"{HARNESS_PACKAGE}.preload",)})
+        if not probe.repeat and can_fork(spec) and not case.claim.hangs:
+            spec = spec.but(fork_with=(f"{HARNESS_PACKAGE}.preload",))
         files = "the own files of " if trial.only else ""
         task = f"running {files}commit {trial.commit[:10]} over {trial.build}"
         with self._runs.provisioner.progress.task(task):

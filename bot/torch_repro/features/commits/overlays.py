@@ -16,7 +16,7 @@ from torch_repro.builds.git import Change, GitHistory
 from torch_repro.builds.store import SITE
 from torch_repro.builds.tools import Tools
 from torch_repro.sandbox.backend import HARNESS_PACKAGE, Environment
-from torch_repro.sandbox.harness import overlay
+from torch_repro.sandbox.harness import BUILD_SITE
 
 MOUNT = "/opt/overlay"
 # They hold ten thousand files, and none that a commit replaces.
@@ -49,7 +49,7 @@ def fill_from_build(folder: Path, layers: Mapping[str, Path]) -> None:
     for package in PACKAGES:
         _link_files(built / package, site / package, {built / one for one in BUILT_FOLDERS})
     for name in filter(lambda name: (built / name).exists(), BUILT_FOLDERS):
-        (site / name).symlink_to(overlay.BUILD_SITE + name)
+        (site / name).symlink_to(BUILD_SITE + name)
     start = f"from {HARNESS_PACKAGE} import overlay\n\noverlay.start()\n"
     (site / "sitecustomize.py").write_text(start)
     if "bytecode" in layers:

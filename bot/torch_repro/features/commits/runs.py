@@ -21,7 +21,8 @@ from torch_repro.model.attempt import Attempt, Spec
 from torch_repro.runner.environments import environment_of, harness_recipe
 from torch_repro.runner.executor import called_standin, prevented_by
 from torch_repro.runner.provisioner import Provisioner
-from torch_repro.sandbox.harness.overlay import CALLS, SETTINGS, SKIPPED
+from torch_repro.sandbox.harness import CALLS, SKIPPED
+from torch_repro.sandbox.harness.overlay import SETTINGS
 from torch_repro.sandbox.live import LiveSandbox
 from torch_repro.util.errors import ObstacleError
 
@@ -59,7 +60,7 @@ class CommitRuns:
             sandbox, overlay = self._sandbox(trial.build)
             overlay.show(trial.commit, trial.only, self.calls)
             env = {**spec.env, SETTINGS: json.dumps(settings)}
-            seen = sandbox.run(spec.model_copy(update={"env": env}))
+            seen = sandbox.run(spec.but(env=env))
         except ObstacleError as error:
             self.close()
             return prevented_by(error, request.python)
@@ -69,14 +70,14 @@ class CommitRuns:
             return self.attempt(trial, spec, noting_after)
         if seen.limit and spec.fork_with:
             # Some scripts hang only because they were forked.
-            return self.attempt(trial, spec.model_copy(update={"fork_with": ()}), noting_after)
+            return self.attempt(trial, spec.but(fork_with=()), noting_after)
         for kind, text in NOTE.findall(seen.stderr):
             if kind == SKIPPED:
                 self.skipped.setdefault(trial, set()).add(text.partition(" ")[::2])
             elif noting_after:
                 for path, names in _unpacked(text).items():
                     self.calls.setdefault(path, set()).update(names)
-        seen = seen.model_copy(update={"stderr": NOTE.sub("", seen.stderr)})
+        seen = seen.but(stderr=NOTE.sub("", seen.stderr))
         return Attempt(python=request.python, observation=seen)
 
     def _sandbox(self, build: str) -> tuple[LiveSandbox, Overlay]:

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal
 
 from torch_repro.checks.comparisons import Comparison, Sample, compare, judgement_of
 from torch_repro.features.commits.searching import Side, Trial
-from torch_repro.model.attempt import Attempt
-from torch_repro.model.case import Probe
+from torch_repro.model.attempt import Attempt, Spec
+from torch_repro.model.case import Case, Probe
 from torch_repro.model.finding import Symptom
-from torch_repro.search.evidence import MOST, STEADY, judge_probe
-from torch_repro.search.known_failure import CrossCheck
+from torch_repro.search.evidence import STEADY, judge_probe
+from torch_repro.search.known_failure import KnownFailure, Variant
 from torch_repro.search.runs import JudgedRun
 
 Direction = Literal["introduced", "gone"]
@@ -42,28 +43,27 @@ class Ends:
 
 @dataclass
 class Sides:
-    check: CrossCheck
+    failure: KnownFailure
     ends: Ends
-    attempt: Callable[[Trial, Probe], Attempt]
-    made: dict[Trial, dict[Probe, Attempt]] = field(default_factory=dict)
+    attempt: Callable[[Trial, Case, Probe, Spec], Attempt]
+    _variants: dict[Trial, Variant] = field(default_factory=dict)
 
     def ask(self, trial: Trial) -> Side:
-        """One pass is enough to go on with, unless the failure shows only at times."""
-        needed = self.check.passes_needed
-        return self.side_of(self.settle(trial, 1 if needed <= STEADY else needed))
+        run = self._try(trial)
+        if run.outcome == "same_failure":
+            return self.ends.side(is_bad=True)
+        is_other = (
+            run.outcome == "other_failure" and run.judgement.summary == self.ends.other_failure
+        )
+        return self.ends.side(is_bad=False) if run.outcome == "passes" or is_other else "neither"
 
     def confirm(self, before: Trial, after: Trial) -> bool:
         """The pass is repeated as the end of a range is, and the failure must show twice."""
         passing, failing = (
             (before, after) if self.ends.direction == "introduced" else (after, before)
         )
-        self.settle(passing, self.check.passes_needed)
-        made, first = self.made.setdefault(failing, {}), self._first(failing)
-        run = self.settle(failing, self.check.passes_needed)
-        for repeat in range(1, min(self.check.passes_needed, MOST)):
-            if run.failures < STEADY and (again := replace(first, repeat=repeat)) not in made:
-                made[again] = self.attempt(failing, again)
-                run = self.settle(failing, self.check.passes_needed)
+        self.failure.try_on(self.variant(passing))
+        run = self.failure.try_on(self.variant(failing), failures=STEADY)
         # Files of two ages together can break in ways that only look alike.
         is_doubtful = bool(failing.only) and run.judgement.reworded
         flips = (self.ask(before), self.ask(after)) == ("old", "new")
@@ -71,29 +71,16 @@ class Sides:
 
     def summary(self, trial: Trial) -> str:
         """Of a trial that has been asked about."""
-        run = self.check.judged_run(self.made[trial])
+        run = self._try(trial)
         outcome = run.outcome.replace("_", " ")
         is_plain = run.outcome in {"passes", "same_failure"}
         return outcome if is_plain else f"{outcome} ({run.judgement.summary})"
 
-    def settle(self, trial: Trial, passes: int) -> JudgedRun:
-        check, made = replace(self.check, passes_needed=passes), self.made.setdefault(trial, {})
-        while probe := check.next_probe(self._first(trial), made):
-            made[probe] = self.attempt(trial, probe)
-        return check.judged_run(made)
+    def variant(self, trial: Trial) -> Variant:
+        return self._variants.setdefault(trial, Variant(partial(self.attempt, trial), trial.build))
 
-    def side_of(self, run: JudgedRun) -> Side:
-        if run.outcome == "same_failure":
-            return self.ends.side(is_bad=True)
-        is_other = (
-            run.outcome == "other_failure" and run.judgement.summary == self.ends.other_failure
-        )
-        if run.outcome == "passes" or is_other:
-            return self.ends.side(is_bad=False)
-        return "neither"
-
-    def _first(self, trial: Trial) -> Probe:
-        return Probe(self.check.candidate, trial.build)
+    def _try(self, trial: Trial) -> JudgedRun:
+        return self.failure.try_on(self.variant(trial), self.failure.passes_to_go_on)
 
 
 @dataclass
@@ -119,7 +106,7 @@ class TimedSides(Sides):
         return self._compare(good, bad, 1).answer == "larger"
 
     def summary(self, trial: Trial) -> str:
-        case, found = self.check.case, self._compared[trial]
+        case, found = self.failure.case, self._compared[trial]
         if trial.commit == self.good:
             return "the baseline"
         is_memory = found.measurement and found.measurement.kind == "peak_memory"
@@ -128,22 +115,25 @@ class TimedSides(Sides):
 
     def _compare(self, baseline: Trial, trial: Trial, repeat: int) -> Comparison:
         """Only attempts with a `repeat` are sure to get new processes."""
-        case = self.check.case
+        case = self.failure.case
 
         def sample(is_baseline: bool, number: int) -> Sample:
             own = baseline if is_baseline else trial
-            probe = replace(self._first(own), repeat=repeat * (number + 1))
-            made = {probe: self.attempt(own, probe)}
-            return judge_probe(case, made, probe, self.check.confirmed).measures
+            probe = self.failure.probe(self.variant(own))
+            made = {probe: self.failure.attempt(self.variant(own), repeat=repeat * (number + 1))}
+            return judge_probe(case, made, probe, self.failure.confirmed).measures
 
         return compare(sample, baseline.commit[:10], case.smallest_change)
 
 
 def sides_for(
-    check: CrossCheck, ends: Ends, attempt: Callable[[Trial, Probe], Attempt], good: str
+    known: KnownFailure,
+    ends: Ends,
+    attempt: Callable[[Trial, Case, Probe, Spec], Attempt],
+    good: str,
 ) -> Sides:
     return (
-        TimedSides(check, ends, attempt, good=good)
+        TimedSides(known, ends, attempt, good=good)
         if ends.is_compared
-        else Sides(check, ends, attempt)
+        else Sides(known, ends, attempt)
     )

@@ -1,12 +1,10 @@
 """The stage that looks for the commit behind each boundary."""
 
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import replace
 from functools import cached_property
 
-from torch_repro.app.context import Context
 from torch_repro.builds.git import GitHistory
 from torch_repro.builds.library_source import tags_of
 from torch_repro.builds.tools import ToolError
@@ -16,54 +14,55 @@ from torch_repro.features.commits.of_library import LibraryCommitSearch
 from torch_repro.features.commits.of_torch import TorchCommitSearch
 from torch_repro.features.commits.runs import CommitRuns
 from torch_repro.features.commits.sides import Ends
-from torch_repro.features.stage import Result
-from torch_repro.model.axis import TORCH_REPOSITORY
-from torch_repro.model.finding import CommitRange, Commits, Finding
-from torch_repro.model.library import build_words
+from torch_repro.features.stage import Result, Stage
+from torch_repro.model.axis import TORCH, TORCH_REPOSITORY
+from torch_repro.model.finding import CommitRange, Commits, Finding, FindingChanges
+from torch_repro.model.library import TIED_TO_TORCH, build_words
 from torch_repro.model.subject import searched_library, subject_ranges, subject_runs
 from torch_repro.reading.named_fixes import named_fixes
-from torch_repro.runner.executor import Executor
 from torch_repro.runner.probes import needs_of
-from torch_repro.runner.provisioner import Provisioner
-from torch_repro.search.evidence import weigh
-from torch_repro.search.known_failure import CrossCheck, cross_check_of
 from torch_repro.search.runs import JudgedRun
-from torch_repro.util.cancellation import Cancellation, CancelledError, time_budget
 from torch_repro.util.errors import ObstacleError
 
 # The stages after this one get the rest.
 SHARE_OF_WHAT_IS_LEFT = 2 / 3
 
 
-def find_commits(result: Result, context: Context) -> Finding:
-    """The verdict took minutes and stands without this, so no error here may cost it."""
-    finding, settings, options = result.finding, context.config.commits, result.case.options
-    history = settings.history
-    library = searched_library(finding)
-    commits = Commits(repository=None if library else TORCH_REPOSITORY, history=history)
-    own, lookup = Cancellation(), _Lookup(result, context, commits)
-    wanted = options.find_commit or (settings.enabled and options.bisect)
-    if not (wanted and result.executor and boundaries(finding)) or (library and not history):
-        return finding.changed(commits=lookup.commits)
-    seconds = (result.deadline - time.monotonic()) * SHARE_OF_WHAT_IS_LEFT
-    try:
-        with (
-            result.executor.provisioner.stopped_by(own) as provisioner,
-            time_budget(min(settings.minutes * 60, seconds), own),
-            context.progress.task("looking for the commit"),
-        ):
-            if library:
-                lookup.in_library(provisioner, library.name)
-            else:
-                lookup.in_torch(provisioner)
-    except CancelledError:
-        lookup.note(stopped="its share of the time budget ran out")
-    except (ToolError, ObstacleError) as error:
-        lookup.note(stopped=f"the git history could not be had: {error}")
-    except Exception as error:
-        context.progress.say(f"looking for the commit failed: {error!r}")
-        lookup.note(stopped="it met an error, which the log names")
-    return finding.changed(commits=lookup.commits)
+class FindCommits(Stage):
+    task = "looking for the commit"
+    fields = ("commits",)
+
+    def is_wanted(self, result: Result) -> object:
+        # Even without a search, the Finding tells of the history, and of fixes that replies name.
+        return True
+
+    def seconds(self, result: Result) -> float:
+        return min(self.config.commits.minutes * 60, result.seconds_left * SHARE_OF_WHAT_IS_LEFT)
+
+    def run(self, result: Result) -> Iterator[FindingChanges]:
+        finding, settings = result.finding, self.config.commits
+        library, options = searched_library(finding), finding.options
+        lookup = _Lookup(
+            result,
+            Commits(repository=None if library else TORCH_REPOSITORY, history=settings.history),
+        )
+        wanted = options.find_commit or (settings.enabled and options.bisect)
+        try:
+            if (
+                wanted
+                and result.is_shown
+                and boundaries(finding)
+                and (settings.history or not library)
+            ):
+                with self.progress.task(self.task):
+                    lookup.in_library(library.name) if library else lookup.in_torch()
+        except (ToolError, ObstacleError) as error:
+            lookup.note(stopped=f"the git history could not be had: {error}")
+        finally:
+            yield {"commits": lookup.commits}
+
+    def stopped(self, finding: Finding, reason: str) -> Finding:
+        return finding.changed(commits=finding.commits.but(stopped=reason))
 
 
 def boundaries(finding: Finding) -> list[Ends]:
@@ -85,73 +84,59 @@ def boundaries(finding: Finding) -> list[Ends]:
 class _Lookup:
     """`commits` holds what is known so far."""
 
-    def __init__(self, result: Result, context: Context, commits: Commits) -> None:
-        self._result, self._context, self.commits = result, context, commits
+    def __init__(self, result: Result, commits: Commits) -> None:
+        self._result, self.commits = result, commits
         self._note_named_fixes()
 
     def note(self, **changes: object) -> None:
         self.commits = self.commits.model_copy(update=changes)
 
-    def in_torch(self, provisioner: Provisioner) -> None:
+    def in_torch(self) -> None:
         names = {
             build: [*filter(None, [run.attempt.commit]), f"refs/tags/v{build}"]
             for build, run in self._runs.items()
         }
         # With a library as the subject, the history that was given is the library's.
-        given = None if self._context.libraries.has_subject else self._source
-        with self._open(given or PYTORCH, names, provisioner) as history:
+        is_torchs = self._result.finding.options.package in (None, TORCH.subject, *TIED_TO_TORCH)
+        with self._open((is_torchs and self.commits.history) or PYTORCH, names) as history:
             for ends, bases in self._located(history, names, "torch"):
-                self._search_torch(provisioner, history, ends, bases)
+                self._search_torch(history, ends, bases)
 
-    def in_library(self, provisioner: Provisioner, name: str) -> None:
-        sources, script = self._result.case.sources, self._check.repro.script
+    def in_library(self, name: str) -> None:
+        known, executor = self._result.runnable()
+        sources, script = known.case.libraries.sources, known.repro.script
         names = {
             build: [sources[build].commit] if build in sources else tags_of(name, build)
             for build in self._runs
         }
-        assert self._source
-        with self._open(self._source, names, provisioner) as history:
+        assert self.commits.history
+        with self._open(self.commits.history, names) as history:
             self.note(subject=name, repository=history.github_name())
             self._note_named_fixes()
             for ends, bases in self._located(history, names, name):
                 error = self._runs[ends.bad].judgement.summary
                 clues = Clues(script, error, named_pulls=self._named(ends))
-                executor = Executor(provisioner)
-                search = LibraryCommitSearch(self._check, ends, executor, history, bases, clues)
+                search = LibraryCommitSearch(known, ends, executor, history, bases, clues)
                 self._run(search, ends, bases)
-
-    @property
-    def _source(self) -> str | None:
-        return self._context.config.commits.history
-
-    @cached_property
-    def _check(self) -> CrossCheck:
-        check = cross_check_of(self._result.case, self._result.history)
-        assert check
-        return check
 
     @cached_property
     def _runs(self) -> dict[str, JudgedRun]:
         """Those at the ends of the boundaries."""
-        result = self._result
-        runs = weigh(result.case, result.history, self._check.candidate).runs
-        return {
-            build: runs[build]
-            for ends in boundaries(result.finding)
-            for build in (ends.old, ends.new)
-        }
+        runs, ranges = self._result.runnable()[0].evidence.runs, boundaries(self._result.finding)
+        return {build: runs[build] for ends in ranges for build in (ends.old, ends.new)}
 
     def _note_named_fixes(self) -> None:
         report, repository = self._result.report, self.commits.repository
-        if report and self._result.finding.script:
+        if self._result.finding.script:
             self.note(named_in_thread=tuple(named_fixes(report, repository)))
 
     def _named(self, ends: Ends) -> tuple[int, ...]:
         return self.commits.named_in_thread if ends.direction == "gone" else ()
 
     def _open(
-        self, source: str, names: Mapping[str, Sequence[str]], provisioner: Provisioner
+        self, source: str, names: Mapping[str, Sequence[str]]
     ) -> AbstractContextManager[GitHistory]:
+        provisioner = self._result.runnable()[1].provisioner
         needed, store = list(names.values()), provisioner.store
         return open_history(source, needed, store, provisioner.cancellation, provisioner.progress)
 
@@ -171,19 +156,18 @@ class _Lookup:
             else:
                 yield ends, bases
 
-    def _search_torch(
-        self, provisioner: Provisioner, history: GitHistory, ends: Ends, bases: dict[str, str]
-    ) -> None:
-        requests = {}
+    def _search_torch(self, history: GitHistory, ends: Ends, bases: dict[str, str]) -> None:
+        known, executor = self._result.runnable()
+        provisioner, requests = executor.provisioner, {}
         for build in (ends.old, ends.new):
             attempt = self._runs[build].attempt
-            needs = needs_of(self._result.case, self._check.repro, attempt.python)
+            needs = needs_of(known.case, known.repro, attempt.python)
             packages = {**dict.fromkeys(attempt.added_packages), **needs.packages}
             requests[build] = provisioner.wanted(build, replace(needs, packages=packages))
         failure, named = self._runs[ends.bad], self._named(ends)
         with closing(CommitRuns(provisioner, history, requests, bases)) as runs:
             error = failure.judgement.summary
-            search = TorchCommitSearch(self._check, ends, runs, failure.attempt, error, named)
+            search = TorchCommitSearch(known, ends, runs, failure.attempt, error, named)
             self._run(search, ends, bases)
 
     def _run(

@@ -1,26 +1,18 @@
-"""Gives the signature of a failure that a shorter script must keep.
+"""Whether a shorter script still has the same failure, and still passes where it should."""
 
-The inquiry compares across builds, and must allow for rewording. Here the build is the same.
-"""
-
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
-from torch_repro.checks import failures, printed
-from torch_repro.checks.endings import WORKER_SIGNAL
+from torch_repro.checks import printed
+from torch_repro.checks.behaviour import Behaviour, observe
 from torch_repro.checks.excerpts import one_line
-from torch_repro.checks.logs import WARNING, logged_breaks
-from torch_repro.checks.model import Signature
+from torch_repro.checks.failures import Failure
 from torch_repro.features.minimize.trees import statement_at
-from torch_repro.model.attempt import Observation, Thrown
+from torch_repro.model.attempt import SCRIPT, Observation
 from torch_repro.model.finding import Symptom
-from torch_repro.sandbox.harness import SCRIPT
 from torch_repro.source import messages
-
-# Each sign with its text, which tells which of them the inquiry meant.
-Signatures = dict[Signature, str]
 
 Mode = Literal["as_written", "eager"]
 # Runs the script in question on one build. Runs are dear, so a test asks only for what it needs.
@@ -28,63 +20,61 @@ Runner = Callable[[Mode], Observation]
 Test = Callable[[str, Runner], bool]
 
 
-def is_own_check(failure: failures.Failure) -> bool:
-    """The script compared two results. Almost any damage to it would fail that check too."""
-    by_script = [frame for frame in failure.frames if frame.file == SCRIPT]
-    return failure.classes == ("AssertionError",) and bool(by_script) and "assert" in failure.line
+class Sign(NamedTuple):
+    """What a shorter script must keep. The build stays the same, so nothing may be reworded."""
+
+    words: tuple[str, ...]
+    how: str = ""
+    classes: tuple[str, ...] = ()
+    place: str = ""
+    statement: str = ""
 
 
-def _exceptions(script: str, seen: Observation) -> Signatures:
-    if seen.uncaught:
-        return _thrown("uncaught", seen.uncaught, script)
-    signatures: Signatures = {}
-    for thrown in seen.caught:
-        signatures |= _thrown("caught", thrown, script)
-    for failure in (*failures.written_in(seen.stdout), *failures.written_in(seen.stderr)):
-        signatures["written", *failure.classes, *failure.words_signature] = failure.summary
-    return signatures
+# Each with its text, which tells which of them the search meant.
+Signs = dict[Sign, str]
 
 
-def _thrown(how: str, thrown: Thrown, script: str) -> Signatures:
-    failure = failures.from_thrown(thrown, script)
-    frames = thrown.chain[len(failure.messages) - 1].frames
-    # Only installed files keep their names and lines from run to run.
-    place = [f"{one.file}:{one.line}" for one in frames[-1:] if one.file.startswith("/opt/")]
-    own = [frame for frame in failure.frames if frame.file == SCRIPT]
-    wordless = failure.words_signature == ("words", failure.kind)
-    if own and (is_own_check(failure) or (wordless and not place)):
-        place.append(statement_at(script, own[-1].line))
-    return {(how, *failure.classes, *place, *failure.words_signature): failure.summary}
-
-
-def _crashes(_script: str, seen: Observation) -> Signatures:
-    signals = [seen.signal] if seen.signal else WORKER_SIGNAL.findall(seen.stdout + seen.stderr)
-    return {(signal,): f"killed by {signal}" for signal in signals}
-
-
-def _graph_breaks(script: str, seen: Observation) -> Signatures:
-    # Dynamo's counters come first: they need no logging, which a forked attempt lacks.
-    logged = (entry.reason for entry in logged_breaks(seen.stderr, script))
-    return _by_words([*seen.graph_breaks, *logged])
-
-
-def _warnings(_script: str, seen: Observation) -> Signatures:
-    lines = f"{seen.stderr}\n{seen.stdout}".split("\n")
-    return _by_words([line[start.end() :] for line in lines if (start := WARNING.match(line))])
-
-
-def _by_words(texts: list[str]) -> Signatures:
+def _exceptions(behaviour: Behaviour) -> Signs:
+    if behaviour.uncaught:
+        return _raised("uncaught", behaviour.uncaught, behaviour.script)
+    found = [
+        *(("caught", one) for one in behaviour.caught),
+        *(("written", one) for one in behaviour.written),
+    ]
     return {
-        messages.words(messages.unwrapped(text)[0])[: messages.QUOTED_WORDS]: one_line(text)
+        sign: text
+        for how, one in found
+        for sign, text in _raised(how, one, behaviour.script).items()
+    }
+
+
+def _raised(how: str, failure: Failure, script: str) -> Signs:
+    # Only installed files keep their names and lines from run to run.
+    origin = failure.origin
+    place = f"{origin.file}:{origin.line}" if origin and origin.file.startswith("/opt/") else ""
+    own = [frame for frame in failure.frames if frame.file == SCRIPT]
+    words = failure.words_signature.words
+    # Almost any damage to the script would fail its own check too.
+    is_vague = failure.is_own_check or not (words or place)
+    statement = statement_at(script, own[-1].line) if own and is_vague else ""
+    return {Sign(words, how, failure.classes, place, statement): failure.summary}
+
+
+def _by_words(texts: Iterable[str]) -> Signs:
+    return {
+        Sign(messages.words(messages.unwrapped(text)[0])[: messages.QUOTED_WORDS]): one_line(text)
         for text in texts
     }
 
 
-SIGNATURES: dict[Symptom, Callable[[str, Observation], Signatures]] = {
+SIGNS: dict[Symptom, Callable[[Behaviour], Signs]] = {
     "exception": _exceptions,
-    "crash": _crashes,
-    "graph_break": _graph_breaks,
-    "warning": _warnings,
+    "crash": lambda seen: {Sign((one,)): f"killed by {one}" for one in seen.signals},
+    # Dynamo's counters come first: they need no logging, which a forked attempt lacks.
+    "graph_break": lambda seen: _by_words(
+        one.reason for one in (*seen.counted_breaks, *seen.logged_breaks)
+    ),
+    "warning": lambda seen: _by_words(one.reason.partition("\n")[0] for one in seen.warnings),
 }
 
 
@@ -95,12 +85,8 @@ class FailurePredicate(Protocol):
         """The test for a good build, on which the original script gave `good`."""
 
 
-def ran_through(seen: Observation) -> bool:
-    return seen.exit_code == 0 and not seen.limit
-
-
 def passes_eagerly(_script: str, run: Runner) -> bool:
-    return ran_through(run("eager"))
+    return run("eager").ran_through
 
 
 @dataclass(frozen=True)
@@ -108,24 +94,24 @@ class SameSignature:
     """An exception, a crash, a graph break or a warning."""
 
     symptom: Symptom
-    signature: Signature
+    signature: Sign
 
     def shows(self, script: str, run: Runner) -> bool:
         seen = run("as_written")
-        ended_well = ran_through(seen) or self.symptom in ("exception", "crash")
+        ended_well = seen.ran_through or self.symptom in ("exception", "crash")
         return (
             ended_well
             and not seen.limit
-            and self.signature in SIGNATURES[self.symptom](script, seen)
+            and self.signature in SIGNS[self.symptom](observe(seen, script))
         )
 
     def passing(self, original: str, good: Observation) -> Test:
-        signatures = SIGNATURES[self.symptom]
-        harmless = signatures(original, good).keys() - {self.signature}
+        signatures = SIGNS[self.symptom]
+        harmless = signatures(observe(good, original)).keys() - {self.signature}
 
         def test(script: str, run: Runner) -> bool:
             seen = run("as_written")
-            return ran_through(seen) and signatures(script, seen).keys() <= harmless
+            return seen.ran_through and signatures(observe(seen, script)).keys() <= harmless
 
         return test
 
@@ -181,7 +167,7 @@ class Quoted:
         if not all(statement in script for statement in self.texts):
             return False
         seen = run("as_written")
-        return ran_through(seen) and self == Quoted.of(list(self.texts), script, seen)
+        return seen.ran_through and self == Quoted.of(list(self.texts), script, seen)
 
     def passing(self, original: str, good: Observation) -> Test:
         return Quoted.of(list(self.texts), original, good).shows
@@ -195,7 +181,7 @@ def outline(text: str) -> tuple[str, ...]:
 
 def sites(seen: Observation) -> dict[int, str]:
     """The output of a run that ended well, by the line that printed it."""
-    return seen.printed_by_line() if ran_through(seen) else {}
+    return seen.printed_by_line() if seen.ran_through else {}
 
 
 def _printed_by(statement: str, script: str, seen: Observation) -> dict[int, str]:

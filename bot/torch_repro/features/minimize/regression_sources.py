@@ -132,7 +132,7 @@ def against_eager(repro: Repro, relative: float, absolute: float) -> str:
     # Or Inductor draws other random numbers than eager mode.
     same_draws = "import torch._inductor.config\ntorch._inductor.config.fallback_random = True\n"
     if DRAWS_NUMBERS.search(repro.script):
-        repro = repro.model_copy(update={"script": same_draws + repro.script})
+        repro = repro.but(script=same_draws + repro.script)
     test = AGAINST_EAGER.format(relative=relative, absolute=absolute, message=DIFFERS)
     runner = _runner(repro).replace("import signal", "import re\nimport signal", 1)
     return f"import math\n{runner}{test}"

@@ -8,13 +8,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from torch_repro.checks import failures, printed
+from torch_repro.checks.failures import RaisedWith
 from torch_repro.features.minimize import regression_sources as sources
-from torch_repro.features.minimize.predicates import ran_through
 from torch_repro.model.attempt import Observation, Spec
-from torch_repro.model.finding import LOG_LABELS, Symptom
+from torch_repro.model.finding import LOG_LABELS, TEST_FILE, Symptom
 from torch_repro.model.reading import Repro
 
-TEST_FILE = "test_regression.py"
 PASSED = "the regression test passed"
 CALLER = f"import test_regression\ntest_regression.test_regression()\nprint({PASSED!r})\n"
 # Not the seed of the search, since pytest sets none.
@@ -36,7 +35,7 @@ class Draft:
 
 
 def has_passed(seen: Observation) -> bool:
-    return ran_through(seen) and PASSED in seen.stdout
+    return seen.ran_through and PASSED in seen.stdout
 
 
 def drafts(
@@ -57,7 +56,7 @@ def drafts(
 
 
 def _of_wrong_output(repro: Repro, bad: Observation, good: Observation | None) -> Iterator[Draft]:
-    if repro.compiles:
+    if repro.traits.compiles:
         tolerance = printed.tolerance_for(repro.script, bad.stdout)
         yield Draft(sources.against_eager(repro, *tolerance), _asserting(sources.DIFFERS))
     wrong = bad.stdout.splitlines()
@@ -82,7 +81,7 @@ def _of_logged(
         check = sources.forbidding(phrase)
         in_place = sources.in_place(repro, keeper.get(symptom or "", sources.KEEP_OUTPUT), check)
         if symptom == "graph_break":
-            repro = repro.model_copy(update={"env": {"TORCH_LOGS": "graph_breaks"} | repro.env})
+            repro = repro.but(env={"TORCH_LOGS": "graph_breaks"} | repro.env)
         yield from _drafts(in_place, sources.apart(repro, check), shows=_asserting(sources.SHOWS))
 
 
@@ -97,7 +96,7 @@ def _phrase(text: str, output: str) -> str | None:
     return max(held, key=len, default=None)
 
 
-def _raised(seen: Observation) -> tuple[str, ...] | None:
+def _raised(seen: Observation) -> RaisedWith | None:
     """An error outside the test's function would be one of collection, and not a failure."""
     thrown = seen.uncaught
     if thrown is None or all(frame.name != "test_regression" for frame in thrown.chain[0].frames):

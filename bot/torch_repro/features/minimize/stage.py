@@ -1,17 +1,15 @@
 """The stage that shrinks the script while the same failure holds."""
 
-import time
+from collections.abc import Iterator
 from contextlib import closing
 
-from torch_repro.app.context import Context
 from torch_repro.features.minimize.reducing import StoppedError, shrink
 from torch_repro.features.minimize.regression_tests import drafts, has_passed
 from torch_repro.features.minimize.runs import MinimizeRuns
 from torch_repro.features.minimize.targets import Demand, Target, choose_target
 from torch_repro.features.minimize.trees import count_lines, rewritten
-from torch_repro.features.stage import Result
-from torch_repro.model.case import Case
-from torch_repro.model.finding import Finding, Minimised
+from torch_repro.features.stage import Result, Stage
+from torch_repro.model.finding import Finding, FindingChanges, Minimised
 from torch_repro.model.privacy import private_variables
 from torch_repro.model.subject import subject_runs
 from torch_repro.source.syntax import parse
@@ -19,49 +17,41 @@ from torch_repro.util.progress import Progress
 
 # The search runs under seed 0. Confirming under others keeps the script's own seeding where it
 # matters, and catches a failure that has become rare.
-OTHER_SEEDS, CHANCY_SEEDS = (1,), (1, 2, 3)
+OTHER_SEEDS, MORE_SEEDS = (1,), (1, 2, 3)
 # As measured, for the progress display alone.
 RUNS_PER_LINE = 4
 
 
-def minimize_if_asked(result: Result, context: Context) -> Finding:
-    if not result.case.options.minimize:
-        return result.finding
-    # Half of what is left is kept for confirming the result.
-    seconds = min(context.config.minimize_minutes * 60, (result.deadline - time.monotonic()) / 2)
-    return result.finding.changed(minimized=minimize(result, seconds))
+class Minimize(Stage):
+    task = "minimising"
+    fields = ("minimized",)
+
+    def is_wanted(self, result: Result) -> object:
+        return result.finding.options.minimize
+
+    def run(self, result: Result) -> Iterator[FindingChanges]:
+        # Half of what is left is kept for confirming the result.
+        seconds, shrunk = min(self.config.minimize_minutes * 60, result.seconds_left / 2), None
+        try:
+            target = choose_target(result.failure, result.history)
+            with closing(MinimizeRuns(*result.runnable(), seconds)) as runs:
+                shrunk = _minimise(target, runs, self.progress)
+                yield {"minimized": shrunk}
+                with self.progress.task("checking a regression test"):
+                    test = regression_test(shrunk.script or "", target, result.finding, runs)
+                yield {"minimized": shrunk.but(test=test)}
+        except StoppedError as error:
+            yield {"minimized": _stopped(shrunk, str(error))}
+
+    def stopped(self, finding: Finding, reason: str) -> Finding:
+        return finding.changed(minimized=_stopped(finding.minimized, reason))
 
 
-def minimize(result: Result, seconds: float) -> Minimised:
-    """Searches for up to `seconds`, and then confirms. No error here may cost the verdict."""
-    try:
-        target = choose_target(result.case, result.history)
-        assert result.executor
-        with closing(MinimizeRuns(result.case, target.repro, result.executor, seconds)) as runs:
-            shrunk = _minimise(result.case, target, runs, result.executor.progress)
-            with result.executor.progress.task("checking a regression test"):
-                return _with_test(shrunk, target, result.finding, runs)
-    except StoppedError as error:
-        return Minimised(stopped=str(error))
-    except Exception as error:
-        return Minimised(stopped=f"the minimiser failed ({type(error).__name__}: {error})")
+def _stopped(shrunk: Minimised | None, reason: str) -> Minimised:
+    return shrunk.but(why_no_test=reason) if shrunk else Minimised(stopped=reason)
 
 
-def _with_test(
-    shrunk: Minimised, target: Target, finding: Finding, runs: MinimizeRuns
-) -> Minimised:
-    """No error here may cost the shorter script."""
-    assert shrunk.script is not None
-    try:
-        update = {"test": regression_test(shrunk.script, target, finding, runs)}
-    except StoppedError as error:
-        update = {"why_no_test": str(error)}
-    except Exception as error:
-        update = {"why_no_test": f"making it failed ({type(error).__name__}: {error})"}
-    return shrunk.model_copy(update=update)
-
-
-def _minimise(case: Case, target: Target, runs: MinimizeRuns, progress: Progress) -> Minimised:
+def _minimise(target: Target, runs: MinimizeRuns, progress: Progress) -> Minimised:
     original, bad = target.repro.script, target.bad
     with progress.task("preparing to minimise"):
         controls, seeds = _prepare(target, runs)
@@ -85,8 +75,8 @@ def _minimise(case: Case, target: Target, runs: MinimizeRuns, progress: Progress
         script=shrunk.script,
         lines_before=count_lines(original),
         lines_after=count_lines(shrunk.script),
-        fails_on=case.build_of(bad.probe),
-        passes_on=tuple(case.build_of(good.probe) for good in target.good),
+        fails_on=bad.build,
+        passes_on=tuple(good.build for good in target.good),
         unchecked=target.needs_control and not controls,
         runs=runs.runs,
         stopped=shrunk.stopped,
@@ -102,12 +92,12 @@ def _prepare(target: Target, runs: MinimizeRuns) -> tuple[list[Demand], tuple[in
         if not runs.prepare(demand, script):
             raise StoppedError(
                 f"without its comments and layout, the script did not do the same again on "
-                f"{demand.probe.version}"
+                f"{demand.build}"
             )
     controls = list(target.good)
     if target.eager and runs.quickly(target.eager, script):
         controls.insert(0, target.eager)
-    seeds = CHANCY_SEEDS if target.chancy else OTHER_SEEDS
+    seeds = MORE_SEEDS if target.unseedable else OTHER_SEEDS
     steady = all(runs.quickly(target.bad, script, seed) for seed in seeds)
     return controls, seeds if steady else (0,) * len(seeds)
 
@@ -118,16 +108,16 @@ def regression_test(script: str, target: Target, finding: Finding, runs: Minimiz
     # The test is published, so it takes these from the environment in which it is run.
     private = private_variables(finding.options.env)
     env = {name: value for name, value in target.repro.env.items() if name not in private}
-    repro = target.repro.model_copy(update={"script": script, "env": env})
-    summaries = (
-        run.summary for name, run in subject_runs(finding) if name in bad.probe.builds.values()
+    repro = target.repro.but(script=script, env=env)
+    summaries = (run.summary for name, run in subject_runs(finding) if name == bad.build)
+    failed = runs.run(bad, script=script)
+    passed = (
+        runs.run(good[-1], script=script) if good and finding.symptom == "wrong_output" else None
     )
-    failed = runs.observe(bad, script)
-    passed = runs.observe(good[-1], script) if good and finding.symptom == "wrong_output" else None
     for draft in drafts(repro, finding.symptom, next(summaries, ""), failed, passed):
-        spec = draft.spec.model_copy(update={"env": private})
-        if draft.shows(runs.run(bad, spec)) and all(
-            has_passed(runs.run(control, spec)) for control in good
+        spec = dict(draft.spec.but(env=private))
+        if draft.shows(runs.run(bad, **spec)) and all(
+            has_passed(runs.run(control, **spec)) for control in good
         ):
             return draft.source
     if finding.symptom == "wrong_output" and not good:

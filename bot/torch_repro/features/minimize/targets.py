@@ -4,32 +4,33 @@ from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
-from torch_repro.checks import failures, printed
+from torch_repro.checks import printed
+from torch_repro.checks.behaviour import observe
 from torch_repro.checks.model import Judgement
+from torch_repro.checks.wrong_output import DiffersFromEager, PrintsQuote
 from torch_repro.features.minimize import predicates
 from torch_repro.features.minimize.predicates import (
-    SIGNATURES,
+    SIGNS,
     FailurePredicate,
     Mismatch,
     Quoted,
     SameSignature,
     Test,
-    is_own_check,
 )
 from torch_repro.features.minimize.reducing import StoppedError
 from torch_repro.features.minimize.trees import statement_at
 from torch_repro.model.attempt import Observation
-from torch_repro.model.case import Case, History, Probe
+from torch_repro.model.case import History
 from torch_repro.model.reading import Repro
-from torch_repro.search.evidence import Evidence, is_chancy, is_flaky
-from torch_repro.search.planning import showing, weigh_all
+from torch_repro.search.evidence import Evidence, is_flaky, is_unseedable
+from torch_repro.search.known_failure import KnownFailure
 from torch_repro.source import messages
 from torch_repro.source.syntax import parse
 
 
 @dataclass(frozen=True)
 class Demand:
-    probe: Probe
+    build: str
     test: Test
     # What the original script did there.
     seen: Observation
@@ -44,13 +45,13 @@ class Target:
     eager: Demand | None
     # The failure is a matter of values, which only a control can tell from a damaged script.
     needs_control: bool
-    chancy: bool
+    unseedable: bool
 
 
-def choose_target(case: Case, history: History) -> Target:
-    evidence = showing(weigh_all(case, history))
-    if evidence is None:
+def choose_target(known: KnownFailure | None, history: History) -> Target:
+    if not (known and known.failing):
         raise StoppedError("no build showed the reported failure")
+    case, evidence = known.case, known.evidence
     if is_flaky(evidence):
         raise StoppedError("the failure is flaky, so a run cannot tell whether a change kept it")
     repro, runs = case.reading.candidates[evidence.candidate], evidence.runs
@@ -72,17 +73,20 @@ def choose_target(case: Case, history: History) -> Target:
     for other in _nearest_passing(evidence, version):
         passed = _observation(evidence, other)
         test = failure.passing(repro.script, passed)
-        good.append(Demand(case.probe(evidence.candidate, other), test, passed))
-    thrown = filter(None, [seen.uncaught] if seen.uncaught else seen.caught)
-    checks = any(is_own_check(failures.from_thrown(one, repro.script)) for one in thrown)
-    also_eager = repro.compiles and isinstance(failure, SameSignature)
+        good.append(Demand(other, test, passed))
+    behaviour = observe(seen, repro.script)
+    checks = any(
+        one.is_own_check
+        for one in ([behaviour.uncaught] if behaviour.uncaught else behaviour.caught)
+    )
+    also_eager = repro.traits.compiles and isinstance(failure, SameSignature)
     return Target(
         repro,
-        Demand(probe, failure.shows, seen),
+        Demand(version, failure.shows, seen),
         tuple(good),
-        Demand(probe, predicates.passes_eagerly, seen) if also_eager else None,
+        Demand(version, predicates.passes_eagerly, seen) if also_eager else None,
         checks or isinstance(failure, Quoted),
-        is_chancy(case, evidence.candidate),
+        is_unseedable(case, evidence.candidate),
     )
 
 
@@ -103,8 +107,8 @@ def _failure(
     repro: Repro, judgement: Judgement, seen: Observation, eager: Observation | None
 ) -> FailurePredicate:
     script, symptom = repro.script, judgement.symptom
-    if symptom in SIGNATURES:
-        signatures = SIGNATURES[symptom](script, seen)
+    if symptom in SIGNS:
+        signatures = SIGNS[symptom](observe(seen, script))
         exact = [signature for signature, text in signatures.items() if text == judgement.summary]
         alike = [
             s for s, text in signatures.items() if messages.says_the_same(text, judgement.summary)
@@ -112,19 +116,17 @@ def _failure(
         if exact or alike:
             return SameSignature(symptom, (exact or alike)[0])
     texts = predicates.sites(seen)
-    if eager and (
-        lines := [int(signature[1]) for signature in judgement.signatures if signature[0] == "site"]
-    ):
+    if eager and (lines := [one.line for one in judgement.of_kind(DiffersFromEager)]):
         line = min(lines)
         outlines = map(predicates.outline, (texts[line], predicates.sites(eager)[line]))
         return Mismatch(statement_at(script, line), *outlines)
-    quotes = [signature[1] for signature in judgement.signatures if signature[0] == "quote"]
+    quotes = [one.text for one in judgement.of_kind(PrintsQuote)]
     quoted = [
         statement_at(script, line)
         for line, text in texts.items()
         for quote in quotes
         if any(printed.shows(text, part) for part in quote.split("\n"))
-        or (line in repro.print_comments and repro.print_comments[line] in quote)
+        or (line in repro.traits.print_comments and repro.traits.print_comments[line] in quote)
     ]
     if not quoted:
         raise StoppedError("the failure could not be told apart from the rest of the output")

@@ -8,7 +8,6 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from torch_repro.checks.model import Signature
 from torch_repro.model.finding import EarlierIssue, Finding, Run
 from torch_repro.source.messages import unwrapped, words
 from torch_repro.util.errors import BadInputError, cause_of
@@ -27,7 +26,11 @@ MOST_NAMED = 5
 FAILURES = "failures.json"
 
 
-def signatures(finding: Finding) -> set[Signature]:
+# It is stored in `failures.json`: the error's class, and then its words.
+SharedSignature = tuple[str, ...]
+
+
+def signatures(finding: Finding) -> set[SharedSignature]:
     """One for each wording that the failure had on the builds that showed it."""
     if finding.symptom not in ("exception", "warning", "graph_break"):
         return set()
@@ -35,7 +38,7 @@ def signatures(finding: Finding) -> set[Signature]:
     return set(filter(None, map(_signature, failing)))
 
 
-def _signature(run: Run) -> Signature | None:
+def _signature(run: Run) -> SharedSignature | None:
     outer = OUTER_CLASS.match(run.summary)
     message, inner = unwrapped(run.summary[outer.end() if outer else 0 :])
     kind, said = inner[-1] if inner else outer[1] if outer else "", words(message)[:COMPARED_WORDS]

@@ -14,7 +14,7 @@ from pydantic import Field, PositiveInt, StringConstraints, field_validator, mod
 from torch_repro.model.config import Config, WorkaroundSettings
 from torch_repro.model.finding import Cause, Symptom
 from torch_repro.model.options import Distribution
-from torch_repro.model.reading import Repro
+from torch_repro.model.reading import Repro, Traits
 from torch_repro.source.syntax import syntax_problem
 from torch_repro.source.traits import compiles, hides_errors
 from torch_repro.util.errors import BadInputError, cause_of
@@ -98,7 +98,7 @@ class Entry:
             env=self.about.env,
             processes=self.about.processes,
             packages=self.about.packages,
-            compiles=compiles(self.failing) or compiles(self.workaround),
+            traits=Traits(compiles=compiles(self.failing) or compiles(self.workaround)),
         )
 
 

@@ -4,11 +4,13 @@ import re
 from collections.abc import Mapping
 from typing import Literal
 
+from torch_repro.checks.failures import RaisedAt
 from torch_repro.checks.model import Judgement
-from torch_repro.features.workarounds.shown_failure import ShownFailure
+from torch_repro.checks.wrong_output import DiffersFromEager
 from torch_repro.model.finding import CompilerStage, CompilerStageName, Workaround
 from torch_repro.model.reading import Repro
-from torch_repro.search.evidence import MOST
+from torch_repro.search.evidence import MOST_ATTEMPTS
+from torch_repro.search.known_failure import KnownFailure
 from torch_repro.source.compile_calls import CompileCall, Setting, compile_calls, with_setting
 
 CompileOption = Literal["aot_eager", "eager", "static", "graph_breaks", "off"]
@@ -40,16 +42,16 @@ def calls_of(repro: Repro) -> list[CompileCall]:
 
 def with_option(repro: Repro, option: CompileOption) -> Repro:
     if option == "off":
-        return repro.model_copy(update={"env": repro.env | {"TORCHDYNAMO_DISABLE": "1"}})
+        return repro.but(env=repro.env | {"TORCHDYNAMO_DISABLE": "1"})
     files = {name: with_setting(text, *CHANGES[option]) for name, text in repro.files.items()}
     script = with_setting(repro.script, *CHANGES[option])
-    return repro.model_copy(update={"script": script, "files": files})
+    return repro.but(script=script, files=files)
 
 
-def next_option(failure: ShownFailure, tried: Tried) -> CompileOption | None:
+def next_option(failure: KnownFailure, tried: Tried) -> CompileOption | None:
     repro = failure.repro
     # One attempt says nothing about a time or a peak of memory.
-    if not calls_of(repro) or failure.passes_needed > MOST or not failure.confirmed:
+    if not calls_of(repro) or failure.passes_needed > MOST_ATTEMPTS or not failure.confirmed:
         return None
     backend_helps = bool({"aot_eager", "eager"} & set(_passed(tried)))
     wanted: dict[CompileOption, bool] = {
@@ -59,29 +61,26 @@ def next_option(failure: ShownFailure, tried: Tried) -> CompileOption | None:
         "graph_breaks": True,
         # Without compilation no graph breaks, and no output differs from itself.
         "off": not backend_helps
-        and failure.shown.symptom not in {"graph_break", "wrong_output", "recompilation"},
+        and failure.shown.judgement.symptom not in {"graph_break", "wrong_output", "recompilation"},
     }
     untried = (option for option in wanted if wanted[option] and option not in tried)
     return next((option for option in untried if with_option(repro, option) != repro), None)
 
 
-def checks_itself(failure: ShownFailure) -> bool:
+def checks_itself(failure: KnownFailure) -> bool:
     """The failure is the script's own assertion, which may compare with eager or count graphs."""
-    signatures = failure.shown.signatures
-    return any(
-        signature[:2] == ("raise", "AssertionError") and "assert" in signature[2]
-        for signature in signatures
-    )
+    raised = failure.shown.judgement.of_kind(RaisedAt)
+    return any(one.kind == "AssertionError" and "assert" in one.line for one in raised)
 
 
-def option_workarounds(failure: ShownFailure, tried: Tried) -> list[Workaround]:
+def option_workarounds(failure: KnownFailure, tried: Tried) -> list[Workaround]:
     return [
         Workaround(
             title=TITLES[option],
             origin="ladder",
             option=option,
             verified=True,
-            torch=failure.version,
+            torch=failure.probe().version,
             script=None if option == "off" else with_option(failure.repro, option).script,
         )
         for option in _passed(tried)
@@ -93,12 +92,12 @@ def _passed(tried: Tried) -> list[CompileOption]:
     return [option for option, judgement in tried.items() if judgement.outcome == "passes"]
 
 
-def stage_of(failure: ShownFailure, tried: Tried) -> CompilerStage | None:
+def stage_of(failure: KnownFailure, tried: Tried) -> CompilerStage | None:
     name = _name(failure, tried) if calls_of(failure.repro) else None
-    return CompilerStage(name=name, torch=failure.version) if name else None
+    return CompilerStage(name=name, torch=failure.probe().version) if name else None
 
 
-def _name(failure: ShownFailure, tried: Tried) -> CompilerStageName | None:
+def _name(failure: KnownFailure, tried: Tried) -> CompilerStageName | None:
     off, calls = tried.get("off"), calls_of(failure.repro)
     if off and off.outcome == "same_failure":
         # A script that counts its graphs fails without compilation for that very reason.
@@ -116,14 +115,16 @@ def _name(failure: ShownFailure, tried: Tried) -> CompilerStageName | None:
         return None
     if eager.outcome == "passes":
         return "aot_autograd" if aot_eager and aot_eager.outcome == "same_failure" else None
-    differs_from_off = any(signature[0] == "site" for signature in eager.signatures)
+    differs_from_off = eager.of_kind(DiffersFromEager)
     needs_dynamo = eager.symptom == "graph_break" or differs_from_off
     gone_without = bool(off and off.outcome == "passes")
     return "dynamo" if eager.outcome == "same_failure" and (needs_dynamo or gone_without) else None
 
 
-def _with_backend(failure: ShownFailure, tried: Tried, option: CompileOption) -> Judgement | None:
+def _with_backend(failure: KnownFailure, tried: Tried, option: CompileOption) -> Judgement | None:
     """The script as written may have that backend already."""
     return (
-        failure.shown if with_option(failure.repro, option) == failure.repro else tried.get(option)
+        failure.shown.judgement
+        if with_option(failure.repro, option) == failure.repro
+        else tried.get(option)
     )

@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from torch_repro.checks import failures
-from torch_repro.checks.endings import LIMITS
+from torch_repro.checks.behaviour import observe
 from torch_repro.checks.excerpts import excerpt, one_line
-from torch_repro.checks.logs import WARNING
+from torch_repro.checks.hangs import LIMITS
 from torch_repro.features.workarounds.catalogue import Entry, SignaturePattern
-from torch_repro.model.attempt import Attempt, Observation
+from torch_repro.model.attempt import Attempt, Observation, Spec
 from torch_repro.model.finding import LOG_LABELS, Finding, Run, Symptom, Workaround
+from torch_repro.runner.forks import ForkSession
+from torch_repro.runner.provisioner import Needs
 from torch_repro.source.compile_calls import compile_calls
 from torch_repro.source.syntax import full_name, import_origins, parse
 
@@ -100,12 +102,18 @@ def _holds_any(text: str, phrases: Sequence[str]) -> bool:
 
 
 @dataclass(frozen=True)
-class Check:
+class EntryRuns:
     failing: Attempt
     workaround: Attempt
 
 
-def why_it_does_not_hold(entry: Entry, check: Check) -> str | None:
+def run_entry(session: ForkSession, entry: Entry, version: str, needs: Needs) -> EntryRuns:
+    about, scripts = entry.about, (entry.failing, entry.workaround)
+    specs = (Spec(script=one, env=about.env, processes=about.processes) for one in scripts)
+    return EntryRuns(*(session.attempt(version, needs, spec) for spec in specs))
+
+
+def why_entry_fails(entry: Entry, check: EntryRuns) -> str | None:
     """None where the entry holds."""
     broken, mended = check.failing.observation, check.workaround.observation
     if broken is None or mended is None:
@@ -129,10 +137,10 @@ def _shows(entry: Entry, script: str, seen: Observation) -> bool:
 
 
 def _signatures(seen: Observation, script: str) -> list[SeenSignature]:
-    log = excerpt(seen.stderr)
-    raised = failures.written_in(seen.stderr) if seen.exit_code else []
-    if seen.uncaught:
-        raised = [failures.from_thrown(seen.uncaught, script)]
+    log, behaviour = excerpt(seen.stderr), observe(seen, script)
+    raised = (
+        [behaviour.uncaught] if behaviour.uncaught else behaviour.written if seen.exit_code else []
+    )
     found = [SeenSignature("exception", one.summary, one.traceback) for one in raised]
     # An entry's script shows a wrong result by asserting the right one.
     asserted = [one for one in found if one.message.startswith("AssertionError")]
@@ -140,9 +148,7 @@ def _signatures(seen: Observation, script: str) -> list[SeenSignature]:
     found += [
         SeenSignature("graph_break", one_line(reason), reason) for reason in seen.graph_breaks
     ]
-    found += [
-        SeenSignature("warning", line, log) for line in log.split("\n") if WARNING.match(line)
-    ]
+    found += [SeenSignature("warning", one.text, log) for one in behaviour.warnings]
     if seen.signal:
         found.append(SeenSignature("crash", f"killed by {seen.signal}", log))
     if seen.limit == "time":
@@ -158,9 +164,9 @@ def _ending(seen: Observation, script: str) -> str:
     return f"killed by {seen.signal}" if seen.signal else f"exit status {seen.exit_code}"
 
 
-def entry_workaround(entry: Entry, version: str, check: Check | None) -> Workaround:
+def entry_workaround(entry: Entry, version: str, check: EntryRuns | None) -> Workaround:
     """A snippet that passes proves nothing where the entry's failing script passes too."""
-    about, verified = entry.about, check is not None and why_it_does_not_hold(entry, check) is None
+    about, verified = entry.about, check is not None and why_entry_fails(entry, check) is None
     return Workaround(
         title=about.title,
         url=entry.url or about.source,

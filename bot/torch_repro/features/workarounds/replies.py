@@ -40,7 +40,11 @@ def remedies_of(report: Report, *, gpu: bool, extra_packages: Mapping[str, str])
             continue
         if hides_errors(" ".join((draft.block.text, repro.script, *repro.env))):
             continue
-        runs = repro.exercises and not repro.obstacle and is_reproducer(candidate, complains=True)
+        runs = (
+            repro.traits.exercises
+            and not repro.obstacle
+            and is_reproducer(candidate, complains=True)
+        )
         # That a fragment "works" may be said of any line of a diagnosis.
         if runs or phrases.offers_remedy(said):
             found.setdefault(

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-from torch_repro.model.claim import MISSING_ERROR, RECOMPILATION, UNSTATED, Claim, QuotedError
+from torch_repro.model.claim import Claim, Complaint, GraphBreak, QuotedError, Quotes, Wording
 from torch_repro.reading.claim import phrases, symptom_words
 from torch_repro.reading.claim.errors import sorted_errors
 from torch_repro.reading.claim.outputs import Outputs, outputs_of
-from torch_repro.reading.claim.symptom_words import says, unobservable_in
+from torch_repro.reading.claim.symptom_words import complaint_named_in, says
 from torch_repro.reading.text.posts import Post
 from torch_repro.source import logs
 from torch_repro.source.syntax import parse
@@ -85,10 +85,10 @@ def claim_of(told: ReportText, script: str, raises: bool) -> Claim:
     outputs = outputs_of(body, script) if "print" in script else Outputs()
     graph_break = _is_about_graph_break(told, bool(reasons), script)
     warnings = () if graph_break else _warnings(told, loud)
-    named = unobservable_in(title)
+    named = complaint_named_in(title)
     surely_wrong = says(symptom_words.SURELY_WRONG, words)
     shows_values = any(vars(outputs).values()) or _comments_give_values(script)
-    unobservable = None
+    complaint = None
     if loud or graph_break or warnings:
         # Where the script compares the values itself, its clean exit is a pass.
         checks = any("Assert" in (error.kind or "") for error in errors) and "assert" in script
@@ -101,46 +101,52 @@ def claim_of(told: ReportText, script: str, raises: bool) -> Claim:
     else:
         maybe_wrong = shows_values or says(symptom_words.MAYBE_WRONG, words)
         wrong = surely_wrong or (maybe_wrong and not named)
-        unobservable = None if wrong else complaint_in(title, words, body)
-        if unobservable == UNSTATED and compiles(script) and says(symptom_words.UNSUPPORTED, title):
+        complaint = None if wrong else complaint_in(title, words, body)
+        if (
+            complaint == Complaint.OTHER
+            and compiles(script)
+            and says(symptom_words.UNSUPPORTED, title)
+        ):
             # What Dynamo does not support ends in a graph break, where no error is shown.
-            graph_break, unobservable = True, None
+            graph_break, complaint = True, None
     missing = missing_error_in(title, words, script, bool(errors))
     if missing and not (crash or hangs or (wrong and outputs.observed)):
-        unobservable = missing
+        complaint = missing
     expected_errors = told.expected_errors
-    if unobservable == MISSING_ERROR and says(symptom_words.SURELY_WRONG, title):
+    if complaint == Complaint.MISSING_ERROR and says(symptom_words.SURELY_WRONG, title):
         # "Or at least raise an error" is a second wish, in a report of a wrong value.
-        unobservable = UNSTATED
-    elif unobservable == MISSING_ERROR:
+        complaint = Complaint.OTHER
+    elif complaint == Complaint.MISSING_ERROR:
         # What it quotes is what a variant raises, and this one should.
         errors, expected_errors, wrong = (), (*expected_errors, *errors), False
     return Claim(
         errors=errors,
         crash_signal=crash,
         hangs=hangs,
-        intermittent=says(symptom_words.INTERMITTENT, words),
         warnings=warnings,
-        graph_break=graph_break,
-        graph_break_reasons=reasons if graph_break else (),
-        graph_break_lines=lines if graph_break else (),
+        graph_break=GraphBreak(reasons=reasons, lines=lines) if graph_break else None,
         wrong_result=wrong,
         outputs=tuple(outputs.observed) if wrong else (),
-        expected_outputs=tuple(outputs.expected) if wrong or errors else (),
-        unobservable=unobservable,
-        expected_errors=expected_errors,
-        recompile_reasons=recompile_reasons(body) if unobservable == RECOMPILATION else (),
-        regression=says(symptom_words.WORSENED, words),
-        unlabelled_outputs=tuple(outputs.unlabelled) if wrong else (),
-        unlabelled_errors=told.unlabelled_errors,
-        about_message=bool(errors) and says(symptom_words.POOR_MESSAGE, words),
+        complaint=complaint,
+        recompile_reasons=recompile_reasons(body) if complaint == Complaint.RECOMPILATION else (),
+        expected=Quotes(
+            errors=expected_errors, outputs=(*outputs.expected,) if wrong or errors else ()
+        ),
+        unlabelled=Quotes(
+            errors=told.unlabelled_errors, outputs=(*outputs.unlabelled,) if wrong else ()
+        ),
+        wording=Wording(
+            intermittent=says(symptom_words.INTERMITTENT, words),
+            regression=says(symptom_words.WORSENED, words),
+            about_message=bool(errors) and says(symptom_words.POOR_MESSAGE, words),
+        ),
     )
 
 
 def _without_own_errors(told: ReportText, script: str) -> ReportText:
     """Beside a hang, a crash or a leak, an error that the script raises itself only sets it off."""
     others = (symptom_words.HANGS, *symptom_words.SIGNALS.values())
-    if not (any(says(one, told.words) for one in others) or unobservable_in(told.title)):
+    if not (any(says(one, told.words) for one in others) or complaint_named_in(told.title)):
         return told
     raising = [line for line in script.split("\n") if re.search(r"(?:^|:)\s*raise ", line)]
     own = [
@@ -167,14 +173,14 @@ def _is_about_graph_break(told: ReportText, logged: bool, script: str) -> bool:
         return False
     if says(symptom_words.GRAPH_BREAK, title):
         return True
-    if symptom_words.MAYBE_WRONG.search(title) or unobservable_in(title):
+    if symptom_words.MAYBE_WRONG.search(title) or complaint_named_in(title):
         return False
     return logged or says(symptom_words.GRAPH_BREAK, told.words)
 
 
 def _warnings(told: ReportText, loud: bool) -> tuple[str, ...]:
     title = told.title
-    about_else = loud or symptom_words.MAYBE_WRONG.search(title) or unobservable_in(title)
+    about_else = loud or symptom_words.MAYBE_WRONG.search(title) or complaint_named_in(title)
     if not symptom_words.WARNS.search(title if about_else else told.words):
         return ()
     found = []
@@ -186,18 +192,20 @@ def _warnings(told: ReportText, loud: bool) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, found)))[:MAX_WARNINGS]
 
 
-def complaint_in(title: str, words: str, body: Post) -> str:
+def complaint_in(title: str, words: str, body: Post) -> Complaint:
     """For a report that names no other failure."""
-    named = unobservable_in(title)
-    found = named or unobservable_in(words) or UNSTATED
-    if found != RECOMPILATION or recompile_reasons(body):
+    named = complaint_named_in(title)
+    found = named or complaint_named_in(words) or Complaint.OTHER
+    if found != Complaint.RECOMPILATION or recompile_reasons(body):
         return found
     is_meant = named or says(symptom_words.NEEDLESS_RECOMPILING, words)
-    return found if is_meant and not symptom_words.OTHER_COMPILERS.search(title) else UNSTATED
+    return (
+        found if is_meant and not symptom_words.OTHER_COMPILERS.search(title) else Complaint.OTHER
+    )
 
 
-def missing_error_in(title: str, words: str, script: str, quotes_error: bool) -> str | None:
-    """`UNSTATED` where an exception may be the fix, but the words could also mean a control.
+def missing_error_in(title: str, words: str, script: str, quotes_error: bool) -> Complaint | None:
+    """`Complaint.OTHER` where an exception may be the fix, but the words could also mean a control.
 
     Beside a failure, "should raise" asks for another error, and not for a first one.
     """
@@ -205,9 +213,11 @@ def missing_error_in(title: str, words: str, script: str, quotes_error: bool) ->
     fails = quotes_error or phrases.says_it_raises(title) or says(symptom_words.POOR_MESSAGE, words)
     is_wanted = says(symptom_words.ERROR_IS_WANTED, said) and not fails
     if is_wanted or symptom_words.ERROR_IS_ABSENT.search(title):
-        return MISSING_ERROR
+        return Complaint.MISSING_ERROR
     return (
-        UNSTATED if symptom_words.MISSING_ERROR.search(title if quotes_error else words) else None
+        Complaint.OTHER
+        if symptom_words.MISSING_ERROR.search(title if quotes_error else words)
+        else None
     )
 
 

@@ -48,7 +48,7 @@ def expected_failure(candidate: FoundRepro, told: ReportText) -> SaidToFail:
     if elsewhere and (phrases.says_it_raises(block.lead) or phrases.names_an_exception(told.words)):
         return SaidToFail.SAID
     # On another device, the exception may be another.
-    if repro.moved_to_cpu:
+    if repro.devices.moved_to_cpu:
         return SaidToFail.NOT_SAID
     if asserts and _is_about_wrong_values(told.words):
         return SaidToFail.SAID if "print" in repro.script else SaidToFail.RAISES
@@ -59,7 +59,7 @@ def expected_failure(candidate: FoundRepro, told: ReportText) -> SaidToFail:
 
 
 def _is_about_something_quiet(title: str) -> bool:
-    return bool(symptom_words.unobservable_in(title) or _is_about_wrong_values(title))
+    return bool(symptom_words.complaint_named_in(title) or _is_about_wrong_values(title))
 
 
 def _is_about_wrong_values(text: str) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 
-from torch_repro.model.claim import GRAPHS, LEAK, MEMORY, RECOMPILATION, SPEED
+from torch_repro.model.claim import Complaint
 
 
 def _words(pattern: str) -> re.Pattern[str]:
@@ -100,21 +100,23 @@ UNSUPPORTED = _words(
     r"|^(?:\[[^\]]*\] ?)*(?:add )?support\b|\bsupport for\b"
 )
 COMPILER = _words(r"dynamo|compil|inductor|\bpt2\b|\bexport|graph[- ]?break")
-UNOBSERVABLE = {
-    RECOMPILATION: _words(
+COMPLAINTS = {
+    Complaint.RECOMPILATION: _words(
         r"\bre-?compil\w*|\b(?:unnecessary|repeated) compil|\b(?:cache.size|recompile).limit"
     ),
-    GRAPHS: _words(r"\b(?:too many|extra|more than one|multiple|several) (?:sub-?)?graphs\b"),
-    LEAK: _words(
+    Complaint.GRAPHS: _words(
+        r"\b(?:too many|extra|more than one|multiple|several) (?:sub-?)?graphs\b"
+    ),
+    Complaint.LEAK: _words(
         r"\bleak(?:s|ing|age)?\b|\b(?:memory|RAM|RSS)(?: [\w']++){0,2} "
         r"(?:grow|keeps|climb|accumulat)"
         r"|\b(?:memory|RAM|RSS)(?: [\w']++){0,3} (?:not|never) (?:freed|released)"
     ),
-    MEMORY: _words(
+    Complaint.MEMORY: _words(
         r"\bmemory (?:usage|use|consumption|footprint|increase|spike|regression)"
         r"|\bmore memory|\bpeak memory|\bOOM\b|\bout of memory"
     ),
-    SPEED: _words(
+    Complaint.SPEED: _words(
         r"\bslow(?:er|ly|down|ness)?\b|\bperf(?:ormance)?\b|\blatency\b|\bthroughput\b"
         r"|\bspeed ?up\b|\bfaster\b|\btakes? (?:[\w.]++ ){0,3}long(?:er)?\b"
         r"|\bcompil(?:e|ation) times?\b"
@@ -128,6 +130,6 @@ def says(pattern: re.Pattern[str], text: str) -> bool:
     return any(not _NEGATION.search(text, max(start - 15, 0), start) for start in starts)
 
 
-def unobservable_in(text: str) -> str | None:
+def complaint_named_in(text: str) -> Complaint | None:
     text = STALE.sub("", text)
-    return next((name for name, pattern in UNOBSERVABLE.items() if pattern.search(text)), None)
+    return next((name for name, pattern in COMPLAINTS.items() if pattern.search(text)), None)

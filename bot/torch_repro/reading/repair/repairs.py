@@ -8,9 +8,9 @@ from itertools import takewhile
 from pathlib import PurePosixPath
 
 from torch_repro.model.axis import line_of
-from torch_repro.model.claim import UNSTATED, Claim, QuotedError
+from torch_repro.model.claim import Claim, QuotedError
 from torch_repro.model.finding import Obstacle
-from torch_repro.model.reading import MOVED_TO_CPU, Repro
+from torch_repro.model.reading import MOVED_TO_CPU, Devices, Repro, Role, Traits
 from torch_repro.reading.claim.accused import accused_lines
 from torch_repro.reading.repair.downloads import replace_downloads
 from torch_repro.reading.repair.imports import (
@@ -53,7 +53,10 @@ def repair(draft: Draft, launch: Launch, setting: Setting) -> Repro:
     if problem := syntax_problem(draft.code):
         obstacle = Obstacle(kind="syntax", subject=problem)
         return Repro(
-            script=draft.code + "\n", url=draft.post.url, obstacle=obstacle, exercises=False
+            script=draft.code + "\n",
+            url=draft.post.url,
+            obstacle=obstacle,
+            traits=Traits(exercises=False),
         )
     allowed = AllowList(setting.extra_packages, setting.gpu, tuple(draft.files))
     code, supplied = supply_variables(draft.code)
@@ -102,17 +105,20 @@ def repair(draft: Draft, launch: Launch, setting: Setting) -> Repro:
         packages=allowed.distributions(trees),
         repairs=tuple(dict.fromkeys(repairs)),
         url=draft.post.url,
-        uses_cuda=uses_cuda,
-        gpus=max(devices.gpus_needed(tree, processes) for tree in trees),
-        moved_to_cpu=moved,
-        compiles=any(map(traits.compiles, [script, *sources.values()])),
-        exercises=is_complete(script, draft)
-        and (traits.exercises(trees[0]) or _is_blamed(script, setting.errors)),
-        cut_short=draft.cut_short,
-        differs=bool(substitutes),
-        accused=accused_lines(script, setting.title),
-        catches=any(map(traits.catches, trees)),
-        print_comments=traits.print_comments(script, trees[0]),
+        devices=Devices(
+            uses_cuda=uses_cuda,
+            gpus=max(devices.gpus_needed(tree, processes) for tree in trees),
+            moved_to_cpu=moved,
+        ),
+        traits=Traits(
+            compiles=any(map(traits.compiles, [script, *sources.values()])),
+            exercises=is_complete(script, draft)
+            and (traits.exercises(trees[0]) or _is_blamed(script, setting.errors)),
+            cut_short=draft.cut_short,
+            catches=any(map(traits.catches, trees)),
+            print_comments=traits.print_comments(script, trees[0]),
+        ),
+        role=Role(differs=bool(substitutes), accused=accused_lines(script, setting.title)),
         obstacle=next(filter(None, obstacles), None),
     )
 
@@ -123,7 +129,7 @@ def is_complete(script: str, draft: Draft) -> bool:
 
 def may_fail_first(repro: Repro) -> bool:
     """The script does some work before it is sure to meet its undefined name."""
-    if not (repro.obstacle and repro.obstacle.kind == "undefined_name" and repro.exercises):
+    if not (repro.obstacle and repro.obstacle.kind == "undefined_name" and repro.traits.exercises):
         return False
     undefined = {line for lines in undefined_names(repro.script).values() for line in lines}
     statements = top_statements(_tree(repro.script).body)
@@ -181,7 +187,7 @@ def replaceable(repro: Repro, claim: Claim, title: str, torch: str | None) -> tu
     blamed = [line for error in claim.errors for line in error.user_lines[-1:]]
     words = "\n".join([*(error.message for error in claim.errors), *claim.warnings, *blamed, title])
     quiet = claim.warnings or claim.graph_break or claim.wrong_result
-    is_described = claim.is_loud or quiet or claim.unobservable not in (None, UNSTATED)
+    is_described = claim.is_loud or quiet or claim.names_complaint
     return tuple(
         one.name
         for one in replacements()

@@ -51,7 +51,7 @@ def bugs_of(found: list[FoundRepro], told: ReportText) -> list[FoundBug]:
 
 
 def _can_show_a_bug(one: FoundRepro) -> bool:
-    return one.repro.exercises and not (one.is_control or one.is_fragment)
+    return one.repro.traits.exercises and not (one.is_control or one.is_fragment)
 
 
 def _overlap(one: FoundRepro, other: FoundRepro) -> bool:

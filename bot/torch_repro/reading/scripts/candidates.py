@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
-from torch_repro.model.claim import UNSTATED, QuotedError
+from torch_repro.model.claim import Complaint, QuotedError
 from torch_repro.model.reading import Repro
 from torch_repro.reading.claim import phrases
 from torch_repro.reading.claim.claims import ReportText, claim_of
@@ -92,8 +92,10 @@ def is_reproducer(candidate: FoundRepro, complains: bool, extra: Collection[str]
         return complains or not candidate.is_fragment
     if candidate.is_fragment:
         is_source = _SOURCE_PATH.search(draft.block.lead) or "self" in draft.code
-        return complains and not is_source and draft.post.origin == "body" and repro.exercises
-    return repro.exercises or (complains and _is_compiled_definition(tree))
+        return (
+            complains and not is_source and draft.post.origin == "body" and repro.traits.exercises
+        )
+    return repro.traits.exercises or (complains and _is_compiled_definition(tree))
 
 
 def _modules(code: str) -> list[str]:
@@ -116,7 +118,7 @@ def rank(candidates: list[FoundRepro], errors: tuple[QuotedError, ...]) -> list[
     serious = [candidate for candidate in ranked if _is_serious(candidate)]
     if any(candidate.repro.obstacle is None for candidate in serious):
         controls = [
-            c for c in ranked if c.is_control and c.repro.exercises and not c.repro.obstacle
+            c for c in ranked if c.is_control and c.repro.traits.exercises and not c.repro.obstacle
         ]
         return (serious + controls)[:MAX_CANDIDATES]
     # Run alone, a lesser script would pass, and be taken for the one that cannot run.
@@ -126,7 +128,9 @@ def rank(candidates: list[FoundRepro], errors: tuple[QuotedError, ...]) -> list[
 
 
 def _is_serious(candidate: FoundRepro) -> bool:
-    return not candidate.is_control and candidate.repro.exercises and not candidate.is_fragment
+    return (
+        not candidate.is_control and candidate.repro.traits.exercises and not candidate.is_fragment
+    )
 
 
 def _without_stand_ins(ranked: list[FoundRepro]) -> list[FoundRepro]:
@@ -134,7 +138,7 @@ def _without_stand_ins(ranked: list[FoundRepro]) -> list[FoundRepro]:
     obstacles = (c.repro.obstacle for c in ranked if c.draft.post.origin == "body")
     if not any(obstacle and obstacle.kind == "hardware" for obstacle in obstacles):
         return ranked
-    return [c for c in ranked if c.repro.obstacle or c.repro.uses_cuda or c.is_announced]
+    return [c for c in ranked if c.repro.obstacle or c.repro.devices.uses_cuda or c.is_announced]
 
 
 def _order(candidate: FoundRepro, blamed: set[str]) -> tuple[bool, bool, int]:
@@ -151,9 +155,9 @@ def _order(candidate: FoundRepro, blamed: set[str]) -> tuple[bool, bool, int]:
         # The whole of a script before its first part.
         + (draft.parts > 1)
         - phrases.says_it_works(phrases.first_sentence(draft.block.trail))
-        + repro.compiles
+        + repro.traits.compiles
         - bool(repro.packages)
-        - repro.moved_to_cpu
+        - repro.devices.moved_to_cpu
     )
     return repro.obstacle is not None, candidate.is_fragment, -score
 
@@ -190,12 +194,12 @@ def reproducers_of(posts: list[Post], told: ReportText, setting: Setting) -> lis
         found = [c for c in candidates_of([inline], told, setting) if not c.is_fragment]
     if told.is_request:
         # Its code is a wish, unless it is complete and shows what goes wrong today.
-        found = [c for c in found if not c.is_fragment and c.repro.exercises]
+        found = [c for c in found if not c.is_fragment and c.repro.traits.exercises]
         if not claim.errors:
-            found = [c for c in found if claim.graph_break and c.repro.compiles]
+            found = [c for c in found if claim.graph_break and c.repro.traits.compiles]
     complains = (
         phrases.is_bug_form("\n".join(told.body.texts("prose")))
-        or claim.unobservable != UNSTATED
+        or claim.complaint != Complaint.OTHER
         or phrases.says_it_misbehaves(told.words)
     )
     return rank(

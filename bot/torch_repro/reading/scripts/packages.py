@@ -10,6 +10,7 @@ from typing import Any
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from torch_repro.model.config import Config
 from torch_repro.model.finding import Obstacle
 from torch_repro.model.reading import Repro
 from torch_repro.reading.repair.imports import imported_modules
@@ -56,8 +57,9 @@ def import_names(distribution: str, extra: Mapping[str, str]) -> tuple[str, ...]
     return tuple(module for module, name in allowed if name == distribution)
 
 
-def with_subject(extra: Mapping[str, str], package: str | None) -> dict[str, str]:
-    """The library of `--package` is allowed too. Unless it is listed, it imports under its name."""
+def allowed_packages(config: Config, package: str | None = None) -> dict[str, str]:
+    """What is added to the allow-list. The library imports under its name, unless it is listed."""
+    package, extra = package or config.package, config.packages
     if package is None or package == "torch":
         return dict(extra)
     modules = import_names(package, extra) or (package.replace("-", "_"),)

@@ -7,6 +7,11 @@ SPEC = "/tmp/harness/spec.json"
 RECORDS = "/tmp/harness/records"
 INDUCTOR_CACHE = "/tmp/torchinductor_nobody"
 WARM_CACHE = "/opt/toolchain/cache"
+# A commit's Python files, and the build whose binaries they run on.
+OVERLAY_SITE = "/opt/overlay/site-packages/"
+BUILD_SITE = "/opt/torch/site-packages/"
+# Each starts a line on standard error, where it survives a crash.
+SKIPPED, CALLS = "torch-repro-skipped:", "torch-repro-calls:"
 
 
 def shorten(text: str, most: int) -> str:

@@ -15,7 +15,7 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
-from .overlay import BUILD_SITE, SITE, SKIPPED
+from . import BUILD_SITE, OVERLAY_SITE, SKIPPED
 
 NATIVE_NAME = re.compile(r"\btorch\._C((?:\.\w+)+)")
 # A longer definition is more than a wrapper around the binaries, and may hold the very change.
@@ -26,7 +26,7 @@ def install() -> None:
     strict = SourceFileLoader.exec_module
 
     def exec_module(self: SourceFileLoader, module: ModuleType) -> None:
-        if not self.path.startswith(SITE):
+        if not self.path.startswith(OVERLAY_SITE):
             strict(self, module)
             return
         try:
@@ -55,7 +55,7 @@ def _lacks_package(error: Exception) -> bool:
 
 
 def _note(path: str, what: str) -> None:
-    os.write(2, f"{SKIPPED}{path[len(SITE) :]} {what[:80]!r}\n".encode())
+    os.write(2, f"{SKIPPED}{path[len(OVERLAY_SITE) :]} {what[:80]!r}\n".encode())
 
 
 def _resume(path: str, failed_line: int, failure: Exception, module: ModuleType) -> None:
@@ -91,7 +91,7 @@ def _parts(statement: ast.stmt) -> list[ast.stmt]:
 
 
 def _borrow_wrappers(path: str, module: ModuleType) -> None:
-    built = Path(BUILD_SITE + path[len(SITE) :])
+    built = Path(BUILD_SITE + path[len(OVERLAY_SITE) :])
     if not built.exists() or built.samefile(path):
         return
     source, built_source = (file.read_text("utf-8") for file in (Path(path), built))

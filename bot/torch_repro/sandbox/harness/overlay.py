@@ -9,18 +9,18 @@ import os
 import sys
 import zlib
 
-SITE = "/opt/overlay/site-packages/"
-BUILD_SITE = "/opt/torch/site-packages/"
+from . import CALLS, OVERLAY_SITE
+
 # Holds "lenient", and "calls" with the modules whose import is not worth noting.
 SETTINGS = "TORCH_REPRO_OVERLAY"
-# Each starts a line on standard error, where it survives a crash.
-SKIPPED, CALLS = "torch-repro-skipped:", "torch-repro-calls:"
 
 
 def start() -> None:
     """As an attempt's process starts. Does nothing in any other, which has no settings."""
     if SETTINGS not in os.environ:
         return
+
+    # Late, since most attempts have no overlay.
     from . import bridges, lenient
 
     settings = json.loads(os.environ[SETTINGS])
@@ -49,7 +49,9 @@ def _note_calls(modules: list[str]) -> None:
             if not isinstance(entry.code, str):
                 calls.setdefault(entry.code.co_filename, []).append(entry.code.co_name)
         own = {
-            file[len(SITE) :]: sorted(set(calls[file])) for file in calls if file.startswith(SITE)
+            file[len(OVERLAY_SITE) :]: sorted(set(calls[file]))
+            for file in calls
+            if file.startswith(OVERLAY_SITE)
         }
         # Packed, since only the end of a long output is kept.
         packed = base64.b64encode(zlib.compress(json.dumps(own).encode())).decode()

@@ -4,11 +4,11 @@ import ctypes
 import importlib
 from contextlib import suppress
 
-from .overlay import SITE
+from . import OVERLAY_SITE
 
 with suppress(OSError):
-    ctypes.CDLL(f"{SITE}torch/lib/libtorch_global_deps.so", ctypes.RTLD_GLOBAL)
-    ctypes.CDLL(f"{SITE}torch/lib/libtorch_python.so")
+    ctypes.CDLL(f"{OVERLAY_SITE}torch/lib/libtorch_global_deps.so", ctypes.RTLD_GLOBAL)
+    ctypes.CDLL(f"{OVERLAY_SITE}torch/lib/libtorch_python.so")
 for name in ("numpy", "sympy"):
     with suppress(ImportError):
         importlib.import_module(name)

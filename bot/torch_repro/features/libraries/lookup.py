@@ -14,8 +14,9 @@ from torch_repro.builds.indexes import UnreachableError
 from torch_repro.builds.libraries import list_releases
 from torch_repro.builds.tools import ToolError, Tools
 from torch_repro.features.libraries.checkouts import checkouts_of
+from torch_repro.features.libraries.subject import LibrarySubject, UnusedLibrary
 from torch_repro.model.axis import TORCH, VersionAxis
-from torch_repro.model.case import Case
+from torch_repro.model.case import Case, Libraries
 from torch_repro.model.config import Config
 from torch_repro.model.finding import Obstacle
 from torch_repro.model.library import (
@@ -28,8 +29,9 @@ from torch_repro.model.library import (
 )
 from torch_repro.model.options import Options
 from torch_repro.model.reading import Reading, Repro
-from torch_repro.reading.scripts.packages import import_names, requirements_of
-from torch_repro.search.library_builds import preferred_versions, searched_releases
+from torch_repro.reading.scripts.packages import allowed_packages, import_names, requirements_of
+from torch_repro.search.dependencies import preferred_versions, searched_releases
+from torch_repro.search.inquiry import Inquiry, Subject
 from torch_repro.source.model_names import named_models
 from torch_repro.util.errors import BadInputError, ObstacleError, ReproError
 from torch_repro.util.progress import Progress
@@ -38,25 +40,21 @@ from torch_repro.util.progress import Progress
 MOST_MODELS = 5
 
 
-class Libraries:
+class LibraryLookup:
     """It asks the index, git and the Hub once for all reports of a command."""
 
     def __init__(self, config: Config, options: Options, progress: Progress, tools: Tools) -> None:
         self._config, self._options, self._progress, self._tools = config, options, progress, tools
-        self._allowed = config.allowed_packages(options.package)
+        self._allowed = allowed_packages(config, options.package)
         self._subject = (
             None if options.package in (TORCH.subject, *TIED_TO_TORCH) else options.package
         )
         self._releases, self._model = cache(self._list), cache(find_model)
 
-    @property
-    def has_subject(self) -> bool:
-        return self._subject is not None
-
     def with_obstacles(self, reading: Reading) -> Reading:
         """Marks the scripts whose library or models cannot be had."""
         repros = (
-            repro.model_copy(update={"obstacle": repro.obstacle or self._obstacle(repro)})
+            repro.but(obstacle=repro.obstacle or self._obstacle(repro))
             for repro in reading.candidates
         )
         if reading.candidates and (name := self._subject) and not self.newest:
@@ -65,30 +63,44 @@ class Libraries:
             )
             unknown = {"obstacle": Obstacle(kind="library", subject=cause)}
             repros = (repro.model_copy(update=unknown) for repro in reading.candidates)
-        return reading.model_copy(update={"candidates": tuple(repros)})
+        return reading.but(candidates=tuple(repros))
 
-    def with_versions(self, case: Case) -> Case:
-        repros = [repro for repro in case.reading.candidates if not repro.obstacle]
-        names = sorted({name for repro in repros for name in repro.packages})
-        subject = self._subject if repros and self._subject in repros[0].packages else None
-        case = replace(
-            case,
-            releases={name: self._releases(name) for name in names},
-            subject=subject,
-            sources=self._checkouts if subject else {},
-            models={repro.script: self._models(repro) for repro in repros},
+    def inquiry(self, case: Case) -> Inquiry:
+        """About the library, if the likeliest script imports it, and otherwise about torch."""
+        repros = {at: one for at, one in enumerate(case.reading.candidates) if not one.obstacle}
+        names = sorted({name for repro in repros.values() for name in repro.packages})
+        options, name = case.options, self._subject
+        is_searched = name and repros and name in repros[min(repros)].packages
+        libraries = Libraries(
+            self._allowed,
+            releases={one: self._releases(one) for one in names},
+            sources=self._checkouts if is_searched else {},
+            models={at: self._models(repro) for at, repro in repros.items()},
         )
-        return replace(case, preferred=preferred_versions(case))
+        subject = (
+            Subject()
+            if options.package in (None, TORCH.subject)
+            else UnusedLibrary(str(options.package))
+        )
+        if name and is_searched:
+            self._check_names(filter(None, (options.good, options.bad)))
+            subject, options = (
+                LibrarySubject(name, options.good, options.bad),
+                options.but(good=None, bad=None),
+            )
+        case = replace(case, options=options, libraries=libraries)
+        return Inquiry(
+            replace(case, libraries=replace(libraries, preferred=preferred_versions(case))), subject
+        )
 
-    def untested(self, case: Case) -> tuple[str, ...]:
-        head = next(iter(case.sources), None)
-        if head is None:
-            return (f"the main branch of {case.subject}: {self._history[1]}",)
-        if OFF_MAIN in head:
-            return (f"the main branch of {case.subject}: it is not checked out",)
-        return ()
+    def untested(self, inquiry: Inquiry, of_torch: tuple[str, ...]) -> tuple[str, ...]:
+        if not isinstance(inquiry.subject, LibrarySubject):
+            return of_torch
+        head = next(iter(self._checkouts), None)
+        why = self._history[1] if head is None else "it is not checked out" * (OFF_MAIN in head)
+        return (f"the main branch of {self._subject}: {why}",) if why else ()
 
-    def check_names(self, names: Iterable[str]) -> None:
+    def _check_names(self, names: Iterable[str]) -> None:
         assert self._subject
         axis, listed = (
             VersionAxis(self._subject),

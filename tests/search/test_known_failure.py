@@ -1,17 +1,16 @@
 import pytest
 
 from tests.search.world import LETTERS, attempt, case_of, play, spelled
-from torch_repro.model.case import Probe
-from torch_repro.search.known_failure import TOO_RARE, cross_check_of
+from torch_repro.search.inquiry import Inquiry
+from torch_repro.search.known_failure import TOO_RARE, Variant
 
 
 def settled(world, letters):
     """The standing of a build whose attempts go as the letters say."""
     case = case_of(reported="2.6.0")
-    check, made = cross_check_of(case, play(case, world)[1]), {}
-    while probe := check.next_probe(Probe(0, "2.7.0a0+git1234"), made):
-        made[probe] = attempt(LETTERS[letters[probe.repeat]])
-    return check.judged_run(made)
+    failure = Inquiry(case).failure(play(case, world)[1])
+    variant = Variant(lambda _case, probe, _spec: attempt(LETTERS[letters[probe.repeat]]))
+    return failure.try_on(variant)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,111 @@
+"""What one attempt did, read from its observation without any claim."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from torch_repro.checks.excerpts import last_script_line
+from torch_repro.checks.failures import Failure, from_thrown, written_in
+from torch_repro.model.attempt import Observation
+from torch_repro.source.logs import without_prefix
+
+BREAK_START = re.compile(r"(?:Reason: )?Graph break(?::| in user code| \(user stack)")
+BREAK_HEADER = re.compile(
+    r"Graph break(?: in user code at \S+| \(user stack[^\n]*?\d)?:?\s*(?:(?:Graph Break )?Reason:)?"
+)
+STACK_START = re.compile(r"from user code at|User code traceback")
+WARNING = re.compile(
+    r"^.*?(?:\b\w*Warning: |\[W[ \d].{0,200}?\] |^W\d{4} .{0,200}?\] |WARNING\]?:?)"
+)
+# A warning's text seldom runs longer.
+WARNING_LINES = 4
+# How torchrun tells of a worker that was killed.
+WORKER_SIGNAL = re.compile(r"Signal \d+ \((SIG\w+)\) received by PID")
+
+
+@dataclass(frozen=True)
+class LogRecord:
+    reason: str
+    # The source of the script's line that it blames; empty if none.
+    line: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    seen: Observation
+    script: str
+
+    @cached_property
+    def uncaught(self) -> Failure | None:
+        return from_thrown(self.seen.uncaught, self.script) if self.seen.uncaught else None
+
+    @cached_property
+    def caught(self) -> list[Failure]:
+        return [from_thrown(one, self.script) for one in self.seen.caught]
+
+    @cached_property
+    def written(self) -> list[Failure]:
+        """The errors that a test runner, a worker or a logger wrote out."""
+        return [*written_in(self.seen.stdout), *written_in(self.seen.stderr)]
+
+    @property
+    def raised(self) -> list[Failure]:
+        return [*self.caught, *filter(None, [self.uncaught])]
+
+    @property
+    def every_error(self) -> Iterator[Failure]:
+        """Also each cause of an error, by itself."""
+        for thrown in filter(None, (self.seen.uncaught, *self.seen.caught)):
+            for at in range(len(thrown.chain)):
+                yield from_thrown(thrown.but(chain=thrown.chain[at:]), self.script)
+        yield from self.written
+
+    @cached_property
+    def signals(self) -> list[str]:
+        """The one that killed the script, or else those that killed its workers."""
+        return [self.seen.signal] if self.seen.signal else WORKER_SIGNAL.findall(self.seen.output)
+
+    @cached_property
+    def logged_breaks(self) -> list[LogRecord]:
+        texts: list[str] = []
+        for line in self.seen.stderr.split("\n"):
+            if "__graph_breaks" in line:
+                line = without_prefix(line)
+                if BREAK_START.match(line.strip()):
+                    texts.append("")
+                if texts:
+                    texts[-1] += line + "\n"
+        return [
+            LogRecord(
+                # Some versions log the reason after the stack.
+                STACK_START.split(BREAK_HEADER.sub("", text))[0].strip()
+                or text.strip().split("\n")[-1],
+                last_script_line(text, self.script),
+                text,
+            )
+            for text in texts
+        ]
+
+    @property
+    def counted_breaks(self) -> list[LogRecord]:
+        """Dynamo's counters name no line, but also cover builds and cases that log nothing."""
+        return [LogRecord(reason, "", reason) for reason in self.seen.graph_breaks]
+
+    @cached_property
+    def warnings(self) -> list[LogRecord]:
+        lines, records = f"{self.seen.stderr}\n{self.seen.stdout}".split("\n"), []
+        for number, line in enumerate(lines):
+            if start := WARNING.match(line):
+                text = "\n".join(lines[number : number + WARNING_LINES])
+                records.append(
+                    LogRecord(text[start.end() :], last_script_line(line, self.script), text)
+                )
+        return records
+
+
+# Every attempt is judged again after each step of a search.
+@lru_cache(maxsize=128)
+def observe(seen: Observation, script: str) -> Behaviour:
+    return Behaviour(seen, script)

@@ -1,0 +1,86 @@
+"""The ranges that the runs support, and the notes that qualify them."""
+
+from dataclasses import dataclass, field
+
+from torch_repro.model.case import Case
+from torch_repro.model.finding import Gone, Introduced, Untried
+from torch_repro.search.bisection import Boundary
+from torch_repro.search.boundaries import came_in, leaves_main, went_away
+from torch_repro.search.evidence import Evidence, attempts_to_pass, is_flaky
+from torch_repro.search.planning import python_control
+
+
+@dataclass(frozen=True)
+class Ranges:
+    introduced: Introduced | None = None
+    gone: Gone | None = None
+    untried: Untried = field(default_factory=Untried)
+    notes: tuple[str, ...] = ()
+
+
+def ranges_of(case: Case, evidence: Evidence) -> Ranges:
+    if not evidence.having("same_failure"):
+        return Ranges()
+    before, after = came_in(case, evidence), went_away(case, evidence)
+    no_before, no_after = (_why_withheld(case, evidence, one) for one in (before, after))
+    notes = list(dict.fromkeys(filter(None, (no_before, no_after))))
+    introduced = gone = None
+    if before.first_no and not no_before:
+        introduced = Introduced(last_good=before.first_no, first_bad=before.last_yes)
+    if after.first_no and not no_after:
+        gone = Gone(last_bad=after.last_yes, first_without=after.first_no)
+    notes += _about_release_branches(case, evidence, before)
+    if is_flaky(evidence):
+        failing = [run for run in evidence.runs.values() if run.failures]
+        failures, ran = sum(one.failures for one in failing), sum(one.ran for one in failing)
+        notes.insert(0, f"Flaky: it failed in {failures} of {ran} attempts on the failing builds.")
+    if len({run.attempt.python for run in evidence.runs.values() if run.measurement}) > 1:
+        notes.append(
+            "The builds were measured on different Pythons, which may be part of the change."
+        )
+    untried = Untried(introduced=_between(case, before), gone=_between(case, after))
+    return Ranges(introduced, gone, untried, tuple(notes))
+
+
+def _between(case: Case, boundary: Boundary) -> int:
+    """Between two releases only releases count, and between two nightlies only nightlies."""
+    if boundary.first_no is None:
+        return 0
+    low, high = sorted(map(case.axis.build, (boundary.last_yes, boundary.first_no)))
+    inside = [build for build in map(case.axis.build, case.builds) if low < build < high]
+    if low.is_nightly == high.is_nightly:
+        inside = [build for build in inside if build.is_nightly == low.is_nightly]
+    return len(inside)
+
+
+def _about_release_branches(case: Case, evidence: Evidence, came: Boundary) -> list[str]:
+    if leaves_main(case, came):
+        return [
+            f"{came.first_no} comes from a release branch, and no nightly before {came.last_yes} "
+            "was seen to pass, so on `main` the failure may be older than that release."
+        ]
+    first, last = map(case.axis.build, (came.last_yes, evidence.having("same_failure")[-1]))
+    passed_over = [one for one in evidence.having("passes") if first < case.axis.build(one) < last]
+    if not passed_over:
+        return []
+    return [
+        f"{passed_over[-1]} passes, but builds on both sides of it fail, so it is not counted as "
+        "the last good one: a fix or a revert may have reached only its release branch."
+    ]
+
+
+def _why_withheld(case: Case, evidence: Evidence, boundary: Boundary) -> str | None:
+    if boundary.first_no is None:
+        return None
+    without = evidence.runs[boundary.first_no]
+    if is_flaky(evidence) and without.ran < attempts_to_pass(case, evidence):
+        return "No range is given: the failure is too rare for these passes to rule it out."
+    control = python_control(evidence, boundary)
+    judgement = evidence.judgements.get(control) if control else None
+    if control and judgement and judgement.outcome == "passes":
+        bad = evidence.runs[boundary.last_yes].attempt
+        return (
+            f"The failure depends on Python: {boundary.last_yes} fails on {bad.python} and passes "
+            f"on {control.python}, so the pass of {boundary.first_no} marks no boundary."
+        )
+    return None
