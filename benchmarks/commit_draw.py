@@ -9,7 +9,7 @@ import re
 from pathlib import Path
 
 from torch_repro.builds.git import Change, Git, GitHistory
-from torch_repro.features.commits.overlays import native_paths, overlaid_paths
+from torch_repro.features.commits.runs import native_paths, overlaid_paths
 from torch_repro.util.cancellation import Cancellation
 
 # The commits that the two wheels were built from.

@@ -21,7 +21,7 @@ from torch_repro.builds.git import Git, GitHistory
 from torch_repro.builds.installer import commit_of
 from torch_repro.builds.listing import list_all
 from torch_repro.builds.store import SITE
-from torch_repro.features.commits.overlays import PACKAGES, is_overlaid
+from torch_repro.features.commits.runs import PACKAGES, is_overlaid
 from torch_repro.model.config import Config, Indexes
 from torch_repro.runner.provisioner import Needs
 from torch_repro.sandbox.choosing import choose_backend

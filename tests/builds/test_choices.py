@@ -2,8 +2,7 @@ import pytest
 from packaging.version import Version
 
 from torch_repro.builds.gpus import Gpu, choose_variant, unfit_reason
-from torch_repro.builds.indexes import TorchWheels
-from torch_repro.builds.listing import python_preference, usable_pythons
+from torch_repro.builds.listing import TorchWheels, python_preference, usable_pythons
 
 
 def build(version, minors=(), variant="pypi"):

@@ -5,7 +5,7 @@ from datetime import date
 import pytest
 
 from tests.support.index import NIGHTLIES, PYTHON, RELEASES, TAG, torch_wheel
-from torch_repro.builds import indexes as pages
+from torch_repro.builds import listing as pages
 from torch_repro.builds.listing import list_all
 from torch_repro.model.config import Indexes
 from torch_repro.util.cancellation import Cancellation, CancelledError

@@ -7,7 +7,7 @@ from tests.support.index import PYTHON
 from tests.support.machine import torch_repro
 from torch_repro.app.doctor import check_machine
 from torch_repro.model.config import Config
-from torch_repro.sandbox import cgroups
+from torch_repro.sandbox import bubblewrap as cgroups
 
 pytestmark = pytest.mark.sandbox
 

@@ -1,6 +1,6 @@
 import pytest
 
-from torch_repro.comment.markdown import prose
+from torch_repro.comment.templates import prose
 from torch_repro.util.text import printable
 
 

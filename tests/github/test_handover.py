@@ -1,7 +1,7 @@
 import pytest
 
 from tests.comment.samples import BY_VERDICT, SCRIPT, finding
-from torch_repro.github import handover
+from torch_repro.github import runner as handover
 from torch_repro.model.finding import Finding
 from torch_repro.util.errors import ReproError
 

@@ -13,9 +13,9 @@ from tests.support import library
 from tests.support.machine import ROOT
 from tests.sweep.libraries import FIXED_ON_MAIN, MAIN
 from tests.sweep.test_workflow import WORKFLOW as SWEEP_WORKFLOW
-from torch_repro.github import handover
-from torch_repro.github.handover import own_history
+from torch_repro.github import runner as handover
 from torch_repro.github.publish import announce
+from torch_repro.github.runner import own_history
 
 
 @pytest.fixture

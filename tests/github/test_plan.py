@@ -3,10 +3,10 @@ import pytest
 from tests.comment.samples import BY_VERDICT
 from tests.github.reports import BODY, command, dispatch, issue_event
 from torch_repro.github.events import Skip
-from torch_repro.github.handover import Request
 from torch_repro.github.markers import RESULT, State, mark
 from torch_repro.github.plan import plan
 from torch_repro.github.publish import publish
+from torch_repro.github.runner import Request
 from torch_repro.model.config import GitHubSettings
 
 

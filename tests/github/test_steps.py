@@ -5,7 +5,7 @@ import pytest
 from tests.comment.samples import BY_VERDICT
 from tests.github.job import Job
 from tests.github.reports import BODY
-from torch_repro.github import handover
+from torch_repro.github import runner as handover
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from torch_repro.app.context import make_provisioner
 from torch_repro.builds.listing import list_all
 from torch_repro.model.attempt import Spec
 from torch_repro.model.config import Config
-from torch_repro.runner.prefetching import Prefetcher
+from torch_repro.runner.loop import Prefetcher
 from torch_repro.runner.provisioner import Needs
 
 pytestmark = pytest.mark.sandbox

@@ -7,7 +7,7 @@ import pytest
 from tests.support.index import PYTHON, make_wheel, torch_wheel
 from tests.support.machine import Recorder
 from torch_repro.app.context import make_provisioner
-from torch_repro.builds import indexes as pages
+from torch_repro.builds import listing as pages
 from torch_repro.builds.listing import list_all
 from torch_repro.builds.store import Recipe
 from torch_repro.model.attempt import Spec

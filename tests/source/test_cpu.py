@@ -1,7 +1,7 @@
 import pytest
 
 from tests.reading.reports import repaired
-from torch_repro.source.cpu import move_to_cpu
+from torch_repro.source.devices import move_to_cpu
 
 
 @pytest.mark.parametrize(

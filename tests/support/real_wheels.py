@@ -16,8 +16,8 @@ import requests
 
 from tests.support.index import PYTHON, TAG
 from tests.support.machine import Recorder
-from torch_repro.builds.indexes import project_files
 from torch_repro.builds.interpreters import Interpreters
+from torch_repro.builds.listing import project_files
 from torch_repro.builds.store import Store
 from torch_repro.builds.tools import Tools
 from torch_repro.model.config import Indexes

@@ -12,7 +12,7 @@ from tests.sweep.backlogs import body, issue, write
 from torch_repro.cli import sweep_steps
 from torch_repro.cli.app import app
 from torch_repro.features.triage.earlier_issues import earlier_issues
-from torch_repro.github import handover
+from torch_repro.github import runner as handover
 from torch_repro.model.config import Config
 from torch_repro.sweep.database import open_database
 from torch_repro.sweep.model import Record

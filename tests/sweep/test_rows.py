@@ -2,7 +2,7 @@ import pytest
 
 from tests.comment.samples import finding
 from torch_repro.sweep.model import Record
-from torch_repro.sweep.rows import row_of
+from torch_repro.sweep.outputs import row_of
 
 NIGHTLY = "2.17.0.dev20261220"
 

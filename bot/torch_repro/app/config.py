@@ -2,9 +2,7 @@
 
 from pathlib import Path
 
-from torch_repro.model.config import (
-    Config,
-)
+from torch_repro.model.config import Config
 from torch_repro.util.errors import BadInputError
 from torch_repro.util.files import as_spelled, read_text
 from torch_repro.util.yaml_files import line_of_key, parse_yaml

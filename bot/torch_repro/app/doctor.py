@@ -19,10 +19,8 @@ from torch_repro.builds.tools import Tools
 from torch_repro.model.axis import is_nightly, line_heads, line_of
 from torch_repro.model.config import Config
 from torch_repro.sandbox.backend import UnavailableError
-from torch_repro.sandbox.bubblewrap import BubblewrapBackend
-from torch_repro.sandbox.cgroups import can_cap_memory
-from torch_repro.sandbox.containers import check_sees, connect
-from torch_repro.sandbox.images import MAKE_LOCAL_BASE, image_state
+from torch_repro.sandbox.bubblewrap import BubblewrapBackend, can_cap_memory
+from torch_repro.sandbox.containers import MAKE_LOCAL_BASE, check_sees, connect, image_state
 from torch_repro.util.cancellation import Cancellation
 from torch_repro.util.errors import ReproError
 from torch_repro.util.host import mirror_only, require_linux

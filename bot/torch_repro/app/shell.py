@@ -10,7 +10,7 @@ from torch_repro.model.attempt import Spec
 from torch_repro.model.reading import SCRIPT_NAME, Repro
 from torch_repro.model.report import Report
 from torch_repro.runner.probes import needs_for
-from torch_repro.sandbox.shell import Shell, Terminal
+from torch_repro.sandbox.live import Shell, Terminal
 from torch_repro.search.first_builds import home_builds
 from torch_repro.util.errors import BadInputError
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from packaging.version import Version
 
-from torch_repro.builds.indexes import TorchWheels
+from torch_repro.builds.listing import TorchWheels
 from torch_repro.model.axis import line_of
 from torch_repro.model.config import PYPI
 from torch_repro.util.files import environment_data

@@ -10,9 +10,9 @@ from datetime import date
 from pathlib import Path
 
 from torch_repro.builds.hub_models import model_recipe, role_of
-from torch_repro.builds.indexes import TorchWheels
 from torch_repro.builds.libraries import plan_packages, resolve_packages
 from torch_repro.builds.library_source import source_recipe
+from torch_repro.builds.listing import TorchWheels
 from torch_repro.builds.resolving import OwnIndexError, Pins, Resolver, format_pins, parse_pins
 from torch_repro.builds.slimming import make_standins, trim
 from torch_repro.builds.store import GB, SITE, Recipe, Store

@@ -1,17 +1,22 @@
-"""Finds or downloads a Python, and copies it into a layer that runs in any sandbox."""
+"""Finds or downloads a Python, and copies it with the libraries that it links into a layer."""
 
 import json
 import os
+import re
 import shutil
+import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from torch_repro.builds.linking import SYSTEM_LIBRARY, linked_libraries
+from elftools.common.exceptions import ELFError
+from elftools.elf.elffile import ELFFile
+
 from torch_repro.builds.store import Recipe, Store
 from torch_repro.builds.tools import ToolError, Tools
 from torch_repro.util.errors import ObstacleError
@@ -36,6 +41,9 @@ assert os.path.samefile(sys.prefix, sys.argv[1]), "it looks for its library in "
 """
 # Offline, finding that out must cost seconds.
 IMPATIENT = {"UV_HTTP_RETRIES": "1", "UV_HTTP_CONNECT_TIMEOUT": "4"}
+
+# These belong to the sandbox's own C library and compiler.
+SYSTEM_LIBRARY = re.compile(r"lib(c|m|dl|rt|util|pthread|resolv|stdc\+\+|gcc_s)\.so|ld(-|64)")
 
 
 class Interpreters:
@@ -193,3 +201,65 @@ def _bin_folders(configured: Sequence[Path], managed: Sequence[Path]) -> Iterato
     folders = [*(prefix / "bin" for prefix in prefixes), *map(Path, os.get_exec_path())]
     # pyenv's shims are slow, and lead to the versions that are listed already.
     yield from dict.fromkeys(folder.resolve() for folder in folders if folder.name != "shims")
+
+
+class _Binary(NamedTuple):
+    machine: tuple[str, int]
+    needed: list[str]
+    folders: list[str]
+
+
+def is_binary(path: Path) -> bool:
+    return _read(path) is not None
+
+
+def linked_libraries(binaries: Iterable[Path]) -> list[Path]:
+    """At any depth, and each under the name that it is asked for. Missing ones are left out."""
+    found: dict[str, Path] = {}
+    own = os.environ.get("LD_LIBRARY_PATH", "").split(":")
+    todo: list[tuple[Path, list[str]]] = [(path, []) for path in binaries]
+    for path, inherited in todo:
+        if (binary := _read(path)) is None:
+            continue
+        folders = [*binary.folders, *inherited]
+        for name in (name for name in binary.needed if name not in found):
+            places = [
+                *(Path(one, name) for one in (*folders, *own) if one),
+                *_known().get(name, ()),
+            ]
+            places += [Path(name)] * os.path.isabs(name)
+            # Only a library is ever taken, whatever file a binary names.
+            fitting = (one for one in places if (read := _read(one)) and read[0] == binary.machine)
+            if library := next(fitting, None):
+                found[name] = library.parent.resolve() / library.name
+                todo.append((library, folders))
+    return sorted(set(found.values()))
+
+
+def _read(path: Path) -> _Binary | None:
+    with suppress(OSError, ValueError, ELFError):
+        if path.is_file():
+            with path.open("rb") as file:
+                elf, needed, folders = ELFFile(file), list[str](), list[str]()
+                for segment in elf.iter_segments("PT_DYNAMIC"):
+                    for tag in segment.iter_tags():  # type: ignore[attr-defined]
+                        needed += [tag.needed] if hasattr(tag, "needed") else []
+                        folders += getattr(tag, "runpath", getattr(tag, "rpath", "")).split(":")
+            origin = str(path.resolve().parent)
+            needed, folders = (
+                [one.replace("${ORIGIN}", origin).replace("$ORIGIN", origin) for one in some if one]
+                for some in (needed, folders)
+            )
+            return _Binary((elf["e_machine"], elf.elfclass), needed, folders)
+    return None
+
+
+@cache
+def _known() -> dict[str, list[Path]]:
+    """What the host's loader finds without being told where."""
+    command = "PATH=/sbin:/usr/sbin:$PATH ldconfig -p"
+    listing = subprocess.run(command, shell=True, capture_output=True, errors="replace").stdout
+    known: dict[str, list[Path]] = {}
+    for name, path in re.findall(r"^\s+(\S+) .*=> (/.*)", listing, re.MULTILINE):
+        known.setdefault(name, []).append(Path(path))
+    return known

@@ -11,8 +11,8 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 from pypi_simple import DistributionPackage
 
-from torch_repro.builds.indexes import MISSING_ON_PYPI, project_files
 from torch_repro.builds.library_source import declared_dependencies
+from torch_repro.builds.listing import MISSING_ON_PYPI, project_files
 from torch_repro.builds.resolving import TORCH_FAMILY, OwnIndexError, Pins, Resolver, format_pins
 from torch_repro.builds.tools import ToolError, Tools
 from torch_repro.model.axis import numpy_for

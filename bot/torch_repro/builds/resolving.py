@@ -11,7 +11,7 @@ from pathlib import Path
 from packaging.version import Version
 from pypi_simple import DistributionPackage
 
-from torch_repro.builds.indexes import (
+from torch_repro.builds.listing import (
     MISSING,
     TorchWheels,
     UnreachableError,

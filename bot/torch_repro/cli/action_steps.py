@@ -12,13 +12,26 @@ from torch_repro.cli.terminal import interruptible
 from torch_repro.comment.render import render
 from torch_repro.features.triage.earlier_issues import load_failures
 from torch_repro.features.triage.stage import earlier_than
-from torch_repro.github import handover, runner
+from torch_repro.github import runner
 from torch_repro.github.client import connect, token
 from torch_repro.github.events import Skip, Trigger, parse_event
-from torch_repro.github.handover import Mistake, Request, own_history
 from torch_repro.github.own_comments import name_mistake
 from torch_repro.github.plan import Reader, plan, why_unwritable
 from torch_repro.github.publish import publish, publish_first_result, report_failure
+from torch_repro.github.runner import (
+    COMMENT,
+    FINDING,
+    LOGS,
+    MISTAKE,
+    REQUEST,
+    SCRIPT,
+    Mistake,
+    Request,
+    load,
+    own_history,
+    save,
+    save_script,
+)
 from torch_repro.github.thread import Thread
 from torch_repro.model.config import Config, GitHubSettings
 from torch_repro.model.finding import Finding
@@ -51,7 +64,7 @@ def plan_step(folder: Path, config_file: Path | None, dry_run: bool) -> None:
         print(printable(f"Nothing to run: {decision.reason}"))
         runner.set_outputs({"run": "false"})
         return
-    handover.save(folder / handover.REQUEST, decision)
+    save(folder / REQUEST, decision)
     print(f"Planned a run for {decision.report.source}")
     runner.set_outputs({"run": "true", "gpu": str(decision.wants_gpu).lower()})
 
@@ -66,8 +79,8 @@ def run_step(
     _clear(folder)
     # `publish` names the earlier issues, so this job needs no sweep's results.
     config = load_config(config_file).but(earlier=None)
-    request = handover.load(folder / handover.REQUEST, Request)
-    logs = folder / handover.LOGS
+    request = load(folder / REQUEST, Request)
+    logs = folder / LOGS
     if first_result:
         first_builds = {"bisect": False, "find_commit": False, "minimize": False}
         request = request.but(options=request.options.model_copy(update=first_builds))
@@ -80,17 +93,17 @@ def run_step(
                     request.report, request.options, own, cancellation, sandbox=sandbox, logs=logs
                 )
         except BadInputError as error:
-            handover.save(folder / handover.MISTAKE, Mistake(message=without_paths(str(error))))
+            save(folder / MISTAKE, Mistake(message=without_paths(str(error))))
             raise
         _hand_over(finding, folder, config)
 
 
 def _hand_over(finding: Finding, folder: Path, config: Config) -> None:
-    handover.save(folder / handover.FINDING, finding)
-    handover.save_script(folder / handover.SCRIPT, finding)
+    save(folder / FINDING, finding)
+    save_script(folder / SCRIPT, finding)
     runner.set_outputs(_outputs(finding, folder))
     comment = render(finding, config.templates)
-    (folder / handover.COMMENT).write_text(comment, encoding="utf-8")
+    (folder / COMMENT).write_text(comment, encoding="utf-8")
     runner.summarise(comment)
     print(comment)
 
@@ -109,18 +122,18 @@ def publish_step(
         settings = config.github
         thread = _thread(trigger, settings, dry_run)
         why_not = why_unwritable(thread)
-        if trigger.command and (folder / handover.MISTAKE).exists():
-            mistake = handover.load(folder / handover.MISTAKE, Mistake)
+        if trigger.command and (folder / MISTAKE).exists():
+            mistake = load(folder / MISTAKE, Mistake)
             if not why_not:
                 name_mistake(thread, trigger.command, mistake.message, config.templates)
             return
-        finding = handover.load(folder / handover.FINDING, Finding)
+        finding = load(folder / FINDING, Finding)
         if finding.unfinished:
             # Like a first result, it never replaces a whole one, and the issue is run again.
             if not why_not:
                 publish_first_result(finding, thread, settings, config.templates)
             raise ReproError("the run was stopped before its end")
-        request = handover.load(folder / handover.REQUEST, Request)
+        request = load(folder / REQUEST, Request)
         finding = _with_earlier_issues(finding, request, earlier or config.earlier)
         url = None
         if not why_not:
@@ -141,10 +154,10 @@ def publish_step(
 def publish_first_result_step(folder: Path, config_file: Path | None, dry_run: bool) -> None:
     """It answers no command and reports no failure, since the last step still does both."""
     trigger, url = parse_event(*runner.event()), None
-    if isinstance(trigger, Trigger) and (folder / handover.FINDING).exists():
+    if isinstance(trigger, Trigger) and (folder / FINDING).exists():
         config, finding = (
             load_config(config_file),
-            handover.load(folder / handover.FINDING, Finding),
+            load(folder / FINDING, Finding),
         )
         thread = _thread(trigger, config.github, dry_run)
         if not why_unwritable(thread):
@@ -176,9 +189,9 @@ def _with_earlier_issues(finding: Finding, request: Request, place: Path | None)
 
 def _clear(folder: Path) -> None:
     """An earlier result must never be published for this event."""
-    for name in (handover.FINDING, handover.MISTAKE, handover.COMMENT):
+    for name in (FINDING, MISTAKE, COMMENT):
         (folder / name).unlink(missing_ok=True)
-    for name in (handover.SCRIPT, handover.LOGS):
+    for name in (SCRIPT, LOGS):
         shutil.rmtree(folder / name, ignore_errors=True)
 
 
@@ -195,5 +208,5 @@ def _outputs(finding: Finding, folder: Path) -> dict[str, str]:
         "verdict": finding.verdict,
         "range": f"{came.last_good}..{came.first_bad}" if came else "",
         "gone-range": f"{went.last_bad}..{went.first_without}" if went else "",
-        "finding": str((folder / handover.FINDING).resolve()),
+        "finding": str((folder / FINDING).resolve()),
     }

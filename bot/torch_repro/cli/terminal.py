@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager
 import rich.progress
 from rich.console import Console
 
-from torch_repro.sandbox.shell import Shell, Terminal
+from torch_repro.sandbox.live import Shell, Terminal
 from torch_repro.util.cancellation import Cancellation
 from torch_repro.util.progress import Messages, Progress
 from torch_repro.util.text import printable

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from torch_repro.comment import markdown
-from torch_repro.comment.markdown import Markdown
 from torch_repro.comment.sections import Comparison
+from torch_repro.comment.templates import Markdown, code
 from torch_repro.model.axis import TORCH_REPOSITORY, is_nightly
 from torch_repro.model.finding import Finding, FoundCommit, NamedCommit
 from torch_repro.model.library import build_words
@@ -63,7 +62,7 @@ def _culprit(found: FoundCommit | None, repository: str | None) -> Culprit:
 
 def _name(one: NamedCommit, repository: str | None) -> Markdown:
     link = _pull(one.pull, repository) if one.pull else _commit(one.sha, repository)
-    return Markdown(f"{link} ({markdown.code(one.title, LONGEST_TITLE)})")
+    return Markdown(f"{link} ({code(one.title, LONGEST_TITLE)})")
 
 
 def _pull(number: int, repository: str | None) -> Markdown:

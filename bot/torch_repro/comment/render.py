@@ -10,11 +10,10 @@ from torch_repro.comment.libraries import library_part
 from torch_repro.comment.templates import fill
 from torch_repro.model.axis import is_nightly, numpy_for
 from torch_repro.model.finding import Finding, Run
-from torch_repro.model.headline import headline_of
 from torch_repro.model.library import is_checkout
 from torch_repro.model.privacy import for_publishing, private_variables, public_path
 from torch_repro.model.reading import SCRIPT_NAME
-from torch_repro.model.subject import for_display, subject_runs
+from torch_repro.model.subject import for_display, headline_of, subject_runs
 from torch_repro.util.files import environment_data
 
 

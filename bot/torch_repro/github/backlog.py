@@ -14,8 +14,7 @@ from requests.utils import parse_header_links
 
 from torch_repro.github.client import GitHubError, calling, seconds_until_spare_requests
 from torch_repro.github.gists import read_gists
-from torch_repro.github.issue_reports import SavedIssue, report_of
-from torch_repro.github.payloads import Issue
+from torch_repro.github.payloads import Issue, SavedIssue, report_of
 from torch_repro.github.thread import Thread
 from torch_repro.model.report import Reference
 from torch_repro.util.cancellation import Cancellation, CancelledError

@@ -1,8 +1,18 @@
-"""The parts of GitHub's JSON that the bot reads, in events, API answers and saved files."""
+"""The parts of GitHub's JSON that the bot reads, and the Report that an issue makes."""
 
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
+
+from torch_repro.github.commands import is_command
+from torch_repro.github.markers import is_marked
+from torch_repro.model.report import Attachment, Reference, Reply, Report
+from torch_repro.util.errors import BadInputError
+from torch_repro.util.values import first_problem
+
+# `gh` has other names for some keys than the API has.
+_ADDRESS = AliasChoices("html_url", "url")
 
 
 class Payload(BaseModel):
@@ -52,3 +62,66 @@ class Comment(Payload):
 
     def is_by(self, login: str) -> bool:
         return self.user is not None and self.user.login.casefold() == login.casefold()
+
+
+class SavedComment(Payload):
+    body: str | None = None
+    html_url: str | None = Field(None, validation_alias=_ADDRESS)
+    user: User | None = None
+
+
+class SavedIssue(Payload):
+    """An issue in a file, which may lack any key but `body`."""
+
+    body: str | None
+    title: str | None = None
+    created_at: datetime | None = Field(
+        None, validation_alias=AliasChoices("created_at", "createdAt")
+    )
+    # GitHub's own objects give just the number of comments.
+    comments: list[SavedComment | str] | int | None = None
+    number: int | None = None
+    html_url: str | None = Field(None, validation_alias=_ADDRESS)
+    state: str | None = None
+    labels: list[Label | str] | None = None
+    pull_request: object = None
+    # The gists that `fetch` has read.
+    gist_files: tuple[Attachment, ...] = ()
+
+    def report(self, source: str) -> Report:
+        listed = self.comments if isinstance(self.comments, list) else []
+        comments = (SavedComment(body=one) if isinstance(one, str) else one for one in listed)
+        return report_of(source, self, comments, self.gist_files)
+
+
+def parse_issue(text: str | bytes, source: str) -> SavedIssue:
+    try:
+        return SavedIssue.model_validate_json(text)
+    except ValidationError as error:
+        problem = first_problem(error)
+        place = "".join(f"{part}: " for part in problem.place[:1])
+        advice = "With gh, name `body` after --json" if problem.place == ("body",) else ""
+        cause = f"{source} is not a GitHub issue: {place}{problem.message}"
+        raise BadInputError(cause, advice) from error
+
+
+def report_of(
+    reference: Reference | str,
+    issue: Issue | SavedIssue,
+    comments: Iterable[Comment | SavedComment],
+    attachments: Sequence[Attachment] = (),
+) -> Report:
+    return Report(
+        title=issue.title or "",
+        body=issue.body or "",
+        created=issue.created_at.date() if issue.created_at else None,
+        replies=tuple(Reply(body=c.body or "", url=c.html_url) for c in comments if _is_reply(c)),
+        attachments=tuple(attachments),
+        source=str(reference),
+    )
+
+
+def _is_reply(comment: Comment | SavedComment) -> bool:
+    # With a personal token, only the marker tells the bot's comments from a person's.
+    from_bot = (comment.user and comment.user.is_bot) or is_marked(comment.body or "")
+    return not from_bot and not is_command(comment.body or "")

@@ -8,11 +8,10 @@ from torch_repro.github.client import GitHubError
 from torch_repro.github.commands import Help, MistakeError, parse_command
 from torch_repro.github.events import Skip, Trigger
 from torch_repro.github.gists import with_gists
-from torch_repro.github.handover import Request
-from torch_repro.github.issue_reports import report_of
 from torch_repro.github.markers import fingerprint
 from torch_repro.github.own_comments import current_state, name_mistake, reply
-from torch_repro.github.payloads import Comment, Issue
+from torch_repro.github.payloads import Comment, Issue, report_of
+from torch_repro.github.runner import Request
 from torch_repro.github.thread import Thread
 from torch_repro.model.config import GitHubSettings, Who
 from torch_repro.model.options import Options

@@ -4,9 +4,8 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from torch_repro.comment.markdown import Markdown
 from torch_repro.comment.render import render
-from torch_repro.comment.templates import fill
+from torch_repro.comment.templates import Markdown, fill
 from torch_repro.features.triage.labels import suggested_labels
 from torch_repro.github import markers
 from torch_repro.github.client import GitHubError

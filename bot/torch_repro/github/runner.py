@@ -1,15 +1,39 @@
-"""The files and the log through which a step talks to the Actions runner."""
+"""How the Action's steps talk to the runner, and pass their work on through a folder."""
 
 import os
 import secrets
+import subprocess
 import sys
+import tempfile
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Literal, TypeVar
 
+from pydantic import Field, ValidationError
+
+from torch_repro.model.finding import TEST_FILE, Finding
+from torch_repro.model.options import Options
+from torch_repro.model.reading import SCRIPT_NAME
+from torch_repro.model.report import Report
 from torch_repro.util.errors import BadInputError, ReproError, naming_a_full_disk
+from torch_repro.util.files import write_text
 from torch_repro.util.text import one_line, printable
+from torch_repro.util.values import Value, first_problem
+
+REQUEST = "request.json"
+FINDING = "finding.json"
+MISTAKE = "mistake.json"
+COMMENT = "comment.md"
+LOGS = "logs"
+SCRIPT = "script"
+# Far above a real Finding, and small enough to parse at once.
+MAX_BYTES = 32_000_000
+
+V = TypeVar("V", bound=Value)
+
+BUNDLE = "history.bundle"
 
 
 def event() -> tuple[str, bytes]:
@@ -72,3 +96,79 @@ def guarded_log() -> Iterator[None]:
         message = one_line(str(failure), 500).replace("%", "%25").replace("##[", "# #[")
         print(f"::error::{message}", flush=True)
         raise SystemExit(failure.exit_code)
+
+
+def save(path: Path, value: Value) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_text(path, value.model_dump_json(indent=2) + "\n")
+
+
+def save_script(folder: Path, finding: Finding) -> None:
+    if finding.script is None:
+        return
+    files = {**finding.files, SCRIPT_NAME: finding.script}
+    if finding.minimized and finding.minimized.test:
+        files[TEST_FILE] = finding.minimized.test
+    for name, text in files.items():
+        path = folder / name
+        if path.resolve().is_relative_to(folder.resolve()):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8")
+
+
+def load(path: Path, kind: type[V]) -> V:
+    """The file may come from the job that ran a stranger's code."""
+    if path.is_symlink() or not path.is_file():
+        raise ReproError(f"{path} is missing: the step that writes it did not finish")
+    if path.stat().st_size > MAX_BYTES:
+        raise ReproError(f"{path} is larger than {MAX_BYTES:,} bytes")
+    try:
+        return kind.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        raise ReproError(f"{path} is not a {kind.__name__}: {first_problem(error)}") from error
+
+
+class Request(Value):
+    schema_version: Literal[1] = Field(default=1, alias="schema")
+    report: Report
+    options: Options
+    fingerprint: str = Field(pattern=r"^[0-9a-f]{16}$")
+    # A GPU may be used, and the script asks for one.
+    wants_gpu: bool = False
+
+
+class Mistake(Value):
+    """In place of a Finding: the request asks for what does not exist, such as torch 9.9."""
+
+    message: str
+
+
+@contextmanager
+def own_history(folder: Path) -> Iterator[Path | None]:
+    """From the bundle that the workflow handed over, or else the job's checkout.
+
+    A bundle holds commits and nothing else, so no token of the job that made it comes with it.
+    """
+    bundle = folder / BUNDLE
+    if not bundle.is_file():
+        workspace = Path(os.environ.get("GITHUB_WORKSPACE", "."))
+        yield workspace.resolve() if (workspace / ".git").exists() else None
+        return
+    with tempfile.TemporaryDirectory(prefix="torch-repro-history-") as clone:
+        _git("clone", "--quiet", "--bare", str(bundle.resolve()), clone)
+        # Only for the links to pull requests.
+        server, name = (os.environ.get(one) for one in ("GITHUB_SERVER_URL", "GITHUB_REPOSITORY"))
+        if server and name:
+            _git("-C", clone, "remote", "set-url", "origin", f"{server}/{name}")
+        # The folder is uploaded again with the result.
+        bundle.unlink()
+        yield Path(clone)
+
+
+def _git(*arguments: str) -> None:
+    try:
+        subprocess.run(["git", *arguments], check=True, capture_output=True, text=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        said = getattr(error, "stderr", None) or str(error)
+        advice = "The runner needs git, and the checkout `fetch-depth: 0`"
+        raise ReproError(f"cannot open {BUNDLE}: {said.strip()}", advice) from error

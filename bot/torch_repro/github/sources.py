@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from torch_repro.github.issue_reports import SavedIssue, parse_issue
+from torch_repro.github.payloads import SavedIssue, parse_issue
 from torch_repro.model.finding import Finding
 from torch_repro.model.report import Report, parse_reference
 from torch_repro.reading.case_file import case_report

@@ -8,8 +8,7 @@ from urllib.parse import quote, urlsplit
 from github import Github
 
 from torch_repro.github.client import MOVED, GitHubError, api_url, calling, connect
-from torch_repro.github.issue_reports import report_of
-from torch_repro.github.payloads import Comment, Issue
+from torch_repro.github.payloads import Comment, Issue, report_of
 from torch_repro.model.report import Reference, Report, parse_reference
 from torch_repro.util.errors import BadInputError
 

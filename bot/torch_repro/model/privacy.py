@@ -9,10 +9,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from torch_repro.model.finding import Finding
-from torch_repro.util.text import (
-    without_credentials,
-    without_paths,
-)
+from torch_repro.util.text import without_credentials, without_paths
 
 Model = TypeVar("Model", bound=BaseModel)
 

@@ -11,10 +11,9 @@ from packaging.version import Version
 
 from torch_repro.builds.bytecode import WITHOUT_PREFIX, bytecode_recipe
 from torch_repro.builds.gpus import Gpu, cuda_version, unfit_reason
-from torch_repro.builds.indexes import TorchWheels
 from torch_repro.builds.installer import BuildRequest, Installer, commit_of
 from torch_repro.builds.interpreters import Interpreters
-from torch_repro.builds.listing import python_preference, usable_pythons
+from torch_repro.builds.listing import TorchWheels, python_preference, usable_pythons
 from torch_repro.builds.store import Recipe, Store
 from torch_repro.builds.tools import Tools
 from torch_repro.model.config import Limits

@@ -1,9 +1,12 @@
-"""A started sandbox, which runs the attempts of one report one after another."""
+"""A started sandbox, which runs one report's attempts in turn, or a shell."""
 
+import base64
+import json
 import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
@@ -12,7 +15,6 @@ from torch_repro.model.config import Limits
 from torch_repro.model.options import PROTECTED_VARIABLE
 from torch_repro.sandbox.backend import MB, Backend, Channel, Environment
 from torch_repro.sandbox.harness import REPLY_PREFIX
-from torch_repro.sandbox.shell import Shell, Terminal
 from torch_repro.source.messages import says_the_same
 from torch_repro.source.replacements import replaced, replacements
 from torch_repro.source.tracebacks import quoted_errors
@@ -26,6 +28,42 @@ LARGEST_REPLY = 16 * MB
 
 # Held during each attempt, for what sandboxes cannot use at the same time.
 Turn = Callable[[], AbstractContextManager[None]]
+
+
+class Terminal(NamedTuple):
+    rows: int
+    columns: int
+
+
+class Shell:
+    """Both ways go lines of JSON, since Docker's stream cannot be closed in one direction."""
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel, self._lock = channel, threading.Lock()
+        # Known once the output has ended.
+        self.exit_code = 1
+
+    def send(self, **message: object) -> None:
+        with self._lock, suppress(OSError, ValueError):
+            self._channel.send(json.dumps(message).encode() + b"\n")
+
+    def type(self, keys: bytes) -> None:
+        """No keys mean the end of the input."""
+        self.send(keys=base64.b64encode(keys).decode())
+
+    def output(self) -> Iterator[bytes]:
+        received = b""
+        for chunk in self._channel.chunks:
+            *lines, received = (received + chunk).split(b"\n")
+            for line in lines:
+                if not line.startswith(REPLY_PREFIX.encode()):
+                    yield line + b"\r\n"
+                    continue
+                message = json.loads(line.removeprefix(REPLY_PREFIX.encode()))
+                if "exit_code" in message:
+                    self.exit_code = message["exit_code"]
+                    return
+                yield base64.b64decode(message["output"])
 
 
 class LiveSandbox:

@@ -10,7 +10,7 @@ from datetime import date
 from pathlib import Path
 from typing import Literal
 
-from torch_repro.github.issue_reports import SavedIssue, parse_issue
+from torch_repro.github.payloads import SavedIssue, parse_issue
 from torch_repro.github.sources import issue_texts, only_issue, report_in
 from torch_repro.model.report import Report, lasting_source, parse_reference
 from torch_repro.sweep.model import State

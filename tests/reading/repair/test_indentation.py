@@ -1,6 +1,6 @@
 import pytest
 
-from torch_repro.reading.repair.indentation import restore_indentation
+from torch_repro.reading.repair.paste_damage import restore_indentation
 
 PROGRAMS = {
     "class": """class Net(Base):

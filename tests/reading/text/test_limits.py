@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.reading.reports import SCRIPT, reading
-from torch_repro.reading.text.limits import MAX_CHARACTERS, MAX_LINES
+from torch_repro.reading.read import MAX_CHARACTERS, MAX_LINES
 from torch_repro.source.syntax import parse
 from torch_repro.util.errors import BadInputError
 

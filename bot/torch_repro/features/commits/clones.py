@@ -8,8 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from torch_repro.builds.git import Git, GitHistory
-from torch_repro.builds.sealing import SIZE_FILE
-from torch_repro.builds.store import GB, Recipe, Store
+from torch_repro.builds.store import GB, SIZE_FILE, Recipe, Store
 from torch_repro.builds.tools import ToolError
 from torch_repro.model.config import URL
 from torch_repro.util.cancellation import Cancellation

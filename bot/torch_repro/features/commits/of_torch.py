@@ -8,8 +8,7 @@ from dataclasses import replace
 from torch_repro.builds.git import GitHistory
 from torch_repro.builds.tools import ToolError
 from torch_repro.features.commits.clues import Clues, best_lines, odds_of
-from torch_repro.features.commits.overlays import native_paths, overlaid_paths
-from torch_repro.features.commits.runs import CommitRuns
+from torch_repro.features.commits.runs import CommitRuns, native_paths, overlaid_paths
 from torch_repro.features.commits.searching import (
     OTHER_FAILURE,
     Candidate,

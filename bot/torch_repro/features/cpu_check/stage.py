@@ -11,7 +11,7 @@ from torch_repro.runner.executor import Executor
 from torch_repro.runner.probes import make_attempt
 from torch_repro.search.known_failure import Variant
 from torch_repro.search.runs import run_of
-from torch_repro.source.cpu import move_to_cpu
+from torch_repro.source.devices import move_to_cpu
 
 CUDA_ONLY = {"passes": True, "same_failure": False}
 

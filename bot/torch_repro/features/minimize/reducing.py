@@ -7,19 +7,21 @@ from functools import cache
 from itertools import islice
 
 from torch_repro.features.minimize.passes import (
+    Change,
     annotations,
     inlined,
     items,
     lighter,
     operands,
     parameters,
+    rewritten,
     single,
+    size,
     stretches,
     unused,
     unwrapped,
     weight,
 )
-from torch_repro.features.minimize.trees import Change, rewritten, size
 from torch_repro.source.names import is_excerpt, undefined_names
 from torch_repro.source.syntax import parse
 

@@ -1,18 +1,71 @@
-"""Drafts a pytest file for a minimized script, and says how to tell that a draft works. Pure.
+"""Drafts a pytest file for a minimized script, and says how to tell that a draft works."""
 
-No draft uses a fixture, so that it can be checked in the script's own environment, without pytest.
-"""
-
+import ast
 import re
-from collections.abc import Callable, Iterator
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from torch_repro.checks import failures, printed
 from torch_repro.checks.failures import RaisedWith
-from torch_repro.features.minimize import regression_sources as sources
 from torch_repro.model.attempt import Observation, Spec
 from torch_repro.model.finding import LOG_LABELS, TEST_FILE, Symptom
-from torch_repro.model.reading import Repro
+from torch_repro.model.reading import SCRIPT_NAME, Repro
+from torch_repro.source.syntax import Import, is_main_guard, parse
+
+# The messages of the tests' own assertions.
+SHOWS, MISSING = "the reported failure shows", "the right output is missing"
+DIFFERS = "the output differs from eager mode"
+NO_OUTPUT = f"assert not output, {SHOWS!r}"
+DRAWS_NUMBERS = re.compile(r"rand|normal|uniform|[dD]ropout|multinomial|bernoulli|\bnn\.[A-Z]")
+
+APART = '''\
+import os
+import pathlib
+import signal
+import subprocess
+import sys
+import tempfile
+
+FILES = {{
+{files}
+}}
+
+
+def run(**variables):
+    """In a process of its own, as the failure was seen."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name, text in FILES.items():
+            path = pathlib.Path(folder, name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8")
+        done = subprocess.run(
+            [sys.executable, {arguments}],
+            cwd=folder,
+            env={{**os.environ, {env}**variables}},
+            capture_output=True,
+            errors="replace",
+        )
+    assert done.returncode >= 0, signal.Signals(-done.returncode).name
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
+'''
+AGAINST_EAGER = r"""
+
+def values(text):
+    for word, number in (("True", "1"), ("False", "0"), ("None", "nan")):
+        text = text.replace(word, number)
+    number = r"(?<![\w.])-?(?:\d+\.?\d*(?:e[-+]?\d+)?|nan\b|inf\b)"
+    return [float(one) for one in re.findall(number, text)]
+
+
+def test_regression():
+    compiled, eager = values(run().stdout), values(run(TORCHDYNAMO_DISABLE="1").stdout)
+    assert len(compiled) == len(eager) and all(
+        repr(a) == repr(b) or math.isclose(a, b, rel_tol={relative}, abs_tol={absolute})
+        for a, b in zip(compiled, eager)
+    ), {message!r}
+"""
 
 PASSED = "the regression test passed"
 CALLER = f"import test_regression\ntest_regression.test_regression()\nprint({PASSED!r})\n"
@@ -21,6 +74,121 @@ SEED = 1
 # What differs from run to run, or is quoted differently in a log.
 UNSTEADY = re.compile(r"\S*[\d/\\]\S*|: |\.\.\.|…")
 SHORTEST_PHRASE, MOST_EXPECTED_LINES = 8, 10
+
+
+@dataclass(frozen=True)
+class Keeper:
+    """Code around the script's statements, which leaves the text to check in `output`."""
+
+    imports: str = ""
+    # Its last line is `pass`, which the statements replace.
+    before: str = "pass"
+    after: str = ""
+
+
+KEEP_NOTHING = Keeper()
+KEEP_OUTPUT = Keeper(
+    "import contextlib\nimport io",
+    "with contextlib.redirect_stdout(io.StringIO()) as printed:\n    pass",
+    "output = printed.getvalue()",
+)
+KEEP_WARNINGS = Keeper(
+    "import warnings",
+    "with warnings.catch_warnings(record=True) as warned:\n"
+    "    warnings.simplefilter('always')\n    pass",
+    "output = ' '.join(str(one.message) for one in warned)",
+)
+KEEP_BREAKS = Keeper(
+    "from torch._dynamo.utils import counters",
+    "counters.clear()\npass",
+    "output = ' '.join(counters['graph_break'])",
+)
+
+
+def forbidding(phrase: str) -> str:
+    return f"assert {phrase!r} not in output, {SHOWS!r}"
+
+
+def expecting(lines: Sequence[str]) -> str:
+    return "\n".join(f"assert {line!r} in output.splitlines(), {MISSING!r}" for line in lines)
+
+
+def in_place(repro: Repro, keeper: Keeper = KEEP_NOTHING, check: str = "") -> str | None:
+    """The script as the body of the test. None if it needs a module or a process of its own."""
+    tree = parse(_seeded(repro.script))
+    if tree is None or repro.files or repro.env or repro.processes:
+        return None
+    imports, statements = _split(tree)
+    if not statements or any(map(_needs_a_module, statements)):
+        return None
+    around = ast.parse(keeper.before).body
+    innermost = around[-1].body if isinstance(around[-1], ast.With) else around
+    innermost[-1:] = statements
+    (function,) = ast.parse("def test_regression(): pass").body
+    assert isinstance(function, ast.FunctionDef)
+    function.body = [*around, *ast.parse(f"{keeper.after}\n{check}").body]
+    heading = dict.fromkeys([*keeper.imports.splitlines(), *map(ast.unparse, imports)])
+    return "\n\n\n".join(filter(None, ("\n".join(heading), ast.unparse(function)))) + "\n"
+
+
+def apart(repro: Repro, check: str = "") -> str:
+    """The script in a process of its own, so that a crash does not end pytest."""
+    body = f"done = run()\noutput = done.stdout + done.stderr\n{check}" if check else "run()"
+    return f"{_runner(repro)}\n\ndef test_regression():\n{textwrap.indent(body, '    ')}\n"
+
+
+def against_eager(repro: Repro, relative: float, absolute: float) -> str:
+    # Or Inductor draws other random numbers than eager mode.
+    same_draws = "import torch._inductor.config\ntorch._inductor.config.fallback_random = True\n"
+    if DRAWS_NUMBERS.search(repro.script):
+        repro = repro.but(script=same_draws + repro.script)
+    test = AGAINST_EAGER.format(relative=relative, absolute=absolute, message=DIFFERS)
+    runner = _runner(repro).replace("import signal", "import re\nimport signal", 1)
+    return f"import math\n{runner}{test}"
+
+
+def _runner(repro: Repro) -> str:
+    files = {SCRIPT_NAME: _seeded(repro.script), **repro.files}
+    torchrun = ["-m", "torch.distributed.run", f"--nproc_per_node={repro.processes}"]
+    arguments = [*(torchrun if repro.processes else ()), SCRIPT_NAME]
+    return APART.format(
+        files="\n".join(f"    {name!r}: {_literal(text)}," for name, text in files.items()),
+        arguments=", ".join(map(repr, arguments)),
+        env="".join(f"{name!r}: {value!r}, " for name, value in repro.env.items()),
+    )
+
+
+def _literal(text: str) -> str:
+    is_plain = text.replace("\n", "").isprintable() and not re.search(r'"""|\\|"$', text)
+    return f'"""\\\n{text}"""' if is_plain else repr(text)
+
+
+def _seeded(script: str) -> str:
+    """The sandbox seeds torch for a script, and pytest does not."""
+    tree = parse(script)
+    if tree is None or "manual_seed" in script or not DRAWS_NUMBERS.search(script):
+        return script
+    imports, statements = _split(tree, unguard=False)
+    heading = dict.fromkeys([*map(ast.unparse, imports), "import torch"])
+    return "\n".join([*heading, "torch.manual_seed(0)", *map(ast.unparse, statements), ""])
+
+
+def _split(tree: ast.Module, *, unguard: bool = True) -> tuple[list[ast.stmt], list[ast.stmt]]:
+    """The leading imports, and the rest. A later import may depend on what comes before it."""
+    count = next((at for at, one in enumerate(tree.body) if not isinstance(one, Import)), None)
+    rest = tree.body[count:] if count is not None else []
+    blocks = (
+        one.body if unguard and isinstance(one, ast.If) and is_main_guard(one) else [one]
+        for one in rest
+    )
+    return tree.body[:count], [statement for block in blocks for statement in block]
+
+
+def _needs_a_module(statement: ast.stmt) -> bool:
+    return any(
+        isinstance(node, ast.Global) or (isinstance(node, ast.alias) and node.name == "*")
+        for node in ast.walk(statement)
+    )
 
 
 @dataclass(frozen=True)
@@ -44,11 +212,11 @@ def drafts(
     """The plainest first. `bad` and `good` are runs of the repro's script."""
     if bad.uncaught:
         words = failures.from_thrown(bad.uncaught, repro.script).words_signature
-        yield from _drafts(sources.in_place(repro), shows=lambda seen: _raised(seen) == words)
+        yield from _drafts(in_place(repro), shows=lambda seen: _raised(seen) == words)
     if bad.signal or bad.exit_code:
         sign = bad.signal or _phrase(summary, bad.stdout + bad.stderr)
         if sign:
-            yield from _drafts(sources.apart(repro), shows=_asserting(sign))
+            yield from _drafts(apart(repro), shows=_asserting(sign))
     elif symptom == "wrong_output":
         yield from _of_wrong_output(repro, bad, good)
     else:
@@ -58,13 +226,13 @@ def drafts(
 def _of_wrong_output(repro: Repro, bad: Observation, good: Observation | None) -> Iterator[Draft]:
     if repro.traits.compiles:
         tolerance = printed.tolerance_for(repro.script, bad.stdout)
-        yield Draft(sources.against_eager(repro, *tolerance), _asserting(sources.DIFFERS))
+        yield Draft(against_eager(repro, *tolerance), _asserting(DIFFERS))
     wrong = bad.stdout.splitlines()
     right = [line for line in (good.stdout.splitlines() if good else ()) if line not in wrong]
     if right:
-        check = sources.expecting(right[:MOST_EXPECTED_LINES])
-        texts = sources.in_place(repro, sources.KEEP_OUTPUT, check), sources.apart(repro, check)
-        yield from _drafts(*texts, shows=_asserting(sources.MISSING))
+        check = expecting(right[:MOST_EXPECTED_LINES])
+        texts = in_place(repro, KEEP_OUTPUT, check), apart(repro, check)
+        yield from _drafts(*texts, shows=_asserting(MISSING))
 
 
 def _of_logged(
@@ -73,16 +241,16 @@ def _of_logged(
     """A graph break, a warning, or an exception that the script catches and prints."""
     if symptom == "graph_break":
         # Stronger than looking for its words, which change from release to release.
-        none_at_all = sources.in_place(repro, sources.KEEP_BREAKS, sources.NO_OUTPUT)
-        yield from _drafts(none_at_all, shows=_asserting(sources.SHOWS))
+        none_at_all = in_place(repro, KEEP_BREAKS, NO_OUTPUT)
+        yield from _drafts(none_at_all, shows=_asserting(SHOWS))
     text = summary.removeprefix(LOG_LABELS.get(symptom or "exception", ""))
     if phrase := _phrase(text, "\n".join((bad.stdout, bad.stderr, *bad.graph_breaks))):
-        keeper = {"graph_break": sources.KEEP_BREAKS, "warning": sources.KEEP_WARNINGS}
-        check = sources.forbidding(phrase)
-        in_place = sources.in_place(repro, keeper.get(symptom or "", sources.KEEP_OUTPUT), check)
+        keeper = {"graph_break": KEEP_BREAKS, "warning": KEEP_WARNINGS}
+        check = forbidding(phrase)
+        kept = in_place(repro, keeper.get(symptom or "", KEEP_OUTPUT), check)
         if symptom == "graph_break":
             repro = repro.but(env={"TORCH_LOGS": "graph_breaks"} | repro.env)
-        yield from _drafts(in_place, sources.apart(repro, check), shows=_asserting(sources.SHOWS))
+        yield from _drafts(kept, apart(repro, check), shows=_asserting(SHOWS))
 
 
 def _drafts(*texts: str | None, shows: Callable[[Observation], bool]) -> Iterator[Draft]:

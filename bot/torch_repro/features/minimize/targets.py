@@ -1,31 +1,205 @@
-"""From a finished inquiry: the script to shrink, and what it must keep doing on which builds."""
+"""The script to shrink, and what each shorter one must keep doing on which builds."""
 
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Literal, NamedTuple, Protocol
 
 from packaging.version import Version
 
 from torch_repro.checks import printed
-from torch_repro.checks.behaviour import observe
+from torch_repro.checks.behaviour import Behaviour, observe
+from torch_repro.checks.excerpts import one_line
+from torch_repro.checks.failures import Failure
 from torch_repro.checks.model import Judgement
 from torch_repro.checks.wrong_output import DiffersFromEager, PrintsQuote
-from torch_repro.features.minimize import predicates
-from torch_repro.features.minimize.predicates import (
-    SIGNS,
-    FailurePredicate,
-    Mismatch,
-    Quoted,
-    SameSignature,
-    Test,
-)
+from torch_repro.features.minimize.passes import statement_at
 from torch_repro.features.minimize.reducing import StoppedError
-from torch_repro.features.minimize.trees import statement_at
-from torch_repro.model.attempt import Observation
+from torch_repro.model.attempt import SCRIPT, Observation
 from torch_repro.model.case import History
+from torch_repro.model.finding import Symptom
 from torch_repro.model.reading import Repro
 from torch_repro.search.evidence import Evidence, is_flaky, is_unseedable
 from torch_repro.search.known_failure import KnownFailure
 from torch_repro.source import messages
 from torch_repro.source.syntax import parse
+
+Mode = Literal["as_written", "eager"]
+# Runs the script in question on one build. Runs are dear, so a test asks only for what it needs.
+Runner = Callable[[Mode], Observation]
+Test = Callable[[str, Runner], bool]
+
+
+class Sign(NamedTuple):
+    """What a shorter script must keep. The build stays the same, so nothing may be reworded."""
+
+    words: tuple[str, ...]
+    how: str = ""
+    classes: tuple[str, ...] = ()
+    place: str = ""
+    statement: str = ""
+
+
+# Each with its text, which tells which of them the search meant.
+Signs = dict[Sign, str]
+
+
+def _exceptions(behaviour: Behaviour) -> Signs:
+    if behaviour.uncaught:
+        return _raised("uncaught", behaviour.uncaught, behaviour.script)
+    found = [
+        *(("caught", one) for one in behaviour.caught),
+        *(("written", one) for one in behaviour.written),
+    ]
+    return {
+        sign: text
+        for how, one in found
+        for sign, text in _raised(how, one, behaviour.script).items()
+    }
+
+
+def _raised(how: str, failure: Failure, script: str) -> Signs:
+    # Only installed files keep their names and lines from run to run.
+    origin = failure.origin
+    place = f"{origin.file}:{origin.line}" if origin and origin.file.startswith("/opt/") else ""
+    own = [frame for frame in failure.frames if frame.file == SCRIPT]
+    words = failure.words_signature.words
+    # Almost any damage to the script would fail its own check too.
+    is_vague = failure.is_own_check or not (words or place)
+    statement = statement_at(script, own[-1].line) if own and is_vague else ""
+    return {Sign(words, how, failure.classes, place, statement): failure.summary}
+
+
+def _by_words(texts: Iterable[str]) -> Signs:
+    return {
+        Sign(messages.words(messages.unwrapped(text)[0])[: messages.QUOTED_WORDS]): one_line(text)
+        for text in texts
+    }
+
+
+SIGNS: dict[Symptom, Callable[[Behaviour], Signs]] = {
+    "exception": _exceptions,
+    "crash": lambda seen: {Sign((one,)): f"killed by {one}" for one in seen.signals},
+    # Dynamo's counters come first: they need no logging, which a forked attempt lacks.
+    "graph_break": lambda seen: _by_words(
+        one.reason for one in (*seen.counted_breaks, *seen.logged_breaks)
+    ),
+    "warning": lambda seen: _by_words(one.reason.partition("\n")[0] for one in seen.warnings),
+}
+
+
+class FailurePredicate(Protocol):
+    def shows(self, script: str, run: Runner) -> bool: ...
+
+    def passing(self, original: str, good: Observation) -> Test:
+        """The test for a good build, on which the original script gave `good`."""
+
+
+def passes_eagerly(_script: str, run: Runner) -> bool:
+    return run("eager").ran_through
+
+
+@dataclass(frozen=True)
+class SameSignature:
+    """An exception, a crash, a graph break or a warning."""
+
+    symptom: Symptom
+    signature: Sign
+
+    def shows(self, script: str, run: Runner) -> bool:
+        seen = run("as_written")
+        ended_well = seen.ran_through or self.symptom in ("exception", "crash")
+        return (
+            ended_well
+            and not seen.limit
+            and self.signature in SIGNS[self.symptom](observe(seen, script))
+        )
+
+    def passing(self, original: str, good: Observation) -> Test:
+        signatures = SIGNS[self.symptom]
+        harmless = signatures(observe(good, original)).keys() - {self.signature}
+
+        def test(script: str, run: Runner) -> bool:
+            seen = run("as_written")
+            return seen.ran_through and signatures(observe(seen, script)).keys() <= harmless
+
+        return test
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """A statement prints other values than with compilation off."""
+
+    statement: str
+    compiled: tuple[str, ...]
+    eager: tuple[str, ...]
+
+    def shows(self, script: str, run: Runner) -> bool:
+        if self.statement not in script:
+            return False
+        texts = _printed_by(self.statement, script, run("as_written"))
+        texts = {line: text for line, text in texts.items() if outline(text) == self.compiled}
+        eager = _printed_by(self.statement, script, run("eager")) if texts else {}
+        lines = [
+            line
+            for line in texts.keys() & eager.keys()
+            if outline(eager[line]) == self.eager
+            and _compare(script, texts[line], eager[line]) == "differ"
+        ]
+        # What differs between two eager runs too is noise.
+        again = _printed_by(self.statement, script, run("eager")) if lines else {}
+        return any(again.get(line) == eager[line] for line in lines)
+
+    def passing(self, original: str, good: Observation) -> Test:
+        def test(script: str, run: Runner) -> bool:
+            texts = _printed_by(self.statement, script, run("as_written"))
+            eager = _printed_by(self.statement, script, run("eager")) if texts else {}
+            return bool(texts) and all(
+                _compare(script, text, eager.get(line, "")) == "agree"
+                for line, text in texts.items()
+            )
+
+        return test
+
+
+@dataclass(frozen=True)
+class Quoted:
+    """Statements print what the report quotes, to the digit."""
+
+    texts: Mapping[str, list[list[str]]]
+
+    @classmethod
+    def of(cls, statements: list[str], script: str, seen: Observation) -> "Quoted":
+        texts = {one: _printed_by(one, script, seen).values() for one in statements}
+        return cls({one: list(map(printed.tokens, text)) for one, text in texts.items()})
+
+    def shows(self, script: str, run: Runner) -> bool:
+        if not all(statement in script for statement in self.texts):
+            return False
+        seen = run("as_written")
+        return seen.ran_through and self == Quoted.of(list(self.texts), script, seen)
+
+    def passing(self, original: str, good: Observation) -> Test:
+        return Quoted.of(list(self.texts), original, good).shows
+
+
+def outline(text: str) -> tuple[str, ...]:
+    """Finite numbers are left out: they change whenever a random call goes."""
+    tokens = ("0" if token.lstrip("-")[0].isdigit() else token for token in printed.tokens(text))
+    return tuple(token for token, _ in groupby(tokens))
+
+
+def sites(seen: Observation) -> dict[int, str]:
+    """The output of a run that ended well, by the line that printed it."""
+    return seen.printed_by_line() if seen.ran_through else {}
+
+
+def _printed_by(statement: str, script: str, seen: Observation) -> dict[int, str]:
+    return {at: text for at, text in sites(seen).items() if statement_at(script, at) == statement}
+
+
+def _compare(script: str, text: str, reference: str) -> str:
+    return printed.compare(text, reference, printed.tolerance_for(script, text))
 
 
 @dataclass(frozen=True)
@@ -84,7 +258,7 @@ def choose_target(known: KnownFailure | None, history: History) -> Target:
         repro,
         Demand(version, failure.shows, seen),
         tuple(good),
-        Demand(version, predicates.passes_eagerly, seen) if also_eager else None,
+        Demand(version, passes_eagerly, seen) if also_eager else None,
         checks or isinstance(failure, Quoted),
         is_unseedable(case, evidence.candidate),
     )
@@ -115,10 +289,10 @@ def _failure(
         ]
         if exact or alike:
             return SameSignature(symptom, (exact or alike)[0])
-    texts = predicates.sites(seen)
+    texts = sites(seen)
     if eager and (lines := [one.line for one in judgement.of_kind(DiffersFromEager)]):
         line = min(lines)
-        outlines = map(predicates.outline, (texts[line], predicates.sites(eager)[line]))
+        outlines = map(outline, (texts[line], sites(eager)[line]))
         return Mismatch(statement_at(script, line), *outlines)
     quotes = [one.text for one in judgement.of_kind(PrintsQuote)]
     quoted = [

@@ -6,8 +6,7 @@ from fnmatch import fnmatchcase
 
 from torch_repro.model.config import LabelSuggestions, Sign
 from torch_repro.model.finding import SAW_THE_FAILURE, Finding
-from torch_repro.model.headline import headline_of
-from torch_repro.model.subject import searched_library, subject_ranges
+from torch_repro.model.subject import headline_of, searched_library, subject_ranges
 from torch_repro.util.files import environment_data
 
 # A commit that touches more parts than this says little about any of the others.

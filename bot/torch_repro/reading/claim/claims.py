@@ -8,7 +8,7 @@ from typing import Self
 from torch_repro.model.claim import Claim, Complaint, GraphBreak, QuotedError, Quotes, Wording
 from torch_repro.reading.claim import phrases, symptom_words
 from torch_repro.reading.claim.errors import sorted_errors
-from torch_repro.reading.claim.outputs import Outputs, outputs_of
+from torch_repro.reading.claim.quotations import Outputs, outputs_of
 from torch_repro.reading.claim.symptom_words import complaint_named_in, says
 from torch_repro.reading.text.posts import Post
 from torch_repro.source import logs

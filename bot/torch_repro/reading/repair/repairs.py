@@ -30,7 +30,7 @@ from torch_repro.reading.scripts.commands import Launch
 from torch_repro.reading.scripts.drafts import Draft
 from torch_repro.reading.scripts.packages import AllowList
 from torch_repro.source import devices, traits
-from torch_repro.source.cpu import move_to_cpu
+from torch_repro.source.devices import move_to_cpu
 from torch_repro.source.names import is_excerpt, reached_nodes, undefined_names
 from torch_repro.source.replacements import Replacement, replaced, replacements
 from torch_repro.source.syntax import parse, syntax_problem

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from torch_repro.reading.claim import phrases
 from torch_repro.reading.claim.accused import accuses
 from torch_repro.reading.claim.claims import ReportText
-from torch_repro.reading.claim.outputs import outputs_of
+from torch_repro.reading.claim.quotations import outputs_of
 from torch_repro.reading.scripts.candidates import FoundRepro
 from torch_repro.reading.text.blocks import Block
 from torch_repro.reading.text.posts import FORM_TEXT, Post
