@@ -74,4 +74,4 @@ def test_the_tables_of_flags_are_those_of_the_commands():
     commands = typer.main.get_command(app).commands
     shared = documented_flags("commands.md", "Flags of run")
     assert {*flags(commands["run"])} == {*flags(commands["minimize"])} == shared
-    assert {*flags(commands["sweep"])} == shared | documented_flags("sweeping.md", "Flags of sweep")
+    assert {*flags(commands["sweep"])} == shared | documented_flags("commands.md", "Flags of sweep")
