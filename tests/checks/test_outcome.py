@@ -12,7 +12,7 @@ from tests.search.world import (
 )
 from torch_repro.checks.excerpts import excerpt
 from torch_repro.checks.judge import judge
-from torch_repro.checks.model import Confirmed, JudgeInput
+from torch_repro.checks.model import Confirmed, JudgeInput, confirmed_by
 from torch_repro.model.attempt import Observation
 from torch_repro.model.claim import Claim, QuotedError
 from torch_repro.model.reading import Repro
@@ -27,7 +27,7 @@ def judged(seen, claim=QUOTED, after=None, repro=REPRO):
     if after:
         first = judge(JudgeInput(repro, claim, after))
         assert first.outcome == "same_failure"
-        confirmed = Confirmed(frozenset({first.symptom}), first.signatures, first.bystanders)
+        confirmed = confirmed_by([first])
     return judge(JudgeInput(repro, claim, seen, confirmed=confirmed))
 
 
@@ -245,7 +245,7 @@ GUARDED = (
 @pytest.mark.parametrize(("reached", "outcome"), [((1, 3), "passes"), ((1, 5), "inconclusive")])
 def test_a_pass_must_run_the_line_that_failed_on_another_build(reached, outcome):
     seen = Observation(exit_code=0, reached=reached)
-    failed = raising("RuntimeError", MESSAGE, line=3)
+    failed = raising("RuntimeError", MESSAGE, line=3).but(reached=(1, 2, 3))
     assert judged(seen, after=failed, repro=Repro(script=GUARDED)).outcome == outcome
 
 

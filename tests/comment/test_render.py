@@ -1,6 +1,5 @@
 import shlex
 
-import cmarkgfm
 import pytest
 
 from tests.comment.samples import BY_VERDICT, ERROR, finding, run
@@ -80,20 +79,21 @@ def test_first_line(found, line):
 
 
 @pytest.mark.parametrize("verdict", Verdict.__args__)
-def test_three_source_lines_render_as_three_lines(verdict):
+def test_the_answer_is_one_line_and_the_runs_fold_away(verdict):
     for found in (BY_VERDICT[verdict], Finding(verdict=verdict)):
-        head = render(found).split("\n\n")[0]
-        assert len(head.splitlines()) == 3
-        assert cmarkgfm.github_flavored_markdown_to_html(head).count("<br />") == 2
+        comment = render(found)
+        assert len(comment.split("\n\n")[0].splitlines()) == 1
+        assert "Builds run" not in comment.partition("<details>")[0]
+        assert "\n\n\n" not in comment
 
 
-def test_evidence_and_changes():
-    lines = [line.rstrip() for line in render(BY_VERDICT["fixed"]).splitlines()]
-    assert lines[1] == f"Observed on 2.13.0: `{ERROR}`, as reported."
-    assert lines[2] == (
+def test_evidence_and_repairs():
+    paragraphs = render(BY_VERDICT["fixed"]).split("\n\n")
+    assert paragraphs[1] == f"Observed on 2.13.0: `{ERROR}`, as reported."
+    assert (
         "Ran the report's script on the CPU in Docker. "
         "Changes: moved to the CPU; added `import math`."
-    )
+    ) in paragraphs
 
 
 def table(found):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from torch_repro.checks.behaviour import observe
 from torch_repro.model import attempt
 from torch_repro.sandbox.harness import SCRIPT, WORK
 
@@ -101,3 +102,49 @@ def test_importing_torch_leaves_the_collector_as_the_script_set_it(start):
 
 def test_the_bot_knows_where_the_harness_puts_the_script():
     assert (attempt.WORK, attempt.SCRIPT) == (WORK, SCRIPT)
+
+
+DEEP = """\
+def main(flag):
+    if flag:
+        return
+    print("never")
+def graph(x):
+    return x
+compile_it = lambda f: f
+compile_it(graph)(1)
+main(True)
+import os
+os.abort()
+"""
+
+
+def test_the_lines_that_ran_outlast_a_crash_and_leave_out_what_may_be_compiled(start):
+    assert start()(DEEP, trace_output=True).reached == (1, 2, 3, 5, 7, 8, 9, 10, 11)
+
+
+def test_a_child_that_crashes_in_silence_is_seen(start):
+    child = "[sys.executable, '-c', 'import os; os.abort()'], capture_output=True"
+    seen = start()(f"import subprocess, sys\nsubprocess.run({child})", trace_output=True)
+    assert observe(seen, "").signals == ["SIGABRT"]
+
+
+@pytest.mark.parametrize(
+    ("script", "is_stalled"),
+    [
+        ("import time\ntime.sleep(99)", True),
+        ("def f():\n    while True:\n        x = 1\nf()", False),
+    ],
+)
+def test_a_script_that_stalls_is_told_from_one_that_works(start, script, is_stalled):
+    seen = start()(script, seconds=2, trace_output=True)
+    assert (seen.limit, observe(seen, script).is_stalled) == ("time", is_stalled)
+
+
+def test_memory_can_be_filled(start):
+    run = start()
+    script = (
+        "import ctypes\nc = ctypes.CDLL(None)\nc.malloc.restype = ctypes.c_void_p\n"
+        "print(ctypes.string_at(c.malloc(9000), 99)[-1])"
+    )
+    assert [run(script, memory_fill=fill).stdout for fill in (0, 127)] == ["0\n", "127\n"]

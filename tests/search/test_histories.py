@@ -237,4 +237,9 @@ def test_the_floor_gives_way_to_a_named_build():
     first = next_step(case_of(versions, good="1.13"), {})
     assert [probe.version for probe in first.probes] == ["1.13.1", "2.6.0"]
     finding, _ = play(case_of(versions), spelled("F" * 14, versions))
-    assert finding.runs[0].torch == "2.0.1"
+    assert finding.runs[0].torch == "2.0.0"
+
+
+def test_a_regression_within_the_oldest_line_gets_its_range():
+    finding, _ = play(case_of(), spelled("." + "F" * 11))
+    assert ranges(finding) == (("2.0.0", "2.0.1"), None)

@@ -113,6 +113,8 @@ def _settled(finding: Finding) -> Iterator[str]:
         yield f"came in between {came.last_good} and {came.first_bad}"
     if gone := finding.gone:
         yield f"went away between {gone.last_bad} and {gone.first_without}"
+    if not (finding.introduced or finding.gone):
+        yield from (f"changes between {one.before} and {one.after}" for one in finding.changes)
     for verb, found in (
         ("came in", finding.commits.introduced),
         ("went away", finding.commits.gone),

@@ -148,7 +148,7 @@ class Installer:
                 layers["triton"] = use(self._pinned("triton", OTHER_GPU, pins, wanted, python))
             layers["torch"] = torch
             additions = wanted.additions
-            if wanted.packages:
+            if wanted.packages or additions.dependencies:
                 kind: ObstacleKind = "library" if additions.exact else "package"
                 layers["extras"] = use(self._extras(wanted, pins, python), kind)
             if source := additions.source:
@@ -215,7 +215,7 @@ class Installer:
             f"{name}-{version}" if name in plan.exact else name
             for name, version in sorted(wanted.packages.items())
         )
-        label = f"{'+'.join(named)[:60]}-for-{build.version}"
+        label = f"{'+'.join(named)[:60] or 'dependencies'}-for-{build.version}"
         inputs = [self.torch_recipe(wanted).name, asdict(plan), as_of]
         if build.variant != PYPI or build.date is None:
             # Release 0.1.0 gave these builds a torchvision or torchaudio made for another.

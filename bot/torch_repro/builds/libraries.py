@@ -47,6 +47,7 @@ class PackagePlan:
     # Installed without their dependencies, because a checkout declares its own.
     bare: dict[str, str]
     is_checkout: bool
+    dependencies: dict[str, str]
 
     @property
     def has_versions(self) -> bool:
@@ -72,6 +73,7 @@ def plan_packages(
         {name: version for name, version in versions.items() if name not in TORCH_FAMILY},
         bare,
         source is not None,
+        dict(additions.dependencies),
     )
 
 
@@ -87,6 +89,12 @@ def resolve_packages(
     def resolve(kept: Pins) -> dict[str, str]:
         wanted = [*plan.requirements, *format_pins(kept).splitlines()]
         day = as_of if kept or plan.is_checkout else resolver.build.date
+        if plan.dependencies:
+            loose = replace(resolver, preferred={**torchs, **plan.dependencies})
+            return (
+                loose.resolve([numpy, *(plan.dependencies.keys() & torchs), *wanted], None)
+                | plan.bare
+            )
         try:
             resolved = resolver.resolve([*format_pins(torchs).splitlines(), *wanted], day)
         except OwnIndexError:

@@ -22,6 +22,16 @@ WARNING = re.compile(
 WARNING_LINES = 4
 # How torchrun tells of a worker that was killed.
 WORKER_SIGNAL = re.compile(r"Signal \d+ \((SIG\w+)\) received by PID")
+# What Python writes as a child of the script dies.
+FATAL_ERRORS = {
+    "Segmentation fault": "SIGSEGV",
+    "Aborted": "SIGABRT",
+    "Floating": "SIGFPE",
+    "Bus error": "SIGBUS",
+    "Illegal instruction": "SIGILL",
+}
+# A slow compile is not a hang.
+STILL_COMPILING = re.compile(r"/_inductor/(?:codecache|cpp_builder|async_compile|cpu_vec_isa)\.py")
 
 
 @dataclass(frozen=True)
@@ -54,6 +64,29 @@ class Behaviour:
     def raised(self) -> list[Failure]:
         return [*self.caught, *filter(None, [self.uncaught])]
 
+    @cached_property
+    def errors(self) -> list[Failure]:
+        """All that surfaced anywhere, each once. The one that ended the script is first."""
+        raised = [*filter(None, [self.uncaught]), *self.caught]
+        if self.uncaught:
+            return raised
+        # Torch logs errors that it has handled, and those name no line of the script.
+        has_failed = self.seen.exit_code and not raised
+        logged = (
+            one for one in self.written if has_failed or (one.line and one.line in self.script)
+        )
+        return [
+            *raised,
+            *(one for one in logged if not any(one.kind in other.classes for other in raised)),
+        ]
+
+    @property
+    def is_stalled(self) -> bool:
+        """At the time limit, it had long stopped getting anywhere."""
+        seen = self.seen
+        is_busy = seen.stalled_seconds is not None and seen.stalled_seconds < seen.seconds / 2
+        return seen.limit == "time" and not (is_busy or STILL_COMPILING.search(seen.stderr))
+
     @property
     def every_error(self) -> Iterator[Failure]:
         """Also each cause of an error, by itself."""
@@ -65,7 +98,13 @@ class Behaviour:
     @cached_property
     def signals(self) -> list[str]:
         """The one that killed the script, or else those that killed its workers."""
-        return [self.seen.signal] if self.seen.signal else WORKER_SIGNAL.findall(self.seen.output)
+        if self.seen.signal:
+            return [self.seen.signal]
+        stderr = self.seen.stderr
+        fatal = [
+            name for text, name in FATAL_ERRORS.items() if f"Fatal Python error: {text}" in stderr
+        ]
+        return WORKER_SIGNAL.findall(self.seen.output) or fatal
 
     @cached_property
     def logged_breaks(self) -> list[LogRecord]:

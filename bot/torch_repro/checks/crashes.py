@@ -6,7 +6,7 @@ from torch_repro.source.messages import says_the_same
 
 
 def judge_crash(given: JudgeInput) -> Judgement | None:
-    if given.seen.ran_through or not given.behaviour.signals:
+    if not given.behaviour.signals:
         return None
     signal = given.behaviour.signals[0]
     claim, stderr = given.claim, given.seen.stderr

@@ -1,24 +1,21 @@
 """Finds the reason, if there is one, why a clean exit does not rule the failure out."""
 
-import ast
 import re
 
 from torch_repro.checks import printed
-from torch_repro.checks.excerpts import source_line
 from torch_repro.checks.failures import RaisedAt
 from torch_repro.checks.model import JudgeInput, Judgement
 from torch_repro.checks.printed import values_in
+from torch_repro.checks.reach import may_have_been_left_out, missed_line, skipped_work
 from torch_repro.model.claim import Complaint
 from torch_repro.model.finding import Question
 from torch_repro.source.replacements import replacements
-from torch_repro.source.syntax import is_main_guard, parse
-from torch_repro.source.top_level import does_work, lines_of, top_statements
 
 NO_TEST_RAN = re.compile(
     r"^Ran 0 tests|^Ran (\d+) tests? .*\n\nOK \(skipped=\1\)|^(?:no tests ran|\d+ skipped) in ",
     re.MULTILINE,
 )
-ABOUT_MACHINE = re.compile(r"available|version|count|sys\.|environ|cuda")
+SOME_SKIPPED = re.compile(r"\b\d+ skipped\b.* in \d|^OK \(.*skipped=", re.MULTILINE)
 # Modules draw their weights, and even a seed gives other numbers on another build or device.
 BY_CHANCE = re.compile(r"rand|normal|uniform|\bnn\.[A-Z]|empty|time\b")
 
@@ -28,46 +25,6 @@ def doubt_about_pass(given: JudgeInput) -> Judgement | None:
         None if given.confirmed else _doubt_while_failure_is_unseen(given)
     )
     return found and Judgement("inconclusive", found[0], question=found[1])
-
-
-def skipped_work(given: JudgeInput) -> list[int]:
-    """The top-level work after the last that was done: an early exit or an `if` left it out."""
-    tree, reached = parse(given.repro.script), given.seen.reached
-    if tree is None or reached is None:
-        return []
-    working = [one.lineno for one in top_statements(tree.body) if does_work(one)]
-    last = max((line for line in working if line in reached), default=0)
-    return [line for line in working if line > last and not _is_alternative(tree, line, last)]
-
-
-def _is_alternative(tree: ast.Module, line: int, done: int) -> bool:
-    """It is the `else` of the work that was done, or runs only if a comparison goes wrong."""
-    return any(
-        done in lines_of([node]) or not _asks_machine(node)
-        for node in ast.walk(tree)
-        if isinstance(node, ast.If) and line in lines_of([node]) and not is_main_guard(node)
-    )
-
-
-def _asks_machine(branch: ast.If) -> bool:
-    return bool(ABOUT_MACHINE.search(ast.unparse(branch.test)))
-
-
-def _skipped_failure(given: JudgeInput) -> int | None:
-    """The line that failed on another build, if an `if` about the machine left it out here."""
-    tree, reached = parse(given.repro.script), given.seen.reached
-    if tree is None or reached is None:
-        return None
-    failed = {one.line for one in given.confirmed.of_kind(RaisedAt)}
-    branches = [one for one in ast.walk(tree) if isinstance(one, ast.If) and _asks_machine(one)]
-    skipped = (
-        one.lineno
-        for one in top_statements(tree.body)
-        if one.lineno in lines_of(branches) - set(reached)
-        and not isinstance(one, ast.Raise)
-        and any(source_line(given.repro.script, line) in failed for line in lines_of([one]))
-    )
-    return next(skipped, None)
 
 
 def _prints_unexpected_values(given: JudgeInput) -> bool:
@@ -88,10 +45,12 @@ def _doubt_about_any_pass(given: JudgeInput) -> tuple[str, Question] | None:
     failing = "\n".join(one.line for one in given.confirmed.of_kind(RaisedAt))
     if any(one.name in seen.replaced and one.is_named_in(failing) for one in replacements()):
         return "it ran, but the API that failed is gone and was replaced", "version"
-    if skipped := skipped_work(given):
-        return f"it ended without reaching line {skipped[0]}", "whole_script"
-    if line := _skipped_failure(given):
+    if line := missed_line(given):
         return f"it ran, but left out line {line}, which fails on another build", "whole_script"
+    if skipped := skipped_work(given.behaviour):
+        return f"it ended without reaching line {skipped[0]}", "whole_script"
+    if may_have_been_left_out(given):
+        return "it ran, but a check of the version may have left out what fails", "whole_script"
     if _prints_unexpected_values(given):
         return "the error is gone, but it does not print what the report expects", "expected_output"
     return None
@@ -101,6 +60,8 @@ def _doubt_while_failure_is_unseen(given: JudgeInput) -> tuple[str, Question] | 
     claim, repro, seen = given.claim, given.repro, given.seen
     if not repro.traits.exercises:
         return "the script is incomplete, or never uses what it defines", "whole_script"
+    if SOME_SKIPPED.search(seen.output):
+        return "it ran, but some of its tests were skipped", "whole_script"
     if repro.role.differs:
         return "it ran, but it is not all that the reporter ran", "whole_script"
     is_measured = claim.names_complaint

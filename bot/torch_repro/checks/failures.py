@@ -25,6 +25,23 @@ WRAPPERS = frozenset({
 })  # fmt: skip
 # Dynamo raises these on purpose, and may cite the very error that it used to crash with.
 REFUSALS = frozenset({"Unsupported", "UserError"})
+# The compiler itself has failed.
+INTERNAL = frozenset({
+    "BackendCompilerFailed", "CppCompileError", "InductorError", "InternalTorchDynamoError",
+    "LoweringException",
+})  # fmt: skip
+COMPILER_FILE = re.compile(r"/torch/(?:_dynamo|_inductor|_functorch|_?export|_subclasses|fx)/")
+# Python raises these where code is wrong. No library chooses them to refuse an argument.
+ACCIDENTS = frozenset({
+    "AttributeError", "ImportError", "KeyError", "ModuleNotFoundError", "NameError",
+    "OverflowError", "RecursionError", "StopIteration", "SystemError", "UnboundLocalError",
+    "ZeroDivisionError",
+})  # fmt: skip
+PYTHONS_WORDS = re.compile(
+    r"unsupported operand|' object (?:is not|has no|cannot|does not)|values to unpack|NoneType"
+    r"|(?:list|tuple|string) ind(?:ex|ices)|missing \d+ required positional|takes .*positional arg"
+    r"|got an unexpected keyword|math domain|invalid literal|not supported between instances"
+)
 
 
 @dataclass(frozen=True)
@@ -69,6 +86,29 @@ class Failure:
     @property
     def is_own_check(self) -> bool:
         return self.classes[-1:] == ("AssertionError",) and "assert" in self.line.lower()
+
+    @property
+    def is_internal(self) -> bool:
+        """Torch itself takes it for a bug."""
+        if self.kind in REFUSALS or any("ImportError" in one for one in self.chain):
+            return False
+        in_compiler = self.origin and COMPILER_FILE.search(self.origin.file)
+        return bool(
+            INTERNAL.intersection(self.classes)
+            or "INTERNAL ASSERT FAILED" in self.chain[0]
+            or (in_compiler and self.kind == "AssertionError")
+        )
+
+    @property
+    def is_accident(self) -> bool:
+        return self.kind in ACCIDENTS or bool(PYTHONS_WORDS.search(self.summary))
+
+    @property
+    def is_deliberate(self) -> bool:
+        """A library refuses something, and says what."""
+        is_scripts = self.is_raised_by_script or self.is_own_check
+        has_a_sentence = len(self.words_signature.words) >= 3
+        return has_a_sentence and not (self.is_internal or self.is_accident or is_scripts)
 
     @property
     def has_words(self) -> bool:
@@ -121,6 +161,29 @@ def written_in(output: str) -> list[Failure]:
     """The errors that a test runner, a worker or a logger wrote out."""
     stack = tuple(map(int, SCRIPT_LINE.findall(output)))
     return [replace(from_quote(one, excerpt(output)), stack=stack) for one in quoted_errors(output)]
+
+
+def is_same_error(a: Failure, b: Failure) -> bool:
+    """For two that were observed. Other words for one cause are no other error."""
+    places = (a.stack[:1], b.stack[:1]) if a.frames and b.frames else ()
+    if a.kind != b.kind or len({*places}) > 1 or a.is_internal != b.is_internal:
+        return False
+    origins = {
+        one.origin and (one.origin.file.rpartition("/")[2], one.origin.name) for one in (a, b)
+    }
+    is_in_library = a.origin and a.origin.file != SCRIPT
+    return bool(is_in_library and len(origins) == 1) or shares_words(a, b.words_signature)
+
+
+def shares_words(failure: Failure, other: RaisedWith) -> bool:
+    a, b = set(failure.words_signature.words), set(other.words)
+    return a == b or len(a & b) > len(a | b) * messages.RELATED
+
+
+def is_in_text(failure: Failure, text: str) -> bool:
+    """Its class and the start of its message stand there, in whatever form."""
+    message = messages.unwrapped(failure.messages[-1])[0]
+    return any(name in text for name in failure.classes) and messages.is_within(message, text)
 
 
 def compare(quotes: Iterable[QuotedError], seen: Failure) -> Literal["same", "reworded"] | None:

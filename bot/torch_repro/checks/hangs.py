@@ -5,17 +5,9 @@ import re
 
 from torch_repro.checks.excerpts import excerpt
 from torch_repro.checks.model import Check, JudgeInput, Judgement, cannot_run
+from torch_repro.checks.obstacles import LIMITS
 from torch_repro.model.finding import Obstacle
 
-LIMITS = {
-    "time": "the time limit",
-    "memory": "the memory limit",
-    "processes": "the limit on processes",
-    "disk": "the disk limit",
-    "output": "the limit on output",
-}
-# A slow compile is not a hang.
-STILL_COMPILING = re.compile(r"/_inductor/(?:codecache|cpp_builder|async_compile|cpu_vec_isa)\.py")
 NUMBER = r"[0-9]+(?:_[0-9]+)*(?:\.[0-9]*)?(?:e-?[0-9]+)?"
 # Python's, or a shell's.
 SLEEP = re.compile(rf"\bsleep[( ] *({NUMBER}(?: *\* *{NUMBER})*)")
@@ -28,9 +20,11 @@ def judge_limit(given: JudgeInput) -> Judgement | None:
     limit = LIMITS[seen.limit]
     if seen.limit == "time" and _sleeps_long(given):
         limit += ", most of which it asks to sleep"
-    elif seen.limit == "time" and given.claim.hangs and not STILL_COMPILING.search(seen.stderr):
+    elif given.claim.hangs and given.behaviour.is_stalled:
         summary = f"still running after {seen.seconds:.0f} s"
         return Judgement("same_failure", summary, excerpt(seen.stderr), "hang")
+    elif given.claim.hangs and seen.limit == "time":
+        limit += ", while it was still at work"
     return cannot_run(Obstacle(kind="limit", subject=limit))
 
 

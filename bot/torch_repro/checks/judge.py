@@ -9,7 +9,8 @@ from torch_repro.checks.hangs import HANG
 from torch_repro.checks.logs import GRAPH_BREAK, WARNED
 from torch_repro.checks.memory import MEMORY
 from torch_repro.checks.missing_error import MISSING_ERROR
-from torch_repro.checks.model import Check, JudgeInput, Judgement, Runs, cannot_run
+from torch_repro.checks.model import Check, JudgeInput, Judgement, Runs, Sighting, cannot_run
+from torch_repro.checks.named import judge_named
 from torch_repro.checks.obstacles import refused_by_gpu, skipped_on_gpu
 from torch_repro.checks.recompiles import RECOMPILATION
 from torch_repro.checks.speed import SLOWDOWN
@@ -20,11 +21,15 @@ from torch_repro.model.claim import Claim
 from torch_repro.model.finding import Symptom
 from torch_repro.model.reading import Repro
 from torch_repro.source.measuring import watchable_loops
+from torch_repro.source.own_verdicts import exits_by_itself
+from torch_repro.source.traits import allocates
 
 CHECKS = (
     EXCEPTION, CRASH, HANG, GRAPH_BREAK, WARNED, WRONG_OUTPUT, MISSING_ERROR, RECOMPILATION, MEMORY,
     SLOWDOWN,
 )  # fmt: skip
+# As floats these are zero and 3e38, so no sum of them can hide which one it was given.
+MEMORY_FILLS = (0x7F, 0x00)
 
 
 def checks_for(claim: Claim) -> list[Check]:
@@ -55,9 +60,32 @@ def runs_for(claim: Claim, repro: Repro) -> Runs:
 def judge(given: JudgeInput) -> Judgement:
     if obstacle := refused_by_gpu(given):
         return cannot_run(obstacle)
-    judgement = _by_symptoms(given)
-    if judgement.outcome != "same_failure" and (obstacle := skipped_on_gpu(given)):
+    judgement = judge_named(given) or _by_exit_status(given) or _by_symptoms(given)
+    if judgement.outcome == "same_failure":
+        sighting = Sighting(given.behaviour, judgement.error, given.eager_behaviour)
+        return replace(judgement, sighting=sighting)
+    if obstacle := skipped_on_gpu(given):
         return cannot_run(obstacle)
+    return judgement
+
+
+def _by_exit_status(given: JudgeInput) -> Judgement | None:
+    """For a script whose own check ends in 0 where the bug shows, and otherwise in a failure."""
+    seen, script = given.seen, given.repro.script
+    failing = [one.behaviour.seen for one in given.confirmed.sightings]
+    if (
+        seen.uncaught
+        or not (seen.exit_code and failing)
+        or any(one.exit_code != 0 for one in failing)
+    ):
+        return None
+    if not all(exits_by_itself(script, one.reached) for one in (seen, *failing)):
+        return None
+    clean = replace(given, seen=seen.but(exit_code=0))
+    judgement = _by_symptoms(clean)
+    if judgement.symptom == "wrong_output" and judgement.outcome == "other_failure":
+        passes = Judgement("passes", "the script's own check finds no bug")
+        return doubt_about_pass(clean) or passes
     return judgement
 
 
@@ -65,7 +93,7 @@ def _by_symptoms(given: JudgeInput) -> Judgement:
     # The first to decide speaks for an attempt that did not run through.
     checks = sorted(checks_for(given.claim), key=lambda check: not check.comes_first)
     decided = filter(None, (check.judge(given) for check in checks))
-    if not given.seen.ran_through:
+    if not given.seen.ran_through or given.behaviour.signals:
         return next(decided)
     made, confirmed = list(decided), given.confirmed
     if made and made[0].symptom == "missing_error":
@@ -73,8 +101,12 @@ def _by_symptoms(given: JudgeInput) -> Judgement:
         return made[0]
     eager_runs = max((judgement.eager_runs for judgement in made), default=0)
     same = [judgement for judgement in made if judgement.outcome == "same_failure"]
-    # Once the failure is known, only doubts of its own kind stand in the way of a pass.
-    relevant = [one for one in made if not confirmed or one.symptom in confirmed.symptoms]
+    if not same and confirmed and made and made[0].outcome == "passes" and given.behaviour.errors:
+        # The error that was asked for has taken the failure's place, and so has its output.
+        made = [one for one in made if one.symptom != "wrong_output"]
+    # Once the failure is known, only an error, or a doubt of its own kind, is in a pass's way.
+    kinds = {*confirmed.symptoms, "exception", None}
+    relevant = [one for one in made if not confirmed or one.symptom in kinds]
     doubts = [
         one for one in (*relevant, doubt_about_pass(given)) if one and one.outcome != "passes"
     ]
@@ -99,8 +131,12 @@ def spec_for(repro: Repro, claim: Claim, probe: Probe) -> Spec:
         env=env,
         processes=repro.processes,
         # Where nothing is compared, a new seed shows what was luck.
-        seed=0 if runs.one_seed or is_eager else probe.repeat,
+        seed=probe.repeat if probe.mode == "as_written" and not runs.one_seed else 0,
         trace_output=True,
+        has_libraries=bool({*repro.packages} - {"pytest", "numpy", "expecttest"}),
+        memory_fill=MEMORY_FILLS[probe.repeat % 2]
+        if probe.mode == "twin" and allocates(repro.script)
+        else None,
         eager_random=compares_values(claim, repro),
         replaceable=repro.replaceable,
         reported_errors=tuple(error.message for error in claim.errors if repro.replaceable),

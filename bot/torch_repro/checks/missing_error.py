@@ -5,23 +5,18 @@ import re
 from dataclasses import dataclass, replace
 
 from torch_repro.checks import obstacles
-from torch_repro.checks.doubts import NO_TEST_RAN, doubt_about_pass, skipped_work
+from torch_repro.checks.doubts import NO_TEST_RAN, doubt_about_pass
 from torch_repro.checks.excerpts import excerpt, one_line
 from torch_repro.checks.failures import Failure, Signature
 from torch_repro.checks.model import Check, JudgeInput, Judgement, at_accused_lines
+from torch_repro.checks.reach import skipped_work
 from torch_repro.model.claim import Complaint
 from torch_repro.source.syntax import parse
 from torch_repro.source.top_level import compiled_statements, does_work, lines_of, top_statements
 from torch_repro.source.traits import only_wraps
 
-# Such an error is a bug of its own, and not the check that the reporter asks for.
-ACCIDENTS = frozenset({"InternalTorchDynamoError", "NameError", "NotImplementedError"})
-
-
 DEMANDS_ERROR = re.compile(r"\bassertRaises\w*\(|\braises\(")
 DEMAND_FAILED = re.compile(r"(?:AssertionError|Failed): (?:.{0,80} not raised|DID NOT RAISE).*")
-# An error under these leaves no trace in the run.
-HIDES_ERRORS = re.compile(r"\bsuppress\(|\bsubprocess\b|\b(?:Thread|Process)\(")
 
 
 @dataclass(frozen=True)
@@ -89,8 +84,9 @@ def _judge(
     is_hidden = not errors and any(
         isinstance(node, ast.Try) and not lines_of([node]) & set(reached) for node in ast.walk(tree)
     )
-    is_whole = given.seen.uncaught or not (skipped_work(given) or NO_TEST_RAN.search(output))
-    is_hidden = is_hidden or bool(HIDES_ERRORS.search(given.repro.script))
+    is_whole = given.seen.uncaught or not (
+        skipped_work(given.behaviour) or NO_TEST_RAN.search(output)
+    )
     is_theirs = given.repro.traits.exercises and not given.other_device
     if not (done and is_whole and is_theirs and (given.anchoring or known)) or is_hidden:
         summary = "it ran, but nothing shows that the statement in question got through"
@@ -117,8 +113,9 @@ def _is_at(error: Failure, statement: ast.stmt) -> bool:
 
 
 def _is_accident(error: Failure) -> bool:
+    """Such an error is a bug of its own, and not the check that the reporter asks for."""
     is_ours = obstacles.environment_obstacle(error) or obstacles.lacks_api(error)
-    is_internal = not ACCIDENTS.isdisjoint(error.classes) or "INTERNAL ASSERT" in error.summary
+    is_internal = error.is_internal or error.kind in ("NameError", "NotImplementedError")
     return bool(is_ours or is_internal or error.is_raised_by_script or error.is_own_check)
 
 

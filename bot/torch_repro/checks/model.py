@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from torch_repro.checks.behaviour import Behaviour, observe
 from torch_repro.checks.excerpts import one_line
-from torch_repro.checks.failures import Signature
+from torch_repro.checks.failures import Failure, Signature
 from torch_repro.model.attempt import Measure, Observation
 from torch_repro.model.claim import Claim
 from torch_repro.model.finding import Obstacle, Outcome, QuantityKind, Question, Symptom
@@ -23,6 +23,17 @@ class Quantity(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Sighting:
+    """An attempt that showed the reported failure."""
+
+    behaviour: Behaviour
+    # The reported error. None for a failure of another kind.
+    error: Failure | None = None
+    # The same attempt with compilation off.
+    eager: Behaviour | None = None
+
+
+@dataclass(frozen=True)
 class Judgement:
     outcome: Outcome
     summary: str = ""
@@ -33,6 +44,9 @@ class Judgement:
     # What identifies the failure, and what else happened in the same run.
     signatures: frozenset[Signature] = frozenset()
     bystanders: frozenset[Signature] = frozenset()
+    # The error that was judged and, for the reported failure, the whole attempt.
+    error: Failure | None = None
+    sighting: Sighting | None = None
     # The script uses a part of torch that this build lacks.
     missing_api: bool = False
     # How many runs with compilation off it takes to judge this one.
@@ -57,6 +71,7 @@ class Confirmed:
     symptoms: frozenset[Symptom] = frozenset()
     signatures: frozenset[Signature] = frozenset()
     bystanders: frozenset[Signature] = frozenset()
+    sightings: tuple[Sighting, ...] = ()
 
     def __bool__(self) -> bool:
         return bool(self.symptoms)
@@ -73,7 +88,9 @@ class JudgeInput:
     # The same script on the same build with compilation off; None for a run that did not start.
     eager: tuple[Observation | None, ...] = ()
     confirmed: Confirmed = field(default_factory=Confirmed)
-    # The report quotes nothing, so what this build shows may be taken for what it means.
+    # The reporter ran the script on this build.
+    at_home: bool = False
+    # No build showed what the report quotes, so what this one shows may be what it means.
     anchoring: bool = False
     # The run is not on the kind of device that the report is about.
     other_device: bool = False
@@ -83,6 +100,10 @@ class JudgeInput:
     @property
     def behaviour(self) -> Behaviour:
         return observe(self.seen, self.repro.script)
+
+    @property
+    def eager_behaviour(self) -> Behaviour | None:
+        return observe(self.eager[0], self.repro.script) if self.eager and self.eager[0] else None
 
 
 @dataclass(frozen=True)
@@ -120,3 +141,15 @@ def at_accused_lines(repro: Repro) -> str:
     """For `Check.looks_for`. More than three lines would say nothing."""
     lines = repro.role.accused
     return f" at line {' or '.join(map(str, lines))}" if 0 < len(lines) <= 3 else ""
+
+
+def confirmed_by(judgements: Iterable[Judgement]) -> Confirmed:
+    same = [judgement for judgement in judgements if judgement.outcome == "same_failure"]
+    # Output is the weakest evidence, and counts only where there is no other.
+    same = [judgement for judgement in same if judgement.symptom != "wrong_output"] or same
+    return Confirmed(
+        frozenset(judgement.symptom for judgement in same if judgement.symptom),
+        frozenset().union(*(judgement.signatures for judgement in same)),
+        frozenset().union(*(judgement.bystanders for judgement in same)),
+        tuple(dict.fromkeys(one.sighting for one in same if one.sighting)),
+    )

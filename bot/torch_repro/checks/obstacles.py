@@ -8,6 +8,13 @@ from torch_repro.model.attempt import SCRIPT
 from torch_repro.model.finding import Obstacle, ObstacleKind
 from torch_repro.source.names import undefined_names
 
+LIMITS = {
+    "time": "the time limit",
+    "memory": "the memory limit",
+    "processes": "the limit on processes",
+    "disk": "the disk limit",
+    "output": "the limit on output",
+}
 # Checked before any comparison: a report may quote the same error for a reason of its own.
 # The subject is the first group of the match, or else the text given here.
 SIGNS: tuple[tuple[ObstacleKind, str, str], ...] = (
@@ -163,3 +170,19 @@ def _is_on_gpu(given: JudgeInput) -> bool:
 
 def _lacking(need: str) -> Obstacle:
     return Obstacle(kind="hardware", subject=need)
+
+
+def obstacle_to_comparing(given: JudgeInput) -> Obstacle | None:
+    """Why an attempt says nothing about its build, whatever the claim is."""
+    behaviour, limit = given.behaviour, given.seen.limit
+    if limit and not behaviour.is_stalled:
+        return Obstacle(kind="limit", subject=LIMITS[limit])
+    errors = behaviour.errors[:1]
+    own = (script_obstacle(error) for error in errors)
+    found = (
+        refused_by_gpu(given),
+        skipped_on_gpu(given),
+        *map(environment_obstacle, errors),
+        *(one for one in own if one and one.kind != "undefined_name"),
+    )
+    return next(filter(None, found), None)

@@ -2,19 +2,22 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 # These differ between two right answers.
 INCIDENTAL = re.compile(
     r"grad_fn=<\w*>|device='[\w:]*'|0x[0-9a-f]+|\btorch\.|\bnp\.\w+(?=\()"
-    r"|\b[12]\.\d+\.\d+\S*"
+    r"|\b\d+\.\d+\.\d+\S*"
 )
 TOKEN = re.compile(r"[A-Za-z_]\w*|-?inf\b|-?\d+\.?\d*(?:e[-+]?\d+)?")
 TOKEN_OR_BRACKET = re.compile(rf"{TOKEN.pattern}|[\[\]{{}}]|^\(\)$")
 NUMBER = re.compile(r"-?(?:\d|inf$)|nan$")
 FRACTION = re.compile(r"-?\d+\.\d*(?:e[-+]?\d+)?")
+ZERO = re.compile(r"-?0\.0*(?:e[-+]?0+)?")
+MODULE = re.compile(r"\b[a-z_]+\.(?=[A-Za-z])")
+SPAN = re.compile(r"`([^`]+)`")
 FAULT = re.compile(r"(?<!=)\b(?:False|nan)\b")
 NAMED_VALUE = re.compile(r"True|False|None|bool|b?float\d+\w*|u?int\d+|complex\d+")
 
@@ -38,7 +41,7 @@ def tokens(text: str) -> list[str]:
 
 
 def values(text: str) -> list[str]:
-    return [token for token in tokens(text) if _is_value(token)]
+    return [token for token in tokens(text) if is_value(token)]
 
 
 def tolerance_for(*texts: str) -> Tolerance:
@@ -49,9 +52,9 @@ def compare(a: str, b: str, tolerance: Tolerance) -> Literal["agree", "differ", 
     """`unclear` where the words or the number of lines differ, and not plainly a value."""
     if a.count("\n") != b.count("\n") or "FakeTensor" in a + b:
         return "unclear"
-    if not _all_close(values(a), values(b), tolerance):
+    if not all_close(values(a), values(b), tolerance):
         return "differ"
-    return "agree" if _all_close(tokens(a), tokens(b), tolerance) else "unclear"
+    return "agree" if all_close(tokens(a), tokens(b), tolerance) else "unclear"
 
 
 def shows(output: str, quoted: str) -> bool:
@@ -59,7 +62,7 @@ def shows(output: str, quoted: str) -> bool:
     wanted = [line for line in map(_with_brackets, quoted.split("\n")) if line]
     printed = iter(map(_with_brackets, output.split("\n")))
     return bool(wanted) and all(
-        any(_all_close(line, other, (0, 0)) for other in printed) for line in wanted
+        any(all_close(line, other, (0, 0)) for other in printed) for line in wanted
     )
 
 
@@ -70,9 +73,48 @@ def shows_apart_from_chance(output: str, quoted: str) -> bool:
     )
 
 
+def is_quoted_in(line: str, text: str) -> bool:
+    """A short line counts only as a whole line of the text, where chance would not put it."""
+    wanted = _with_brackets(line)
+    return shows(text, line) if len(wanted) < 3 else _holds(_with_brackets(text), wanted)
+
+
+def grants(wish: str, new: str, old: str) -> bool:
+    """Whether only the new output is what a sentence says that it should be."""
+
+    def plain(text: str) -> list[str]:
+        return _with_brackets(MODULE.sub("", text).lower())
+
+    def fits(output: str) -> bool:
+        if spans := SPAN.findall(wish):
+            return any(_ends_a_line(plain, output, span) for span in spans[:1])
+        wanted, shown = values(wish), iter(values(output))
+        if len(wanted) < 2 or "[" in wish:
+            return _ends_a_line(values, output, wish)
+        return all(any(_close(one, it, SINGLE_PRECISION) for it in shown) for one in wanted)
+
+    return fits(new) and not fits(old)
+
+
+def _ends_a_line(split: Callable[[str], list[str]], output: str, wanted: str) -> bool:
+    """After a label, if any, and with no other value before it."""
+    end = split(wanted)
+    lines = (split(line.rpartition(": ")[2]) for line in (*output.splitlines(), output))
+    return any(ends_with(one, end) and not any(map(is_value, one[: -len(end)])) for one in lines)
+
+
+def differ_in_sign_of_zero(a: str, b: str) -> bool:
+    pairs = zip(values(a), values(b), strict=False)
+    return any(ZERO.fullmatch(x) and ZERO.fullmatch(y) and x[0] != y[0] for x, y in pairs)
+
+
+def _holds(whole: Sequence[str], part: Sequence[str]) -> bool:
+    return any(all_close(whole[at : at + len(part)], part, (0, 0)) for at in range(len(whole)))
+
+
 def ends_with(shown: Sequence[str], quoted: Sequence[str]) -> bool:
     """For values. A label before them may hold a number of its own."""
-    return bool(quoted) and _all_close(shown[-len(quoted) :], quoted, (0, 0))
+    return bool(quoted) and all_close(shown[-len(quoted) :], quoted, (0, 0))
 
 
 def includes(shown: Sequence[str], wanted: Sequence[str], tolerance: Tolerance) -> bool:
@@ -85,11 +127,11 @@ def _with_brackets(line: str) -> list[str]:
     return TOKEN_OR_BRACKET.findall(INCIDENTAL.sub(" ", line))
 
 
-def _is_value(token: str) -> bool:
+def is_value(token: str) -> bool:
     return bool(NUMBER.match(token) or NAMED_VALUE.fullmatch(token))
 
 
-def _all_close(a: Sequence[str], b: Sequence[str], tolerance: Tolerance) -> bool:
+def all_close(a: Sequence[str], b: Sequence[str], tolerance: Tolerance) -> bool:
     return len(a) == len(b) and all(_close(x, y, tolerance) for x, y in zip(a, b, strict=True))
 
 

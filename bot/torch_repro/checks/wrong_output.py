@@ -9,6 +9,7 @@ from torch_repro.checks import printed
 from torch_repro.checks.excerpts import one_line, source_line
 from torch_repro.checks.failures import Signature
 from torch_repro.checks.model import Check, JudgeInput, Judgement, Runs
+from torch_repro.checks.named import is_quoted
 from torch_repro.checks.printed import values_in
 from torch_repro.model.attempt import Observation
 from torch_repro.model.claim import Claim
@@ -71,7 +72,12 @@ def judge_unclaimed_output(given: JudgeInput) -> Judgement | None:
     if not (given.repro.traits.compiles and given.seen.prints):
         return None
     judgement = judge_output(given)
-    if judgement.outcome == "same_failure" and not given.claim.may_mean_values:
+    differing = [given.seen.printed_by_line()[line] for line in _against_eager(given).differ]
+    lines = [line for text in differing for line in text.splitlines()]
+    is_meant = (
+        given.claim.may_mean_values or given.confirmed or is_quoted(lines, given.claim, given.repro)
+    )
+    if judgement.outcome == "same_failure" and not is_meant:
         summary = f"the reported failure did not show, but {judgement.summary}"
         return Judgement(
             "inconclusive", summary, eager_runs=judgement.eager_runs, question="failure"
@@ -102,7 +108,8 @@ def _judge(given: JudgeInput, comparison: Comparison) -> Judgement:
     confirmed = given.confirmed
     sites = {DiffersFromEager(line) for line in comparison.differ}
     # What compiled and eager runs both print is the control's output, not the bug's.
-    quotes = set() if comparison.agrees else _quotes_shown(given, given.seen)
+    is_mute = comparison.agrees or given.claim.wording.may_illustrate
+    quotes = set() if is_mute else _quotes_shown(given, given.seen)
     if comparison.unclear and not sites:
         quotes |= _quotes_only_when_compiled(given)
     known_sites, known_quotes = confirmed.of_kind(DiffersFromEager), confirmed.of_kind(PrintsQuote)
@@ -124,6 +131,11 @@ def _judge(given: JudgeInput, comparison: Comparison) -> Judgement:
     if any(printed.shows(given.seen.stdout, block) for block in _outputs_only_when_right(given)):
         return Judgement("passes", "prints what the report expects")
     if _is_just_as_expected(given) or (known_quotes and _comments(given) == "expected"):
+        return Judgement("passes", "prints what the report expects")
+    wrong = "\n".join(one.behaviour.seen.stdout for one in confirmed.sightings)
+    if known_quotes and any(
+        printed.grants(one, given.seen.stdout, wrong) for one in given.claim.wishes
+    ):
         return Judgement("passes", "prints what the report expects")
     if known_quotes:
         return Judgement("other_failure", one_line(f"prints other output: {given.seen.stdout}"))
@@ -159,6 +171,10 @@ def _against_eager(given: JudgeInput) -> Comparison:
         if not (line and reference and steady) or is_meant:
             continue
         result = printed.compare(text, reference, printed.tolerance_for(script, text))
+        if given.claim.wording.about_signed_zero and printed.differ_in_sign_of_zero(
+            text, reference
+        ):
+            result = "differ"
         # A heading agrees without proving anything.
         if result != "agree" or printed.values(text) or text.strip() not in script:
             getattr(comparison, result).append(line)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from torch_repro.comment.sections import Comparison
 from torch_repro.comment.templates import Markdown, code
 from torch_repro.model.axis import TORCH_REPOSITORY, is_nightly
-from torch_repro.model.finding import Finding, FoundCommit, NamedCommit
+from torch_repro.model.finding import Change, Finding, FoundCommit, NamedCommit
 from torch_repro.model.library import build_words
-from torch_repro.model.subject import searched_library, subject_ranges
+from torch_repro.model.subject import for_display, searched_library, subject_ranges
 
 LONGEST_TITLE = 120
 
@@ -36,6 +36,8 @@ class Culprits:
     named_in_thread: list[Markdown]
     # For each boundary without a proven commit.
     comparisons: list[Comparison]
+    # Those behind the changes that are no end of the failure.
+    changes: list[tuple[Change, Culprit]]
 
 
 def culprits_of(finding: Finding) -> Culprits:
@@ -46,6 +48,11 @@ def culprits_of(finding: Finding) -> Culprits:
         _culprit(commits.gone, repository),
         [_pull(number, repository) for number in commits.named_in_thread],
         _comparisons(finding, repository) if repository else [],
+        [
+            (one, _culprit(one.commit, repository))
+            for one in for_display(finding).changes
+            if one.commit
+        ],
     )
 
 

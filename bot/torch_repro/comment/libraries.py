@@ -16,6 +16,7 @@ from torch_repro.model.library import (
 from torch_repro.model.subject import (
     checkout_rows,
     for_display,
+    headline_of,
     runs_across_torch,
     searched_library,
 )
@@ -43,6 +44,8 @@ class LibraryPart:
     head: Run | None = None
     # That commit lacks the latest release.
     is_behind: bool = False
+    # The latest release of a dependency, if the newest torch fails only without it.
+    fixed_in: SideRun | None = None
 
 
 def library_part(finding: Finding) -> LibraryPart:
@@ -58,7 +61,14 @@ def library_part(finding: Finding) -> LibraryPart:
     ]
     library = searched_library(finding)
     if library is None:
-        return LibraryPart(sides)
+        newest = (
+            headline_of(finding).judged
+            if finding.verdict == "reproduced" and not finding.bugs
+            else None
+        )
+        passing = (one for one in sides if one.is_latest and one.run.outcome == "passes")
+        fixed_in = next((one for one in passing if newest and one.run.torch == newest.torch), None)
+        return LibraryPart(sides, fixed_in=fixed_in)
     name = library.name
     runs = (*for_display(finding).runs, *checkout_rows(finding))
     checkouts = {run.libraries[name]: run for run in runs if is_checkout(run.libraries[name])}

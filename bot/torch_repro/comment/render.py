@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 from torch_repro.comment import sections
+from torch_repro.comment.changes import answer_to, change_rows
 from torch_repro.comment.commits import culprits_of
 from torch_repro.comment.libraries import library_part
 from torch_repro.comment.templates import fill
@@ -33,6 +34,8 @@ def render(finding: Finding, templates: Path | None = None) -> str:
         story=headline,
         culprits=culprits_of(stored),
         changes=sections.changes(finding),
+        change_rows=change_rows(finding),
+        answer=answer_to(stored),
         rows=sections.rows(finding),
         comparisons=sections.comparisons(stored),
         libraries=sections.libraries(finding),

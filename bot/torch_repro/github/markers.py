@@ -75,10 +75,7 @@ def fingerprint(
     """Changes with the scripts, the claim or the reported version, and not with other prose."""
     keys = ("script", "files", "env", "processes", "said_to_fail")
     scripts = [{key: stored_repro(repro)[key] for key in keys} for repro in reading.candidates]
-    claims = [
-        StoredClaim.of(claim).model_dump(exclude_defaults=True, exclude=set(without))
-        for claim in reading.claims
-    ]
+    claims = [StoredClaim.of(claim).hashed(without) for claim in reading.claims]
     facts = [scripts, claims[0], reading.reporter.torch, *claims[1:]]
     if package and (version := reading.reporter.packages.get(package)):
         facts.append(version)

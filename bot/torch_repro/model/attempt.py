@@ -27,6 +27,10 @@ class Spec(Value):
     seed: int = 0
     # Notes which lines were reached, which wrote each piece of output, and what was caught.
     trace_output: bool = False
+    # A library may compile the script's functions, so fewer of them can be marked.
+    has_libraries: bool = False
+    # The byte with which all memory is filled when it is allocated.
+    memory_fill: int | None = None
     # Makes inductor draw the same random numbers as eager mode.
     eager_random: bool = False
     # Modules that a warmed process imports once, to fork this attempt from. Empty for a new one.
@@ -100,7 +104,7 @@ class Observation(Value):
     stdout: str = ""
     stderr: str = ""
     uncaught: Thrown | None = None
-    # Exceptions that the script caught at its top level, or was handling while it printed.
+    # Errors that were caught or suppressed, or that ended only a thread, a task or a child.
     caught: tuple[Thrown, ...] = ()
     # Standard output by the script line that wrote it, in order.
     prints: tuple[tuple[int, str], ...] = ()
@@ -109,7 +113,10 @@ class Observation(Value):
     imported_dynamo: bool = False
     compiled_cpp: bool = False
     seconds: float = 0
-    # The first lines of the top-level statements that were started. None if that is not known.
+    # At the time limit: for how long it had neither printed nor started a statement.
+    stalled_seconds: FiniteFloat | None = None
+    # The first lines of the statements that were started, outside of what Dynamo may compile.
+    # None if that is not known.
     reached: tuple[int, ...] | None = None
     measured: Measured | None = None
     # Those of `Spec.replaceable` that this build lacks.
@@ -141,5 +148,7 @@ class Attempt(Value):
     added_packages: tuple[str, ...] = ()
     # The versions of the distributions that the script imports, besides torch.
     libraries: dict[str, str] = Field(default_factory=dict)
+    # The same for all that was installed.
+    installed: dict[str, str] = Field(default_factory=dict)
     gpu: str | None = None
     cuda_variant: str | None = None

@@ -13,6 +13,9 @@ from torch_repro.model.library import HubModel, LibrarySource, Releases, is_outs
 from torch_repro.model.options import Device, Options
 from torch_repro.model.reading import Reading, Repro
 
+# "eager" has compilation off. "twin" repeats the first attempt with its seed, to show noise.
+Mode = Literal["as_written", "eager", "twin"]
+
 
 @dataclass(frozen=True)
 class Probe:
@@ -23,14 +26,15 @@ class Probe:
     # Of torch.
     version: str
     repeat: int = 0
-    # "eager" runs the same script with compilation off.
-    mode: Literal["as_written", "eager"] = "as_written"
+    mode: Mode = "as_written"
     # None leaves the choice to the driver. `NEWEST_PYTHON` asks for the newest that it has.
     python: str | None = None
     # The builds on other axes than torch's, as sorted pairs of subject and name.
     others: tuple[tuple[str, str], ...] = ()
     # For one of the attempts that two builds make in turns: the other build.
     against: str | None = None
+    # For a control run: the versions to install wherever this torch allows them.
+    dependencies: tuple[tuple[str, str], ...] = ()
 
     @property
     def builds(self) -> dict[str, str]:
@@ -131,7 +135,8 @@ class Case:
         """Whether the probe lies on this axis, with all else as it is held."""
         builds = probe.builds
         build = builds.pop(self.axis.subject, None)
-        return build is not None and not is_outside_search(build) and builds == self.held
+        is_held = builds == self.held and not probe.dependencies
+        return build is not None and not is_outside_search(build) and is_held
 
     def build_of(self, probe: Probe) -> str:
         return probe.builds[self.axis.subject]

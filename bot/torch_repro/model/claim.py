@@ -49,6 +49,12 @@ class Wording(Value):
     regression: bool = False
     # Only the error's words are the complaint, so other words are not the same failure.
     about_message: bool = False
+    # It asks for a clear error, or for the one that eager mode gives.
+    wants_error: bool = False
+    # Nothing in it says that a value is wrong, so the values that it shows may only illustrate.
+    may_illustrate: bool = False
+    # Elsewhere the sign of a zero is no error, and a compiler may change it.
+    about_signed_zero: bool = False
 
 
 class Claim(Value):
@@ -69,6 +75,10 @@ class Claim(Value):
     expected: Quotes = Quotes()
     # These may be the wrong result or the right one. Matching them decides nothing.
     unlabelled: Quotes = Quotes()
+    # All else that it quotes. One counts only where the reporter's build does what it says.
+    passages: tuple[str, ...] = ()
+    # What it says that a result should be, in its own words.
+    wishes: tuple[str, ...] = ()
     wording: Wording = Wording()
 
     @property

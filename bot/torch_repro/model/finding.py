@@ -32,7 +32,7 @@ ObstacleKind = Literal[
 # What the comment asks the reporter, where nothing can be decided.
 Question = Literal[
     "failure", "which_quote", "expected_output", "whole_script", "cpu", "version", "better_version",
-    "conditions",
+    "conditions", "which_side",
 ]  # fmt: skip
 # A pitfall is usually the script's mistake, though a bug in torch can end in the same error.
 Cause = Literal["bug", "limit", "change", "pitfall"]
@@ -108,6 +108,8 @@ class Run(Value):
     measurement: Measurement | None = None
     # The versions of the distributions that the script imports, besides torch.
     libraries: dict[Distribution, BuildLabel] = Field(default_factory=dict)
+    # The same for all that was installed.
+    installed: dict[Distribution, BuildLabel] = Field(default_factory=dict)
     # For a run on CUDA: the GPU's name, and the build's variant, such as "cu126".
     gpu: str | None = None
     cuda_variant: Annotated[str, StringConstraints(pattern=r"^cu[0-9]{2,4}$")] | None = None
@@ -291,6 +293,33 @@ class Commits(Value):
     stopped: str | None = None
 
 
+class ShownBehaviour(Value):
+    """What the script does on one side of a change, as far as that differs from the other."""
+
+    # "catches" also stands for an error that ends only a thread, a task or a child process.
+    kind: Literal["finishes", "raises", "catches", "crashes", "stalls", "exits", "prints", "shows"]
+    # The error, signal, exit status or output. For "shows", the summary of the run.
+    text: str = ""
+    line: int | None = None
+
+
+class Change(Value):
+    """Two builds that behave differently, whatever the report says."""
+
+    before: BuildLabel
+    after: BuildLabel
+    behaviour_before: ShownBehaviour
+    behaviour_after: ShownBehaviour
+    # How many listed builds between the two gave no answer.
+    untried: int = 0
+    # What a control run shows to make the difference, where that is not the build.
+    due_to: tuple[str, ...] = ()
+    # What changed too, where no run could tell whether it matters.
+    also_changed: tuple[str, ...] = ()
+    # For a change that is no end of the reported failure. `Finding.commits` has those.
+    commit: FoundCommit | None = None
+
+
 class EarlierIssue(Value):
     """A report of a sweep that showed the same failure."""
 
@@ -316,6 +345,7 @@ class FindingChanges(TypedDict, total=False):
     suggested_labels: tuple[str, ...]
     earlier_issues: tuple[EarlierIssue, ...]
     commits: Commits
+    changes: tuple[Change, ...]
     sandbox: Literal["docker", "bubblewrap"] | None
     source: str
     config_file: str | None
@@ -331,6 +361,8 @@ class Finding(Value):
     runs: tuple[Run, ...] = ()
     introduced: Introduced | None = None
     gone: Gone | None = None
+    # Oldest first, on the axis that the verdict is about.
+    changes: tuple[Change, ...] = ()
     commits: Commits = Commits()
     workarounds: tuple[Workaround, ...] = ()
     layer: CompilerStage | None = None

@@ -71,6 +71,8 @@ class Additions:
     exact: tuple[str, ...] = ()
     # The config's entries with extras or bounds.
     requirements: tuple[str, ...] = ()
+    # For a control run: the versions to install wherever the requirements allow them.
+    dependencies: tuple[tuple[str, str], ...] = ()
     source: LibrarySource | None = None
     models: tuple[HubModel, ...] = ()
 

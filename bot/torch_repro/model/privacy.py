@@ -29,7 +29,16 @@ SHORTEST_PART = 8
 
 # The keys of a Finding whose text a run, or a program on the host, has written.
 FROM_THE_HOST = {"stopped", "why_no_test", "untested", "notes"}
-FROM_RUNS = {"summary", "traceback", "stdout", "stderr", "subject", "repairs", *FROM_THE_HOST}
+FROM_RUNS = {
+    "summary",
+    "text",
+    "traceback",
+    "stdout",
+    "stderr",
+    "subject",
+    "repairs",
+    *FROM_THE_HOST,
+}
 HOST_OBSTACLES = ("install", "sandbox", "library", "python", "model", "environment")
 
 

@@ -70,6 +70,9 @@ def for_display(finding: Finding) -> Finding:
         "runs": tuple(run.but(torch=words(version)) for version, run in subject_runs(finding)),
         "introduced": renamed(library.introduced),
         "gone": renamed(library.gone),
+        "changes": tuple(
+            one.but(before=words(one.before), after=words(one.after)) for one in finding.changes
+        ),
         "untried": library.untried,
         "reported_torch": library.reported and words(library.reported),
         "bugs": tuple(bugs),

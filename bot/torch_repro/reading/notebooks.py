@@ -18,6 +18,7 @@ FENCE = "`````"
 CELL_MAGIC = re.compile(r"(?:[ \t]*(?:#.*)?\n)*[ \t]*%%(\w+)(.*)\n?")
 # Under any other cell magic, such as %%bash or %%html, the cell is not Python.
 RUNS_PYTHON = ("time", "timeit", "capture", "prun", "python", "python3", "memit")
+SLIPS = ("NameError", "SyntaxError", "IndentationError", "ModuleNotFoundError", "KeyboardInterrupt")
 WRITTEN_FILE = re.compile(
     r"""\s*(?P<append>(?:-a|--append) +)?['"]?(?:\./|/content/|/kaggle/working/)?"""
     r"""(?P<path>(?:\w[\w.-]*/)*\w[\w.-]*)['"]?\s*"""
@@ -45,7 +46,8 @@ def _parts(notebook: Any, files: dict[str, str]) -> Iterator[str]:
     code: list[str] = []
     printed, has_failed = "", False
     of_colab = {"get_ipython"}
-    for cell in _as_they_ran([cell for cell in notebook.cells if cell.cell_type == "code"]):
+    cells = _as_they_ran([cell for cell in notebook.cells if cell.cell_type == "code"])
+    for cell in (cell for cell in cells if cell is cells[-1] or not _is_abandoned(cell)):
         text, output = str(cell.source).replace("\r\n", "\n"), "".join(map(_text_of, cell.outputs))
         if magic := CELL_MAGIC.match(text):
             text = text[magic.end() :]
@@ -74,6 +76,11 @@ def _parts(notebook: Any, files: dict[str, str]) -> Iterator[str]:
         yield f"Output:\n{_fenced(printed)}" if printed.strip() else ""
     if version := notebook.metadata.get("language_info", {}).get("version"):
         yield f"Python version: {version}"
+
+
+def _is_abandoned(cell: Any) -> bool:
+    """It ended in a slip of the author's, who then went on to other cells."""
+    return any(output.get("ename") in SLIPS for output in cell.outputs)
 
 
 def _as_they_ran(cells: list[Any]) -> list[Any]:

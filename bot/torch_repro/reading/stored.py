@@ -3,6 +3,7 @@
 These keys and words never change, whatever becomes of the values in `model/`.
 """
 
+from collections.abc import Set
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StringConstraints
@@ -32,6 +33,8 @@ LATER_CLAIM_KEYS = {
     "expected_errors", "unlabelled_outputs", "unlabelled_errors", "about_message", "title",
     "recompile_reasons", "regression",
 }  # fmt: skip
+# No digest holds these: a report that has not changed must keep the one that it has.
+UNHASHED_KEYS = {"passages", "wishes", "wants_error", "may_illustrate", "about_signed_zero"}
 RUN_KEYS = (
     "script", "files", "env", "processes", "packages", "repairs", "url", "uses_cuda", "gpus",
     "moved_to_cpu", "compiles", "exercises", "catches", "said_to_fail", "print_comments",
@@ -75,6 +78,11 @@ class StoredClaim(Value):
     title: str = ""
     recompile_reasons: tuple[str, ...] = ()
     regression: bool = False
+    wants_error: bool = False
+    may_illustrate: bool = False
+    about_signed_zero: bool = False
+    passages: tuple[str, ...] = ()
+    wishes: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, claim: Claim) -> Self:
@@ -85,6 +93,9 @@ class StoredClaim(Value):
         words = COMPLAINT_WORDS.get(data.pop("complaint"))
         return cls(**data, graph_break=bool(claim.graph_break), unobservable=words)
 
+    def hashed(self, without: Set[str] = frozenset()) -> dict[str, Any]:
+        return self.model_dump(exclude_defaults=True, exclude={*UNHASHED_KEYS, *without})
+
     def claim(self) -> Claim:
         def errors(stored: tuple[StoredError, ...]) -> tuple[QuotedError, ...]:
             return tuple(QuotedError(**one.model_dump()) for one in stored)
@@ -93,7 +104,7 @@ class StoredClaim(Value):
         graph_break = GraphBreak(reasons=self.graph_break_reasons, lines=self.graph_break_lines)
         same = {"crash_signal", "hangs", "warnings", "wrong_result", "outputs", "recompile_reasons"}
         return Claim(
-            **self.model_dump(include=same),
+            **self.model_dump(include={*same, "passages", "wishes"}),
             errors=errors(self.errors),
             graph_break=graph_break if self.graph_break else None,
             complaint=next(named, Complaint.OTHER) if self.unobservable else None,
@@ -144,8 +155,8 @@ def what_decides_runs(reading: Reading) -> dict[str, Any]:
     versions = {"torch", "python", "os", "device", "cuda", "packages"}
     data = {
         "candidates": [{key: one[key] for key in RUN_KEYS if key in one} for one in repros],
-        "claim": first.model_dump(exclude_defaults=True, exclude=LATER_CLAIM_KEYS),
+        "claim": first.hashed(without=LATER_CLAIM_KEYS),
         "reporter": reading.reporter.model_dump(include=versions, exclude_defaults=True),
     }
-    more = [claim.model_dump(exclude_defaults=True) for claim in further]
+    more = [claim.hashed() for claim in further]
     return data | ({"further_claims": more} if more else {})

@@ -58,7 +58,13 @@ def needs_for(case: Case, probe: Probe) -> Needs:
             packages[name] = build
             exact.append(name)
     models = case.libraries.models.get(probe.candidate, ())
-    additions = replace(needs.additions, exact=(*exact,), source=source, models=models)
+    additions = replace(
+        needs.additions,
+        exact=(*exact,),
+        source=source,
+        models=models,
+        dependencies=probe.dependencies,
+    )
     # A checkout may depend on anything that is out today.
     day = None if source else day_of(case, packages)
     return replace(needs, packages=packages, additions=additions, report_date=day)
@@ -121,6 +127,8 @@ def describe(probe: Probe) -> str:
         " with the newest Python" if probe.python == NEWEST_PYTHON else "",
         f" with Python {probe.python}" if probe.python not in (None, NEWEST_PYTHON) else "",
         " with compilation off" if probe.mode == "eager" else "",
+        " with other dependencies" if probe.dependencies else "",
+        " with the first seed" if probe.mode == "twin" else "",
         f" against {probe.against}" if probe.against else "",
         f" (attempt {probe.repeat + 1})" if probe.repeat else "",
     ))  # fmt: skip
@@ -151,7 +159,8 @@ def does_not_fit(attempt: Attempt, claim: Claim) -> bool:
 
 
 def with_libraries(case: Case, probe: Probe, attempt: Attempt) -> Attempt:
-    """Of all that was installed, it keeps what the script imports."""
+    """Tells what the script imports from all else that was installed."""
+    installed = {name: one for name, one in sorted(attempt.libraries.items()) if name != "torch"}
     imported = recorded_distributions(case.reading.candidates[probe.candidate])
     libraries = {
         name: version
@@ -163,4 +172,4 @@ def with_libraries(case: Case, probe: Probe, attempt: Attempt) -> Attempt:
             libraries[
                 case.libraries.sources[build].name if build in case.libraries.sources else name
             ] = build
-    return attempt.but(libraries=dict(sorted(libraries.items())))
+    return attempt.but(libraries=dict(sorted(libraries.items())), installed=installed)

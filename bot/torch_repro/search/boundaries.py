@@ -1,6 +1,6 @@
 """Where the failure came in and where it went away, as far as the runs show."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -96,6 +96,17 @@ def _search(
     answers: dict[str, bool | None] = dict.fromkeys(evidence.runs)
     answers |= dict.fromkeys(evidence.having("same_failure"), True)
     answers |= dict.fromkeys(evidence.having(*without), False)
+    return search_builds(case, outward, builds, answers, guessed)
+
+
+def search_builds(
+    case: Case,
+    outward: Sequence[str],
+    builds: Sequence[str],
+    answers: Mapping[str, bool | None],
+    guessed: str | None = None,
+) -> Boundary:
+    """First the release lines, then the patches, and then the nightlies."""
     heads = case.axis.line_heads(builds)
     # Where a line's newest patch gives no answer, its older ones will not either.
     mute = {case.axis.build(head).line for head in heads if answers.get(head, False) is None}
@@ -104,6 +115,9 @@ def _search(
         for build in map(case.axis.build, builds)
         if build.is_nightly or build.line not in mute
     }
+    if heads and answers.get(heads[0]):
+        # No older line is left, so only its first release can show a change within this one.
+        tiers[next(one for one in builds if not case.axis.build(one).is_nightly)] = LINES
     releases = [one for one in builds if not case.axis.build(one).is_nightly]
     guess = next((pair for pair in pairwise(releases) if pair[1] == guessed), ())
     # Most bugs that get fixed are fixed soon after their report, while many are as old as the API.

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+from torch_repro.checks.failures import from_quote
 from torch_repro.checks.judge import looked_for, quotes_by_symptom
 from torch_repro.model.axis import TORCH
 from torch_repro.model.case import Case, History
@@ -21,10 +22,12 @@ from torch_repro.model.finding import (
 )
 from torch_repro.model.subject import subject_ranges, subject_runs
 from torch_repro.search import first_builds
+from torch_repro.search.changes import changes_of, with_question
 from torch_repro.search.controls import with_controls
 from torch_repro.search.dependencies import latest_release, notes_on_versions, reported_release
 from torch_repro.search.evidence import Evidence
 from torch_repro.search.known_failure import known_failure
+from torch_repro.search.observed import Observed
 from torch_repro.search.planning import evidence_by_script, python_check
 from torch_repro.search.ranges import Ranges, ranges_of
 from torch_repro.search.runs import run_of, sum_up
@@ -36,7 +39,7 @@ from torch_repro.search.verdicts import (
     other_python,
     verdict_of,
 )
-from torch_repro.source.messages import likeness
+from torch_repro.source.messages import likeness, says_the_same
 from torch_repro.source.replacements import replacements
 
 
@@ -47,7 +50,9 @@ def conclude_bug(case: Case, history: History) -> Finding:
         )
     scripts, failure = evidence_by_script(case, history), known_failure(case, history)
     # Where the first script cannot run, another may be a control, whose passing says nothing.
-    evidence = failure.evidence if failure else Evidence(min(case.repros), {}, {})
+    evidence = (
+        failure.evidence if failure else Evidence(Observed(case, history, min(case.repros)), {}, {})
+    )
     others = [one for one in scripts if one.candidate != evidence.candidate]
     ranges, evidence, split = _with_newest_python(
         case, history, evidence, ranges_of(case, evidence)
@@ -62,11 +67,14 @@ def conclude_bug(case: Case, history: History) -> Finding:
         if other.runs
     )
     finding = _described(case, evidence, verdict, ranges).but(
-        obstacle=obstacle, python_split=split, alternatives=tuple(alternatives)
+        obstacle=obstacle,
+        python_split=split,
+        alternatives=tuple(alternatives),
+        changes=changes_of(evidence, ranges),
     )
     facts = Facts(case, history, [evidence, *others])
     finding = doubted(with_controls(finding, case, history), ABOUT_A_BUG, facts)
-    return finding.with_notes(
+    return with_question(finding, case).with_notes(
         *_notes_on_pass(finding, case, evidence), *notes_on_versions(case, evidence)
     )
 
@@ -196,11 +204,19 @@ def leading(findings: Sequence[Finding]) -> int:
 
 def combine(findings: Sequence[Finding], facts: Facts) -> Finding:
     lead, claims = findings[leading(findings)], facts.case.reading.claims
+    seen = [run.summary for one in findings for run in one.runs if run.outcome == "same_failure"]
     quotes = {one.reported for one in findings if _failure(one)} - {None}
 
     def counts(finding: Finding, claim: Claim) -> bool:
         """A script that never failed is a bug only if the report says how it fails by itself."""
-        is_own = bool(claim.wording.title) and finding.reported not in quotes
+        said = (from_quote(one).summary for one in claim.errors[:1])
+        shown = [run.summary for run in finding.runs if run.outcome == "other_failure"]
+        is_gone = all(run.outcome != "other_failure" for run in finding.runs[-1:])
+        # It quotes the failure that another script showed, or it had that and has lost it.
+        is_the_same = any(
+            says_the_same(one, other) for one in (*said, *shown * is_gone) for other in seen
+        )
+        is_own = bool(claim.wording.title) and finding.reported not in quotes and not is_the_same
         return finding is lead or bool(_failure(finding)) or is_own
 
     pairs = list(zip(findings, claims, strict=True))

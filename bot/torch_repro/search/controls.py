@@ -1,78 +1,135 @@
 """Runs beside a search that tell a library's part in a failure from that of the build."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import permutations
 from typing import Literal
 
 from packaging.version import Version
 
+from torch_repro.model.attempt import Attempt
 from torch_repro.model.case import Case, History
-from torch_repro.model.finding import JUDGED, Finding, Gone, Introduced, Library, Run
+from torch_repro.model.finding import JUDGED, Finding, Gone, Introduced, Library, Outcome, Run
 from torch_repro.model.library import TIED_TO_TORCH, build_words
 from torch_repro.model.subject import searched_library
 from torch_repro.reading.scripts.packages import allowed_distributions
+from torch_repro.search.bisection import Boundary
 from torch_repro.search.boundaries import came_in, went_away
 from torch_repro.search.dependencies import latest_release, reported_release
 from torch_repro.search.known_failure import KnownFailure, SideRun, known_failure
 from torch_repro.search.runs import JudgedRun, run_of
+
+Direction = Literal["introduced", "gone"]
+# These are made for one build of torch, and so are a part of it.
+PART_OF_TORCH = re.compile(
+    rf"(?:torch|{'|'.join(TIED_TO_TORCH)}|(?:pytorch-)?triton|cmake|lit)$|nvidia-|cuda-"
+)
 
 
 @dataclass(frozen=True)
 class Control:
     """A boundary at which libraries changed together with the build."""
 
-    range: Literal["introduced", "gone"]
+    range: Direction
     bad: str
     other: str
     # Each library's version on the failing side, and on the other.
     moved: dict[str, tuple[str, str]]
-    cause: Literal["build", "libraries", "unknown"]
-    runs: tuple[SideRun, ...]
+    # Those of them that the script imports. The others came with torch or with a library.
+    imported: frozenset[str]
+    cause: Literal["build", "libraries", "unknown"] = "unknown"
+    runs: tuple[SideRun, ...] = ()
 
 
 def controls_of(case: Case, history: History) -> list[Control]:
-    if not any(attempt.libraries for attempt in history.values()):
-        return []
-    failure, controls = known_failure(case, history), []
+    failure = known_failure(case, history)
     if not (failure and failure.failing):
         return []
-    runs = failure.evidence.runs
-    ranges: tuple[Literal["introduced", "gone"], ...] = ("introduced", "gone")
-    for name, search in zip(ranges, (came_in, went_away), strict=True):
-        boundary = search(case, failure.evidence)
-        if (other := boundary.first_no) is None:
-            continue
-        here, there = (runs[end].attempt.libraries for end in (boundary.last_yes, other))
-        moved = {
-            library: (version, there[library])
-            for library, version in here.items()
-            if library != case.axis.subject and there.get(library, version) != version
-        }
-        if moved:
-            control = Control(name, boundary.last_yes, other, moved, "unknown", ())
-            controls.append(_swapped(control, failure, history, runs[other].outcome))
-    return controls
+    ends: dict[Direction, Boundary] = {
+        "introduced": came_in(case, failure.evidence),
+        "gone": went_away(case, failure.evidence),
+    }
+    closed = ((name, one.last_yes, one.first_no) for name, one in ends.items() if one.first_no)
+    return [one for place in closed if (one := control_at(failure, history, *place))]
 
 
-def _swapped(control: Control, failure: KnownFailure, history: History, without: str) -> Control:
+def control_at(
+    failure: KnownFailure, history: History, direction: Direction, bad: str, other: str
+) -> Control | None:
+    case, ends = failure.case, [failure.evidence.runs[one] for one in (bad, other)]
+    here, there = (_dependencies(case, one.attempt) | one.attempt.libraries for one in ends)
+    imported = frozenset(ends[0].attempt.libraries)
+    named = " ".join((failure.repro.script, *(one.judgement.traceback for one in ends))).lower()
+
+    def is_suspect(name: str) -> bool:
+        return name in imported or name.replace("-", "_") in named
+
+    moved = {
+        name: (here[name], there[name])
+        for name in sorted(here, key=lambda name: not is_suspect(name))
+        if name != case.axis.subject and there.get(name, here[name]) != here[name]
+    }
+    # Between builds that are far apart, something always moves, and no boundary is claimed.
+    if not any(is_suspect(name) or case.options.bisect for name in moved):
+        return None
+    return _swapped(Control(direction, bad, other, moved, imported), failure, history)
+
+
+def _dependencies(case: Case, attempt: Attempt) -> dict[str, str]:
+    return {
+        name: version
+        for name, version in attempt.installed.items()
+        if not (PART_OF_TORCH.match(name) or name in (case.axis.subject, *case.held))
+    }
+
+
+def _swapped(control: Control, failure: KnownFailure, history: History) -> Control:
     """Each end with the other end's libraries, until one of them gives an answer."""
-    ends = ((control.bad, "same_failure", without), (control.other, without, "same_failure"))
-    for at, (build, unchanged, flipped) in enumerate(ends):
-        versions = {library: pair[1 - at] for library, pair in control.moved.items()}
-        side = failure.side_run(history, build, versions)
-        control = replace(control, runs=(*control.runs, side))
-        if side.run is None:
+    runs, hidden = failure.evidence.runs, control.moved.keys() - control.imported
+    made: list[SideRun] = []
+
+    def outcome(at: int, build: str, names: Iterable[str]) -> Outcome | None:
+        versions = {name: control.moved[name][1 - at] for name in names}
+        exact = {name: one for name, one in versions.items() if name in control.imported}
+        own = _dependencies(failure.case, runs[build].attempt)
+        made.append(failure.side_run(history, build, exact, (own | versions) if hidden else None))
+        return made[-1].run.outcome if made[-1].run else None
+
+    for at, (build, other) in enumerate(permutations((control.bad, control.other))):
+        found = outcome(at, build, control.moved)
+        if found == runs[other].outcome:
+            # Which one it is matters, since the reader did not choose the others.
+            for name in control.moved if hidden and len(control.moved) > 1 else ():
+                if (alone := outcome(at, build, [name])) in (None, found):
+                    moved = {name: control.moved[name]} if alone else control.moved
+                    control = replace(control, moved=moved)
+                    break
+            return replace(control, cause="libraries", runs=tuple(made))
+        if found == runs[build].outcome:
+            # Nobody needs to hear of those that they did not choose, and that do not matter.
+            own = {name: one for name, one in control.moved.items() if name not in hidden}
+            return replace(control, moved=own, cause="build", runs=tuple(made))
+        if found is None:
             break
-        if side.run.outcome in (unchanged, flipped):
-            return replace(control, cause="build" if side.run.outcome == unchanged else "libraries")
-    return control
+    return replace(control, runs=tuple(made))
 
 
 def with_controls(finding: Finding, case: Case, history: History) -> Finding:
     """Credits each range to what the runs show has changed there."""
     for control in controls_of(case, history):
-        if getattr(searched_library(finding) or finding, control.range):
-            ran = [run for run in side_rows(case, control.runs) if run.outcome != "cannot_run"]
+        if control.moved and getattr(searched_library(finding) or finding, control.range):
+            sides = control.runs[-1:] if control.moved.keys() - control.imported else control.runs
+            ran = [
+                run.but(
+                    libraries={
+                        name: one for name, one in run.installed.items() if name in control.moved
+                    }
+                    | run.libraries
+                )
+                for run in side_rows(case, sides)
+                if run.outcome != "cannot_run"
+            ]
             finding = finding.but(library_runs=(*finding.library_runs, *ran))
             finding = _credited(finding, case.axis.subject, control)
     return finding

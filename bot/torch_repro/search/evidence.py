@@ -1,43 +1,48 @@
 """Judges all attempts of one script, and sums them up for each build."""
 
 import math
-import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from torch_repro.checks.judge import judge, runs_for
-from torch_repro.checks.model import Confirmed, JudgeInput, Judgement, cannot_run
+from torch_repro.checks.model import Confirmed, JudgeInput, Judgement, cannot_run, confirmed_by
+from torch_repro.checks.named import BehavesAs
+from torch_repro.model.attempt import Attempt
 from torch_repro.model.axis import Build
 from torch_repro.model.case import Case, History, Probe
-from torch_repro.model.finding import Obstacle, Outcome
+from torch_repro.model.finding import JUDGED, Obstacle, Outcome
 from torch_repro.search.baselines import compared
-from torch_repro.search.first_builds import home_builds
-from torch_repro.search.runs import JudgedRun, sum_up
+from torch_repro.search.first_builds import reporters_builds
+from torch_repro.search.naming import named_by_runs
+from torch_repro.search.observed import Observed
+from torch_repro.search.runs import (
+    STEADY,
+    UNSEEDABLE,
+    JudgedRun,
+    is_unseedable,
+    sum_up,
+)
 
-# Each end of a range is run again, with another seed, before it is published.
-STEADY = 2
-# For scripts that no seed makes repeatable. A coin toss passes five times in 3% of cases.
-UNSEEDABLE = 5
-# Past this many attempts a build, a range is withheld.
-MOST_ATTEMPTS = 20
 # The accepted chance that a build has the failure and passes every attempt.
 MISS = 0.01
-
-UNSEEDED = re.compile(
-    r"urandom|secrets|SystemRandom|uuid|getpid|time\.time|time_ns|[Tt]hread(?:ing|Pool)"
-    r"|multiprocessing|num_workers|default_rng\(\)|Random\(\)|\.seed\(\)"
-)
+UNINITIALISED = "its result depends on memory that it allocates and never fills"
 
 
 @dataclass(frozen=True)
 class Evidence:
-    candidate: int
+    observed: Observed
     # Oldest build first.
     runs: dict[str, JudgedRun]
     judgements: dict[Probe, Judgement]
     # The attempt that a comparison of two builds waits for.
     next_sample: Probe | None = None
+    # The attempts that have to tell a failure from noise.
+    unconfirmed: Sequence[Probe] = ()
+
+    @property
+    def candidate(self) -> int:
+        return self.observed.candidate
 
     def having(self, *outcomes: Outcome) -> list[str]:
         return [version for version, one in self.runs.items() if one.outcome in outcomes]
@@ -50,83 +55,97 @@ def evidence_of(case: Case, history: History, candidate: int) -> Evidence:
         filter(case.includes, own), key=lambda probe: (_place(case, probe), probe.repeat)
     )
     plain = {probe: judge_probe(case, history, probe, Confirmed()) for probe in probes}
-    confirmed = confirmed_by(plain.values()) or _seen_on_reporters_build(case, history, plain)
+    observed, confirmed, wanted = (
+        Observed(case, history, candidate),
+        confirmed_by(plain.values()),
+        list[Probe](),
+    )
+    if not confirmed:
+        confirmed, wanted = named_by_runs(observed, plain, partial(_input_of, case, history))
     judgements = plain
     if confirmed:
         judgements = {probe: judge_probe(case, history, probe, confirmed) for probe in probes}
-    judgements = _without_too_old_builds(case, judgements)
+    judgements = _with_eager_control(_without_too_old_builds(case, judgements))
+    by_values = [probe for probe, one in judgements.items() if _rests_on_values(one)]
+    wanted += observed.unfilled(*map(case.build_of, by_values[-1:]))
+    if by_values and observed.reads_uninitialised_memory:
+        doubt = Judgement("inconclusive", UNINITIALISED, question="whole_script")
+        judgements = {
+            probe: doubt if one.outcome in JUDGED else one for probe, one in judgements.items()
+        }
     by_build: dict[str, dict[Probe, Judgement]] = {}
     for probe in (probe for probe in probes if probe.python is None):
         by_build.setdefault(case.build_of(probe), {})[probe] = judgements[probe]
     runs = {build: sum_up(made, history) for build, made in by_build.items()}
     if confirmed:
-        return Evidence(candidate, runs, judgements)
+        return Evidence(observed, runs, judgements, unconfirmed=wanted)
     judge_alone = partial(judge_probe, case, history, confirmed=confirmed)
     found = compared(case, history, candidate, runs, judge_alone)
-    return Evidence(candidate, found.runs, judgements, found.wanted)
+    return Evidence(observed, found.runs, judgements, found.wanted, wanted)
 
 
 def _place(case: Case, probe: Probe) -> Build:
     return case.axis.build(case.build_of(probe))
 
 
-def judge_probe(
-    case: Case,
-    history: History,
-    probe: Probe,
-    confirmed: Confirmed,
-    anchoring: bool = False,
-    passes_elsewhere: bool = False,
-) -> Judgement:
-    attempt, repro = history[probe], case.reading.candidates[probe.candidate]
-    if attempt.observation is None:
-        assert attempt.obstacle
-        return cannot_run(attempt.obstacle)
-    twins = (replace(probe, mode="eager", repeat=repeat) for repeat in (0, 1))
-    eager = tuple(history[twin].observation for twin in twins if twin in history)
-    elsewhere = repro.devices.moved_to_cpu or case.reading.reporter.device not in {
-        None,
-        case.device,
-    }
-    seen = attempt.observation
-    if probe.repeat and not runs_for(case.claim, repro).one_seed and not case.claim.may_mean_values:
-        # It has another seed than the eager runs, and the first attempt was compared with them.
-        seen = seen.but(prints=())
-    given = JudgeInput(repro, case.claim, seen, eager, confirmed, anchoring, elsewhere)
-    return judge(replace(given, passes_elsewhere=passes_elsewhere or bool(confirmed)))
+def judge_probe(case: Case, history: History, probe: Probe, confirmed: Confirmed) -> Judgement:
+    if obstacle := history[probe].obstacle:
+        return cannot_run(obstacle)
+    return judge(_input_of(case, history, probe, confirmed))
 
 
-def confirmed_by(judgements: Iterable[Judgement]) -> Confirmed:
-    same = [judgement for judgement in judgements if judgement.outcome == "same_failure"]
-    # Output is the weakest evidence, and counts only where there is no other.
-    same = [judgement for judgement in same if judgement.symptom != "wrong_output"] or same
-    return Confirmed(
-        frozenset(judgement.symptom for judgement in same if judgement.symptom),
-        frozenset().union(*(judgement.signatures for judgement in same)),
-        frozenset().union(*(judgement.bystanders for judgement in same)),
+def _input_of(
+    case: Case, history: History, probe: Probe, confirmed: Confirmed | None = None
+) -> JudgeInput:
+    seen, repro, confirmed = (
+        history[probe].observation,
+        case.reading.candidates[probe.candidate],
+        confirmed or Confirmed(),
+    )
+    assert seen
+    controls = (replace(probe, mode="eager", repeat=repeat) for repeat in (0, 1))
+    eager = tuple(history[one].observation for one in controls if one in history)
+    if probe.repeat and not runs_for(case.claim, repro).one_seed:
+        # It has another seed than the attempts that its output would be compared with.
+        first = history.get(replace(probe, repeat=0), Attempt()).observation
+        if first and confirmed.of_kind(BehavesAs):
+            seen = seen.but(prints=first.prints, stdout=first.stdout)
+        elif not case.claim.may_mean_values:
+            seen = seen.but(prints=())
+    return JudgeInput(
+        repro,
+        case.claim,
+        seen,
+        eager,
+        confirmed,
+        at_home=probe.builds.get(case.axis.subject) in reporters_builds(case),
+        other_device=repro.devices.moved_to_cpu
+        or case.reading.reporter.device not in {None, case.device},
+        passes_elsewhere=bool(confirmed),
     )
 
 
-def _seen_on_reporters_build(
-    case: Case, history: History, plain: dict[Probe, Judgement]
-) -> Confirmed:
-    """Where nothing is quoted, the failure is what the reporter's own build shows.
+def _rests_on_values(judgement: Judgement) -> bool:
+    is_own_check = judgement.error and judgement.error.is_own_check
+    return judgement.outcome == "same_failure" and bool(
+        judgement.symptom == "wrong_output" or is_own_check
+    )
 
-    An error on some other build proves nothing: old builds fail for many reasons.
-    """
-    home = home_builds(case)
-    for probe in reversed([probe for probe in plain if case.build_of(probe) in home]):
-        passes = any(one.outcome == "passes" for one in plain.values())
-        judgement = judge_probe(case, history, probe, Confirmed(), True, passes)
-        # A missing name is a proposal or a typo, unless an older build had it.
-        once_worked = any(
-            _place(case, other) < _place(case, probe)
-            and plain[other].outcome in {"passes", "inconclusive"}
-            for other in plain
-        )
-        if (confirmed := confirmed_by([judgement])) and (once_worked or not judgement.missing_api):
-            return confirmed
-    return Confirmed()
+
+def _with_eager_control(judgements: dict[Probe, Judgement]) -> dict[Probe, Judgement]:
+    """Where another error is compared with eager mode, so is the failure on an older build."""
+    failing = None
+    for probe, judgement in judgements.items():
+        if judgement.outcome == "same_failure":
+            failing = probe
+        elif (
+            failing
+            and judgement.error
+            and judgement.eager_runs
+            and not judgements[failing].eager_runs
+        ):
+            return judgements | {failing: replace(judgements[failing], eager_runs=1)}
+    return judgements
 
 
 def _without_too_old_builds(
@@ -146,11 +165,6 @@ def _without_too_old_builds(
             obstacle = Obstacle(kind="missing_api", subject=judgement.summary)
             excused[probe] = replace(judgement, outcome="cannot_run", obstacle=obstacle)
     return excused
-
-
-def is_unseedable(case: Case, candidate: int) -> bool:
-    repro, claim = case.reading.candidates[candidate], case.claim
-    return bool(claim.crash_signal or claim.wording.intermittent or UNSEEDED.search(repro.script))
 
 
 def is_flaky(evidence: Evidence) -> bool:

@@ -1,11 +1,12 @@
 """The builds that an inquiry starts with."""
 
 import re
+from dataclasses import replace
 
 from packaging.version import InvalidVersion, Version
 
 from torch_repro.model.axis import TORCH, line_of
-from torch_repro.model.case import Case
+from torch_repro.model.case import Case, Hints
 
 # With 17 lines this leaves gaps of three, and most bugs live longer than that.
 SPREAD = 4
@@ -95,3 +96,12 @@ def _resolve(case: Case, names: list[str]) -> list[str]:
     return case.axis.ordered(
         filter(None, (case.axis.resolve(name, list(case.builds)) for name in names))
     )
+
+
+def reporters_builds(case: Case) -> list[str]:
+    """Of the builds that `--versions` names, the reporter's own are the ones that they saw."""
+    home = home_builds(case)
+    if case.options.bad or not (case.options.versions and reported_version(case)):
+        return home
+    own = home_builds(replace(case, options=case.options.but(versions=()), hints=Hints()))
+    return [build for build in home if build in own] or home

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 from torch_repro.model.case import Case, History, Step
 from torch_repro.model.finding import Finding
 from torch_repro.search import planning
+from torch_repro.search.changes import steps_for_changes
 from torch_repro.search.concluding import combine, conclude_bug, leading
 from torch_repro.search.controls import controls_of, latest_run, with_latest
 from torch_repro.search.known_failure import KnownFailure, known_failure
@@ -44,9 +46,17 @@ class Inquiry:
     def next_step(self, history: History) -> Step | None:
         if step := search_step(self.subject.searched(self.case), history):
             return step
-        failure = self.failure(history) if self.case.libraries.releases else None
-        steps = self.subject.side_steps(self.case, failure, history) if failure else ()
-        return next(filter(None, steps), None)
+        if (failure := self.failure(history)) is None:
+            return None
+        sides = (
+            self.subject.side_steps(self.case, failure, history)
+            if self.case.libraries.releases
+            else ()
+        )
+        for step in filter(None, chain(sides, steps_for_changes(failure.evidence))):
+            if step.probes:
+                return replace(step, probes=list(dict.fromkeys(step.probes)))
+        return None
 
     def finding(self, history: History, *, is_stopped: bool = False) -> Finding:
         cases = self.subject.searched(self.case).for_each_bug()

@@ -6,24 +6,16 @@ Such runs are judged by what the search has confirmed, and never change its verd
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
 
 from torch_repro.checks.judge import spec_for
-from torch_repro.checks.model import Confirmed
+from torch_repro.checks.model import Confirmed, confirmed_by
 from torch_repro.model.attempt import Attempt, Spec
 from torch_repro.model.axis import TORCH
-from torch_repro.model.case import Case, History, Probe
+from torch_repro.model.case import Case, History, Mode, Probe
 from torch_repro.model.reading import Repro
-from torch_repro.search.evidence import (
-    MOST_ATTEMPTS,
-    STEADY,
-    Evidence,
-    attempts_to_pass,
-    confirmed_by,
-    judge_probe,
-)
+from torch_repro.search.evidence import Evidence, attempts_to_pass, judge_probe
 from torch_repro.search.planning import evidence_by_script, with_failure
-from torch_repro.search.runs import JudgedRun, sum_up
+from torch_repro.search.runs import MOST_ATTEMPTS, STEADY, JudgedRun, sum_up
 
 TOO_RARE = "the failure is too rare for these passes to rule it out"
 # Makes one attempt: in a build of the store, forked, over a commit's files, or in a local build.
@@ -39,6 +31,7 @@ class Variant:
     build: str | None = None
     # The versions of torch or of libraries beside it.
     versions: Mapping[str, str] = field(default_factory=dict)
+    dependencies: Mapping[str, str] = field(default_factory=dict)
     python: str | None = None
     # Another script, or other files or variables.
     repro: Repro | None = None
@@ -98,7 +91,11 @@ class KnownFailure:
         builds = {**probe.builds, **variant.versions}
         torch = builds.pop(TORCH.subject)
         return replace(
-            probe, version=torch, others=(*sorted(builds.items()),), python=variant.python
+            probe,
+            version=torch,
+            others=(*sorted(builds.items()),),
+            python=variant.python,
+            dependencies=(*sorted(variant.dependencies.items()),),
         )
 
     def try_on(self, variant: Variant, passes: int | None = None, failures: int = 1) -> JudgedRun:
@@ -125,7 +122,7 @@ class KnownFailure:
     def attempt(
         self,
         variant: Variant,
-        mode: Literal["as_written", "eager"] = "as_written",
+        mode: Mode = "as_written",
         repeat: int = 0,
         **spec: object,
     ) -> Attempt:
@@ -136,7 +133,11 @@ class KnownFailure:
         )
 
     def side_run(
-        self, history: History, build: str, versions: Mapping[str, str] | None = None
+        self,
+        history: History,
+        build: str,
+        versions: Mapping[str, str] | None = None,
+        dependencies: Mapping[str, str] | None = None,
     ) -> SideRun:
         """`try_on` for a planner: it takes its attempts from the history, or asks for the next."""
 
@@ -145,7 +146,7 @@ class KnownFailure:
                 raise _NotMadeError(probe)
             return history[probe]
 
-        variant = Variant(recall, build, versions or {})
+        variant = Variant(recall, build, versions or {}, dependencies or {})
         try:
             return SideRun(self.probe(variant), None, self.try_on(variant))
         except _NotMadeError as missing:

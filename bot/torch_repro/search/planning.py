@@ -10,16 +10,8 @@ from torch_repro.model.options import NEWEST_PYTHON
 from torch_repro.search import first_builds
 from torch_repro.search.bisection import Boundary
 from torch_repro.search.boundaries import came_in, went_away
-from torch_repro.search.evidence import (
-    MOST_ATTEMPTS,
-    STEADY,
-    UNSEEDABLE,
-    Evidence,
-    attempts_to_fail,
-    attempts_to_pass,
-    evidence_of,
-    is_unseedable,
-)
+from torch_repro.search.evidence import Evidence, attempts_to_fail, attempts_to_pass, evidence_of
+from torch_repro.search.runs import MOST_ATTEMPTS, STEADY, UNSEEDABLE, is_unseedable
 
 # Each further script costs a run on the reporter's builds, and a spread costs four installs.
 MOST_CANDIDATES, MOST_SPREAD = 4, 2
@@ -59,7 +51,13 @@ def _step(case: Case, weighed: list[Evidence], history: History, any_is_seen: bo
     )
     eager = Step("comparing with compilation off", _eager_probes([shown] if shown else weighed))
     turns = [one.next_sample for one in ([shown] if shown else weighed) if one.next_sample]
-    for step in chain([eager, Step("comparing with an older build", turns[:1], 12)], steps):
+    noise = [probe for one in ([shown] if shown else weighed) for probe in one.unconfirmed]
+    first = [
+        eager,
+        Step("ruling out noise", noise),
+        Step("comparing with an older build", turns[:1], 12),
+    ]
+    for step in chain(first, steps):
         if probes := [probe for probe in dict.fromkeys(step.probes) if probe not in history]:
             return replace(step, probes=probes)
     return None

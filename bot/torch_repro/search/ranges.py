@@ -38,15 +38,18 @@ def ranges_of(case: Case, evidence: Evidence) -> Ranges:
         notes.append(
             "The builds were measured on different Pythons, which may be part of the change."
         )
-    untried = Untried(introduced=_between(case, before), gone=_between(case, after))
+    untried = Untried(
+        introduced=untried_between(case, before.last_yes, before.first_no),
+        gone=untried_between(case, after.last_yes, after.first_no),
+    )
     return Ranges(introduced, gone, untried, tuple(notes))
 
 
-def _between(case: Case, boundary: Boundary) -> int:
+def untried_between(case: Case, one: str, other: str | None) -> int:
     """Between two releases only releases count, and between two nightlies only nightlies."""
-    if boundary.first_no is None:
+    if other is None:
         return 0
-    low, high = sorted(map(case.axis.build, (boundary.last_yes, boundary.first_no)))
+    low, high = sorted(map(case.axis.build, (one, other)))
     inside = [build for build in map(case.axis.build, case.builds) if low < build < high]
     if low.is_nightly == high.is_nightly:
         inside = [build for build in inside if build.is_nightly == low.is_nightly]

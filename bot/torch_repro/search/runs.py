@@ -1,5 +1,6 @@
-"""Sums up the attempts on one build."""
+"""How many attempts a build gets, and what they show together."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from torch_repro.checks.excerpts import excerpt
 from torch_repro.checks.model import Judgement
 from torch_repro.model.attempt import Attempt
-from torch_repro.model.case import History, Probe
+from torch_repro.model.case import Case, History, Probe
 from torch_repro.model.finding import Measurement, Outcome, Run
 from torch_repro.model.options import Device
 
@@ -15,6 +16,18 @@ from torch_repro.model.options import Device
 WEIGHT: tuple[Outcome, ...] = (
     "same_failure", "other_failure", "inconclusive", "passes", "cannot_run",
 )  # fmt: skip
+
+# Each end of a range is run again, with another seed, before it is published.
+STEADY = 2
+# For scripts that no seed makes repeatable. A coin toss passes five times in 3% of cases.
+UNSEEDABLE = 5
+# Past this many attempts a build, a range is withheld.
+MOST_ATTEMPTS = 20
+
+UNSEEDED = re.compile(
+    r"urandom|secrets|SystemRandom|uuid|getpid|time\.time|time_ns|[Tt]hread(?:ing|Pool)"
+    r"|multiprocessing|num_workers|default_rng\(\)|Random\(\)|\.seed\(\)"
+)
 
 
 @dataclass(frozen=True)
@@ -70,8 +83,14 @@ def run_facts(judged_run: JudgedRun) -> dict[str, Any]:
         "obstacle": judgement.obstacle,
         "commit": attempt.commit,
         "libraries": attempt.libraries,
+        "installed": attempt.installed,
         "gpu": attempt.gpu,
         "cuda_variant": attempt.cuda_variant,
         "symptom": judgement.symptom,
         "measurement": judged_run.measurement,
     }
+
+
+def is_unseedable(case: Case, candidate: int) -> bool:
+    repro, claim = case.reading.candidates[candidate], case.claim
+    return bool(claim.crash_signal or claim.wording.intermittent or UNSEEDED.search(repro.script))

@@ -76,6 +76,18 @@ def no_range_ends_it(finding: Finding, _facts: Facts) -> Objection | None:
     return None if finding.gone or (library and library.gone) else Objection()
 
 
+def newest_release_tested_nothing(_finding: Finding, facts: Facts) -> Objection | None:
+    """The script ran there, so the failure may well be gone. A nightly alone is named instead."""
+    evidence, build = facts.scripts[0], facts.case.axis.build
+    later = [
+        one
+        for one in evidence.having("inconclusive")
+        if build(one) > build(evidence.having("same_failure")[-1])
+    ]
+    releases = [one for one in later if not build(one).is_nightly]
+    return Objection(evidence.runs[releases[-1]].judgement.question) if releases else None
+
+
 def reporters_build_did_not_pass(_finding: Finding, facts: Facts) -> Objection | None:
     runs, able = facts.scripts[0].runs, _on_reporters_builds(facts)
     if able and all(run.outcome == "passes" for run in able):
@@ -165,6 +177,7 @@ def search_was_stopped(_finding: Finding, facts: Facts) -> Objection | None:
 
 ABOUT_A_BUG: Doubts = (
     (no_range_ends_it, ("fixed", "changed")),
+    (newest_release_tested_nothing, ("reproduced",)),
     (reporters_build_did_not_pass, ("not_reproduced",)),
     (another_script_could_not_run, ("not_reproduced",)),
     (reporters_build_was_not_run, ("not_reproduced",)),

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from torch_repro.source.syntax import Definition, Function, calls, dotted, parse
 from torch_repro.source.top_level import lines_of, top_statements, touching
@@ -14,6 +15,10 @@ _CLOCK = re.compile(
 )
 _GAUGE = re.compile(
     r"(?:^|\.)(?:getrusage|memory_info|virtual_memory|get_traced_memory|\w*memory_(?:allocated|reserved))$"
+)
+_SETTING = re.compile(
+    r"getpid|^id$|^hash$|get_ident|collect_env|get_pretty_env_info|__config__|get_num_\w*threads"
+    r"|version\.(?:cuda|git_version|hip)|cudnn\.version|version_info|sys\.version|^platform\.|^dir$"
 )
 
 Loop = ast.For | ast.While
@@ -32,6 +37,16 @@ def prints_only_timings(script: str) -> bool:
 def measuring_lines(script: str) -> set[int]:
     """What these print is meant to differ between a compiled run and an eager one."""
     return _printing(script, _CLOCK) | _printing(script, _GAUGE)
+
+
+@lru_cache(maxsize=16)
+def incidental_lines(script: str) -> set[int]:
+    """What these print is about the machine, the build or the moment, and not about the bug."""
+    tree = parse(script)
+    nodes = ast.walk(tree) if tree else ()
+    prints = (one for one in nodes if isinstance(one, ast.Expr))
+    about = (one for one in prints if any(_SETTING.search(dotted(it)) for it in ast.walk(one)))
+    return measuring_lines(script) | lines_of(about)
 
 
 def _printing(script: str, source: re.Pattern[str]) -> set[int]:

@@ -20,14 +20,17 @@ SHORT_WORDS = 4
 
 WRAPPERS = re.compile(
     r"backend=\S+ raised:|\w+ raised (?=\w+:)|RuntimeError when making fake tensor call"
-    r"|(?:Failed running|Dynamo failed to run FX node with fake tensors:) call_\w+"
-    r".{0,3000}?\*\*\{.{0,1000}?\}\):(?: got (?=\w+\())?"
+    # The call and its arguments, which a reporter may cut or wrap anywhere.
+    r"|Dynamo failed to run FX node.{0,4000}?(?=\b\w+(?:Error|Exception)\()"
+    r"|(?:Failed running|Dynamo failed to run FX node with fake tensors:)\s+call_\w+"
+    r".{0,3000}?\*\*\{.{0,1000}?\}\):(?:\s+got (?=\w+\())?"
     r"|-- Process \d+ terminated with the following error:",
     re.DOTALL,
 )
 CLASS_PREFIX = re.compile(r"^(?:\w+\.)*(\w*(?:Error|Exception|Warning|Unsupported))(?::|\(|$)")
 NOISE = re.compile(
     r"^\s*(?:Hint:|For more details about this graph break).*|Did you mean.*"
+    r"|[<\[(](?:snip|truncated|omitted)\w*[>\])]"
     r"|\(Triggered internally at.*|Explanation:|\\n|\x1b\[\d*m",
     re.MULTILINE,
 )
@@ -56,6 +59,7 @@ REWORDED_BY_PYTHON = (
     (r"^[\w.<>]+\.(\w+\(\) (?:got|missing|takes) )", r"\1"),
 )  # fmt: skip
 NAME_IN_QUOTES = re.compile(r"""['"`]([A-Za-z_][\w.:]*)['"`]""")
+CUT = re.compile(r"\.\.\.|\u2026")
 WORD = re.compile(r"\w+")
 PHRASE_WORDS, MOST_PHRASES = 4, 12
 
@@ -92,12 +96,24 @@ def says_the_same(quoted: str, observed: str) -> bool:
     return likeness(quoted, observed) >= SAME
 
 
+def is_within(message: str, text: str) -> bool:
+    """Whether the start of a message stands somewhere in a longer text."""
+    start, whole = words(message)[: 2 * TELLING_WORDS], words(text)
+    if len(start) < SHORT_WORDS:
+        return False
+    at = SequenceMatcher(None, start, whole, autojunk=False).find_longest_match().b
+    return _share(" ".join(start), whole[max(at - len(start), 0) : at + 2 * len(start)]) >= SAME
+
+
 def _share(quote: str, seen: tuple[str, ...]) -> float:
     wanted = words(quote)[:QUOTED_WORDS]
     if len(wanted) < SHORT_WORDS:
         return float(bool(wanted) and seen[: len(wanted)] == wanted)
     blocks = SequenceMatcher(None, wanted, seen, autojunk=False).get_matching_blocks()
-    share = sum(block.size for block in blocks if block.size > 1) / len(wanted)
+    # Between two cuts, even one word is a piece of the message.
+    alone = {one[0] for one in map(words, CUT.split(quote)) if len(one) == 1}
+    found = (one.size for one in blocks if one.size > 1 or alone & {*wanted[one.a : one.a + 1]})
+    share = sum(found) / len(wanted)
     # "has no attribute 'a'" and "has no attribute 'b'" differ in just the word that matters.
     names = {word for name in NAME_IN_QUOTES.findall(quote) for word in words(name)}
     return share if names & set(wanted) <= set(seen) else min(share, ALIKE)

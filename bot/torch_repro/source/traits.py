@@ -27,6 +27,9 @@ _SET_UP = re.compile(
     r"seed|set_default_|set_printoptions|set_logs|\.reset$|getLogger|basicConfig|filterwarnings"
     r"|set_float32|is_available|^torch\.device$|^os\.|^sys\.|^print$"
 )
+_UNINITIALISED = re.compile(
+    r"\b(?:new_|to_)?empty(?:_like|_strided)?\((?!\)|0\))|Tensor\(\d|\.resize_\("
+)
 _WRAPPERS = ("torch.compile", "torch._dynamo.optimize", "dynamo.optimize")
 # These decorators do their work at once, so a definition alone can fail.
 _EAGER_DECORATORS = ("jit.script", "custom_op", "register_fake")
@@ -41,6 +44,11 @@ _LABELLED = re.compile(
 
 def compiles(code: str) -> bool:
     return bool(_COMPILES.search(code))
+
+
+def allocates(code: str) -> bool:
+    """It asks for memory that nothing has written to."""
+    return bool(_UNINITIALISED.search(code))
 
 
 def catches(tree: ast.Module) -> bool:

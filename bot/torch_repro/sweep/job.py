@@ -183,7 +183,7 @@ class Job:
         if (kept := recheck.carried_over(record.finding, finding, fields)) and not is_local:
             return self._finish(kept)
         failure = self._inquiry.failure(history)
-        if not (self._loop and failure and (failure.failing or is_local)):
+        if not (self._loop and failure and (failure.failing or finding.changes or is_local)):
             return self._finish(finding)
         build = self._loop.build_for(failure.probe()) if failure.failing else None
         result = Result(self._report, finding, history, failure, self._loop.executor)

@@ -97,6 +97,8 @@ def carried_over(last: Finding | None, finding: Finding, fields: Collection[str]
     same = ("verdict", "script", "introduced", "gone", "library")
     if last is None or any(getattr(last, name) != getattr(finding, name) for name in same):
         return None
+    if tuple(one.but(commit=None) for one in last.changes) != finding.changes:
+        return None
     devices = {run.device for run in finding.runs}
     runs = (*(run for run in last.runs if run.device not in devices), *finding.runs)
     return finding.but(**{name: getattr(last, name) for name in fields}).changed(

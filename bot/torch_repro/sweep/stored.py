@@ -24,6 +24,7 @@ class StoredProbe(BaseModel):
     python: str | None = None
     others: tuple[tuple[str, str], ...] = ()
     against: str | None = None
+    dependencies: tuple[tuple[str, str], ...] = ()
 
 
 class StoredObservation(BaseModel):
@@ -43,6 +44,7 @@ class StoredObservation(BaseModel):
     seconds: float = 0
     reached: tuple[int, ...] | None = None
     replaced: tuple[str, ...] = ()
+    stalled_seconds: float | None = None
 
 
 class StoredAttempt(BaseModel):
@@ -53,6 +55,7 @@ class StoredAttempt(BaseModel):
     commit: str | None = None
     added_packages: tuple[str, ...] = ()
     libraries: dict[str, str] = Field(default_factory=dict)
+    installed: dict[str, str] = Field(default_factory=dict)
     gpu: str | None = None
     cuda_variant: str | None = None
 

@@ -81,7 +81,7 @@ def test_the_comment_speaks_of_the_library():
         "**Probably fixed:** the script passes from kit 1.1.0.post1; "
         "same failure on kit 1.0 to 1.1.0; last good kit 0.10.1."
     )
-    assert "Observed on kit 1.1.0:" in comment
+    assert "| kit 0.10.1 → kit 1.0 | ✅ runs to its end | ❌ line 3 raises" in comment
     assert ", with torch 2.3.1." in comment
     assert "**Torch does not matter:** with kit 1.1.0, the script fails the same way" in comment
     assert "- Upgrade to kit 1.1.0.post1 (verified)" in comment

@@ -52,7 +52,7 @@ User code traceback:
 )
 def test_claim(title, after, expected):
     claim = reading(CODE + after, title).claim
-    assert StoredClaim.of(claim).model_dump(exclude_defaults=True) == expected
+    assert StoredClaim.of(claim).hashed() == expected
     assert StoredClaim.of(claim).claim() == claim
 
 

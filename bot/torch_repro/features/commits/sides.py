@@ -3,18 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Literal
 
 from torch_repro.checks.comparisons import Comparison, Sample, compare, judgement_of
 from torch_repro.features.commits.searching import Side, Trial
 from torch_repro.model.attempt import Attempt, Spec
 from torch_repro.model.case import Case, Probe
 from torch_repro.model.finding import Symptom
-from torch_repro.search.evidence import STEADY, judge_probe
+from torch_repro.search.controls import Direction
+from torch_repro.search.evidence import judge_probe
 from torch_repro.search.known_failure import KnownFailure, Variant
-from torch_repro.search.runs import JudgedRun
-
-Direction = Literal["introduced", "gone"]
+from torch_repro.search.runs import STEADY, JudgedRun
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from torch_repro.builds.git import GitHistory
@@ -16,21 +16,26 @@ from torch_repro.features.commits.runs import CommitRuns
 from torch_repro.features.commits.sides import Ends
 from torch_repro.features.stage import Result, Stage
 from torch_repro.model.axis import TORCH, TORCH_REPOSITORY
-from torch_repro.model.finding import CommitRange, Commits, Finding, FindingChanges
+from torch_repro.model.finding import Change, CommitRange, Commits, Finding, FindingChanges
 from torch_repro.model.library import TIED_TO_TORCH, build_words
 from torch_repro.model.subject import searched_library, subject_ranges, subject_runs
 from torch_repro.reading.named_fixes import named_fixes
 from torch_repro.runner.probes import needs_of
+from torch_repro.search.changes import failure_of_change
+from torch_repro.search.controls import Direction
+from torch_repro.search.known_failure import KnownFailure
 from torch_repro.search.runs import JudgedRun
 from torch_repro.util.errors import ObstacleError
 
 # The stages after this one get the rest.
 SHARE_OF_WHAT_IS_LEFT = 2 / 3
+# Beside the two ends of the reported failure.
+MOST_CHANGES = 2
 
 
 class FindCommits(Stage):
     task = "looking for the commit"
-    fields = ("commits",)
+    fields = ("commits", "changes")
 
     def is_wanted(self, result: Result) -> object:
         # Even without a search, the Finding tells of the history, and of fixes that replies name.
@@ -48,24 +53,19 @@ class FindCommits(Stage):
         )
         wanted = options.find_commit or (settings.enabled and options.bisect)
         try:
-            if (
-                wanted
-                and result.is_shown
-                and boundaries(finding)
-                and (settings.history or not library)
-            ):
+            if wanted and lookup.boundaries and (settings.history or not library):
                 with self.progress.task(self.task):
                     lookup.in_library(library.name) if library else lookup.in_torch()
         except (ToolError, ObstacleError) as error:
             lookup.note(stopped=f"the git history could not be had: {error}")
         finally:
-            yield {"commits": lookup.commits}
+            yield {"commits": lookup.commits, "changes": lookup.changes}
 
     def stopped(self, finding: Finding, reason: str) -> Finding:
         return finding.changed(commits=finding.commits.but(stopped=reason))
 
 
-def boundaries(finding: Finding) -> list[Ends]:
+def ends_of_failure(finding: Finding) -> list[Ends]:
     """The one that the verdict is about comes first."""
     introduced, gone = subject_ranges(finding)
     runs, found = dict(subject_runs(finding)), []
@@ -81,11 +81,40 @@ def boundaries(finding: Finding) -> list[Ends]:
     return found[::-1] if finding.verdict == "reproduced" else found
 
 
+@dataclass(frozen=True)
+class _Boundary:
+    ends: Ends
+    failure: KnownFailure
+    # None for an end of the reported failure.
+    change: Change | None = None
+
+    def run(self, build: str) -> JudgedRun:
+        return self.failure.evidence.runs[build]
+
+
+def _boundaries(result: Result) -> Iterator[_Boundary]:
+    if (failure := result.failure) is None:
+        return
+    own = ends_of_failure(result.finding) if failure.failing else []
+    yield from (_Boundary(ends, failure) for ends in own)
+    observed, known = failure.evidence.observed, {(one.old, one.new) for one in own}
+    pairs = {(one.before, one.after) for one in observed.pairs} - known
+    others = [
+        one for one in result.finding.changes if (one.before, one.after) in pairs and not one.due_to
+    ]
+    for change in reversed(others[-MOST_CHANGES:]):
+        # The side with the error gives the clues.
+        direction: Direction = "gone" if change.behaviour_after.kind == "finishes" else "introduced"
+        ends = Ends(direction, change.before, change.after)
+        yield _Boundary(ends, failure_of_change(observed, ends.bad, ends.good), change)
+
+
 class _Lookup:
-    """`commits` holds what is known so far."""
+    """`commits` and `changes` hold what is known so far."""
 
     def __init__(self, result: Result, commits: Commits) -> None:
-        self._result, self.commits = result, commits
+        self._result, self.commits, self.changes = result, commits, result.finding.changes
+        self.boundaries = list(_boundaries(result))
         self._note_named_fixes()
 
     def note(self, **changes: object) -> None:
@@ -99,8 +128,8 @@ class _Lookup:
         # With a library as the subject, the history that was given is the library's.
         is_torchs = self._result.finding.options.package in (None, TORCH.subject, *TIED_TO_TORCH)
         with self._open((is_torchs and self.commits.history) or PYTORCH, names) as history:
-            for ends, bases in self._located(history, names, "torch"):
-                self._search_torch(history, ends, bases)
+            for boundary, bases in self._located(history, names, "torch"):
+                self._search_torch(history, boundary, bases)
 
     def in_library(self, name: str) -> None:
         known, executor = self._result.runnable()
@@ -113,17 +142,23 @@ class _Lookup:
         with self._open(self.commits.history, names) as history:
             self.note(subject=name, repository=history.github_name())
             self._note_named_fixes()
-            for ends, bases in self._located(history, names, name):
-                error = self._runs[ends.bad].judgement.summary
+            for boundary, bases in self._located(history, names, name):
+                ends = boundary.ends
+                error = boundary.run(ends.bad).judgement.summary
                 clues = Clues(script, error, named_pulls=self._named(ends))
-                search = LibraryCommitSearch(known, ends, executor, history, bases, clues)
-                self._run(search, ends, bases)
+                search = LibraryCommitSearch(
+                    boundary.failure, ends, executor, history, bases, clues
+                )
+                self._run(search, boundary, bases)
 
     @cached_property
     def _runs(self) -> dict[str, JudgedRun]:
         """Those at the ends of the boundaries."""
-        runs, ranges = self._result.runnable()[0].evidence.runs, boundaries(self._result.finding)
-        return {build: runs[build] for ends in ranges for build in (ends.old, ends.new)}
+        return {
+            build: one.run(build)
+            for one in self.boundaries
+            for build in (one.ends.old, one.ends.new)
+        }
 
     def _note_named_fixes(self) -> None:
         report, repository = self._result.report, self.commits.repository
@@ -142,37 +177,44 @@ class _Lookup:
 
     def _located(
         self, history: GitHistory, names: Mapping[str, Sequence[str]], subject: str
-    ) -> Iterator[tuple[Ends, dict[str, str]]]:
+    ) -> Iterator[tuple[_Boundary, dict[str, str]]]:
         """Each boundary whose builds the history holds, with the commits that they came from."""
         found = {
             build: next(filter(None, map(history.source_of, choices)), None)
             for build, choices in names.items()
         }
         bases = {build: sha for build, sha in found.items() if sha}
-        for ends in boundaries(self._result.finding):
+        for boundary in self.boundaries:
+            ends = boundary.ends
             if lacking := [one for one in (ends.old, ends.new) if one not in bases]:
                 build = build_words(subject, lacking[0])
                 self.note(stopped=f"no branch or tag of the git history holds {build}")
             else:
-                yield ends, bases
+                yield boundary, bases
 
-    def _search_torch(self, history: GitHistory, ends: Ends, bases: dict[str, str]) -> None:
-        known, executor = self._result.runnable()
+    def _search_torch(
+        self, history: GitHistory, boundary: _Boundary, bases: dict[str, str]
+    ) -> None:
+        ends, known, executor = boundary.ends, boundary.failure, self._result.runnable()[1]
         provisioner, requests = executor.provisioner, {}
         for build in (ends.old, ends.new):
             attempt = self._runs[build].attempt
             needs = needs_of(known.case, known.repro, attempt.python)
             packages = {**dict.fromkeys(attempt.added_packages), **needs.packages}
             requests[build] = provisioner.wanted(build, replace(needs, packages=packages))
-        failure, named = self._runs[ends.bad], self._named(ends)
+        failure, named = boundary.run(ends.bad), self._named(ends)
         with closing(CommitRuns(provisioner, history, requests, bases)) as runs:
             error = failure.judgement.summary
             search = TorchCommitSearch(known, ends, runs, failure.attempt, error, named)
-            self._run(search, ends, bases)
+            self._run(search, boundary, bases)
 
     def _run(
-        self, search: TorchCommitSearch | LibraryCommitSearch, ends: Ends, bases: dict[str, str]
+        self,
+        search: TorchCommitSearch | LibraryCommitSearch,
+        boundary: _Boundary,
+        bases: dict[str, str],
     ) -> None:
+        ends, change = boundary.ends, boundary.change
         span = CommitRange(
             older=ends.old, newer=ends.new, start=bases[ends.old], end=bases[ends.new]
         )
@@ -181,8 +223,11 @@ class _Lookup:
             search.run()
         finally:
             found = search.found()
-            self.note(**{ends.direction: found})
-        if found and ends.direction == "gone":
+            self.changes = tuple(
+                one.but(commit=found) if one is change else one for one in self.changes
+            )
+            self.note(**({} if change else {ends.direction: found}))
+        if found and ends.direction == "gone" and not change:
             # A proof settles them all, and a suspect says itself that it was named.
             listed = {one.pull for one in (found, *found.other_suspects)}
             left = (one for one in self.commits.named_in_thread if one not in listed)

@@ -12,6 +12,7 @@ from torch_repro.checks.behaviour import Behaviour, observe
 from torch_repro.checks.excerpts import one_line
 from torch_repro.checks.failures import Failure
 from torch_repro.checks.model import Judgement
+from torch_repro.checks.named import BehavesAs, PrintsAlarm
 from torch_repro.checks.wrong_output import DiffersFromEager, PrintsQuote
 from torch_repro.features.minimize.passes import statement_at
 from torch_repro.features.minimize.reducing import StoppedError
@@ -19,8 +20,9 @@ from torch_repro.model.attempt import SCRIPT, Observation
 from torch_repro.model.case import History
 from torch_repro.model.finding import Symptom
 from torch_repro.model.reading import Repro
-from torch_repro.search.evidence import Evidence, is_flaky, is_unseedable
+from torch_repro.search.evidence import Evidence, is_flaky
 from torch_repro.search.known_failure import KnownFailure
+from torch_repro.search.runs import is_unseedable
 from torch_repro.source import messages
 from torch_repro.source.syntax import parse
 
@@ -295,11 +297,14 @@ def _failure(
         outlines = map(outline, (texts[line], sites(eager)[line]))
         return Mismatch(statement_at(script, line), *outlines)
     quotes = [one.text for one in judgement.of_kind(PrintsQuote)]
-    quoted = [
+    quotes += [one.text for one in judgement.of_kind(PrintsAlarm)]
+    named = {line for one in judgement.of_kind(BehavesAs) for line in one.difference.lines if line}
+    quoted = [statement_at(script, line) for line in sorted(named & texts.keys())] + [
         statement_at(script, line)
         for line, text in texts.items()
         for quote in quotes
-        if any(printed.shows(text, part) for part in quote.split("\n"))
+        if quote in text
+        or any(printed.shows(text, part) for part in quote.split("\n"))
         or (line in repro.traits.print_comments and repro.traits.print_comments[line] in quote)
     ]
     if not quoted:

@@ -9,8 +9,8 @@ from torch_repro.checks.model import Judgement
 from torch_repro.checks.wrong_output import DiffersFromEager
 from torch_repro.model.finding import CompilerStage, CompilerStageName, Workaround
 from torch_repro.model.reading import Repro
-from torch_repro.search.evidence import MOST_ATTEMPTS
 from torch_repro.search.known_failure import KnownFailure
+from torch_repro.search.runs import MOST_ATTEMPTS
 from torch_repro.source.compile_calls import CompileCall, Setting, compile_calls, with_setting
 
 CompileOption = Literal["aot_eager", "eager", "static", "graph_breaks", "off"]

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from torch_repro.checks import failures
 from torch_repro.checks.behaviour import observe
 from torch_repro.checks.excerpts import excerpt, one_line
-from torch_repro.checks.hangs import LIMITS
+from torch_repro.checks.obstacles import LIMITS
 from torch_repro.features.workarounds.catalogue import Entry, SignaturePattern
 from torch_repro.model.attempt import Attempt, Observation, Spec
 from torch_repro.model.finding import LOG_LABELS, Finding, Run, Symptom, Workaround

@@ -24,9 +24,9 @@ from torch_repro.model.finding import Finding, FindingChanges
 from torch_repro.model.reading import Repro
 from torch_repro.runner.forks import ForkSession, can_fork
 from torch_repro.runner.probes import make_attempt, needs_of
-from torch_repro.search.evidence import MOST_ATTEMPTS, STEADY
 from torch_repro.search.first_builds import home_builds
 from torch_repro.search.known_failure import Variant
+from torch_repro.search.runs import MOST_ATTEMPTS, STEADY
 
 # A reader tries no more than this many of a kind, and each costs runs.
 MOST_ENTRIES = MOST_REPLIES = 3

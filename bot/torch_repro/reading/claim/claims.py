@@ -8,6 +8,7 @@ from typing import Self
 from torch_repro.model.claim import Claim, Complaint, GraphBreak, QuotedError, Quotes, Wording
 from torch_repro.reading.claim import phrases, symptom_words
 from torch_repro.reading.claim.errors import sorted_errors
+from torch_repro.reading.claim.passages import passages_of, wishes_of
 from torch_repro.reading.claim.quotations import Outputs, outputs_of
 from torch_repro.reading.claim.symptom_words import complaint_named_in, says
 from torch_repro.reading.text.posts import Post
@@ -48,6 +49,10 @@ class ReportText:
     @classmethod
     def of(cls, title: str, body: Post) -> Self:
         errors = sorted_errors(body, title)
+        if is_set_off_by_an_error(title) and any("except" in one for one in body.texts("code")):
+            checks = tuple(one for one in errors.observed if "Assert" in (one.kind or ""))
+            others = (one for one in errors.observed if one not in checks)
+            return cls(title, body, checks, (*errors.expected, *others))
         return cls(title, body, errors.observed, errors.expected, errors.unlabelled)
 
     @cached_property
@@ -71,6 +76,12 @@ class ReportText:
         return missing_error_in(self.title, self.words, "", bool(self.errors)) is not None
 
 
+def is_set_off_by_an_error(title: str) -> bool:
+    """The title complains of what follows an error, and not of that error."""
+    rest = symptom_words.AFTER_AN_ERROR.sub("", title)
+    return rest != title and len(rest.split()) > 1 and not phrases.says_it_raises(rest)
+
+
 def claim_of(told: ReportText, script: str, raises: bool) -> Claim:
     """`raises` tells that the report leaves no doubt that the script fails with an exception."""
     told = _without_own_errors(told, script)
@@ -87,7 +98,7 @@ def claim_of(told: ReportText, script: str, raises: bool) -> Claim:
     warnings = () if graph_break else _warnings(told, loud)
     named = complaint_named_in(title)
     surely_wrong = says(symptom_words.SURELY_WRONG, words)
-    shows_values = any(vars(outputs).values()) or _comments_give_values(script)
+    shows_values = bool(outputs) or _comments_give_values(script)
     complaint = None
     if loud or graph_break or warnings:
         # Where the script compares the values itself, its clean exit is a pass.
@@ -119,6 +130,10 @@ def claim_of(told: ReportText, script: str, raises: bool) -> Claim:
     elif complaint == Complaint.MISSING_ERROR:
         # What it quotes is what a variant raises, and this one should.
         errors, expected_errors, wrong = (), (*expected_errors, *errors), False
+    wishes, remarks = wishes_of(body, script), "\n".join(comments(script).values())
+    accuses = says(symptom_words.CALLS_IT_WRONG, f"{words}\n{remarks}")
+    is_contrasted = wishes or outputs.expected or outputs.is_stressed or surely_wrong
+    asks = (symptom_words.CLEAR_ERROR_IS_WANTED, symptom_words.POOR_MESSAGE)
     return Claim(
         errors=errors,
         crash_signal=crash,
@@ -135,7 +150,12 @@ def claim_of(told: ReportText, script: str, raises: bool) -> Claim:
         unlabelled=Quotes(
             errors=told.unlabelled_errors, outputs=(*outputs.unlabelled,) if wrong else ()
         ),
+        passages=passages_of(title, body, script),
+        wishes=wishes,
         wording=Wording(
+            wants_error=any(says(one, f"{words}\n{remarks}") for one in asks),
+            about_signed_zero=says(symptom_words.SIGNED_ZERO, title),
+            may_illustrate=wrong and not (accuses or is_contrasted),
             intermittent=says(symptom_words.INTERMITTENT, words),
             regression=says(symptom_words.WORSENED, words),
             about_message=bool(errors) and says(symptom_words.POOR_MESSAGE, words),

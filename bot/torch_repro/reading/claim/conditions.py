@@ -3,7 +3,6 @@
 They only withhold "not reproduced". A failure that shows counts whatever they say.
 """
 
-import ast
 import platform
 import re
 from collections.abc import Iterator
@@ -12,10 +11,9 @@ from torch_repro.model.claim import Claim
 from torch_repro.model.reading import Repro
 from torch_repro.reading.claim import phrases
 from torch_repro.reading.claim.quotations import quotations_of
+from torch_repro.reading.repair.commented_code import commented_code
 from torch_repro.reading.text.posts import Post
 from torch_repro.reading.text.prompts import shell_command
-from torch_repro.source.syntax import dotted, loaded_names, parse
-from torch_repro.source.traits import comments
 
 _SPAN = re.compile(r"`([^`\n]{1,200})`")
 _NAME = re.compile(r"(?<![\w.+-])[A-Za-z_][\w.:]*\w")
@@ -46,7 +44,7 @@ def _signs(repro: Repro, claim: Claim, body: Post) -> Iterator[str]:
     quoted = [line for error in claim.errors[:1] for line in error.user_lines]
     if quoted and not any(set(re.findall(r"\w+", line)) - {"cuda"} <= words for line in quoted):
         yield "The quoted traceback comes from other code than this script."
-    if _has_code_in_comments(repro.script):
+    if any(commented_code(repro.script)):
         yield "The script has code that is commented out, which the failure may need."
     sentences = re.split(r"[.!?]\s|\n", "\n".join(body.texts("prose")))
     for sentence in filter(_may_lead_to_failure, sentences):
@@ -71,19 +69,3 @@ def _is_set(name: str, value: str, code: str) -> bool:
     """A value that the script passes by position or through a dictionary counts too."""
     own = re.findall(rf"\b{name}\b\W{{1,6}}([\w.-]+)", code)
     return value in own if own else not name.isupper() and value in code
-
-
-def _has_code_in_comments(script: str) -> bool:
-    tree, lines = parse(script), script.split("\n")
-    known = loaded_names(tree) if tree else set()
-    alone = (text for at, text in comments(script).items() if lines[at - 1].lstrip()[:1] == "#")
-    for found in filter(None, (parse(text.lstrip("# ")) for text in alone)):
-        for statement in found.body:
-            call = statement.value if isinstance(statement, ast.Expr) else None
-            # `tensor([1])` and `torch.Size([1])` are output.
-            is_call = isinstance(call, ast.Call) and dotted(call.func) != "torch.Size"
-            if isinstance(statement, ast.Assign) or (
-                is_call and loaded_names(statement) & known - {"torch"}
-            ):
-                return True
-    return False

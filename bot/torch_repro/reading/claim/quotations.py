@@ -192,11 +192,16 @@ class Outputs:
     expected: list[str] = field(default_factory=list)
     # Nothing tells whether these are the wrong output or the right one.
     unlabelled: list[str] = field(default_factory=list)
+    # The label of an observed one sets it against another.
+    is_stressed: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.observed or self.expected or self.unlabelled)
 
 
 def outputs_of(post: Post, script: str = "") -> Outputs:
     in_blocks = _sorted(quotations_of(post))
-    if any(vars(in_blocks).values()):
+    if in_blocks:
         return in_blocks
     # A short value in a sentence could match any of several lines that a script prints.
     prints_once = script.count("print(") == 1
@@ -233,7 +238,7 @@ def _sorted(quotes: Iterable[Quotation]) -> Outputs:
             outputs.expected.append(
                 text[: parts.start("got")] + parts["wanted"] + text[parts.end("got") :]
             )
-    return outputs
+    return replace(outputs, is_stressed=bool(stressed))
 
 
 def _rival(text: str, other: str) -> bool:

@@ -4,7 +4,7 @@ import re
 from enum import IntEnum
 
 from torch_repro.reading.claim import phrases, symptom_words
-from torch_repro.reading.claim.claims import ReportText
+from torch_repro.reading.claim.claims import ReportText, is_set_off_by_an_error
 from torch_repro.reading.repair.repairs import is_complete
 from torch_repro.reading.scripts.candidates import FoundRepro
 
@@ -27,7 +27,8 @@ def expected_failure(candidate: FoundRepro, told: ReportText) -> SaidToFail:
         or not is_complete(repro.script, candidate.draft)
     ):
         return SaidToFail.NOT_SAID
-    if told.misses_an_error or candidate.is_demonstration:
+    is_trigger = repro.traits.catches and is_set_off_by_an_error(told.title)
+    if told.misses_an_error or candidate.is_demonstration or is_trigger:
         return SaidToFail.NOT_SAID
     stops_at_graph_break = bool(_FULL_GRAPH.search(repro.script))
     if stops_at_graph_break and symptom_words.says(symptom_words.GRAPH_BREAK, told.words):

@@ -36,6 +36,7 @@ GRAPH_BREAK = _words(
     r"|\bf[ae]ll(?:s|ing)? ?back (?:to|on) eager|\beager fallback"
 )
 BESIDE_GRAPH_BREAK = _words(r"\b(?:after|across|with|on|upon|around) (?:an? )?graph[- ]?break")
+SIGNED_ZERO = _words(r"(?:negative|signed|sign of)[ -]zero|-0\.0\b|sign ?bit")
 WARNS = _words(r"warning|\bwarns?\b")
 SURELY_WRONG = _words(
     r"\bsilent(?:ly)? (?:\w++ )?(?:incorrect|wrong|drop|ignor|corrupt|return|produc|chang)"
@@ -55,6 +56,12 @@ MAYBE_WRONG = _words(
     rf"|{STALE.pattern}"
     r"|\bshould (?:not )?(?:return|be|print|give|produce|output)\b|\breturns? .{1,60} instead of"
 )
+# Unlike "does not preserve" or "differs", which may describe what is meant to be so.
+CALLS_IT_WRONG = _words(
+    r"\b(?:wrong|incorrect|inconsisten|mismatch|inaccura|corrupt|garbage|unexpected"
+    r"|bug(?:gy)?\b(?<!the bug)|broken|nans?\b|overflow"
+    r"|discrepanc|diverge|regress|instead of(?! `))"
+)
 MISSING_ERROR = _words(
     r"(?:\bnot|n't|\bfails? to) (?:raise|throw|error)"
     r"|\bshould (?:also |both |probably )?(?:raise|throw|fail|error|be rejected)"
@@ -67,9 +74,24 @@ ERROR_IS_WANTED = _words(
     r"|\b(?:expect(?:ed)?|should (?:be|give)) an? (?:\w*error|exception)\b"
 )
 ERROR_IS_ABSENT = _words(
-    r"(?:\bnot|n't|\bfails? to) (?:raise|throw|error|reject|validate)(?![\w ]{0,20}warning)"
+    r"(?:\bnot|n't|\bfails? to) (?:raise|throw|error|reject|validate|check|detect)"
+    r"(?![\w ]{0,20}warning)"
     r"|\bsilently (?:accept|succeed|allow)|\bmissing (?:\w++ )?validation"
     r"|\b(?:accept|allow)s? .{1,80} without (?:an? |any |raising )*(?:error|exception|complain)"
+)
+# Beside a failure, these ask for an error in its place.
+CLEAR_ERROR_IS_WANTED = _words(
+    r"\b(?:should|must|ought to|needs? to|expected to|could|would be \w+ to)(?! not\b)"
+    r"(?: [\w,]++){0,8}? (?:check|validate|reject|complain|refuse|raise|throw|error out)\b"
+    r"|\b(?:instead of|rather than|without) "
+    r"(?:raising|throwing|(?:an?|the) (?:[\w`]++ ){0,3}`?\w*(?:error|exception))"
+    r"|\b(?:clear|clean|proper|meaningful|explicit|informative|graceful|descriptive|friendly)(?:er)?"
+    r"(?: [\w`-]++){0,2} `?\w*(?:error|exception)"
+)
+# As in "grad mode stays off after an exception": the error only sets the bug off.
+AFTER_AN_ERROR = _words(
+    r"\b(?:after|upon|on|when|if|once|following) (?:[\w.`()'-]++ ){0,6}?"
+    r"(?:\w*exceptions?|\w*errors?|raise[sd]|throws|fail(?:s|ed|ure|ing))\b.*"
 )
 WORSENED = _words(
     r"\bregress|\bbec[ao]me\b|\bupgrad|\bafter (?:an? |the )?updat|\bused to\b|\bno longer\b"

@@ -12,6 +12,7 @@ from torch_repro.model.claim import Claim, QuotedError
 from torch_repro.model.finding import Obstacle
 from torch_repro.model.reading import MOVED_TO_CPU, Devices, Repro, Role, Traits
 from torch_repro.reading.claim.accused import accused_lines
+from torch_repro.reading.repair.commented_code import restore_failing_code
 from torch_repro.reading.repair.downloads import replace_downloads
 from torch_repro.reading.repair.imports import (
     add_missing_imports,
@@ -59,7 +60,8 @@ def repair(draft: Draft, launch: Launch, setting: Setting) -> Repro:
             traits=Traits(exercises=False),
         )
     allowed = AllowList(setting.extra_packages, setting.gpu, tuple(draft.files))
-    code, supplied = supply_variables(draft.code)
+    code, restored = restore_failing_code(draft.code)
+    code, supplied = supply_variables(code)
     code, passed = supply_arguments(code, launch.arguments)
     printed: list[str] = []
     for printing in (print_commented_values, print_last_value) if setting.about_values else ():
@@ -70,7 +72,7 @@ def repair(draft: Draft, launch: Launch, setting: Setting) -> Repro:
     moved = uses_cuda and not setting.gpu
 
     code, called = call_uncalled(code, "cuda" if uses_cuda and setting.gpu else "cpu")
-    repairs = [*draft.repairs, *supplied, *passed, *printed, *called]
+    repairs = [*draft.repairs, *restored, *supplied, *passed, *printed, *called]
     sources, substitutes = {}, []
     for name, source in {"": code, **modules}.items():
         source, absolute = make_imports_absolute(source, draft.files)
@@ -118,7 +120,9 @@ def repair(draft: Draft, launch: Launch, setting: Setting) -> Repro:
             catches=any(map(traits.catches, trees)),
             print_comments=traits.print_comments(script, trees[0]),
         ),
-        role=Role(differs=bool(substitutes), accused=accused_lines(script, setting.title)),
+        role=Role(
+            differs=bool(substitutes or restored), accused=accused_lines(script, setting.title)
+        ),
         obstacle=next(filter(None, obstacles), None),
     )
 

@@ -28,6 +28,7 @@ _IMPORTS_TORCH = re.compile(r"^[ \t]*+(?:import|from) .{0,80}torch", re.M)
 _GENERATED = re.compile(
     r"async_compile|^[ \t]*+def forward\(self, (?:L_|arg0_1|primals_1|s\d)", re.M
 )
+_RUNS_A_STRING = re.compile(r"\bsubprocess\.\w+\(|\bexec\(|\bos\.system\(")
 _SOURCE_PATH = re.compile(r"\btorch/[\w/]{1,200}\.py")
 
 
@@ -86,7 +87,8 @@ def is_reproducer(candidate: FoundRepro, complains: bool, extra: Collection[str]
         module for text in (repro.script, *repro.files.values()) for module in _modules(text)
     ]
     foreign = repro.obstacle is not None and repro.obstacle.kind == "package"
-    if not (any(builds_on_torch(module, extra) for module in modules) or foreign):
+    in_a_string = imports_torch and _RUNS_A_STRING.search(draft.code)
+    if not (any(builds_on_torch(module, extra) for module in modules) or foreign or in_a_string):
         return False
     if imports_torch and not _GENERATED.search(draft.code):
         return complains or not candidate.is_fragment

@@ -5,6 +5,11 @@ WORK = "/tmp/repro"
 SCRIPT = WORK + "/repro.py"
 SPEC = "/tmp/harness/spec.json"
 RECORDS = "/tmp/harness/records"
+# Any process of the attempt writes here: each error that was caught, the stack of a child that
+# crashed, and a byte for each line that ran.
+ERRORS, FAULTS, REACH = "/tmp/harness/errors", "/tmp/harness/faults", "/tmp/harness/reach"
+# The script's own Python processes find their `sitecustomize` here.
+CHILD_SITE = "/tmp/harness/site"
 INDUCTOR_CACHE = "/tmp/torchinductor_nobody"
 WARM_CACHE = "/opt/toolchain/cache"
 # A commit's Python files, and the build whose binaries they run on.

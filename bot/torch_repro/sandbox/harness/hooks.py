@@ -5,6 +5,7 @@ Importing them first would be simpler, but scripts set variables that torch read
 
 from __future__ import annotations
 
+import ctypes
 import gc
 import importlib.util
 import os
@@ -13,6 +14,9 @@ from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, Callable, Iterator
+
+# With this, glibc fills each allocation with the complement of the byte that it is given.
+M_PERTURB = -6
 
 
 class AfterImport:
@@ -64,6 +68,8 @@ def collecting_later() -> Iterator[None]:
 
 def prepare(spec: dict[str, Any], with_dynamo: Callable[[Any], object] = id) -> None:
     seed = spec["seed"]
+    if spec["memory_fill"] is not None:
+        ctypes.CDLL(None).mallopt(M_PERTURB, 0xFF ^ spec["memory_fill"])
     actions: dict[str, Callable[[Any], object]] = {
         "random": lambda module: module.seed(seed),
         "numpy.random": lambda module: module.seed(seed),

@@ -11,7 +11,7 @@ import time
 from typing import Any
 
 from . import encodable
-from .reach import call_at
+from .reach import statement_at
 
 STEP = "__torch_repro_step__"
 MEGABYTE = 1e6
@@ -128,8 +128,7 @@ class Memory(WithoutImports):
     def start(self, tree: ast.Module) -> None:
         for node in ast.walk(tree):
             if isinstance(node, (ast.For, ast.While)) and node.lineno in self._lines:
-                node.body.insert(0, call_at(STEP, node))
-        ast.fix_missing_locations(tree)
+                node.body.insert(0, statement_at(f"{STEP}({node.lineno})", node))
         setattr(builtins, STEP, self._step)
         super().start(tree)
 

@@ -9,13 +9,13 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from . import INDUCTOR_CACHE, RECORDS, SCRIPT, SPEC, WARM_CACHE, WORK
+from . import ERRORS, INDUCTOR_CACHE, REACH, RECORDS, SCRIPT, SPEC, WARM_CACHE, WORK
 
 FOLDERS = ("/tmp", "/dev/shm")
 
 
 def lay_out(spec: dict[str, Any]) -> None:
-    for folder in (WORK, RECORDS, os.environ["HOME"], INDUCTOR_CACHE):
+    for folder in (WORK, RECORDS, ERRORS, os.environ["HOME"], INDUCTOR_CACHE):
         os.makedirs(folder, exist_ok=True)
     if os.path.isdir(WARM_CACHE):
         # Links to read-only files, in folders that the attempt can add to.
@@ -24,6 +24,7 @@ def lay_out(spec: dict[str, Any]) -> None:
         path = Path(WORK, name)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
+    Path(REACH).write_bytes(bytes(len(spec["script"].splitlines()) + 2))
     Path(SPEC).write_text(json.dumps(spec))
 
 

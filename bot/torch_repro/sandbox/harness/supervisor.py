@@ -11,24 +11,20 @@ import resource
 import signal
 import stat
 import sys
+from contextlib import suppress
 from typing import Any
 
-from . import RECORDS, REPLY_PREFIX
-from .launching import launch, set_inspectable
+from . import ERRORS, FAULTS, RECORDS, REPLY_PREFIX
+from .launching import set_inspectable
 from .scratch import compiled_cpp, lay_out, wipe
 from .watching import watch
 
 LARGEST_RECORD = 2**21
-MOST_RECORDS = 16
-RECORD_KEYS = (
-    "uncaught",
-    "caught",
-    "prints",
-    "graph_breaks",
-    "imported_dynamo",
-    "reached",
-    "measured",
-)
+MOST_RECORDS = 32
+RECORD_KEYS = ("uncaught", "prints", "graph_breaks", "imported_dynamo", "measured")
+MOST_CAUGHT, LONGEST_FAULTS = 12, 20_000
+# The script can write anything into these files.
+DAMAGE = (OSError, ValueError, KeyError, IndexError, TypeError, RecursionError)
 
 
 def main() -> None:
@@ -48,25 +44,50 @@ def main() -> None:
             from .shell import serve
 
             serve(spec, limits)
-        observation = watch(launch(spec), limits, spec["seconds"])
+        observation = watch(spec, limits)
         observation.update(_record(), compiled_cpp=compiled_cpp())
+        observation["caught"] = _caught(observation.get("uncaught"))
+        observation["stderr"] += _read(FAULTS).decode(errors="replace")[:LONGEST_FAULTS]
         wipe()
         print(REPLY_PREFIX + json.dumps(observation), flush=True)
 
 
+def _read(path: str) -> bytes:
+    with suppress(OSError):
+        if stat.S_ISREG(os.lstat(path).st_mode):
+            with open(path, "rb") as file:
+                return file.read(LARGEST_RECORD)
+    return b""
+
+
+def _records(folder: str) -> list[Any]:
+    names = sorted(os.listdir(folder))[:MOST_RECORDS]
+    return [json.loads(text) for text in (_read(f"{folder}/{name}") for name in names) if text]
+
+
 def _record() -> dict[str, Any]:
     """What the runner noted. Of several ranks, the first to fail counts."""
-    records = []
     try:
-        for name in sorted(os.listdir(RECORDS))[:MOST_RECORDS]:
-            path = os.path.join(RECORDS, name)
-            if stat.S_ISREG(os.lstat(path).st_mode):
-                with open(path, "rb") as file:
-                    records.append(json.loads(file.read(LARGEST_RECORD)))
-        record = max(records, key=lambda record: bool(record["uncaught"]))
+        record = max(_records(RECORDS), key=lambda record: bool(record["uncaught"]))
         return {key: record[key] for key in RECORD_KEYS}
-    except (OSError, ValueError, KeyError, TypeError, RecursionError):
+    except DAMAGE:
         return {}
+
+
+def _caught(uncaught: Any) -> list[Any]:
+    """Each error once, as it was where it got furthest up the stack."""
+
+    def is_part(error: Any, whole: Any) -> bool:
+        inner, outer = error["chain"][0], whole["chain"][0]
+        frames = outer["frames"][-len(inner["frames"]) :]
+        return bool(inner == {**outer, "frames": frames})
+
+    kept: list[Any] = []
+    with suppress(*DAMAGE):
+        for error in _records(ERRORS):
+            if not any(is_part(error, one) for one in (*kept, uncaught) if one):
+                kept = [*(one for one in kept if not is_part(one, error)), error]
+    return kept[:MOST_CAUGHT]
 
 
 if __name__ == "__main__":

@@ -10,7 +10,8 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from .launching import Child
+from . import REACH
+from .launching import Child, launch
 from .usage import exceeded
 
 # Of each stream, this much is kept from the start and from the end.
@@ -56,9 +57,30 @@ class Streams:
             self.read()
 
 
-def watch(child: Child, limits: dict[str, int], seconds: float | None) -> dict[str, Any]:
+class Reach:
+    """What the marks in the script write. It is opened before the script can replace it."""
+
+    def __init__(self) -> None:
+        self._file = os.open(REACH, os.O_RDWR)
+        self._size = os.fstat(self._file).st_size
+
+    def has_moved(self) -> bool:
+        moved = os.pread(self._file, 1, 0) == b"\1"
+        if moved:
+            os.pwrite(self._file, b"\0", 0)
+        return moved
+
+    def close(self) -> list[int]:
+        marks = os.pread(self._file, self._size, 0)
+        os.close(self._file)
+        return [line for line, mark in enumerate(marks) if line and mark]
+
+
+def watch(spec: dict[str, Any], limits: dict[str, int]) -> dict[str, Any]:
+    reach, seconds, printed = Reach(), spec["seconds"], 0
+    child = launch(spec)
     streams = Streams(child)
-    started = checked = time.monotonic()
+    started = checked = moved = time.monotonic()
     deadline = started + min(limits["seconds"], seconds or limits["seconds"])
     status = limit = None
     while status is None and limit is None:
@@ -68,6 +90,8 @@ def watch(child: Child, limits: dict[str, int], seconds: float | None) -> dict[s
         if streams.stdout.total + streams.stderr.total > limits["output_mb"] * 2**20:
             limit = "output"
         elif status is not None or now - checked > CHECK_SECONDS:
+            if reach.has_moved() or streams.stdout.total > printed:
+                moved, printed = now, streams.stdout.total
             checked = now
             limit = exceeded(limits) or ("time" if status is None and now > deadline else None)
     if limit == "time":
@@ -77,7 +101,10 @@ def watch(child: Child, limits: dict[str, int], seconds: float | None) -> dict[s
     _end_all_others()
     streams.drain()
 
-    outcome: dict[str, Any] = {"limit": limit}
+    reached = reach.close()
+    outcome: dict[str, Any] = {"limit": limit, "reached": reached if spec["trace_output"] else None}
+    if limit == "time":
+        outcome["stalled_seconds"] = round(checked - moved, 1)
     if status is not None and os.WIFEXITED(status):
         outcome["exit_code"] = os.WEXITSTATUS(status)
     elif status is not None and os.WTERMSIG(status) == signal.SIGKILL:

@@ -1,0 +1,70 @@
+"""What the comment says of builds that behave differently."""
+
+from dataclasses import dataclass
+
+from packaging.version import InvalidVersion, Version
+
+from torch_repro.model.finding import Change, Finding, Outcome, ShownBehaviour
+from torch_repro.model.library import build_words, is_checkout
+from torch_repro.model.subject import headline_of, searched_library
+
+# A text of this length is quicker to read again than to look up.
+SHORT = 20
+
+
+@dataclass(frozen=True)
+class Side:
+    behaviour: ShownBehaviour
+    outcome: Outcome | None
+    # An earlier build of the table, whose cell says it all.
+    same_as: str | None
+
+
+@dataclass(frozen=True)
+class ChangeRow:
+    change: Change
+    sides: list[Side]
+    has_failure: bool
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The command that calls one side of a change the bug."""
+
+    bad: str
+    command: str
+
+
+def change_rows(finding: Finding) -> list[ChangeRow]:
+    outcomes = {run.torch: run.outcome for run in headline_of(finding).runs}
+    rows: list[ChangeRow] = []
+    told: dict[ShownBehaviour, str] = {}
+    for change in finding.changes:
+        ends = {change.before: change.behaviour_before, change.after: change.behaviour_after}
+        sides = [Side(did, outcomes.get(build), told.get(did)) for build, did in ends.items()]
+        rows.append(ChangeRow(change, sides, any(one.outcome == "same_failure" for one in sides)))
+        told = {did: build for build, did in ends.items() if len(did.text) > SHORT} | told
+    return rows
+
+
+def answer_to(finding: Finding) -> Answer | None:
+    """For the first change after the reporter's build, or else the last before it."""
+    library = searched_library(finding)
+    reported = _version(library.reported if library else finding.reported_torch)
+    changes = [one for one in finding.changes if not is_checkout(one.after)]
+    if not changes:
+        return None
+    later = [one for one in changes if reported and reported < Version(one.after)]
+    bad, good = (
+        (later[0].before, later[0].after) if later else (changes[-1].after, changes[-1].before)
+    )
+    return Answer(
+        build_words(library.name, bad) if library else bad, f"/repro bad={bad} good={good}"
+    )
+
+
+def _version(written: str | None) -> Version | None:
+    try:
+        return Version(Version(written or "").base_version)
+    except InvalidVersion:
+        return None
