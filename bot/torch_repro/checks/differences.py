@@ -67,7 +67,7 @@ def difference(
         return Difference(next(shown), next(shown))
     if a.seen.exit_code != b.seen.exit_code and not a.signals:
         return Difference(_ending(a), _ending(b))
-    return _in_output(a, b, noise, only)
+    return output_difference(a, b, noise, only)
 
 
 def _lone_error(own: Behaviour, other: Behaviour) -> Failure | None:
@@ -94,8 +94,8 @@ def _ending(behaviour: Behaviour) -> ShownBehaviour:
     return ShownBehaviour(kind="finishes")
 
 
-def _in_output(
-    a: Behaviour, b: Behaviour, noise: Noise, only: frozenset[int] | None
+def output_difference(
+    a: Behaviour, b: Behaviour, noise: Noise, only: frozenset[int] | None = None
 ) -> Difference | None:
     x, y = _output(a), _output(b)
     lines = [

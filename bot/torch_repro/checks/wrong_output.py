@@ -108,8 +108,7 @@ def _judge(given: JudgeInput, comparison: Comparison) -> Judgement:
     confirmed = given.confirmed
     sites = {DiffersFromEager(line) for line in comparison.differ}
     # What compiled and eager runs both print is the control's output, not the bug's.
-    is_mute = comparison.agrees or given.claim.wording.may_illustrate
-    quotes = set() if is_mute else _quotes_shown(given, given.seen)
+    quotes = set() if comparison.agrees else _quotes_shown(given, given.seen)
     if comparison.unclear and not sites:
         quotes |= _quotes_only_when_compiled(given)
     known_sites, known_quotes = confirmed.of_kind(DiffersFromEager), confirmed.of_kind(PrintsQuote)
@@ -204,7 +203,7 @@ def _quotes_shown(given: JudgeInput, run: Observation) -> set[PrintsQuote]:
         for block in given.claim.outputs
         if any(printed.shows(right, block) for right in given.claim.expected.outputs)
     }
-    if _comments(given) == "observed":
+    if _comments(given) == "observed" and not given.claim.wording.may_illustrate:
         shown.add(PrintsQuote("; ".join(given.repro.traits.print_comments.values())))
     return shown
 

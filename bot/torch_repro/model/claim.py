@@ -51,7 +51,7 @@ class Wording(Value):
     about_message: bool = False
     # It asks for a clear error, or for the one that eager mode gives.
     wants_error: bool = False
-    # Nothing in it says that a value is wrong, so the values that it shows may only illustrate.
+    # Nothing in it says that a value is wrong, so the values in comments may only illustrate.
     may_illustrate: bool = False
     # Elsewhere the sign of a zero is no error, and a compiler may change it.
     about_signed_zero: bool = False

@@ -60,7 +60,7 @@ HELP = {
     "unlabelled_errors": "Move each to `errors` or to `expected_errors`, so that it can decide.",
     "about_message": "Only the error's wording is the complaint.",
     "wants_error": "The report asks for a clear error, so one in the failure's place is a pass.",
-    "may_illustrate": "No value is said to be wrong, so an output counts only where builds differ.",
+    "may_illustrate": "No value is called wrong, so one in a comment counts only if builds differ.",
     "about_signed_zero": "-0.0 counts as another value than 0.0.",
     "passages": "Other quoted text. One counts only where the reporter's build does what it says.",
     "wishes": "What a result should be, in the report's words.",

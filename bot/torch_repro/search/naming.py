@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from torch_repro.checks import named
-from torch_repro.checks.differences import Difference
+from torch_repro.checks.differences import Difference, output_difference
 from torch_repro.checks.judge import judge
 from torch_repro.checks.model import Confirmed, JudgeInput, Judgement, Sighting, confirmed_by
 from torch_repro.model.case import Probe
@@ -88,10 +88,12 @@ def _sign(observed: Observed, build: str, other: str) -> bool | None:
     told = [name and case.axis.resolve(name, list(case.builds)) for name in names]
     if told == [build, other] and can_be_answered(claim, bool(found.lines)):
         return True
-    if (found.first.kind, found.second.kind) == ("finishes", "exits") and says_zero_means_bug(
-        repro.script
-    ):
-        return True
+    if {found.first.kind, found.second.kind} == {"finishes", "exits"}:
+        # The script's own check has turned. Its output or a comment tells which way is the bug.
+        output = output_difference(observed.first(build), observed.first(other), observed.noise)
+        is_quoted = output and named.is_quoted(output.only_first, claim, repro)
+        is_said = found.first.kind == "finishes" and says_zero_means_bug(repro.script)
+        return True if is_quoted or is_said else None
     backwards = Difference(
         found.second, found.first, found.lines, found.only_second, found.only_first
     )

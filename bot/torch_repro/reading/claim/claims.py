@@ -134,6 +134,8 @@ def claim_of(told: ReportText, script: str, raises: bool) -> Claim:
     accuses = says(symptom_words.CALLS_IT_WRONG, f"{words}\n{remarks}")
     is_contrasted = wishes or outputs.expected or outputs.is_stressed or surely_wrong
     asks = (symptom_words.CLEAR_ERROR_IS_WANTED, symptom_words.POOR_MESSAGE)
+    if says(symptom_words.ILLUSTRATES, words) and not (accuses or is_contrasted):
+        outputs = Outputs(unlabelled=[*outputs.observed, *outputs.unlabelled])
     return Claim(
         errors=errors,
         crash_signal=crash,

@@ -37,6 +37,7 @@ GRAPH_BREAK = _words(
 )
 BESIDE_GRAPH_BREAK = _words(r"\b(?:after|across|with|on|upon|around) (?:an? )?graph[- ]?break")
 SIGNED_ZERO = _words(r"(?:negative|signed|sign of)[ -]zero|-0\.0\b|sign ?bit")
+ILLUSTRATES = _words(r"\billustrat|\bfor (?:reference|context|background)\b")
 WARNS = _words(r"warning|\bwarns?\b")
 SURELY_WRONG = _words(
     r"\bsilent(?:ly)? (?:\w++ )?(?:incorrect|wrong|drop|ignor|corrupt|return|produc|chang)"
