@@ -13,7 +13,9 @@ from torch_repro.builds.listing import Listing, list_all
 from torch_repro.builds.store import GB, Store, default_home
 from torch_repro.builds.tools import Tools
 from torch_repro.features.commits.stage import FindCommits
+from torch_repro.features.compiler_pass.stage import FindPass
 from torch_repro.features.cpu_check.stage import CpuCheck
+from torch_repro.features.intent.stage import Intent
 from torch_repro.features.libraries.lookup import LibraryLookup
 from torch_repro.features.local_builds.stage import LocalBuilds
 from torch_repro.features.minimize.stage import Minimize
@@ -48,6 +50,8 @@ STAGES: tuple[Callable[[Setup], Stage], ...] = (
     CpuCheck,
     FindCommits,
     Workarounds,
+    Intent,
+    FindPass,
     Minimize,
     Triage,
 )

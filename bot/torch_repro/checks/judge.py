@@ -11,6 +11,7 @@ from torch_repro.checks.memory import MEMORY
 from torch_repro.checks.missing_error import MISSING_ERROR
 from torch_repro.checks.model import Check, JudgeInput, Judgement, Runs, Sighting, cannot_run
 from torch_repro.checks.named import judge_named
+from torch_repro.checks.numerics import weighed
 from torch_repro.checks.obstacles import refused_by_gpu, skipped_on_gpu
 from torch_repro.checks.recompiles import RECOMPILATION
 from torch_repro.checks.speed import SLOWDOWN
@@ -61,6 +62,7 @@ def judge(given: JudgeInput) -> Judgement:
     if obstacle := refused_by_gpu(given):
         return cannot_run(obstacle)
     judgement = judge_named(given) or _by_exit_status(given) or _by_symptoms(given)
+    judgement = weighed(given, judgement)
     if judgement.outcome == "same_failure":
         sighting = Sighting(given.behaviour, judgement.error, given.eager_behaviour)
         return replace(judgement, sighting=sighting)
@@ -137,7 +139,8 @@ def spec_for(repro: Repro, claim: Claim, probe: Probe) -> Spec:
         memory_fill=MEMORY_FILLS[probe.repeat % 2]
         if probe.mode == "twin" and allocates(repro.script)
         else None,
-        eager_random=compares_values(claim, repro),
+        eager_random=compares_values(claim, repro) or probe.mode == "float64",
+        float64=probe.mode == "float64",
         replaceable=repro.replaceable,
         reported_errors=tuple(error.message for error in claim.errors if repro.replaceable),
         measure=None if is_eager else runs.measure,

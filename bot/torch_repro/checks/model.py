@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from torch_repro.checks.behaviour import Behaviour, observe
 from torch_repro.checks.excerpts import one_line
 from torch_repro.checks.failures import Failure, Signature
-from torch_repro.model.attempt import Measure, Observation
+from torch_repro.model.attempt import Attempt, Measure, Observation, ResultErrors
 from torch_repro.model.claim import Claim
 from torch_repro.model.finding import Obstacle, Outcome, QuantityKind, Question, Symptom
 from torch_repro.model.reading import Repro
@@ -20,6 +20,15 @@ class Quantity(NamedTuple):
     # For the script's own timing: the line that prints it, and its place in that line.
     line: int = 0
     position: int = 0
+
+
+@dataclass(frozen=True)
+class Weight:
+    """Whether a difference from eager mode is a real error."""
+
+    result: Literal["rounding", "real", "unknown"]
+    rows: tuple[ResultErrors, ...] = ()
+    reason: str | None = None
 
 
 @dataclass(frozen=True)
@@ -51,6 +60,9 @@ class Judgement:
     missing_api: bool = False
     # How many runs with compilation off it takes to judge this one.
     eager_runs: int = 0
+    # A run against float64 would say more, and what came of the one that was made.
+    wants_float64: bool = False
+    weight: Weight | None = None
     # For an attempt that cannot be judged: what the reporter could say to settle it.
     question: Question | None = None
     # Seconds or megabytes, by what they are of. They mean something only beside another build's.
@@ -88,6 +100,8 @@ class JudgeInput:
     # The same script on the same build with compilation off; None for a run that did not start.
     eager: tuple[Observation | None, ...] = ()
     confirmed: Confirmed = field(default_factory=Confirmed)
+    # The attempt against float64, once it has been made.
+    float64: Attempt | None = None
     # The reporter ran the script on this build.
     at_home: bool = False
     # No build showed what the report quotes, so what this one shows may be what it means.

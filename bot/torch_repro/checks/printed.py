@@ -57,6 +57,16 @@ def compare(a: str, b: str, tolerance: Tolerance) -> Literal["agree", "differ", 
     return "agree" if all_close(tokens(a), tokens(b), tolerance) else "unclear"
 
 
+def gap(a: str, b: str) -> float:
+    """The largest difference between their numbers, relative to the larger of each pair."""
+    pairs = [(x, y) for x, y in zip(values(a), values(b), strict=False) if x != y]
+    numbers = [
+        (float(x), float(y)) for x, y in pairs if FRACTION.fullmatch(x) and FRACTION.fullmatch(y)
+    ]
+    gaps = [abs(x - y) / max(abs(x), abs(y)) for x, y in numbers if x != y]
+    return max(gaps, default=1.0 if pairs else 0.0)
+
+
 def shows(output: str, quoted: str) -> bool:
     """Whether each line of the quote is a line of the output, in order and to the digit."""
     wanted = [line for line in map(_with_brackets, quoted.split("\n")) if line]

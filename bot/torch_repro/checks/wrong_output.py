@@ -29,6 +29,15 @@ class DiffersFromEager(Signature):
 
 
 @dataclass(frozen=True)
+class DiffersBy(Signature):
+    """Runs in float64 have shown what a difference at this line means, however small it is."""
+
+    line: int
+    # Relative to the values. It is 0 where the difference is rounding, and any one counts.
+    gap: float
+
+
+@dataclass(frozen=True)
 class PrintsQuote(Signature):
     text: str
 
@@ -112,6 +121,7 @@ def _judge(given: JudgeInput, comparison: Comparison) -> Judgement:
     if comparison.unclear and not sites:
         quotes |= _quotes_only_when_compiled(given)
     known_sites, known_quotes = confirmed.of_kind(DiffersFromEager), confirmed.of_kind(PrintsQuote)
+    known_sites |= {DiffersFromEager(one.line) for one in confirmed.of_kind(DiffersBy)}
     signatures = frozenset[Signature]((*sites, *quotes))
 
     if sites and (not known_sites or sites & known_sites):
@@ -155,11 +165,21 @@ def _clean_eager_runs(given: JudgeInput) -> list[Observation]:
 
 
 def _first_eager_differs(given: JudgeInput) -> bool:
-    first = _against_eager(replace(given, eager=given.eager[:1]))
+    first = _against_eager(replace(given, eager=given.eager[:1]), exactly=True)
     return bool(first.differ or first.unclear)
 
 
-def _against_eager(given: JudgeInput) -> Comparison:
+def inexact_lines(given: JudgeInput) -> dict[int, float]:
+    """Those that print other numbers with compilation off, with the largest relative gap."""
+    lines = _against_eager(given, exactly=True).differ
+    own, eager = (
+        given.seen.printed_by_line(),
+        (_clean_eager_runs(given) or [given.seen])[0].printed_by_line(),
+    )
+    return {line: printed.gap(own[line], eager[line]) for line in lines}
+
+
+def _against_eager(given: JudgeInput, *, exactly: bool = False) -> Comparison:
     comparison, script = Comparison(), given.repro.script
     eager = [run.printed_by_line() for run in _clean_eager_runs(given)]
     measuring = measuring_lines(script) if eager else set()
@@ -169,7 +189,14 @@ def _against_eager(given: JudgeInput) -> Comparison:
         is_meant = line in measuring or MEANT_TO_DIFFER.search(source_line(script, line))
         if not (line and reference and steady) or is_meant:
             continue
-        result = printed.compare(text, reference, printed.tolerance_for(script, text))
+        usual = printed.tolerance_for(script, text)
+        # Another build has the same error if it has a good part of it.
+        gaps = [one.gap / 8 for one in given.confirmed.of_kind(DiffersBy) if one.line == line] + [
+            0.0
+        ] * exactly
+        result = printed.compare(
+            text, reference, (min(gaps), 0) if gaps and min(gaps) < usual[0] else usual
+        )
         if given.claim.wording.about_signed_zero and printed.differ_in_sign_of_zero(
             text, reference
         ):

@@ -16,6 +16,17 @@ LimitName = Literal["time", "memory", "processes", "disk", "output"]
 Measure = Literal["recompiles", "time", "memory"]
 
 
+class BisectorStep(Value):
+    """In the words of torch's `CompilerBisector`."""
+
+    backend: str
+    subsystem: str | None = None
+    # The last of its applications that is left on. With -1, all are off.
+    last: int = -1
+    # In place of that, only the applications of this name are off.
+    name: str | None = None
+
+
 class Spec(Value):
     """One attempt."""
 
@@ -38,6 +49,9 @@ class Spec(Value):
     # Lowers the time limit.
     seconds: float | None = None
     measure: Measure | None = None
+    # Measures each compiled graph against float64, and gives the script eager mode's results.
+    float64: bool = False
+    bisector_step: BisectorStep | None = None
     # The first lines of the loops at each step of which the memory is read.
     watched_loops: tuple[int, ...] = ()
     # If the script stops at one of these removed APIs, it runs again with the replacement.
@@ -95,6 +109,46 @@ class Measured(Value):
     loops: tuple[LoopMemory, ...] = ()
 
 
+class Errors(Value):
+    """Each against eager mode in float64."""
+
+    eager: FiniteFloat = 0
+    compiled: FiniteFloat = 0
+    compiled_float64: FiniteFloat = 0
+    # How far eager mode's result moves when it is rounded otherwise.
+    rounding: FiniteFloat = 0
+
+
+class ResultErrors(Value):
+    """One result of a compiled graph that is not the same as in eager mode."""
+
+    name: str
+    dtype: str
+    # For whole numbers and for infinities and NaNs, an error is the share of elements that differ.
+    kind: Literal["fraction", "whole", "infinite", "shape"]
+    is_random: bool = False
+    # These two are root mean squares.
+    size: FiniteFloat = 1
+    typical: Errors = Errors()
+    largest: Errors = Errors()
+
+
+class Float64Run(Value):
+    rows: tuple[ResultErrors, ...] = ()
+    # Why some call of a graph could not be measured.
+    unmeasured: str | None = None
+
+
+class BisectorRun(Value):
+    # By back end. Empty on a build without the bisector.
+    subsystems: dict[str, tuple[str, ...]]
+    # By subsystem, the name of each application.
+    applied: dict[str, tuple[str, ...]]
+
+    def __hash__(self) -> int:
+        return hash((*self.applied.items(),))
+
+
 class Observation(Value):
     """All of it is untrusted: the script could have written any of it."""
 
@@ -119,6 +173,8 @@ class Observation(Value):
     # None if that is not known.
     reached: tuple[int, ...] | None = None
     measured: Measured | None = None
+    float64: Float64Run | None = None
+    bisector: BisectorRun | None = None
     # Those of `Spec.replaceable` that this build lacks.
     replaced: tuple[str, ...] = ()
 

@@ -14,7 +14,8 @@ from torch_repro.model.options import Device, Options
 from torch_repro.model.reading import Reading, Repro
 
 # "eager" has compilation off. "twin" repeats the first attempt with its seed, to show noise.
-Mode = Literal["as_written", "eager", "twin"]
+# "float64" measures the compiled graphs.
+Mode = Literal["as_written", "eager", "twin", "float64"]
 
 
 @dataclass(frozen=True)

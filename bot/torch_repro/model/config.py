@@ -116,6 +116,11 @@ class CommitSettings(Value):
     minutes: PositiveFloat = 15
 
 
+class PassSettings(Value):
+    enabled: bool = True
+    minutes: PositiveFloat = 5
+
+
 class WorkaroundSettings(Value):
     enabled: bool = True
     # The repository's own catalogue, and the address of that folder.
@@ -172,6 +177,7 @@ class Config(Value):
     models: ModelSettings = ModelSettings()
     templates: Path | None = None
     earlier: Path | None = None
+    compiler_pass: PassSettings = PassSettings()
     workarounds: WorkaroundSettings = WorkaroundSettings()
     commits: CommitSettings = CommitSettings()
     github: GitHubSettings = GitHubSettings()

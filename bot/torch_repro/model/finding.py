@@ -35,7 +35,9 @@ Question = Literal[
     "conditions", "which_side",
 ]  # fmt: skip
 # A pitfall is usually the script's mistake, though a bug in torch can end in the same error.
-Cause = Literal["bug", "limit", "change", "pitfall"]
+EntryKind = Literal["bug", "limit", "change", "pitfall"]
+# Why the reported behaviour is no bug.
+Cause = Literal["rounding", "deliberate", "limit"]
 CompilerStageName = Literal["dynamo", "aot_autograd", "inductor", "outside"]
 
 TORCH_VERSION = r"^[0-9]{1,3}(\.[0-9]{1,3}){1,2}(\.dev[0-9]{8})?$"
@@ -154,14 +156,14 @@ class Workaround(Value):
     verified: bool = False
     torch: TorchVersion | None = None
     # "ladder" is the stored name for another option of torch.compile.
-    origin: Literal["catalogue", "release", "ladder", "reply"] | None = None
+    origin: Literal["catalogue", "release", "ladder", "reply", "message", "pass"] | None = None
     # Which option that is: "aot_eager", "eager", "static", "graph_breaks" or "off".
     option: str | None = None
     # The entry's snippet, the reply's code, or the report's script with its other compile option.
     script: str | None = None
     # From the catalogue: the entry's name, and what it says of the failure.
     entry: str | None = None
-    cause: Cause | None = None
+    cause: EntryKind | None = None
     explanation: str | None = None
     source: str | None = None
 
@@ -171,6 +173,39 @@ class CompilerStage(Value):
 
     name: CompilerStageName
     torch: TorchVersion
+
+
+class CompilerPass(Value):
+    """The part of the compiler without which the script passes, in `CompilerBisector`'s words."""
+
+    subsystem: str
+    # The pass, or the node that is lowered. None where only the whole subsystem cures it.
+    name: str | None = None
+    torch: TorchVersion | None = None
+
+
+class ErrorRow(Value):
+    """The errors of one result against float64, relative to its size or as a share of it."""
+
+    name: str
+    dtype: str
+    kind: Literal["fraction", "whole", "infinite", "shape"]
+    eager: float
+    compiled: float
+    compiled_float64: float
+    # What the program's own rounding can account for.
+    rounding: float
+
+
+class Numerics(Value):
+    """What runs in float64 say about a difference between compiled code and eager mode."""
+
+    torch: TorchVersion
+    result: Literal["rounding", "real", "unknown"]
+    # Those that decide it come first.
+    rows: tuple[ErrorRow, ...] = ()
+    # For "unknown", as the end of a sentence.
+    reason: str | None = None
 
 
 class Alternative(Value):
@@ -337,6 +372,8 @@ class FindingChanges(TypedDict, total=False):
     runs: tuple[Run, ...]
     workarounds: tuple[Workaround, ...]
     layer: CompilerStage | None
+    compiler_pass: CompilerPass | None
+    cause: Cause | None
     cuda_only: bool | None
     local_runs: tuple[LocalRun, ...]
     untested: tuple[str, ...]
@@ -366,6 +403,9 @@ class Finding(Value):
     commits: Commits = Commits()
     workarounds: tuple[Workaround, ...] = ()
     layer: CompilerStage | None = None
+    compiler_pass: CompilerPass | None = None
+    cause: Cause | None = None
+    numerics: Numerics | None = None
     # For a failure on a GPU: whether the script passes on the CPU. None if that is not known.
     cuda_only: bool | None = None
     local_runs: tuple[LocalRun, ...] = ()

@@ -32,6 +32,7 @@ FROM_THE_HOST = {"stopped", "why_no_test", "untested", "notes"}
 FROM_RUNS = {
     "summary",
     "text",
+    "reason",
     "traceback",
     "stdout",
     "stderr",

@@ -6,7 +6,6 @@ from itertools import groupby
 from torch_repro.model.axis import is_nightly
 from torch_repro.model.finding import (
     JUDGED,
-    Cause,
     Finding,
     Gone,
     Introduced,
@@ -82,6 +81,9 @@ def for_display(finding: Finding) -> Finding:
     }
     if layer := finding.layer:
         update["layer"] = layer.but(torch=f"torch {layer.torch}")
+    for key in ("compiler_pass", "numerics"):
+        if (part := getattr(finding, key)) and part.torch:
+            update[key] = part.but(torch=f"torch {part.torch}")
     if split := finding.python_split:
         update["python_split"] = split.but(torch=f"torch {split.torch}")
     if (shrunk := finding.minimized) and shrunk.fails_on:
@@ -116,8 +118,8 @@ class Headline:
     # No listed build inside the range went without an answer.
     came_exactly: bool = True
     went_exactly: bool = True
-    # The catalogue knows the failure as a usage limit or as a deliberate change.
-    intended: Cause | None = None
+    # Why it is no bug, in the catalogue's words: "limit" or "change", or else "rounding".
+    intended: str | None = None
 
 
 def headline_of(finding: Finding) -> Headline:
@@ -138,7 +140,8 @@ def headline_of(finding: Finding) -> Headline:
         first_without=next((run for run in runs if gone and run.torch == gone.first_without), None),
         came_exactly=not untried.introduced and not _starts_off_main(finding),
         went_exactly=not untried.gone,
-        intended=next(causes, None),
+        intended={"deliberate": "change"}.get(finding.cause or "", finding.cause)
+        or next(causes, None),
     )
 
 

@@ -128,6 +128,7 @@ def describe(probe: Probe) -> str:
         f" with Python {probe.python}" if probe.python not in (None, NEWEST_PYTHON) else "",
         " with compilation off" if probe.mode == "eager" else "",
         " with other dependencies" if probe.dependencies else "",
+        " against float64" if probe.mode == "float64" else "",
         " with the first seed" if probe.mode == "twin" else "",
         f" against {probe.against}" if probe.against else "",
         f" (attempt {probe.repeat + 1})" if probe.repeat else "",

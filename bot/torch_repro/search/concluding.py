@@ -7,6 +7,7 @@ from typing import Any
 
 from torch_repro.checks.failures import from_quote
 from torch_repro.checks.judge import looked_for, quotes_by_symptom
+from torch_repro.checks.numerics import OnlyRounding, relative
 from torch_repro.model.axis import TORCH
 from torch_repro.model.case import Case, History
 from torch_repro.model.claim import Claim
@@ -14,8 +15,10 @@ from torch_repro.model.finding import (
     SAW_THE_FAILURE,
     Alternative,
     Bug,
+    ErrorRow,
     Finding,
     Library,
+    Numerics,
     Outcome,
     PythonSplit,
     Verdict,
@@ -41,6 +44,8 @@ from torch_repro.search.verdicts import (
 )
 from torch_repro.source.messages import likeness, says_the_same
 from torch_repro.source.replacements import replacements
+
+MOST_ROWS = 3
 
 
 def conclude_bug(case: Case, history: History) -> Finding:
@@ -117,6 +122,8 @@ def _described(case: Case, evidence: Evidence, verdict: Verdict, ranges: Ranges)
             default=None,
         ),
         reported_torch=case.reading.reporter.torch,
+        cause="rounding" if shown and shown[-1].of_kind(OnlyRounding) else None,
+        numerics=_numerics(case, evidence),
         symptom=symptom,
         looked_for=looked_for(case.claim, repro),
         unread_gists=case.reading.unread_gists,
@@ -125,6 +132,29 @@ def _described(case: Case, evidence: Evidence, verdict: Verdict, ranges: Ranges)
         notes=ranges.notes,
         options=case.options,
     )
+
+
+def _numerics(case: Case, evidence: Evidence) -> Numerics | None:
+    """On the newest build that shows the failure, or else where rounding was all that showed."""
+    weights = {build: run.judgement.weight for build, run in evidence.runs.items()}
+    doubted = [
+        one
+        for one in evidence.having("inconclusive")
+        if (it := weights[one]) and it.result == "rounding"
+    ]
+    for build in (evidence.having("same_failure") or doubted)[-1:]:
+        if (weight := weights[build]) and (weight.rows or weight.reason):
+            by_name = {(row.name, row.kind): row for row in reversed(weight.rows)}
+            first = [row for row in weight.rows if by_name[row.name, row.kind] is row][:MOST_ROWS]
+            rows = (
+                ErrorRow(name=row.name, dtype=row.dtype, kind=row.kind, **dict(relative(row)))
+                for row in first
+            )
+            torch = case.probe(0, build).version
+            return Numerics(
+                torch=torch, result=weight.result, rows=tuple(rows), reason=weight.reason
+            )
+    return None
 
 
 def _on_axis(case: Case, ranges: Ranges) -> dict[str, Any]:

@@ -8,6 +8,8 @@ from functools import partial
 from torch_repro.checks.judge import judge, runs_for
 from torch_repro.checks.model import Confirmed, JudgeInput, Judgement, cannot_run, confirmed_by
 from torch_repro.checks.named import BehavesAs
+from torch_repro.checks.numerics import RealError, rests_on_values
+from torch_repro.checks.printed import FRACTION
 from torch_repro.model.attempt import Attempt
 from torch_repro.model.axis import Build
 from torch_repro.model.case import Case, History, Probe
@@ -66,7 +68,11 @@ def evidence_of(case: Case, history: History, candidate: int) -> Evidence:
     if confirmed:
         judgements = {probe: judge_probe(case, history, probe, confirmed) for probe in probes}
     judgements = _with_eager_control(_without_too_old_builds(case, judgements))
-    by_values = [probe for probe, one in judgements.items() if _rests_on_values(one)]
+    by_values = [
+        probe
+        for probe, one in judgements.items()
+        if rests_on_values(one) and one.outcome == "same_failure"
+    ]
     wanted += observed.unfilled(*map(case.build_of, by_values[-1:]))
     if by_values and observed.reads_uninitialised_memory:
         doubt = Judgement("inconclusive", UNINITIALISED, question="whole_script")
@@ -118,6 +124,9 @@ def _input_of(
         seen,
         eager,
         confirmed,
+        float64=_float64_attempt(
+            history, probe, shares=not any(one.is_hidden for one in confirmed.of_kind(RealError))
+        ),
         at_home=probe.builds.get(case.axis.subject) in reporters_builds(case),
         other_device=repro.devices.moved_to_cpu
         or case.reading.reporter.device not in {None, case.device},
@@ -125,10 +134,23 @@ def _input_of(
     )
 
 
-def _rests_on_values(judgement: Judgement) -> bool:
-    is_own_check = judgement.error and judgement.error.is_own_check
-    return judgement.outcome == "same_failure" and bool(
-        judgement.symptom == "wrong_output" or is_own_check
+def _float64_attempt(history: History, probe: Probe, *, shares: bool) -> Attempt | None:
+    """The build's own, or that of a build on which the script gave the very same numbers."""
+    if own := history.get(replace(probe, mode="float64", repeat=0)):
+        return own
+
+    def numbers(one: Probe) -> object:
+        seen = history.get(replace(one, mode="as_written"), Attempt()).observation
+        text = seen and seen.stdout + (seen.uncaught.chain[0].message if seen.uncaught else "")
+        return text and FRACTION.search(text) and text
+
+    others = (
+        one
+        for one in history
+        if shares and one.mode == "float64" and one.candidate == probe.candidate
+    )
+    return next(
+        (history[one] for one in others if numbers(probe) and numbers(one) == numbers(probe)), None
     )
 
 

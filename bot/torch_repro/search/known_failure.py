@@ -82,6 +82,12 @@ class KnownFailure:
         """One pass is enough for a hint, unless the failure shows only at times."""
         return 1 if self.passes_needed <= STEADY else self.passes_needed
 
+    def eager_attempts(self) -> dict[Probe, Attempt]:
+        """For a variant that changes only how the script is compiled."""
+        controls = (replace(self.probe(), mode="eager", repeat=at) for at in (0, 1))
+        history = self.evidence.observed.history
+        return {one: history[one] for one in controls if one in history}
+
     def probe(self, variant: Variant | None = None) -> Probe:
         build = (variant and variant.build) or self.failing
         assert build
@@ -111,6 +117,10 @@ class KnownFailure:
             outcomes = [judgement.outcome for judgement in judgements.values()]
             eager_runs = max((one.eager_runs for one in judgements.values()), default=0)
             wanted = [replace(first, mode="eager", repeat=at) for at in range(eager_runs)]
+            if any(
+                one.wants_float64 and one.outcome == "inconclusive" for one in judgements.values()
+            ):
+                wanted.append(replace(first, mode="float64"))
             if {*outcomes} <= {"passes"} or 0 < outcomes.count("same_failure") < failures:
                 wanted += [replace(first, repeat=at) for at in range(min(passes, MOST_ATTEMPTS))]
             if (probe := next((one for one in wanted if one not in made), None)) is None:

@@ -45,7 +45,11 @@ class Observed:
         own = (
             one for one in self.history if one.candidate == self.candidate and case.includes(one)
         )
-        plain = (one for one in own if not (one.mode == "eager" or one.python or one.against))
+        plain = (
+            one
+            for one in own
+            if not (one.mode in ("eager", "float64") or one.python or one.against)
+        )
         for probe in sorted(
             plain, key=lambda one: (case.axis.build(case.build_of(one)), one.repeat)
         ):

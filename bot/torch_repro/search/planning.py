@@ -54,6 +54,7 @@ def _step(case: Case, weighed: list[Evidence], history: History, any_is_seen: bo
     noise = [probe for one in ([shown] if shown else weighed) for probe in one.unconfirmed]
     first = [
         eager,
+        Step("comparing with float64", _float64_probes([shown] if shown else weighed)),
         Step("ruling out noise", noise),
         Step("comparing with an older build", turns[:1], 12),
     ]
@@ -95,6 +96,12 @@ def _eager_probes(weighed: Iterable[Evidence]) -> list[Probe]:
         for probe, judgement in evidence.judgements.items()
         for repeat in range(judgement.eager_runs)
     ]
+
+
+def _float64_probes(weighed: Iterable[Evidence]) -> list[Probe]:
+    """One at a time, since builds that give the same numbers share it."""
+    wanting = (probe for one in weighed for probe, it in one.judgements.items() if it.wants_float64)
+    return [replace(probe, mode="float64", repeat=0) for probe in wanting][-1:]
 
 
 def _probes(case: Case, evidence: Evidence, versions: Iterable[str], times: int = 1) -> list[Probe]:

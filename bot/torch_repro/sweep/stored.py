@@ -37,6 +37,7 @@ class StoredObservation(BaseModel):
     uncaught: dict[str, Any] | None = None
     caught: list[dict[str, Any]] = Field(default_factory=list)
     measured: dict[str, Any] | None = None
+    float64: dict[str, Any] | None = None
     prints: tuple[tuple[int, str], ...] = ()
     graph_breaks: tuple[str, ...] = ()
     imported_dynamo: bool = False

@@ -12,7 +12,7 @@ from packaging.specifiers import SpecifierSet
 from pydantic import Field, PositiveInt, StringConstraints, field_validator, model_validator
 
 from torch_repro.model.config import Config, WorkaroundSettings
-from torch_repro.model.finding import Cause, Symptom
+from torch_repro.model.finding import EntryKind, Symptom
 from torch_repro.model.options import Distribution
 from torch_repro.model.reading import Repro, Traits
 from torch_repro.source.syntax import syntax_problem
@@ -63,7 +63,7 @@ class Description(Value):
     schema_version: Literal[1] = Field(alias="schema")
     # What to do.
     title: Sentences
-    kind: Cause
+    kind: EntryKind
     explanation: Sentences
     source: Annotated[str, StringConstraints(pattern=r"^https://\S+$")] | None = None
     affected: str

@@ -104,7 +104,7 @@ class _Search:
         while option := compile_options.next_option(failure, self._tried):
             with self._task(f"trying on {self._version}: {compile_options.TITLES[option]}"):
                 changed = compile_options.with_option(failure.repro, option)
-                self._tried[option] = self._try(changed, fork=fork, made=self._eager_runs())
+                self._tried[option] = self._try(changed, fork=fork, made=failure.eager_attempts())
 
     def try_replies(self) -> None:
         can_tell = self._failure.confirmed and self._failure.passes_needed <= MOST_ATTEMPTS
@@ -118,11 +118,6 @@ class _Search:
         own = [one for one in failing if one in home_builds(self._result.runnable()[0].case)]
         return (own if own and self._result.finding.verdict != "reproduced" else failing)[-1]
 
-    def _eager_runs(self) -> dict[Probe, Attempt]:
-        """With compilation off, no compile option matters."""
-        twins = (replace(self._failure.probe(), mode="eager", repeat=at) for at in (0, 1))
-        return {twin: self._result.history[twin] for twin in twins if twin in self._result.history}
-
     def _fails_when_forked(self) -> bool:
         """Otherwise forking, and not the option, may be what makes the script pass."""
         failure = self._failure
@@ -135,7 +130,7 @@ class _Search:
             return False
         with self._task(f"running the script forked on {self._version}"):
             return (
-                self._try(failure.repro, fork=True, made=self._eager_runs()).outcome
+                self._try(failure.repro, fork=True, made=failure.eager_attempts()).outcome
                 == "same_failure"
             )
 

@@ -10,8 +10,11 @@ import signal
 import sys
 import time
 from types import ModuleType
+from typing import Any
 
 from . import RECORDS, SCRIPT, SPEC, WORK, children, encodable, errors, hooks, shorten
+from .bisecting import BisectorStep
+from .float64 import Float64
 from .meters import meter_for
 from .reach import Marker
 from .tracing import Trace
@@ -23,7 +26,12 @@ def main() -> int:
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR2)
     meter = meter_for(spec)
-    hooks.prepare(spec, meter.watch_dynamo)
+    watchers: dict[str, Any] = {"measured": meter}
+    if spec["bisector_step"]:
+        watchers["bisector"] = BisectorStep(spec["bisector_step"])
+    if spec["float64"]:
+        watchers["float64"] = Float64()
+    hooks.prepare(spec, lambda dynamo: [one.watch_dynamo(dynamo) for one in watchers.values()])
     trace, marker = Trace(), Marker(spec)
     if spec["trace_output"]:
         trace.install()
@@ -48,7 +56,7 @@ def main() -> int:
         errors.note(caught)
     if os.getpid() == pid:
         record = {
-            "measured": meter.result(),
+            **{name: one.result() for name, one in watchers.items()},
             "uncaught": uncaught,
             "prints": [[line, encodable(text)] for line, text in trace.prints],
             "graph_breaks": _graph_breaks(),

@@ -21,7 +21,15 @@ from .watching import watch
 
 LARGEST_RECORD = 2**21
 MOST_RECORDS = 32
-RECORD_KEYS = ("uncaught", "prints", "graph_breaks", "imported_dynamo", "measured")
+RECORD_KEYS = (
+    "uncaught",
+    "prints",
+    "graph_breaks",
+    "imported_dynamo",
+    "measured",
+    "float64",
+    "bisector",
+)
 MOST_CAUGHT, LONGEST_FAULTS = 12, 20_000
 # The script can write anything into these files.
 DAMAGE = (OSError, ValueError, KeyError, IndexError, TypeError, RecursionError)
@@ -69,7 +77,7 @@ def _record() -> dict[str, Any]:
     """What the runner noted. Of several ranks, the first to fail counts."""
     try:
         record = max(_records(RECORDS), key=lambda record: bool(record["uncaught"]))
-        return {key: record[key] for key in RECORD_KEYS}
+        return {key: record[key] for key in RECORD_KEYS if key in record}
     except DAMAGE:
         return {}
 
