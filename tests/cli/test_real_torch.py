@@ -44,7 +44,7 @@ def test_inductor_and_the_eager_oracle(tmp_path, sandbox_name):
     assert outcomes(finding) == {"2.16.0": "same_failure"}
     # Not line 8: there, dropout draws the same numbers compiled and eager.
     assert finding["runs"][0]["summary"].startswith("line 9 prints")
-    assert "moved to the CPU" in process.stdout.splitlines()[2]
+    assert "ran on the CPU" in process.stdout
     assert "nightly: index unreachable" in process.stdout
 
 
@@ -69,3 +69,42 @@ def test_a_full_cuda_wheel_starts_in_the_cuda_image(docker_backend):
         assert re.fullmatch(r"13\.\d True\n", seen.stdout)
         trouble = environment_obstacle(from_thrown(seen.uncaught, script))
         assert (trouble.kind, trouble.subject) == ("hardware", "a CUDA GPU")
+
+
+SCALED = """\
+# The compiled function gives wrong values
+
+```python
+import torch
+import torch._inductor.config
+
+def scale(graph):
+    for node in graph.nodes:
+        if node.target is torch.ops.aten.mul.Tensor and node.args[1] == 3.0:
+            node.args = (node.args[0], {factor})
+
+torch._inductor.config.post_grad_custom_post_pass = scale
+
+def f(x):
+    return ((x * 3.0 + x) / 7 - x / 9).sum()
+
+x = torch.linspace(0, 1, 99, dtype=torch.{dtype})
+torch.testing.assert_close(torch.compile(f)(x), f(x), rtol=1e-5, atol=0)
+```
+"""
+
+
+def test_a_small_real_error_gets_its_pass_and_a_switch(tmp_path):
+    finding, process = run_report(
+        tmp_path, SCALED.format(factor=3.0009, dtype="float32"), *ONLY_2_16
+    )
+    assert (finding["cause"], finding["numerics"]["result"]) == (None, "real")
+    assert finding["compiler_pass"]["name"] == "post_grad_custom_post_pass"
+    assert "TORCHINDUCTOR_DISABLED_PASSES=post_grad_custom_post_pass" in process.stdout
+
+
+def test_rounding_in_half_precision_is_no_bug(tmp_path):
+    script = SCALED.format(factor=3.0, dtype="bfloat16").replace(".sum()", "")
+    finding, _ = run_report(tmp_path, script, *ONLY_2_16)
+    assert (finding["verdict"], finding["cause"]) == ("reproduced", "rounding")
+    assert (finding["suggested_labels"], finding["compiler_pass"]) == ([], None)

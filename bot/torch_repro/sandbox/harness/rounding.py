@@ -14,6 +14,8 @@ from typing import Any, Callable, Iterator
 
 # In units of the last place. The larger ones find the ties that the smaller ones miss.
 NUDGES = (1,) * 6 + (4,) * 6
+# The floats in a vector of AVX2.
+LANES = 8
 
 # These only select, move or compare numbers, and so round nothing.
 EXACT = re.compile(
@@ -73,7 +75,17 @@ def _error_of_adding(name: str, terms: list[Any], result: Any) -> Any:
     if name == "sum" and terms[0].isfinite().all():
         # Terms that cancel leave their errors behind.
         size = size + _rms(_wide(terms[0])) * count**0.5
-    return size * unit * count**0.5 / 4
+    drift = _drift(terms[0].flatten()[:count]) if name in ("sum", "mean") else 0.0
+    return size * unit * count**0.5 / 4 + drift / (count if name == "mean" else 1)
+
+
+def _drift(terms: Any) -> float:
+    """The error of adding these up in a vector loop. Equal terms all round the same way."""
+    if terms.is_complex() or terms.element_size() > 4 or len(terms) < LANES**2:
+        return 0.0
+    rows = terms[: len(terms) // LANES * LANES].detach().float().cpu().numpy().reshape(-1, LANES)
+    error = abs(rows.cumsum(0)[-1].sum(dtype="float64") - rows.sum(dtype="float64"))
+    return float(error) if error < float("inf") else 0.0
 
 
 def _rounds(value: Any) -> bool:
