@@ -21,8 +21,8 @@ from torch_repro.builds.git import Git, GitHistory
 from torch_repro.builds.installer import commit_of
 from torch_repro.builds.listing import list_all
 from torch_repro.builds.store import SITE
-from torch_repro.features.commits.runs import PACKAGES, is_overlaid
 from torch_repro.model.config import Config, Indexes
+from torch_repro.runner.overlays import TORCH_PACKAGES, is_overlaid
 from torch_repro.runner.provisioner import Needs
 from torch_repro.sandbox.choosing import choose_backend
 from torch_repro.util.cancellation import Cancellation
@@ -49,7 +49,9 @@ def lay_over(wheel: Path, history: GitHistory, commit: str, layer: Path, _scratc
     shutil.copytree(wheel, layer, symlinks=True, copy_function=os.link, dirs_exist_ok=True)
     base = commit_of(wheel)
     assert base
-    files = [one for one in history.differences(base, commit, PACKAGES) if is_overlaid(one.path)]
+    files = [
+        one for one in history.differences(base, commit, TORCH_PACKAGES) if is_overlaid(one.path)
+    ]
     blobs = history.blobs({file.after for file in files if file.after})
     contents = {file.path: file.after and blobs[file.after] for file in files}
     version = (wheel / SITE / "torch/version.py").read_text()

@@ -191,6 +191,8 @@ class GitHistory:
         return _files(self.git("diff-tree", *RAW, old, new, "--", *folders))
 
     def blobs(self, names: Collection[str]) -> dict[str, bytes]:
+        if not names:
+            return {}
         self._fetch(names)
         output = self.git.raw("cat-file", "--batch", stdin="".join(f"{one}\n" for one in names))
         found, at = {}, 0
@@ -271,3 +273,16 @@ def _files(raw: str) -> tuple[ChangedFile, ...]:
         ChangedFile(path, before if was[:3] == "100" else None, after if now[:3] == "100" else None)
         for was, now, before, after, path in RAW_ENTRY.findall(raw)
     )
+
+
+def merged(git: Git, own: bytes | None, before: bytes | None, after: bytes | None) -> bytes | None:
+    """A file with the change from `before` to `after`. None is no file. Raises on a conflict."""
+    if own in (before, after):
+        return after
+    if own is None or before is None or after is None:
+        raise ToolError("the file is missing on one side")
+    with tempfile.TemporaryDirectory() as scratch:
+        paths = [Path(scratch, name) for name in ("own", "before", "after")]
+        for path, text in zip(paths, (own, before, after), strict=True):
+            path.write_bytes(text)
+        return git.raw("merge-file", "--stdout", *map(str, paths))

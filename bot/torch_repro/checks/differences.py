@@ -59,14 +59,14 @@ def difference(
 ) -> Difference | None:
     """`only` names the lines whose output counts."""
     first, second = _lone_error(a, b), _lone_error(b, a)
-    if first or second or _ending(a).kind != _ending(b).kind:
+    if first or second or ending_of(a).kind != ending_of(b).kind:
         shown = (
-            _as_error(one, error) if error else _ending(one)
+            _as_error(one, error) if error else ending_of(one)
             for one, error in ((a, first), (b, second))
         )
         return Difference(next(shown), next(shown))
     if a.seen.exit_code != b.seen.exit_code and not a.signals:
-        return Difference(_ending(a), _ending(b))
+        return Difference(ending_of(a), ending_of(b))
     return output_difference(a, b, noise, only)
 
 
@@ -81,7 +81,7 @@ def _as_error(behaviour: Behaviour, error: Failure) -> ShownBehaviour:
     return ShownBehaviour(kind="raises" if is_fatal else "catches", text=error.summary, line=line)
 
 
-def _ending(behaviour: Behaviour) -> ShownBehaviour:
+def ending_of(behaviour: Behaviour) -> ShownBehaviour:
     seen = behaviour.seen
     if seen.limit:
         return ShownBehaviour(kind="stalls")

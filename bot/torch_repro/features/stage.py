@@ -13,6 +13,7 @@ from typing import ClassVar
 from torch_repro.model.case import History
 from torch_repro.model.config import Config
 from torch_repro.model.finding import Finding, FindingChanges
+from torch_repro.model.patch import Patch
 from torch_repro.model.report import Report
 from torch_repro.runner.executor import Executor
 from torch_repro.search.known_failure import KnownFailure
@@ -30,6 +31,7 @@ class Setup:
     progress: Progress
     # The paths of `--with-python`.
     environments: Sequence[Path] = ()
+    patch: Patch | None = None
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,10 @@ class Stage(ABC):
     @abstractmethod
     def run(self, result: Result) -> Iterator[FindingChanges]:
         """What it has yielded is kept, even if its time then runs out or it meets an error."""
+
+    def is_current(self, finding: Finding) -> bool:
+        """Whether a recheck with the same result may keep what it filled in before."""
+        return True
 
     def seconds(self, result: Result) -> float:
         """Its share of the time budget."""

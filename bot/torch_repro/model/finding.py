@@ -355,6 +355,31 @@ class Change(Value):
     commit: FoundCommit | None = None
 
 
+class PatchTest(Value):
+    """A test that the patch adds, run by itself."""
+
+    name: str
+    without_patch: Literal["passes", "fails", "cannot_run"]
+    with_patch: Literal["passes", "fails", "cannot_run"]
+
+
+class PatchResult(Value):
+    # The build that it was applied to. None if there was none.
+    build: BuildLabel | None = None
+    result: Literal[
+        "fixes", "no_effect", "changes", "nothing_to_fix", "needs_build", "does_not_apply"
+    ]
+    name: str = ""
+    commit: Commit | None = None
+    # A hash of its text.
+    digest: str = ""
+    without_patch: ShownBehaviour | None = None
+    with_patch: ShownBehaviour | None = None
+    # The first file that needs a build, or why it does not apply.
+    reason: str | None = None
+    tests: tuple[PatchTest, ...] = ()
+
+
 class EarlierIssue(Value):
     """A report of a sweep that showed the same failure."""
 
@@ -374,6 +399,7 @@ class FindingChanges(TypedDict, total=False):
     layer: CompilerStage | None
     compiler_pass: CompilerPass | None
     cause: Cause | None
+    patch: PatchResult | None
     cuda_only: bool | None
     local_runs: tuple[LocalRun, ...]
     untested: tuple[str, ...]
@@ -406,6 +432,7 @@ class Finding(Value):
     compiler_pass: CompilerPass | None = None
     cause: Cause | None = None
     numerics: Numerics | None = None
+    patch: PatchResult | None = None
     # For a failure on a GPU: whether the script passes on the CPU. None if that is not known.
     cuda_only: bool | None = None
     local_runs: tuple[LocalRun, ...] = ()

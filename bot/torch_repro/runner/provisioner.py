@@ -1,6 +1,6 @@
 """Provides sandboxes: it picks a build's Python, installs its layers and mounts them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -56,6 +56,8 @@ class Provisioner:
     # Empty for runs on the CPU.
     gpus: Sequence[Gpu] = ()
     attempt_cache: AttemptCache | None = None
+    # Changes each sandbox's environment, given its layers. What it opens is held for the sandbox.
+    adapt: Callable[[Environment, Mapping[str, Path], ExitStack], Environment] | None = None
     # The builds whose own index failed, and for which PyPI's wheels stand in from then on.
     _replaced: set[TorchWheels] = field(default_factory=set, compare=False)
     # Whether a host's interpreter starts in an image, by its layer and the CUDA line.
@@ -215,6 +217,8 @@ class Provisioner:
             if not cold:
                 add_cache("toolchain", toolchain, warm)
             environment = environment_of(layers, line, tuple(gpu.uuid for gpu in self.gpus))
+            if self.adapt:
+                environment = self.adapt(environment, layers, held)
             yield held.enter_context(self.start(environment)), commit_of(layers["torch"])
 
     def start(self, environment: Environment) -> AbstractContextManager[LiveSandbox]:

@@ -7,7 +7,6 @@ from functools import partial
 
 from torch_repro.checks.judge import judge, runs_for
 from torch_repro.checks.model import Confirmed, JudgeInput, Judgement, cannot_run, confirmed_by
-from torch_repro.checks.named import BehavesAs
 from torch_repro.checks.numerics import RealError, rests_on_values
 from torch_repro.checks.printed import FRACTION
 from torch_repro.model.attempt import Attempt
@@ -114,7 +113,7 @@ def _input_of(
     if probe.repeat and not runs_for(case.claim, repro).one_seed:
         # It has another seed than the attempts that its output would be compared with.
         first = history.get(replace(probe, repeat=0), Attempt()).observation
-        if first and confirmed.of_kind(BehavesAs):
+        if first and "wrong_output" in confirmed.symptoms:
             seen = seen.but(prints=first.prints, stdout=first.stdout)
         elif not case.claim.may_mean_values:
             seen = seen.but(prints=())

@@ -2,10 +2,10 @@ import pytest
 
 from torch_repro.builds.git import Change, ChangedFile
 from torch_repro.features.commits.clues import Clues, odds_of
-from torch_repro.features.commits.runs import NATIVE, is_overlaid
 from torch_repro.features.commits.searching import suspects
 from torch_repro.model.report import Report
 from torch_repro.reading.named_fixes import named_fixes
+from torch_repro.runner.overlays import NATIVE, is_overlaid
 from torch_repro.source.messages import phrases_of
 
 

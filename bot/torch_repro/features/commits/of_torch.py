@@ -75,6 +75,8 @@ class TorchCommitSearch:
         self._flip: Flip | None = None
         # Whether the Python files make the difference; None until a run has shown it.
         self._in_python: bool | None = None
+        # The builds whose binaries run the other end's whole tree as that end's wheel does.
+        self._fitting: list[str] = []
 
     def run(self) -> None:
         if any(map(overlaid_paths, self.changes)):
@@ -113,13 +115,19 @@ class TorchCommitSearch:
             self._noting = ()
             side = ask(Trial(ends.new, self._runs.bases[ends.bad]))
             self._in_python = None if side == "neither" else side == ends.side(is_bad=True)
+            self._fitting = [ends.new, ends.old] if self._in_python else []
             return
         older = ask(Trial(ends.new, self._old))
         self._noting = ()
-        if older == "old":
-            self._in_python = True
-        elif older == "new":
-            self._in_python = ask(Trial(ends.old, self._new)) == "new"
+        newer = None if older == "old" else ask(Trial(ends.old, self._new))
+        if older == "old" or newer == "new":
+            # Binaries mostly gain functions, so the newer ones fit more commits.
+            self._in_python, self._fitting = (
+                True,
+                [ends.new, ends.old] if older == "old" else [ends.old],
+            )
+        elif older == "new" or newer == "old":
+            self._in_python = False
 
     def _bisect(self) -> None:
         calls, clues = self._runs.calls, self._clues
@@ -134,11 +142,18 @@ class TorchCommitSearch:
             for change in self.changes
             if (paths := overlaid_paths(change))
         ]
-        # Binaries mostly gain functions, so the newer ones fit more commits.
-        builds = [self._ends.new, self._ends.old]
-        if self._sides.ask(Trial(self._ends.new, self._old)) == "new":
-            builds = [self._ends.old]
-        self._search = Search(candidates, builds, self._ask, self._sides.confirm)
+        ends = self._ends
+        wheels = (
+            None if ends.is_compared else (Trial(ends.old, self._old), Trial(ends.new, self._new))
+        )
+        self._search = Search(
+            candidates,
+            self._fitting,
+            self._ask,
+            self._sides.confirm,
+            wheels,
+            ends.side(is_bad=True),
+        )
         self._flip = self._search.run()
 
     def _read_native_clues(self) -> None:
@@ -179,7 +194,7 @@ class TorchCommitSearch:
         # A proof needs a repeat on each side, so it always rests on new processes.
         if not probe.repeat and can_fork(spec) and not case.claim.hangs:
             spec = spec.but(fork_with=(f"{HARNESS_PACKAGE}.preload",))
-        files = "the own files of " if trial.only else ""
+        files = "the diff to " if trial.since else "the own files of " if trial.only else ""
         task = f"running {files}commit {trial.commit[:10]} over {trial.build}"
         with self._runs.provisioner.progress.task(task):
             return self._runs.attempt(trial, spec, self._noting)

@@ -19,8 +19,8 @@ Side = Literal["old", "new", "neither"]
 PATIENCE = 5
 # A stretch beside such points is left alone if it holds less of the odds than this.
 WORTH_A_RUN = 0.1
-# How many commits are then tried with only their own files.
-TRIED_ALONE = 3
+# How many commits are tried by their own diff, and how many of those in every other way too.
+MOST_DIFFS, TRIED_HARDER = 40, 6
 
 MOST_SUSPECTS = 3
 # A sweeping change has thousands.
@@ -37,6 +37,8 @@ class Trial:
     commit: str
     # Only these files are the commit's. Without any, all are.
     only: tuple[str, ...] = ()
+    # With this, the build's files get only the change from that commit to the other.
+    since: str | None = None
 
 
 @dataclass(frozen=True)
@@ -57,11 +59,14 @@ class Flip:
 class Search:
     # Oldest first: the commits that change what is run.
     candidates: Sequence[Candidate]
-    # Whose binaries to use, the likelier to fit first.
+    # Whose binaries can run whole trees, the likelier to fit first.
     builds: Sequence[str]
     ask: Callable[[Trial], Side]
     # Whether the first trial is on the old side and the second on the new, beyond chance.
     confirm: Callable[[Trial, Trial], bool]
+    # For a proof by diffs: the two builds as they are, and which one has the failure.
+    ends: tuple[Trial, Trial] | None = None
+    bad: Side = "new"
     answers: dict[int, dict[str, Side]] = field(default_factory=dict)
     # No earlier point counts, since what flipped there was reverted.
     floor: int = 0
@@ -70,7 +75,7 @@ class Search:
 
     def run(self) -> Flip | None:
         while True:
-            while (point := self._next_point()) is not None:
+            while self.builds and (point := self._next_point()) is not None:
                 self._ask_at(point)
             low, high = self.open_range()
             flip = self._prove_whole(low) if high - low == 1 else None
@@ -153,16 +158,38 @@ class Search:
         return None
 
     def _prove_alone(self) -> Flip | None:
-        likeliest = sorted(self.remaining(), key=lambda one: -one.weight)
-        for one in [one for one in likeliest if one.files][:TRIED_ALONE]:
-            change = one.change
-            for build in self.builds:
-                before, after = (Trial(build, at, one.files) for at in (change.parent, change.sha))
-                if (side := self.ask(before)) == "new":
+        likeliest = sorted(
+            (one for one in self.remaining() if one.files), key=lambda one: -one.weight
+        )
+        for place, one in enumerate(likeliest[:MOST_DIFFS]):
+            for before, after in self._pairs(one)[: None if place < TRIED_HARDER else 2]:
+                # The changed side first, since most diffs change nothing.
+                changed, other = (before, after) if before.since else (after, before)
+                side, wanted = self.ask(changed), "old" if changed is before else "new"
+                if (
+                    side == wanted
+                    and self.ask(other) not in (side, "neither")
+                    and self.confirm(before, after)
+                ):
+                    return Flip(one.change, after.build)
+                if side != "neither":
+                    self.cleared.add(one.change.sha)
                     break
-                if side == "old" and self.ask(after) == "new" and self.confirm(before, after):
-                    return Flip(change, build)
         return None
+
+    def _pairs(self, one: Candidate) -> list[tuple[Trial, Trial]]:
+        """Without the commit and with it. The way to a pass comes first, as that is no accident."""
+        if self.ends is None:
+            return []
+        (old, new), parent, sha = self.ends, one.change.parent, one.change.sha
+        applied = old, Trial(old.build, sha, one.files, since=parent)
+        taken_back = Trial(new.build, parent, one.files, since=sha), new
+        # Its files as they were then, with all that earlier commits did to them.
+        whole = [
+            (Trial(end.build, parent, one.files), Trial(end.build, sha, one.files))
+            for end in self.ends
+        ]
+        return [*([applied, taken_back] if self.bad == "old" else [taken_back, applied]), *whole]
 
     def _reverted_at(self, change: Change) -> int | None:
         points = enumerate(self.candidates, start=1)

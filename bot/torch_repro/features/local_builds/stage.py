@@ -13,7 +13,7 @@ from torch_repro.features.stage import Result, Setup, Stage
 from torch_repro.model.attempt import Attempt, Spec
 from torch_repro.model.axis import TORCH
 from torch_repro.model.case import Case, Probe
-from torch_repro.model.finding import FindingChanges, LocalRun
+from torch_repro.model.finding import Finding, FindingChanges, LocalRun
 from torch_repro.runner.environments import harness_recipe
 from torch_repro.runner.executor import Executor, prevented_by
 from torch_repro.runner.probes import make_attempt, with_libraries
@@ -34,11 +34,16 @@ class LocalBuilds(Stage):
         self._builds = [find_local_build(path) for path in setup.environments]
         self.private_folders = [folder for build in self._builds for folder in build.folders]
 
+    def is_current(self, finding: Finding) -> bool:
+        # Nothing tells whether a local build has changed.
+        return not (self._builds or finding.local_runs)
+
     def is_wanted(self, result: Result) -> object:
-        return self._builds and result.failure
+        return not self.is_current(result.finding) and result.failure
 
     def run(self, result: Result) -> Iterator[FindingChanges]:
         runs: tuple[LocalRun, ...] = ()
+        yield {"local_runs": runs}
         for build in self._builds:
             with self.progress.task(f"running the script on {build.path}"):
                 runs += (_local_run(*result.runnable(), build),)

@@ -33,7 +33,7 @@ def install() -> None:
             strict(self, module)
         except Exception as error:
             line = _top_level_line(error, self.path)
-            if line is None or _lacks_package(error):
+            if line is None or _is_meant(error):
                 raise
             _resume(self.path, line, error, module)
         _borrow_wrappers(self.path, module)
@@ -48,10 +48,12 @@ def _top_level_line(error: Exception, path: str) -> int | None:
     return stack.tb_lineno if stack else None
 
 
-def _lacks_package(error: Exception) -> bool:
-    """The importer may be ready to do without such a module."""
-    missing = (error.name or "") if isinstance(error, ModuleNotFoundError) else ""
-    return bool(missing) and missing.partition(".")[0] not in sys.modules
+def _is_meant(error: Exception) -> bool:
+    """It tells the importer that something optional is not here, and that may be ready for it."""
+    if not isinstance(error, ImportError):
+        return False
+    # Python names the module that it could not find, or not find a name in. A `raise` does not.
+    return not error.name or error.name.partition(".")[0] not in ("torch", "functorch", "torchgen")
 
 
 def _note(path: str, what: str) -> None:
@@ -75,6 +77,8 @@ def _execute(statement: ast.stmt, path: str, module: ModuleType) -> None:
     try:
         exec(compile(ast.Module([statement], []), path, "exec", flags, True), vars(module))
     except Exception as error:
+        if _is_meant(error):
+            raise
         _note(str(module.__file__), str(error))
 
 

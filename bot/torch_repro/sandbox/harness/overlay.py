@@ -9,10 +9,19 @@ import os
 import sys
 import zlib
 
-from . import CALLS, OVERLAY_SITE
+from . import CALLS, CHILD_SITE, OVERLAY_SITE
 
-# Holds "lenient", and "calls" with the modules whose import is not worth noting.
+# Holds "whole" for a whole tree, "lenient", and "calls" with the modules whose import is not noted.
 SETTINGS = "TORCH_REPRO_OVERLAY"
+
+
+def start_site() -> None:
+    """As `sitecustomize`, which then hides the one that watches a script's children."""
+    start()
+    if CHILD_SITE in sys.path:
+        from . import children
+
+        children.start()
 
 
 def start() -> None:
@@ -24,8 +33,9 @@ def start() -> None:
     from . import bridges, lenient
 
     settings = json.loads(os.environ[SETTINGS])
-    bridges.install()
-    if settings["lenient"]:
+    if settings["whole"]:
+        bridges.install()
+    if settings["whole"] and settings["lenient"]:
         lenient.install()
     if settings["calls"]:
         os.environ[SETTINGS] = json.dumps({**settings, "calls": []})

@@ -1,0 +1,1 @@
+"""Tries a patch on a wheel, without compiling."""
