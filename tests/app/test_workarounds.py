@@ -93,7 +93,7 @@ def test_trouble_keeps_the_verdict_and_verifies_nothing_more(
 ):
     report = Report(body="import torch\ntorch.bug('2.4.0')\n", is_script=True)
     options = Options(versions=("2.3", "2.4"), bisect=False, error=ERROR)
-    write_entry(tmp_path / "frob")
+    write_entry(tmp_path)
     config = Config(**tiny_settings, workarounds={"catalogue": str(tmp_path)})
     with searching(report, Context(config, options, "bubblewrap", Messages())) as result:
         trouble(result.executor, monkeypatch)

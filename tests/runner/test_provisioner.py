@@ -1,7 +1,5 @@
 """What stands in when an index, a package or a Python lets a build down."""
 
-import sys
-
 import pytest
 
 from tests.support.index import PYTHON, make_wheel, torch_wheel
@@ -79,7 +77,7 @@ def test_a_hosts_python_that_the_image_cannot_start_is_passed_over(provisioner, 
         (layer / "bin/python").chmod(0o755)
 
     made, too_new = provisioner(docker_backend), Recipe(f"python-{PYTHON}", "too new", make)
-    working = made.interpreters.copy_of(sys.executable)
+    working = made.interpreters.installed(PYTHON)
     made.interpreters._copies[PYTHON] = [too_new]
     with pytest.raises(ObstacleError, match="does not start in the sandbox"):
         made.wanted("2.4.0", Needs())

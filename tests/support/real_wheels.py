@@ -10,7 +10,6 @@ import sys
 import tarfile
 import tempfile
 import zipfile
-from pathlib import Path
 
 import requests
 
@@ -71,7 +70,7 @@ class RealWheel:
 def serve_python(index, folder):
     """Gives the address of a list of downloads for uv, whose one entry is this Python."""
     store = Store(folder)
-    copy = Interpreters(store, Tools(Cancellation()), Recorder()).copy_of(Path(sys.executable))
+    copy = Interpreters(store, Tools(Cancellation()), Recorder()).installed(PYTHON)
     packed = io.BytesIO()
     with store.use(copy) as layer, tarfile.open(None, "w:gz", packed, compresslevel=1) as archive:
         (layer / "bin/python").rename(layer / f"bin/python{PYTHON}")

@@ -123,7 +123,7 @@ def test_one_bad_report_never_stops_the_rest(tmp_path, flags, swept):
             "list.json": "error",
             "old/good.md": "reproduced",
         }
-    assert "not UTF-8" in result.rows["binary.txt"]["detail"]
+    assert "the report is binary data" in result.rows["binary.txt"]["detail"]
 
 
 def test_a_store_too_small_for_two_builds_installs_each_once_a_round(

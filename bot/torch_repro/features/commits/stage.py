@@ -14,7 +14,7 @@ from torch_repro.features.commits.of_library import LibraryCommitSearch
 from torch_repro.features.commits.of_torch import TorchCommitSearch
 from torch_repro.features.commits.runs import CommitRuns
 from torch_repro.features.commits.sides import Ends
-from torch_repro.features.stage import Result, Stage
+from torch_repro.features.stage import OUT_OF_TIME, Result, Stage
 from torch_repro.model.axis import TORCH, TORCH_REPOSITORY
 from torch_repro.model.finding import CommitRange, Commits, Finding, FindingChanges
 from torch_repro.model.library import TIED_TO_TORCH, build_words
@@ -62,6 +62,7 @@ class FindCommits(Stage):
             yield {"commits": lookup.commits}
 
     def stopped(self, finding: Finding, reason: str) -> Finding:
+        reason = f"its share of {reason}" if reason == OUT_OF_TIME else reason
         return finding.changed(commits=finding.commits.but(stopped=reason))
 
 
