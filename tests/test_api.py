@@ -30,6 +30,13 @@ def test_importing_loads_no_library():
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
 
 
+def test_the_list_of_commands_loads_none_of_them():
+    program = "import sys, torch_repro.cli.app as cli\n"
+    program += "cli.app(['--help'], standalone_mode=False)\n"
+    program += "print({'pydantic', 'docker', 'github'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).endswith("set()\n")
+
+
 def test_the_page_names_the_whole_api():
     page = (ROOT / "docs/api.md").read_text()
     assert [name for name in torch_repro.__all__ if f"`{name}" not in page] == []

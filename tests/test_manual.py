@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 from pydantic import BaseModel
 
 from tests.support.machine import ROOT
-from torch_repro.cli.app import app
+from torch_repro.cli.app import COMMANDS, app, load_command
 from torch_repro.model.config import Config
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -45,10 +45,8 @@ def test_the_readme_lists_every_page():
 
 def flags(command):
     yield from (name for one in command.params for name in one.opts if name.startswith("--"))
-    for name, inner in getattr(command, "commands", {}).items():
-        # Only action.yml calls those.
-        if name != "action":
-            yield from flags(inner)
+    for inner in getattr(command, "commands", {}).values():
+        yield from flags(inner)
 
 
 def keys(model):
@@ -60,7 +58,10 @@ def keys(model):
 
 def test_every_flag_key_and_template_is_named():
     templates = (path.name.partition(".")[0] for path in ROOT.glob("templates/*.j2"))
-    names = {*flags(typer.main.get_command(app)), *keys(Config), *templates}
+    # Only action.yml calls the steps of `action`.
+    commands = [load_command(name) for name in COMMANDS if name != "action"]
+    used = (flag for one in (typer.main.get_command(app), *commands) for flag in flags(one))
+    names = {*used, *keys(Config), *templates}
     assert {name for name in names if not re.search(rf"[`. ]{name}\b", MANUAL)} == set()
 
 
@@ -71,7 +72,7 @@ def documented_flags(page, heading):
 
 
 def test_the_tables_of_flags_are_those_of_the_commands():
-    commands = typer.main.get_command(app).commands
+    commands = {name: load_command(name) for name in COMMANDS}
     shared = documented_flags("commands.md", "Flags of run")
     assert {*flags(commands["run"])} == {*flags(commands["minimize"])} == shared
     assert {*flags(commands["sweep"])} == shared | documented_flags("sweeping.md", "Flags of sweep")

@@ -9,7 +9,6 @@ from tests.github.job import Job
 from tests.github.reports import BODY
 from tests.support.machine import run_report
 from tests.sweep.backlogs import body, issue, write
-from torch_repro.cli import sweep_steps
 from torch_repro.cli.app import app
 from torch_repro.features.triage.earlier_issues import earlier_issues
 from torch_repro.github import runner as handover
@@ -17,7 +16,9 @@ from torch_repro.model.config import Config
 from torch_repro.sweep.database import open_database
 from torch_repro.sweep.model import Record
 from torch_repro.sweep.outputs import swept_failure, write_outputs
+from torch_repro.sweep.post import post_results
 from torch_repro.util.errors import BadInputError
+from torch_repro.util.progress import Messages
 from torch_repro.util.values import digest
 
 DAY = date(2024, 8, 1)
@@ -82,7 +83,7 @@ def test_the_action_names_them_without_notifying_anyone(github, waits, tmp_path,
 
 def test_a_sweeps_own_post_names_them(github, waits, results):
     github.issue["body"] = BODY
-    sweep_steps.post(results, "acme/widgets", Config(), 10)
+    post_results(results, "acme/widgets", Config(), 10, Messages())
     assert LINE in github.posted[0]
 
 

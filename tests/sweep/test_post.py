@@ -8,7 +8,7 @@ import pytest
 from tests.comment.samples import BY_VERDICT
 from tests.github.server import BOT, REPOSITORY, Fault
 from tests.support.machine import Recorder
-from torch_repro.cli import sweep_steps
+from torch_repro.cli.sweep import post_and_report
 from torch_repro.github import markers
 from torch_repro.github.client import RESERVED_REQUESTS
 from torch_repro.model.config import Config
@@ -34,7 +34,7 @@ def store(folder, *keys, verdict="fixed", **more):
 
 
 def post(folder, most=100, **settings):
-    sweep_steps.post(folder, REPOSITORY, Config(github=settings), most)
+    post_and_report(folder, REPOSITORY, Config(github=settings), most)
 
 
 def test_an_unchanged_result_costs_no_request(github, tmp_path):
@@ -101,7 +101,7 @@ def test_fetch_follows_pages_and_asks_for_comments_only_after_a_change(github, t
     github.add_comment(BOT, markers.mark("Result", markers.RESULT))
 
     def comment_requests():
-        assert sweep_steps.fetch(REPOSITORY, Filters(("bug",), "open"), path) == 120
+        assert fetch(REPOSITORY, Filters(("bug",), "open"), path, Recorder()) == 120
         return sum(path.endswith("/comments") for _, path, _ in github.requests)
 
     assert (comment_requests(), comment_requests()) == (1, 1)
@@ -115,7 +115,7 @@ def test_fetch_follows_pages_and_asks_for_comments_only_after_a_change(github, t
 
 def test_a_repository_that_is_not_there(github, tmp_path):
     with pytest.raises(BadInputError, match="acme/absent is no file, folder or repository"):
-        sweep_steps.fetch("acme/absent", Filters(), tmp_path / "issues.jsonl")
+        fetch("acme/absent", Filters(), tmp_path / "issues.jsonl", Recorder())
 
 
 @pytest.mark.parametrize(
@@ -174,7 +174,7 @@ def test_fetching_leaves_requests_for_new_issues(github, tmp_path, monkeypatch):
             github.rate.left = github.rate.limit
 
     monkeypatch.setattr(Cancellation, "sleep", sleep)
-    assert sweep_steps.fetch(REPOSITORY, Filters(), tmp_path / "issues.jsonl") == 351
+    assert fetch(REPOSITORY, Filters(), tmp_path / "issues.jsonl", Recorder()) == 351
     assert left_while_waiting == [RESERVED_REQUESTS]
 
 
@@ -196,9 +196,9 @@ def test_a_gist_is_asked_for_again_if_that_can_help(
     github.add_comment("helper", "Try this.")
     github.faults.append(Fault("GET", gist, status))
     for _ in range(2):
-        sweep_steps.fetch(REPOSITORY, Filters(), path)
+        fetch(REPOSITORY, Filters(), path, Recorder())
     assert len(json.loads(path.read_text())["gist_files"]) == is_asked_again
     assert sum(path.endswith("/comments") for _, path, _ in github.requests) == 1
     github.requests.clear()
-    sweep_steps.fetch(REPOSITORY, Filters(), path)
+    fetch(REPOSITORY, Filters(), path, Recorder())
     assert len(github.requests) == 1

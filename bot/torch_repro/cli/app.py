@@ -1,33 +1,76 @@
-"""Declares the `torch-repro` command. Its imports are late, so that `--help` is quick."""
+"""Declares the `torch-repro` command. It imports only the module of the command that is run."""
 
 import gc
 import io
 import signal
 import sys
 from contextlib import suppress
-from pathlib import Path
-from typing import Annotated
+from importlib import import_module
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from torch_repro import __version__
-from torch_repro.cli import action, arguments, builds, catalogue, init, sweep
-from torch_repro.cli.arguments import Env, Package, RunFlags, with_run_flags
-from torch_repro.util.errors import BadInputError, ReproError, naming_a_full_disk
+from torch_repro.util.errors import ReproError, naming_a_full_disk
 from torch_repro.util.host import refuse_windows
+from torch_repro.util.text import printable
+
+# The module and the help of each command. `--help` needs nothing else, and so stays quick.
+COMMANDS = {
+    "run": ("reports", "Run a report and print the comment. Never posts."),
+    "minimize": ("reports", "Run a report, and shrink its script while the same failure holds."),
+    "extract": ("reports", "Print the script that would be tried first. Runs nothing."),
+    "render": ("reports", "Print the comment for a stored Finding. Runs nothing."),
+    "shell": (
+        "reports",
+        "Open a shell in the sandbox, with one build and the report's script in place.",
+    ),
+    "doctor": ("reports", "Show what this machine has, and what to do about what it lacks."),
+    "sweep": ("sweep", "Run many reports, and recheck those that reproduced on new builds."),
+    "fetch": ("sweep", "Save a repository's issues, for sweeps that have no token."),
+    "merge": ("sweep", "Join the results of shards."),
+    "post": ("sweep", "Post a sweep's results on that repository's issues. Runs nothing."),
+    "init": ("init", "Write the workflows and the config into this repository."),
+    "builds": ("builds", "List, install and remove torch builds."),
+    "catalogue": ("catalogue", "List, verify and add known failures."),
+    "action": ("action", "The steps of the GitHub Action."),
+}
+
+
+def load_command(name: str) -> Any:
+    """Imports the command's module, and returns the command with its flags."""
+    module, help_text = COMMANDS[name]
+    refuse_windows()
+    parent = typer.Typer(rich_markup_mode=None)
+    # Collecting takes a tenth of the imports' time, and again on the way out.
+    gc.disable()
+    parent.add_typer(import_module(f"torch_repro.cli.{module}").app)
+    gc.freeze()
+    gc.enable()
+    command = typer.main.get_group(parent).commands[name]
+    command.help = help_text
+    return command
+
+
+class _LazyGroup(TyperGroup):
+    """Lists placeholders, and loads the real command once one is chosen."""
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> tuple[str | None, Any, list[str]]:
+        name, _, rest = super().resolve_command(ctx, args)
+        return name, name and load_command(name), rest
+
 
 app = typer.Typer(
+    cls=_LazyGroup,
     help="Runs the code in a PyTorch bug report across torch builds, and bisects the failure.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.add_typer(sweep.app)
-app.add_typer(init.app)
-app.add_typer(builds.app, name="builds")
-app.add_typer(catalogue.app, name="catalogue")
-app.add_typer(action.app, name="action")
+for _name, (_, _help) in COMMANDS.items():
+    app.command(_name, help=_help)(lambda: None)
 
 
 def _print_version(asked: bool) -> None:
@@ -42,87 +85,7 @@ def _options(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    refuse_windows()
-
-
-@app.command("minimize", help="Run a report, and shrink its script while the same failure holds.")
-@app.command()
-@with_run_flags
-def run(context: typer.Context, source: arguments.Source, flags: RunFlags) -> None:
-    """Run a report and print the comment. Never posts."""
-    # Collecting takes a tenth of the imports' time, and again on the way out.
-    gc.disable()
-    from torch_repro.cli import reports
-
-    gc.freeze()
-    gc.enable()
-    reports.run(source, flags, minimize=context.info_name == "minimize")
-
-
-@app.command()
-def extract(
-    source: arguments.Source,
-    json_file: arguments.JsonFile = None,
-    config_file: arguments.ConfigFile = None,
-    case_file: Annotated[
-        Path | None,
-        typer.Option("--case", metavar="FILE", help="Also write a case to correct and run."),
-    ] = None,
-    package: Package = None,
-    force: arguments.Force = False,
-) -> None:
-    """Print the script that would be tried first. Runs nothing."""
-    from torch_repro.app.config import load_config
-    from torch_repro.cli import reports
-
-    options = RunFlags(package=package).options()
-    reports.extract(source, options, json_file, case_file, load_config(config_file), force=force)
-
-
-@app.command()
-def render(
-    finding: Annotated[str, typer.Argument(metavar="FINDING", help="From run --json, or -.")],
-    config_file: arguments.ConfigFile = None,
-) -> None:
-    """Print the comment for a stored Finding. Runs nothing."""
-    from torch_repro.app.config import load_config
-    from torch_repro.cli import reports
-
-    reports.render_file(finding, load_config(config_file))
-
-
-@app.command()
-def shell(
-    source: arguments.Source,
-    version: Annotated[
-        str | None, typer.Option(metavar="BUILD", help="By default, the reporter's.")
-    ] = None,
-    python: arguments.Python = None,
-    device: arguments.Device = None,
-    env: Env = None,
-    package: Package = None,
-    sandbox: arguments.SandboxChoice = None,
-    config_file: arguments.ConfigFile = None,
-) -> None:
-    """Open a shell in the sandbox, with one build and the report's script in place."""
-    from torch_repro.app.config import load_config
-    from torch_repro.cli import reports
-
-    if len(arguments.split_versions(version)) > 1:
-        raise BadInputError("--version takes one build")
-    options = RunFlags(
-        versions=version, python=python, device=device, env=env, package=package
-    ).options()
-    reports.shell(source, options, sandbox, load_config(config_file))
-
-
-@app.command()
-def doctor(config_file: arguments.ConfigFile = None) -> None:
-    """Show what this machine has, and what to do about what it lacks."""
-    from torch_repro.app.config import load_config
-    from torch_repro.cli.reports import doctor
-
-    doctor(load_config(config_file))
+    """Declares the flags that come before a command."""
 
 
 def _flush() -> None:
@@ -147,7 +110,5 @@ def main() -> None:
             finally:
                 _flush()
     except ReproError as error:
-        from torch_repro.util.text import printable
-
         print(printable(f"error: {error}"), file=sys.stderr)
         sys.exit(error.exit_code)

@@ -7,13 +7,18 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, get_args
+from typing import Annotated, Any, get_args
 
 import typer
+from pydantic import ValidationError
 
-from torch_repro.model.config import SandboxName
+from torch_repro.app.config import DEFAULT_PATHS, load_config
+from torch_repro.github.sources import ONE_OF_MANY
+from torch_repro.model.config import Config, SandboxName, history_source
+from torch_repro.model.finding import Verdict
+from torch_repro.model.options import Options
 from torch_repro.util.errors import BadInputError, cause_of
-from torch_repro.util.files import write_text
+from torch_repro.util.values import A_BUILD, did_you_mean, first_problem
 
 Source = Annotated[
     str,
@@ -34,22 +39,17 @@ SandboxChoice = Annotated[
     SandboxName | None,
     typer.Option(help="auto takes Docker if it can, else bubblewrap."),
 ]
-Versions = Annotated[str | None, typer.Option(metavar="A,B,...", help="Try these builds first.")]
-NoBisect = Annotated[
-    bool, typer.Option("--no-bisect", help="Run only the builds that are tried first.")
-]
-Good = Annotated[str | None, typer.Option(metavar="BUILD", help="Thought to pass.")]
-Bad = Annotated[str | None, typer.Option(metavar="BUILD", help="Thought to fail.")]
 Device = Annotated[
     str | None, typer.Option(metavar="cpu|cuda", help="By default, what the script asks for.")
 ]
-WithPython = Annotated[
-    list[Path] | None,
-    typer.Option(metavar="PATH", help="Add this interpreter's own torch as a row. Repeatable."),
-]
 Python = Annotated[str | None, typer.Option(metavar="3.X", help="Use only this Python.")]
-QuotedError = Annotated[
-    str | None, typer.Option("--error", metavar="TEXT", help="Look for this error.")
+Env = Annotated[
+    list[str] | None,
+    typer.Option("--env", metavar="NAME=VALUE", help="Set this for the script. Repeatable."),
+]
+Package = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Search this library's releases, with torch held still."),
 ]
 
 EXAMPLES = {
@@ -61,45 +61,8 @@ EXAMPLES = {
 # Apart from 1 and 2, which say that the command itself failed.
 FAIL_ON_STATUS = 3
 
-Env = Annotated[
-    list[str] | None,
-    typer.Option("--env", metavar="NAME=VALUE", help="Set this for the script. Repeatable."),
-]
-Fresh = Annotated[bool, typer.Option("--fresh", help="Use no remembered attempts.")]
-History = Annotated[
-    str | None,
-    typer.Option(metavar="PATH_OR_URL", help="The git repository of torch, or of the library."),
-]
-Package = Annotated[
-    str | None,
-    typer.Option(metavar="NAME", help="Search this library's releases, with torch held still."),
-]
-FetchModels = Annotated[
-    bool, typer.Option("--fetch-models", help="Fetch the script's models from Hugging Face first.")
-]
-FindCommit = Annotated[
-    bool, typer.Option("--find-commit", help="Look for the commit even with --no-bisect.")
-]
-Earlier = Annotated[
-    Path | None,
-    typer.Option(metavar="DIR", help="A sweep's results, to name issues with the same failure."),
-]
-FailOn = Annotated[
-    str | None,
-    typer.Option(metavar="VERDICT,...", help=f"Exit with {FAIL_ON_STATUS} on these verdicts."),
-]
 
-
-if TYPE_CHECKING:
-    from torch_repro.model.options import Options
-
-
-def options_from(**flags: object) -> "Options":
-    from pydantic import ValidationError
-
-    from torch_repro.model.options import Options
-    from torch_repro.util.values import A_BUILD, first_problem
-
+def options_from(**flags: object) -> Options:
     try:
         return Options.model_validate(flags)
     except ValidationError as error:
@@ -130,8 +93,10 @@ def check_writable(path: Path | None, *inputs: Path | None) -> None:
 
 
 def _why_unwritable(path: Path, inputs: list[Path]) -> str | None:
-    if path.is_dir() or not path.parent.is_dir():
-        return "it is a folder" if path.is_dir() else f"no folder {path.parent}"
+    if path.is_dir():
+        return "it is a folder"
+    if not path.parent.is_dir():
+        return f"no folder {path.parent}"
     # A device or a pipe, such as /dev/stdout.
     if path.exists() and not path.is_file():
         return None
@@ -146,51 +111,60 @@ def _why_unwritable(path: Path, inputs: list[Path]) -> str | None:
 
 def input_files(source: str, config_file: Path | None) -> list[Path]:
     """The files that a command may read for this SOURCE."""
-    from torch_repro.app.config import DEFAULT_PATHS
-    from torch_repro.github.sources import ONE_OF_MANY
-
     named = ONE_OF_MANY.fullmatch(source)
     files = ["/dev/stdin" if source == "-" else source, *([named["file"]] if named else [])]
     return [*map(Path, files), *([config_file] if config_file else DEFAULT_PATHS)]
 
 
-def write_json(path: Path | None, text: str) -> None:
-    if path:
-        write_text(path, text + "\n")
-
-
-if TYPE_CHECKING:
-    from torch_repro.model.config import Config
-    from torch_repro.model.options import Options
-
-
 @dataclass(frozen=True)
 class RunFlags:
     json_file: JsonFile = None
-    versions: Versions = None
-    no_bisect: NoBisect = False
-    good: Good = None
-    bad: Bad = None
+    versions: Annotated[
+        str | None, typer.Option(metavar="A,B,...", help="Try these builds first.")
+    ] = None
+    no_bisect: Annotated[
+        bool, typer.Option("--no-bisect", help="Run only the builds that are tried first.")
+    ] = False
+    good: Annotated[str | None, typer.Option(metavar="BUILD", help="Thought to pass.")] = None
+    bad: Annotated[str | None, typer.Option(metavar="BUILD", help="Thought to fail.")] = None
     device: Device = None
     python: Python = None
-    error: QuotedError = None
+    error: Annotated[
+        str | None, typer.Option("--error", metavar="TEXT", help="Look for this error.")
+    ] = None
     sandbox: SandboxChoice = None
     config_file: ConfigFile = None
-    with_python: WithPython = None
+    with_python: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="Add this interpreter's own torch as a row. Repeatable."),
+    ] = None
     env: Env = None
-    fresh: Fresh = False
-    fail_on: FailOn = None
-    history: History = None
-    find_commit: FindCommit = False
-    earlier: Earlier = None
+    fresh: Annotated[bool, typer.Option("--fresh", help="Use no remembered attempts.")] = False
+    fail_on: Annotated[
+        str | None,
+        typer.Option(metavar="VERDICT,...", help=f"Exit with {FAIL_ON_STATUS} on these verdicts."),
+    ] = None
+    history: Annotated[
+        str | None,
+        typer.Option(metavar="PATH_OR_URL", help="The git repository of torch, or of the library."),
+    ] = None
+    find_commit: Annotated[
+        bool, typer.Option("--find-commit", help="Look for the commit even with --no-bisect.")
+    ] = False
+    earlier: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="A sweep's results, to name issues with the same failure."
+        ),
+    ] = None
     package: Package = None
-    fetch_models: FetchModels = False
+    fetch_models: Annotated[
+        bool,
+        typer.Option("--fetch-models", help="Fetch the script's models from Hugging Face first."),
+    ] = False
 
-    def config(self) -> "Config":
+    def config(self) -> Config:
         """The config file, with the flags that replace its keys."""
-        from torch_repro.app.config import load_config
-        from torch_repro.model.config import history_source
-
         config = load_config(self.config_file)
         if self.earlier:
             config = config.but(earlier=self.earlier)
@@ -202,31 +176,23 @@ class RunFlags:
             raise BadInputError(f"--history: {error}") from error
         return config.but(commits=commits)
 
-    def options(self, *, minimize: bool = False) -> "Options":
-        from torch_repro.model.options import Options
-
+    def options(self, *, minimize: bool = False) -> Options:
         given = {
             name: value for name, value in asdict(self).items() if name in Options.model_fields
         }
-        given["versions"], given["env"] = split_versions(self.versions), pairs(self.env)
+        given["versions"], given["env"] = split_versions(self.versions), _variables(self.env)
         return options_from(**given, bisect=not self.no_bisect, minimize=minimize)
 
     def failing_verdicts(self) -> set[str]:
-        from torch_repro.model.finding import Verdict
-        from torch_repro.util.values import did_you_mean
-
         known = get_args(Verdict)
-        names = {
-            name.replace("-", "_")
-            for name in (self.fail_on or "").lower().replace(",", " ").split()
-        }
+        names = {*(self.fail_on or "").lower().replace("-", "_").replace(",", " ").split()}
         for name in names.difference(known):
             hint = did_you_mean(name, known, f"the verdicts are {', '.join(known)}")
             raise BadInputError(f"--fail-on: {name!r} is no verdict; {hint}")
         return names
 
 
-def pairs(assignments: list[str] | None) -> dict[str, str]:
+def _variables(assignments: list[str] | None) -> dict[str, str]:
     for text in (text for text in assignments or () if "=" not in text):
         raise BadInputError(f"--env: {text!r} is not of the form NAME=VALUE")
     return dict(text.split("=", 1) for text in assignments or ())

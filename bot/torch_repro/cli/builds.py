@@ -4,19 +4,23 @@ from typing import Annotated
 
 import typer
 
+from torch_repro.app.config import load_config
+from torch_repro.app.context import check_names, make_provisioner, open_store
+from torch_repro.builds.listing import list_all
+from torch_repro.builds.store import GB
 from torch_repro.cli import arguments
+from torch_repro.cli.terminal import showing_progress
+from torch_repro.model.axis import resolve_name
+from torch_repro.runner.attempt_cache import AttemptCache
+from torch_repro.runner.provisioner import Needs
+from torch_repro.sandbox.choosing import choose_backend
 
-app = typer.Typer(help="List, install and remove torch builds.", no_args_is_help=True)
+app = typer.Typer(name="builds", no_args_is_help=True)
 
 
 @app.command("list")
 def list_builds(config_file: arguments.ConfigFile = None) -> None:
     """Show what the store holds, and what the indexes offer."""
-    from torch_repro.app.config import load_config
-    from torch_repro.app.context import open_store
-    from torch_repro.builds.listing import list_all
-    from torch_repro.builds.store import GB
-
     config = load_config(config_file)
     store = open_store(config)
     layers = store.layers()
@@ -47,14 +51,6 @@ def install(
     ] = None,
 ) -> None:
     """Install builds for the CPU, and warm them for torch.compile."""
-    from torch_repro.app.config import load_config
-    from torch_repro.app.context import check_names, make_provisioner, open_store
-    from torch_repro.builds.listing import list_all
-    from torch_repro.cli.terminal import showing_progress
-    from torch_repro.model.axis import resolve_name
-    from torch_repro.runner.provisioner import Needs
-    from torch_repro.sandbox.choosing import choose_backend
-
     names = arguments.split_versions(",".join(versions))
     options = arguments.options_from(versions=names, python=python)
     reported = [
@@ -95,11 +91,6 @@ def prune(
     config_file: arguments.ConfigFile = None,
 ) -> None:
     """Remove damaged layers, and the least recently used ones. Those in use stay."""
-    from torch_repro.app.config import load_config
-    from torch_repro.app.context import open_store
-    from torch_repro.builds.store import GB
-    from torch_repro.runner.attempt_cache import AttemptCache
-
     store = open_store(load_config(config_file))
     keep = store.max_bytes if keep_gb is None else int(keep_gb * GB)
     if everything:

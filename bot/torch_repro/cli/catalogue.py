@@ -1,22 +1,28 @@
 """`torch-repro catalogue`: known failures and their workarounds."""
 
+import textwrap
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from torch_repro.app.config import load_config
+from torch_repro.app.verify_catalogue import check_entries, entries_named
 from torch_repro.cli import arguments
+from torch_repro.cli.terminal import Lines
+from torch_repro.features.workarounds.catalogue import check_name, load_catalogue, save_entry
+from torch_repro.features.workarounds.drafting import draft
+from torch_repro.github.sources import load_finding
+from torch_repro.util.errors import BadInputError, ReproError
+from torch_repro.util.files import read_text
+from torch_repro.util.text import printable
 
-app = typer.Typer(help="List, verify and add known failures.", no_args_is_help=True)
+app = typer.Typer(name="catalogue", no_args_is_help=True)
 
 
 @app.command("list")
 def list_entries(config_file: arguments.ConfigFile = None) -> None:
     """Check the format of every entry, and show it. Runs nothing."""
-    from torch_repro.app.config import load_config
-    from torch_repro.features.workarounds.catalogue import load_catalogue
-    from torch_repro.util.text import printable
-
     for entry in load_catalogue(load_config(config_file)):
         about = entry.about
         print(printable(f"{entry.name:32} {about.kind:8}{about.affected:14} {about.title}"))
@@ -25,10 +31,13 @@ def list_entries(config_file: arguments.ConfigFile = None) -> None:
 @app.command()
 def show(name: str, config_file: arguments.ConfigFile = None) -> None:
     """Print one entry, with its failing script and its workaround."""
-    from torch_repro.app.config import load_config
-    from torch_repro.cli.catalogue_steps import show_entry
-
-    show_entry(load_config(config_file), name)
+    (entry,) = entries_named(load_catalogue(load_config(config_file)), [name])
+    about = entry.about
+    lines = [about.title, "", about.explanation, "", f"Kind: {about.kind}"]
+    lines += [f"Affected: torch {about.affected}", *filter(None, (about.source, entry.url))]
+    for heading, script in (("This fails:", entry.failing), ("This works:", entry.workaround)):
+        lines += ["", heading, "", textwrap.indent(script.rstrip(), "    ")]
+    print(printable("\n".join(lines)))
 
 
 @app.command()
@@ -44,12 +53,21 @@ def verify(
     config_file: arguments.ConfigFile = None,
 ) -> None:
     """Run entries, by default on the newest release that each affects."""
-    from torch_repro.app.config import load_config
-    from torch_repro.cli.catalogue_steps import verify_entries
-
     options = arguments.options_from(versions=arguments.split_versions(versions))
     config = load_config(config_file)
-    verify_entries(config, names or [], options.versions, every_line, sandbox or config.sandbox)
+    sandbox = sandbox or config.sandbox
+    made = failed = 0
+    for check in check_entries(config, names or [], options.versions, every_line, sandbox, Lines()):
+        if check.version is None:
+            print(f"skipped {check.entry.name}: it affects {check.entry.about.affected}")
+            continue
+        made, failed = made + 1, failed + bool(check.problem)
+        line = f"{check.entry.name} on {check.version}"
+        line = f"FAILED  {line}: {check.problem}" if check.problem else f"ok      {line}"
+        print(printable(line), flush=True)
+    if failed:
+        raise ReproError(f"{failed} of {made} checks failed")
+    print(f"all {made} checks passed")
 
 
 @app.command()
@@ -72,13 +90,6 @@ def add(
     config_file: arguments.ConfigFile = None,
 ) -> None:
     """Make an entry from a Finding. Runs nothing."""
-
-    from torch_repro.app.config import load_config
-    from torch_repro.features.workarounds.catalogue import check_name, save_entry
-    from torch_repro.features.workarounds.drafting import draft
-    from torch_repro.github.sources import load_finding
-    from torch_repro.util.errors import BadInputError
-    from torch_repro.util.files import read_text
 
     check_name(name)
     folder = into or load_config(config_file).workarounds.catalogue

@@ -1,10 +1,32 @@
-"""`torch-repro init`."""
+"""Declares `torch-repro init`, which writes the files and says what is left to do."""
 
+import json
+import re
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
 from typing import Annotated
 
 import typer
+from packaging.utils import InvalidName, canonicalize_name
 
 from torch_repro.cli import arguments
+from torch_repro.github.setup_files import (
+    CONFIG,
+    PLACEHOLDER,
+    WORKFLOWS,
+    Setup,
+    distribution_in,
+    import_names_in,
+    own_action,
+    pins,
+    setup_files,
+)
+from torch_repro.util.errors import BadInputError, cause_of
+from torch_repro.util.files import as_spelled, read_text, write_text
+
+ACTION = re.compile(r"[\w.-]+/[\w.-]+@[\w./-]+", re.ASCII)
+ON_GITHUB = re.compile(r"[/@]github\.com/([\w.-]+/[\w.-]+?)(?:\.git)?/?$", re.ASCII)
 
 app = typer.Typer()
 
@@ -23,7 +45,74 @@ def init(
     ] = False,
     force: arguments.Force = False,
 ) -> None:
-    """Write the workflows and the config into this repository."""
-    from torch_repro.cli import init_steps
+    here = Path.cwd()
+    # GitHub looks for workflows only at the root.
+    root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+    if action and not ACTION.fullmatch(action):
+        raise BadInputError(f"--action: {action!r} is not of the form OWNER/REPO@REF")
+    places = {
+        path: str(as_spelled(root / path).relative_to(root))
+        for path in (*WORKFLOWS.values(), CONFIG)
+    }
+    config = places[CONFIG]
+    existing = [
+        read_text(root / places[one]) for one in WORKFLOWS.values() if (root / places[one]).exists()
+    ]
+    action = action or own_action(existing) or installed_from() or PLACEHOLDER
+    name = _package(package or distribution_in(root))
+    setup = Setup(
+        name, list(import_names_in(root)), action, sweep, enterprise_server, pins(existing)
+    )
+    files = {places[path]: text for path, text in setup_files(setup).items()}
+    differing = [path for path, text in files.items() if _differs(root / path, text)]
+    if not force and (workflows := [path for path in differing if path != config]):
+        cause = f"{workflows[0]} is there already, and differs, so nothing was written"
+        raise BadInputError(cause, "--force replaces it")
+    to_do = []
+    if config in differing:
+        # It holds a person's choices, so not even --force replaces it.
+        del files[config]
+        print(f"Kept {config}")
+        if name and not re.search(r"^package\s*:", read_text(root / config), re.MULTILINE):
+            to_do.append(f"Add the line `package: {name}` to {config}.")
+    for path, text in files.items():
+        _write(root / path, text)
+        print(f"Wrote {path}")
+    if action == PLACEHOLDER:
+        to_do.append(f"In the workflows, replace {PLACEHOLDER} with the Action's repository.")
+    to_do.append("Push the files to your default branch, and comment /repro on an issue.")
+    print(f"\nThe bot will search the releases of {name or 'torch'}.", *to_do, sep="\n")
 
-    init_steps.init(package, action, sweep=sweep, enterprise_server=enterprise_server, force=force)
+
+def installed_from() -> str | None:
+    """The very commit that is running, if pip or uv took it from GitHub."""
+    with suppress(metadata.PackageNotFoundError, KeyError):
+        origin = json.loads(
+            metadata.distribution("torch-repro").read_text("direct_url.json") or "{}"
+        )
+        if found := ON_GITHUB.search(origin["url"]):
+            return f"{found[1]}@{origin['vcs_info']['commit_id']}"
+    return None
+
+
+def _package(name: str | None) -> str | None:
+    if name is None:
+        cause = "no pyproject.toml, setup.cfg or setup.py at the repository's root names a package"
+        raise BadInputError(cause, "Name it with --package, or give --package torch")
+    try:
+        normal = canonicalize_name(name.strip(), validate=True)
+    except InvalidName as error:
+        raise BadInputError(f"{name!r} is not the name of a package") from error
+    return None if normal == "torch" else normal
+
+
+def _differs(path: Path, text: str) -> bool:
+    return path.exists() and read_text(path).splitlines() != text.splitlines()
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise BadInputError(f"cannot write {path}: {cause_of(error)}") from error
+    write_text(path, text)

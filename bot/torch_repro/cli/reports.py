@@ -1,17 +1,21 @@
-"""What the commands on one report do, and `doctor`."""
+"""Declares the commands on one report, and `doctor`."""
 
 import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated
 
+import typer
+
+from torch_repro.app.config import load_config
 from torch_repro.app.context import Context, read_report
 from torch_repro.app.doctor import check_machine
 from torch_repro.app.reproduce import reproduce
 from torch_repro.app.shell import open_shell
 from torch_repro.builds.gpus import find_gpus
 from torch_repro.cli import arguments
-from torch_repro.cli.arguments import FAIL_ON_STATUS, RunFlags
+from torch_repro.cli.arguments import FAIL_ON_STATUS, RunFlags, with_run_flags
 from torch_repro.cli.terminal import Lines, attach_terminal, interruptible, showing_progress
 from torch_repro.comment.render import render
 from torch_repro.github.sources import CASE_SUFFIXES, load_finding, load_report
@@ -28,9 +32,15 @@ from torch_repro.util.text import one_line, printable
 
 LONGEST_LINE = 400
 
+app = typer.Typer()
 
-def run(source: str, flags: RunFlags, *, minimize: bool) -> None:
-    options, failing = flags.options(minimize=minimize), flags.failing_verdicts()
+
+@app.command("minimize")
+@app.command()
+@with_run_flags
+def run(context: typer.Context, source: arguments.Source, flags: RunFlags) -> None:
+    options = flags.options(minimize=context.info_name == "minimize")
+    failing = flags.failing_verdicts()
     arguments.check_writable(flags.json_file, *arguments.input_files(source, flags.config_file))
     config = flags.config()
     report, environments = load_report(source), flags.with_python or ()
@@ -41,7 +51,8 @@ def run(source: str, flags: RunFlags, *, minimize: bool) -> None:
         try:
             print(printable(render(finding, config.templates)))
         finally:
-            arguments.write_json(flags.json_file, finding.model_dump_json(indent=2))
+            if flags.json_file:
+                write_text(flags.json_file, finding.model_dump_json(indent=2) + "\n")
     if finding.verdict in failing:
         sys.exit(FAIL_ON_STATUS)
 
@@ -62,15 +73,19 @@ def investigate(
         return reproduce(report, context, logs)
 
 
+@app.command()
 def extract(
-    source: str,
-    options: Options,
-    json_file: Path | None,
-    case_file: Path | None,
-    config: Config,
-    *,
-    force: bool,
+    source: arguments.Source,
+    json_file: arguments.JsonFile = None,
+    config_file: arguments.ConfigFile = None,
+    case_file: Annotated[
+        Path | None,
+        typer.Option("--case", metavar="FILE", help="Also write a case to correct and run."),
+    ] = None,
+    package: arguments.Package = None,
+    force: arguments.Force = False,
 ) -> None:
+    options, config = RunFlags(package=package).options(), load_config(config_file)
     inputs = arguments.input_files(source, config.file)
     arguments.check_writable(json_file, *inputs, case_file)
     arguments.check_writable(case_file, *inputs)
@@ -85,7 +100,8 @@ def extract(
         if not force and has_content(case_file) and case_file.read_bytes() != case.encode():
             raise BadInputError(f"{case_file} is there already, and differs", "--force replaces it")
         write_text(case_file, case)
-    arguments.write_json(json_file, json.dumps(stored_reading(reading), indent=2))
+    if json_file:
+        write_text(json_file, json.dumps(stored_reading(reading), indent=2) + "\n")
     if reading.script is None:
         print("the report holds no script to run", file=sys.stderr)
         return
@@ -97,19 +113,41 @@ def extract(
     print(printable(reading.script).rstrip("\n"))
 
 
-def render_file(finding_file: str, config: Config) -> None:
-    print(printable(render(load_finding(finding_file), config.templates)))
+@app.command("render")
+def render_file(
+    finding: Annotated[str, typer.Argument(metavar="FINDING", help="From run --json, or -.")],
+    config_file: arguments.ConfigFile = None,
+) -> None:
+    templates = load_config(config_file).templates
+    print(printable(render(load_finding(finding), templates)))
 
 
-def shell(source: str, options: Options, sandbox: SandboxName | None, config: Config) -> None:
+@app.command()
+def shell(
+    source: arguments.Source,
+    version: Annotated[
+        str | None, typer.Option(metavar="BUILD", help="By default, the reporter's.")
+    ] = None,
+    python: arguments.Python = None,
+    device: arguments.Device = None,
+    env: arguments.Env = None,
+    package: arguments.Package = None,
+    sandbox: arguments.SandboxChoice = None,
+    config_file: arguments.ConfigFile = None,
+) -> None:
+    if len(arguments.split_versions(version)) > 1:
+        raise BadInputError("--version takes one build")
+    flags = RunFlags(versions=version, python=python, device=device, env=env, package=package)
+    options, config = flags.options(), load_config(config_file)
     report = load_report(source)
     with open_shell(report, Context(config, options, sandbox, Lines())) as start:
         sys.exit(attach_terminal(start))
 
 
-def doctor(config: Config) -> None:
+@app.command()
+def doctor(config_file: arguments.ConfigFile = None) -> None:
     missing = []
-    for check in check_machine(config):
+    for check in check_machine(load_config(config_file)):
         print(f"{check.state:9}{check.subject:14}{one_line(check.found, LONGEST_LINE)}", flush=True)
         if check.advice:
             print(f"{'':23}-> {check.advice}")

@@ -1,17 +1,26 @@
 """`torch-repro sweep`, `fetch`, `merge` and `post`."""
 
+import re
+from collections import Counter
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
+from torch_repro.app.config import load_config
 from torch_repro.cli import arguments
 from torch_repro.cli.arguments import FAIL_ON_STATUS, RunFlags, with_run_flags
+from torch_repro.cli.terminal import Lines, interruptible, showing_progress
+from torch_repro.github.backlog import FETCHED_SIGN
+from torch_repro.model.config import Config
+from torch_repro.sweep import database, run
+from torch_repro.sweep.items import Filters, Shard, is_swept
+from torch_repro.sweep.outputs import FINDINGS, PAGE, SIGNS, TABLE
+from torch_repro.sweep.post import check_posting, post_results
+from torch_repro.sweep.run import Order, repository_named
 from torch_repro.util.errors import BadInputError
-
-if TYPE_CHECKING:
-    from torch_repro.sweep.items import Filters
+from torch_repro.util.files import LARGEST_FILE, has_content, write_text
 
 app = typer.Typer()
 
@@ -55,20 +64,14 @@ def sweep(
     *,
     flags: RunFlags,
 ) -> None:
-    """Run many reports, and recheck those that reproduced on new builds."""
-    from torch_repro.cli import sweep_steps
-    from torch_repro.sweep.items import Shard
-    from torch_repro.sweep.post import check_posting
-    from torch_repro.sweep.run import Order, repository_named
-
     options, failing = flags.options(), flags.failing_verdicts()
     config = flags.config()
     repository = None if source == "-" or Path(source).exists() else repository_named(source)
     if post:
         check_posting(repository)
-    sweep_steps.check_outputs(source, out, flags.json_file, flags.config_file)
+    _check_outputs(source, out, flags.json_file, flags.config_file)
     if not force:
-        sweep_steps.check_own_files(out, fetches=repository is not None)
+        _check_own_files(out, fetches=repository is not None)
     order = Order(
         repository or Path(source),
         _filters(labels, state or ("open" if repository else "all"), since, until),
@@ -79,9 +82,14 @@ def sweep(
         max_minutes,
         again,
     )
-    counts = sweep_steps.sweep(order, out, config, flags.json_file)
+    with interruptible() as cancellation:
+        with showing_progress() as progress:
+            counts = run.sweep(order, out, config, progress, cancellation)
+        _print_counts(counts, out)
+        if flags.json_file:
+            write_text(flags.json_file, (out / FINDINGS).read_text(encoding="utf-8"))
     if post and repository:
-        sweep_steps.post(out, repository, config, max_posts)
+        post_and_report(out, repository, config, max_posts)
     if failing & counts.keys():
         raise typer.Exit(FAIL_ON_STATUS)
 
@@ -98,15 +106,11 @@ def fetch(
     until: Until = None,
     force: arguments.Force = False,
 ) -> None:
-    """Save a repository's issues, for sweeps that have no token."""
-    from torch_repro.cli import sweep_steps
-    from torch_repro.sweep.run import repository_named
-
     arguments.check_writable(out)
     if not force:
-        sweep_steps.check_is_fetched(out)
+        _refuse_unless(out, FETCHED_SIGN, "`fetch`")
     filters = _filters(labels, state or "open", since, until)
-    print(f"{sweep_steps.fetch(repository_named(repository), filters, out)} issues in {out}")
+    print(f"{run.fetch(repository_named(repository), filters, out, Lines())} issues in {out}")
 
 
 @app.command()
@@ -115,12 +119,10 @@ def merge(
     out: Out,
     force: arguments.Force = False,
 ) -> None:
-    """Join the results of shards."""
-    from torch_repro.cli import sweep_steps
 
     if not force:
-        sweep_steps.check_own_files(out)
-    sweep_steps.merge(folders, out)
+        _check_own_files(out)
+    _print_counts(run.merge(folders, out, Lines()), out)
 
 
 @app.command()
@@ -130,15 +132,9 @@ def post(
     max_posts: MaxPosts = DEFAULT_POSTS,
     config_file: arguments.ConfigFile = None,
 ) -> None:
-    """Post a sweep's results on that repository's issues. Runs nothing."""
-    from torch_repro.app.config import load_config
-    from torch_repro.cli import sweep_steps
-    from torch_repro.sweep.post import check_posting
-    from torch_repro.sweep.run import repository_named
-
     name = repository_named(repository)
     check_posting(name)
-    sweep_steps.post(folder, name, load_config(config_file), max_posts)
+    post_and_report(folder, name, load_config(config_file), max_posts)
 
 
 def _filters(
@@ -146,9 +142,7 @@ def _filters(
     state: Literal["open", "closed", "all"],
     since: str | None,
     until: str | None,
-) -> "Filters":
-    from torch_repro.sweep.items import Filters
-
+) -> Filters:
     first, last = _day("--since", since), _day("--until", until)
     if first and last and first > last:
         raise BadInputError(f"--since {first} is after --until {last}")
@@ -160,3 +154,41 @@ def _day(flag: str, text: str | None) -> date | None:
         return date.fromisoformat(text.strip()) if text else None
     except ValueError as error:
         raise BadInputError(f"{flag}: {text!r} is not a day such as 2026-01-31") from error
+
+
+def _check_outputs(
+    source: str, out: Path, json_file: Path | None, config_file: Path | None
+) -> None:
+    inputs = arguments.input_files(source, config_file)
+    for name in (FINDINGS, PAGE, TABLE) if out.is_dir() else ():
+        arguments.check_writable(out / name, *inputs)
+    arguments.check_writable(json_file, *inputs, out / database.FILE, out / run.FETCHED)
+    folder = Path(source).resolve()
+    if json_file and folder.is_dir() and is_swept(json_file.resolve(), folder, out):
+        raise BadInputError(f"cannot write {json_file}: it would lie among the reports in {source}")
+
+
+def _check_own_files(out: Path, *, fetches: bool = False) -> None:
+    for name, sign in SIGNS.items():
+        _refuse_unless(out / name, sign, "a sweep")
+    if fetches:
+        _refuse_unless(out / run.FETCHED, FETCHED_SIGN, "`fetch`")
+
+
+def _refuse_unless(path: Path, sign: bytes, writer: str) -> None:
+    if has_content(path):
+        with path.open("rb") as file:
+            if not re.match(sign, file.read(LARGEST_FILE), re.DOTALL):
+                cause = f"{path} is there already, and {writer} did not write it"
+                raise BadInputError(cause, "Choose another --out, or replace it with --force")
+
+
+def post_and_report(folder: Path, repository: str, config: Config, most: int) -> None:
+    posted, left = post_results(folder, repository, config, most, Lines())
+    print(f"Posted on {posted} issues; {left} are left for the next run.")
+
+
+def _print_counts(counts: Counter[str], out: Path) -> None:
+    print(f"{counts.total()} reports: {out / PAGE}")
+    for status, count in counts.most_common():
+        print(f"{count:7}  {status}")

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -96,6 +97,14 @@ def guarded_log() -> Iterator[None]:
         message = one_line(str(failure), 500).replace("%", "%25").replace("##[", "# #[")
         print(f"::error::{message}", flush=True)
         raise SystemExit(failure.exit_code)
+
+
+def clear_results(folder: Path) -> None:
+    """An earlier result must never be published for this event."""
+    for name in (FINDING, MISTAKE, COMMENT):
+        (folder / name).unlink(missing_ok=True)
+    for name in (SCRIPT, LOGS):
+        shutil.rmtree(folder / name, ignore_errors=True)
 
 
 def save(path: Path, value: Value) -> None:

@@ -44,7 +44,7 @@ def check_posting(repository: str | None) -> None:
         raise BadInputError("posting needs a token with `issues: write` in GITHUB_TOKEN")
 
 
-def post(
+def post_results(
     folder: Path, repository: str, config: Config, most: int, progress: Progress
 ) -> tuple[int, int]:
     """The number of issues that were posted on, and the number left for the next run."""
