@@ -19,7 +19,7 @@ from torch_repro.github.events import Skip
 from torch_repro.github.markers import state_of
 from torch_repro.github.plan import plan
 from torch_repro.github.sources import load_finding, load_report
-from torch_repro.model.config import GitHubSettings
+from torch_repro.model.config import Config
 from torch_repro.reading.case_file import case_text
 from torch_repro.reading.read import read
 from torch_repro.sweep.database import open_database
@@ -69,7 +69,7 @@ def test_an_issue_that_has_not_changed_is_not_answered_again(stored, github, thr
     assert (state_of(comment).verdict, state_of(comment).runs) == ("fixed", 1)
     github.issue |= {"title": issue["title"], "body": issue["body"]}
     github.add_comment("github-actions[bot]", comment)
-    decision = plan(issue_event(github), thread, GitHubSettings())
+    decision = plan(issue_event(github), thread, Config())
     assert decision == Skip("the script and the claim are unchanged")
 
 

@@ -6,7 +6,7 @@ from tests.github.server import Fault
 from tests.sweep.libraries import FIXED_ON_MAIN
 from torch_repro.features.triage.labels import suggested_labels
 from torch_repro.github.publish import publish
-from torch_repro.model.config import GitHubSettings, LabelSuggestions
+from torch_repro.model.config import Config, LabelSuggestions
 
 CAME = {"introduced": ("2.3.1", "2.4.0")}
 STATIC = {"title": "t", "verified": True, "option": "static"}
@@ -53,7 +53,7 @@ def labels_after(github, thread):
     found = finding("reproduced", "+2.3.1 x2.4.0", suggested_labels=["high priority"], **CAME)
 
     def post(**suggest):
-        publish(found, "0" * 16, issue_event(github), thread, GitHubSettings(suggest=suggest))
+        publish(found, "0" * 16, issue_event(github), thread, Config(github={"suggest": suggest}))
         return [label["name"] for label in github.issue["labels"]]
 
     return post

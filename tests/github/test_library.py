@@ -16,6 +16,7 @@ from tests.sweep.test_workflow import WORKFLOW as SWEEP_WORKFLOW
 from torch_repro.github import runner as handover
 from torch_repro.github.publish import announce
 from torch_repro.github.runner import own_history
+from torch_repro.model.config import Config
 
 
 @pytest.fixture
@@ -60,7 +61,7 @@ def test_the_outputs_speak_of_the_library(github, job):
 
 
 def test_the_news_speak_of_the_library(github, thread):
-    announce(FIXED_ON_MAIN, None, thread, [], None)
+    announce(FIXED_ON_MAIN, None, thread, [], Config())
     assert github.posted[0].startswith(
         "**Probably fixed:** the script passes since kornia main (`1a2b3c4`). "
         "The reported failure last showed on kornia 0.7.4."

@@ -7,13 +7,13 @@ from torch_repro.github.markers import RESULT, State, mark
 from torch_repro.github.plan import plan
 from torch_repro.github.publish import publish
 from torch_repro.github.runner import Request
-from torch_repro.model.config import GitHubSettings
+from torch_repro.model.config import Config
 
 
 @pytest.fixture
 def decide(github, thread):
     github.issue["body"] = BODY
-    return lambda trigger, **settings: plan(trigger, thread, GitHubSettings(**settings))
+    return lambda trigger, **settings: plan(trigger, thread, Config(github=settings))
 
 
 def test_a_new_issue_becomes_a_request_with_its_replies(github, decide):
@@ -49,7 +49,7 @@ def test_an_edit_runs_only_if_the_script_or_claim_changed(github, decide, old, n
 
 def test_what_was_published_is_not_run_again(github, thread, decide):
     opened = issue_event(github)
-    publish(BY_VERDICT["fixed"], decide(opened).fingerprint, opened, thread, GitHubSettings())
+    publish(BY_VERDICT["fixed"], decide(opened).fingerprint, opened, thread, Config())
     assert decide(opened) == Skip("the script and the claim are unchanged")
     assert isinstance(decide(dispatch(github)), Request)
 
@@ -109,7 +109,7 @@ def test_the_opt_in_label(github, decide):
 def test_the_cap_counts_runs_that_failed_or_changed_nothing(github, thread, decide):
     for trigger in (issue_event(github), command(github)):
         request = decide(trigger, max_runs=3)
-        publish(BY_VERDICT["fixed"], request.fingerprint, trigger, thread, GitHubSettings())
+        publish(BY_VERDICT["fixed"], request.fingerprint, trigger, thread, Config())
     assert isinstance(decide(command(github), max_runs=3), Request)
     assert "has had its 3 runs" in decide(command(github), max_runs=3).reason
     assert isinstance(decide(dispatch(github), max_runs=3), Request)

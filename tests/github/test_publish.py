@@ -6,7 +6,7 @@ from tests.github.server import Fault
 from torch_repro.comment.templates import MAX_LENGTH
 from torch_repro.github.markers import RESULT, State, mark, state_of
 from torch_repro.github.publish import FOOTER, publish, report_failure
-from torch_repro.model.config import GitHubSettings
+from torch_repro.model.config import Config
 
 FINGERPRINT = "0" * 16
 NO_GPU = finding("cannot_run", obstacle={"kind": "hardware", "subject": "a GPU"})
@@ -19,7 +19,7 @@ def post(github, thread):
 
     def post(found, trigger=None, **settings):
         trigger = trigger or issue_event(github)
-        return publish(found, FINGERPRINT, trigger, thread, GitHubSettings(**settings))
+        return publish(found, FINGERPRINT, trigger, thread, Config(github=settings))
 
     return post
 

@@ -17,14 +17,13 @@ from torch_repro.github import runner
 from torch_repro.github.client import connect, token
 from torch_repro.github.events import Skip, Trigger, parse_event
 from torch_repro.github.own_comments import name_mistake
-from torch_repro.github.plan import Reader, plan, why_unwritable
+from torch_repro.github.plan import plan, why_unwritable
 from torch_repro.github.publish import publish, publish_first_result, report_failure
 from torch_repro.github.runner import FINDING, MISTAKE, REQUEST, Mistake, Request, load, save
 from torch_repro.github.thread import Thread
 from torch_repro.model.config import Config, GitHubSettings
 from torch_repro.model.finding import Finding
 from torch_repro.model.subject import searched_library, subject_ranges
-from torch_repro.reading.scripts.packages import allowed_packages
 from torch_repro.util.errors import BadInputError, ReproError
 from torch_repro.util.text import printable, without_paths
 
@@ -56,8 +55,7 @@ def plan_step(folder: Folder, config_file: ConfigFile = None, dry_run: DryRun = 
     if isinstance(decision, Trigger):
         config = load_config(config_file)
         thread = _thread(decision, config.github, dry_run)
-        reader = Reader(config.package, allowed_packages(config))
-        decision = plan(decision, thread, config.github, config.templates, reader)
+        decision = plan(decision, thread, config)
         if config.package:
             runner.set_outputs({"package": config.package})
     if isinstance(decision, Skip):
@@ -132,20 +130,19 @@ def publish_step(
         if finding.unfinished:
             # Like a first result, it never replaces a whole one, and the issue is run again.
             if not why_not:
-                publish_first_result(finding, thread, settings, config.templates)
+                publish_first_result(finding, thread, config)
             raise ReproError("the run was stopped before its end")
         request = load(folder / REQUEST, Request)
         finding = _with_earlier_issues(finding, request, earlier or config.earlier)
         url = None
         if not why_not:
-            url = publish(finding, request.fingerprint, trigger, thread, settings, config.templates)
-            why_not = (
-                "this is a dry run" if dry_run else "nobody asked, and there is little to show"
-            )
+            url = publish(finding, request.fingerprint, trigger, thread, config)
     except Exception:
         report_failure(trigger, _thread(trigger, settings, dry_run), runner.log_url())
         raise
     runner.set_outputs({**_outputs(finding, folder), "comment-url": url or ""})
+    if not why_not:
+        why_not = "this is a dry run" if dry_run else "nobody asked, and there is little to show"
     outcome = f"The result is at {url}" if url and not dry_run else f"Not posted: {why_not}."
     runner.summarise(outcome)
     print(printable(outcome))
@@ -160,7 +157,7 @@ def _publish_first_result(
         config, finding = load_config(config_file), load(folder / FINDING, Finding)
         thread = _thread(trigger, config.github, dry_run)
         if not why_unwritable(thread):
-            url = publish_first_result(finding, thread, config.github, config.templates)
+            url = publish_first_result(finding, thread, config)
     runner.set_outputs({"comment-url": url or ""})
     print(f"The first result is at {url}" if url and not dry_run else "No first result is posted.")
 

@@ -98,9 +98,8 @@ def _find(body: str) -> tuple[str, list[Token]] | None:
     tokens = _BLOCKS.parse(body.lstrip("\ufeff"))
     for index, token in enumerate(tokens):
         if token.type == "inline" and token.level == 1 and (hit := _COMMAND.search(token.content)):
-            return " ".join([hit[1], *_later_options(hit, tokens[index + 1 :])]).strip(), tokens[
-                index:
-            ]
+            line = " ".join([hit[1], *_later_options(hit, tokens[index + 1 :])])
+            return line.strip(), tokens[index:]
     return None
 
 

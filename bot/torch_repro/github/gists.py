@@ -42,10 +42,12 @@ def with_gists(report: Report) -> Report:
 
 def read_gists(report: Report) -> tuple[Report, bool]:
     """Also tells whether that is all: if not, asking again may give more."""
+    if report.attachments or report.is_case:
+        return report, True
     linked = gist_ids(report)[:MAX_GISTS]
     if mirror_only():
         return report, not linked
-    attachments, is_all = list(report.attachments), True
+    attachments, is_all = [], True
     for gist_id in linked:
         try:
             gist = _fetch(gist_id)

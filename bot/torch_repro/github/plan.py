@@ -1,8 +1,6 @@
 """Decides whether an event starts a run, and makes the request for it."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Collection
 
 from torch_repro.github.client import GitHubError
 from torch_repro.github.commands import Help, MistakeError, parse_command
@@ -13,56 +11,44 @@ from torch_repro.github.own_comments import current_state, name_mistake, reply
 from torch_repro.github.payloads import Comment, Issue, report_of
 from torch_repro.github.runner import Request
 from torch_repro.github.thread import Thread
-from torch_repro.model.config import GitHubSettings, Who
+from torch_repro.model.config import Config, Who
 from torch_repro.model.options import Options
 from torch_repro.model.reading import Reading
 from torch_repro.model.report import Report
 from torch_repro.reading.read import read
+from torch_repro.reading.scripts.packages import allowed_packages
 from torch_repro.reading.stored import LATER_CLAIM_KEYS
 from torch_repro.util.errors import BadInputError
 
 _ROLES = ("triage", "write", "maintain", "admin")
 
 
-@dataclass(frozen=True)
-class Reader:
-    """Reads reports as the repository's config asks."""
-
-    package: str | None = None
-    # What is added to the allow-list, by import name.
-    allowed: Mapping[str, str] = field(default_factory=dict)
-
-    def read(self, report: Report, code: str | None = None) -> Reading:
-        return read(report, gpu=True, code=code, extra_packages=self.allowed)
-
-    def fingerprint(self, report: Report) -> str:
-        return fingerprint(self.read(report), self.package)
+def report_fingerprint(report: Report, config: Config) -> str:
+    return fingerprint(_read(report, config), config.package)
 
 
-def plan(
-    trigger: Trigger,
-    thread: Thread,
-    settings: GitHubSettings,
-    templates: Path | None = None,
-    reader: Reader | None = None,
-) -> Request | Skip:
+def _read(report: Report, config: Config, code: str | None = None) -> Reading:
+    return read(report, gpu=True, code=code, extra_packages=allowed_packages(config))
+
+
+def plan(trigger: Trigger, thread: Thread, config: Config) -> Request | Skip:
     """Also answers a command that starts no run, and marks one that does."""
-    command, reader = trigger.command, reader or Reader()
+    command, templates = trigger.command, config.templates
     # A run that was started by hand is still worth its job summary.
     if trigger.kind != "dispatch" and (reason := why_unwritable(thread)):
         return Skip(reason)
     if command is None:
-        return _decide(trigger, Options(), thread, settings, reader)
+        return _decide(trigger, Options(), thread, config)
     try:
-        asked = parse_command(command.body, reader.package)
+        asked = parse_command(command.body, config.package)
     except MistakeError as mistake:
         name_mistake(thread, command, str(mistake), templates)
         return Skip(f"the command has a mistake: {mistake}")
     if asked is None or isinstance(asked, Help):
-        reply(thread, command, "help", templates, package=reader.package)
+        reply(thread, command, "help", templates, package=config.package)
         thread.react(command.id, "+1")
         return Skip("the command asks for help")
-    decision = _decide(trigger, asked, thread, settings, reader)
+    decision = _decide(trigger, asked, thread, config)
     if isinstance(decision, Skip):
         reply(thread, command, "refusal", templates, reason=decision.reason)
     thread.react(command.id, "-1" if isinstance(decision, Skip) else "eyes")
@@ -80,10 +66,8 @@ def why_unwritable(thread: Thread) -> str | None:
         return str(error)
 
 
-def _decide(
-    trigger: Trigger, options: Options, thread: Thread, settings: GitHubSettings, reader: Reader
-) -> Request | Skip:
-    issue = trigger.issue or thread.issue()
+def _decide(trigger: Trigger, options: Options, thread: Thread, config: Config) -> Request | Skip:
+    issue, settings = trigger.issue or thread.issue(), config.github
     if issue.pull_request is not None:
         raise BadInputError(f"{trigger.reference} is a pull request, not an issue")
     if closed := _label_gate(trigger, issue, settings.require_label):
@@ -93,9 +77,9 @@ def _decide(
     dispatched = trigger.kind == "dispatch"
     is_author = issue.user is not None and issue.user.login == trigger.actor
     roles = thread.roles(trigger.actor)
-    if not dispatched and not may(settings.allow, is_author, roles):
+    if not dispatched and not is_allowed(settings.allow, is_author, roles):
         return Skip(f"runs here can be started by {_names(settings.allow)}")
-    allow_gpu = may(settings.allow_gpu, is_author, roles)
+    allow_gpu = is_allowed(settings.allow_gpu, is_author, roles)
     if options.device == "cuda" and not allow_gpu:
         return Skip(f"GPU runs here can be started by {_names(settings.allow_gpu)}")
 
@@ -109,17 +93,18 @@ def _decide(
 
     try:
         report = _report(trigger, issue, comments)
-        reading = reader.read(report)
-        asked = reading if options.code is None else reader.read(report, options.code)
+        reading = _read(report, config)
+        asked = reading if options.code is None else _read(report, config, options.code)
     except BadInputError as error:
         return Skip(f"the report cannot be read: {error}")
-    current = fingerprint(reading, reader.package)
+    current = fingerprint(reading, config.package)
     if trigger.command is None and not reading.candidates:
         return Skip("the issue holds no reproducer")
     if trigger.command is None and not dispatched:
-        before = trigger.before and reader.fingerprint(_report(trigger, trigger.before, comments))
+        unedited = trigger.before and _report(trigger, trigger.before, comments)
+        before = unedited and report_fingerprint(unedited, config)
         # Without the text from before an edit, only the state tells. It may be from release 0.1.0.
-        as_stored = not before and fingerprint(reading, reader.package, LATER_CLAIM_KEYS)
+        as_stored = not before and fingerprint(reading, config.package, LATER_CLAIM_KEYS)
         if current in (state.report, before) or as_stored == state.report:
             return Skip("the script and the claim are unchanged")
 
@@ -153,7 +138,7 @@ def _names(allowed: Collection[Who]) -> str:
     return " and ".join(names) or "nobody"
 
 
-def may(allowed: Collection[Who], is_author: bool, roles: Collection[str]) -> bool:
+def is_allowed(allowed: Collection[Who], is_author: bool, roles: Collection[str]) -> bool:
     """`roles` come from the permission endpoint; an event's `author_association` is unreliable."""
     rank = max((_ROLES.index(role) for role in roles if role in _ROLES), default=-1)
     return any(who in allowed for who in ("anyone", *_ROLES[: rank + 1])) or (

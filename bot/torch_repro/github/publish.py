@@ -14,7 +14,7 @@ from torch_repro.github.markers import State
 from torch_repro.github.own_comments import current_state, own, put, reply
 from torch_repro.github.payloads import Comment
 from torch_repro.github.thread import Thread
-from torch_repro.model.config import GitHubSettings
+from torch_repro.model.config import Config, GitHubSettings
 from torch_repro.model.finding import Finding, Verdict
 from torch_repro.model.subject import for_display, searched_library, subject_ranges
 from torch_repro.util.values import digest
@@ -37,12 +37,7 @@ def is_useful(finding: Finding) -> bool:
 
 
 def publish(
-    finding: Finding,
-    fingerprint: str,
-    trigger: Trigger,
-    thread: Thread,
-    settings: GitHubSettings,
-    templates: Path | None = None,
+    finding: Finding, fingerprint: str, trigger: Trigger, thread: Thread, config: Config
 ) -> str | None:
     """The URL of the result comment, or None if the bot stays silent."""
     if trigger.command is None and not is_useful(finding):
@@ -51,16 +46,14 @@ def publish(
     # `current_state` counts a command.
     counts = trigger.command is None
     state = current_state(thread, comments)
-    url = put_result(finding, fingerprint, thread, comments, state, settings, templates, counts)
+    url = put_result(finding, fingerprint, thread, comments, state, config, counts)
     if trigger.command:
         ran = finding.verdict not in ("cannot_run", "no_repro")
         thread.react(trigger.command.id, "rocket" if ran else "confused")
     return url
 
 
-def publish_first_result(
-    finding: Finding, thread: Thread, settings: GitHubSettings, templates: Path | None = None
-) -> str | None:
+def publish_first_result(finding: Finding, thread: Thread, config: Config) -> str | None:
     """A first result, for `publish` to edit. It sets no label, and counts as no run.
 
     It never replaces a whole result, and only a failure that was seen is sure to stand.
@@ -68,9 +61,9 @@ def publish_first_result(
     is_seen = any(run.outcome == "same_failure" for run in finding.runs)
     if not is_seen or own(thread, thread.comments(), markers.RESULT):
         return None
-    finding = _for_the_issue(finding, thread, settings)
+    finding = _for_the_issue(finding, thread, config.github)
     finding = finding if finding.unfinished else finding.with_notes(FIRST_RESULT)
-    text = f"{render(finding, templates)}\n{FOOTER}"
+    text = f"{render(finding, config.templates)}\n{FOOTER}"
     return put(thread, markers.RESULT, markers.mark(text, markers.RESULT, State()))
 
 
@@ -93,31 +86,25 @@ def put_result(
     thread: Thread,
     comments: list[Comment],
     state: State,
-    settings: GitHubSettings,
-    templates: Path | None,
+    config: Config,
     counts_as_run: bool = False,
 ) -> str | None:
     """Writes the result comment and the labels, unless they are up to date. Gives the URL."""
-    finding = _for_the_issue(finding, thread, settings)
+    finding = _for_the_issue(finding, thread, config.github)
     applied = state.applied
-    if settings.suggest.apply:
+    if config.github.suggest.apply:
         applied = _apply_once(thread, finding.suggested_labels, applied)
-    text = f"{render(finding, templates)}\n{FOOTER}"
+    text = f"{render(finding, config.templates)}\n{FOOTER}"
     existing = own(thread, comments, markers.RESULT)
     is_same_state = (state.report, state.applied) == (fingerprint, applied)
     if existing and markers.text_of(existing[0].body) == text and is_same_state:
         body = existing[0].body
     else:
         runs = state.runs + counts_as_run
-        update = {
-            "verdict": finding.verdict,
-            "report": fingerprint,
-            "runs": runs,
-            "applied": applied,
-        }
-        body = markers.mark(text, markers.RESULT, state.model_copy(update=update))
+        state = state.but(verdict=finding.verdict, report=fingerprint, runs=runs, applied=applied)
+        body = markers.mark(text, markers.RESULT, state)
     url = put(thread, markers.RESULT, body)
-    relabel(thread, settings.labels, finding.verdict)
+    relabel(thread, config.github.labels, finding.verdict)
     return url
 
 
@@ -134,11 +121,7 @@ def _apply_once(thread: Thread, labels: Sequence[str], applied: tuple[str, ...])
 
 
 def announce(
-    finding: Finding,
-    url: str | None,
-    thread: Thread,
-    comments: list[Comment],
-    templates: Path | None,
+    finding: Finding, url: str | None, thread: Thread, comments: list[Comment], config: Config
 ) -> None:
     """A changed verdict gets a comment of its own, once, since an edit notifies nobody."""
     # The thread itself remembers what was announced, even if a sweep's database is lost.
@@ -148,7 +131,7 @@ def announce(
         library = searched_library(finding) if subject_ranges(finding)[1] else None
         told = for_display(finding) if library else finding
         if told.gone:
-            text = fill("news", templates, finding=told, url=url, library=library)
+            text = fill("news", config.templates, finding=told, url=url, library=library)
             put(thread, kind, markers.mark(text, kind))
 
 

@@ -50,23 +50,19 @@ def report_in(text: str, source: str) -> Report:
 
         return notebook_report(text, source)
     if is_json:
-        return issue_report(text, source)
+        return only_issue(text, source).report(source)
     if suffix in CASE_SUFFIXES:
         return case_report(text, source)
     return Report(body=text, source=source, is_script=suffix == ".py")
 
 
 def with_gists(report: Report) -> Report:
-    if report.attachments or report.is_case or not gist_ids(report):
+    if not gist_ids(report):
         return report
     # Late, since PyGithub takes longer to import than a sandbox takes to start.
     from torch_repro.github import gists
 
     return gists.with_gists(report)
-
-
-def issue_report(text: str, source: str) -> Report:
-    return only_issue(text, source).report(source)
 
 
 def only_issue(text: str, source: str) -> SavedIssue:
@@ -94,10 +90,8 @@ def load_finding(source: str | Path) -> Finding:
     try:
         return Finding.model_validate_json(read_text(source))
     except ValidationError as error:
-        problem = first_problem(error)
-        raise BadInputError(
-            f"{source} is not a Finding, as run --json writes: {problem}"
-        ) from error
+        cause = f"{source} is not a Finding, as run --json writes: {first_problem(error)}"
+        raise BadInputError(cause) from error
 
 
 def looks_like_json(text: str, has_suffix: bool) -> bool:

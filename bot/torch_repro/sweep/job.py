@@ -10,12 +10,11 @@ from torch_repro.app.context import Context, PreparedCase
 from torch_repro.app.reproduce import run_stages
 from torch_repro.features.stage import Result
 from torch_repro.github.gists import read_gists
-from torch_repro.github.plan import Reader
+from torch_repro.github.plan import report_fingerprint
 from torch_repro.model.attempt import Attempt
 from torch_repro.model.case import History, Probe
 from torch_repro.model.finding import Finding
 from torch_repro.model.report import Report
-from torch_repro.reading.scripts.packages import allowed_packages
 from torch_repro.reading.stored import what_decides_runs
 from torch_repro.runner.loop import FailedInstalls, InquiryLoop
 from torch_repro.runner.scheduler import Scheduler, Task
@@ -56,7 +55,7 @@ def start(item: Item, sweep: Sweep) -> list[Task]:
     record = stored.model_copy(update={"url": item.url, "state": item.state, "labels": item.labels})
     if isinstance(report, str):
         return _fail(record, report, sweep)
-    report, has_all_gists = _with_gists(report)
+    report, has_all_gists = read_gists(report)
     if not has_all_gists and _was_made_with_gists(record, report):
         context.progress.say(f"{item.key}: a gist cannot be read now, so the last result stays")
         return []
@@ -79,10 +78,6 @@ def start(item: Item, sweep: Sweep) -> list[Task]:
         return _fail(record, error, sweep)
 
 
-def _with_gists(report: Report) -> tuple[Report, bool]:
-    return (report, True) if report.attachments or report.is_case else read_gists(report)
-
-
 def _was_made_with_gists(record: Record, report: Report) -> bool:
     is_same_text = record.body == digest(report.body)
     return is_same_text and record.finding is not None and not record.finding.unread_gists
@@ -102,9 +97,7 @@ def _open(report: Report, record: Record, settings: object, sweep: Sweep) -> lis
     update: dict[str, object] = {"body": digest(report.body)}
     if record.url:
         # As the Action makes it, or the next edit of the issue would count as a change.
-        config = sweep.context.config
-        reader = Reader(config.package, allowed_packages(config))
-        update["fingerprint"] = reader.fingerprint(report)
+        update["fingerprint"] = report_fingerprint(report, sweep.context.config)
     if record.finding:
         update["finding"] = record.finding.changed(source=report.source)
     if due := sweep.is_due(record):

@@ -10,7 +10,7 @@ from torch_repro.github.client import GitHubError, connect, seconds_until_spare_
 from torch_repro.github.own_comments import current_state
 from torch_repro.github.publish import announce, is_useful, put_result
 from torch_repro.github.thread import Thread
-from torch_repro.model.config import Config, GitHubSettings
+from torch_repro.model.config import Config
 from torch_repro.model.finding import SAW_THE_FAILURE
 from torch_repro.model.report import Reference, parse_reference
 from torch_repro.sweep.database import Database, open_database
@@ -62,7 +62,7 @@ def post_results(
             try:
                 login = thread.login
                 record = _with_earlier_issues(database.record(one.key), swept)
-                reason = update(record, thread, config.github, config.templates)
+                reason = _update_issue(record, thread, config)
                 database.add_post(one.key, one.skipped if reason else one.made)
             except GitHubError as error:
                 if not (error.is_gone or error.status == REFUSED or _is_locked(thread, error)):
@@ -75,18 +75,16 @@ def post_results(
     return posted, sum(not one.is_unlikely for one in due)
 
 
-def update(
-    record: Record, thread: Thread, settings: GitHubSettings, templates: Path | None
-) -> str | None:
+def _update_issue(record: Record, thread: Thread, config: Config) -> str | None:
     """None once the comments are up to date, or else why the issue is left alone."""
-    finding, issue = record.finding, thread.issue()
+    finding, issue, label = record.finding, thread.issue(), config.github.require_label
     assert finding
     if issue.state != "open":
         return "it is closed"
     if thread.is_locked_out(issue):
         return "it is locked"
-    if settings.require_label and not issue.has_label(settings.require_label):
-        return f"it lacks the label {settings.require_label}"
+    if label and not issue.has_label(label):
+        return f"it lacks the label {label}"
     if digest(issue.body or "") != record.body:
         return "it was edited after the sweep read it"
     comments = thread.comments()
@@ -95,9 +93,9 @@ def update(
     if saw_more and state.report == record.fingerprint:
         return "its comment shows the failure, perhaps on a GPU or with other code"
     # A sweep does not count towards `max_runs`, which is there to bound what strangers can cost.
-    url = put_result(finding, record.fingerprint, thread, comments, state, settings, templates)
+    url = put_result(finding, record.fingerprint, thread, comments, state, config)
     if record.news:
-        announce(finding, url, thread, comments, templates)
+        announce(finding, url, thread, comments, config)
     return None
 
 
