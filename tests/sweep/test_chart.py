@@ -3,8 +3,8 @@ import pytest
 from tests.search.test_comparisons import reported_on, timed
 from tests.search.world import play
 from tests.sweep.test_page import browser, show  # noqa: F401
-from torch_repro.sweep.model import Record
 from torch_repro.sweep.outputs import row_of
+from torch_repro.sweep.stored import Record
 
 
 @pytest.mark.browser

@@ -9,8 +9,8 @@ from tests.comment.samples import BY_VERDICT
 from tests.support.machine import Recorder
 from tests.sweep.backlogs import attempts_in, issue, write
 from torch_repro.sweep.database import open_database
-from torch_repro.sweep.model import Record
 from torch_repro.sweep.run import merge
+from torch_repro.sweep.stored import Record
 
 DAMAGE = ["''", "'{\"key\": '", "x'00ff'", "CAST(x'ff' AS TEXT)", "7", '\'{"key": "#2"}\'']
 

@@ -14,9 +14,9 @@ from torch_repro.features.triage.earlier_issues import earlier_issues
 from torch_repro.github import runner as handover
 from torch_repro.model.config import Config
 from torch_repro.sweep.database import open_database
-from torch_repro.sweep.model import Record
 from torch_repro.sweep.outputs import swept_failure, write_outputs
 from torch_repro.sweep.post import post_results
+from torch_repro.sweep.stored import Record
 from torch_repro.util.errors import BadInputError
 from torch_repro.util.progress import Messages
 from torch_repro.util.values import digest

@@ -9,10 +9,11 @@ import pytest
 
 from tests.sweep.backlogs import issue
 from torch_repro.cli.app import app
+from torch_repro.github.backlog import Filters
 from torch_repro.sweep.database import open_database
-from torch_repro.sweep.items import Filters, Shard, read_items
-from torch_repro.sweep.model import Record
+from torch_repro.sweep.items import Shard, read_items
 from torch_repro.sweep.outputs import write_outputs
+from torch_repro.sweep.stored import Record
 from torch_repro.util.errors import BadInputError
 
 
@@ -62,7 +63,7 @@ def test_filters(tmp_path, filters, kept):
         issue(2, "", labels=["oncall: pt2", "bug"], created_at="2024-02-01", state="CLOSED"),
         issue(3, ""),
     )
-    assert "".join(one.key[1] for one in items_of(tmp_path, content) if filters.admit(one)) == kept
+    assert "".join(one.key[1] for one in items_of(tmp_path, content) if one.passes(filters)) == kept
 
 
 def test_shards_split_evenly_and_always_alike():

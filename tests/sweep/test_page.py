@@ -10,8 +10,8 @@ from playwright.sync_api import sync_playwright
 from tests.comment.samples import BY_VERDICT, finding
 from tests.github.tools import program
 from tests.sweep.libraries import FIXED_ON_MAIN
-from torch_repro.sweep.model import Record
 from torch_repro.sweep.outputs import page, row_of, write_table
+from torch_repro.sweep.stored import Record
 
 HOSTILE = '</script><img src=x onerror="document.title=1"><!-- {{ 7*7 }} & "quoted"'
 FINDINGS = [*BY_VERDICT.values(), finding("reproduced", "x2.0.1 x2.16.0 x2.17.0.dev20261220")]

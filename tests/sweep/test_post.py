@@ -10,12 +10,11 @@ from tests.github.server import BOT, REPOSITORY, Fault
 from tests.support.machine import Recorder
 from torch_repro.cli.sweep import post_and_report
 from torch_repro.github import markers
+from torch_repro.github.backlog import Filters, fetch_backlog
 from torch_repro.github.client import RESERVED_REQUESTS
 from torch_repro.model.config import Config
 from torch_repro.sweep.database import open_database
-from torch_repro.sweep.items import Filters
-from torch_repro.sweep.model import Record
-from torch_repro.sweep.run import fetch
+from torch_repro.sweep.stored import Record
 from torch_repro.util.cancellation import Cancellation, CancelledError
 from torch_repro.util.errors import BadInputError, ReproError
 from torch_repro.util.values import digest
@@ -101,7 +100,7 @@ def test_fetch_follows_pages_and_asks_for_comments_only_after_a_change(github, t
     github.add_comment(BOT, markers.mark("Result", markers.RESULT))
 
     def comment_requests():
-        assert fetch(REPOSITORY, Filters(("bug",), "open"), path, Recorder()) == 120
+        assert fetch_backlog(REPOSITORY, Filters(("bug",), "open"), path, Recorder()) == 120
         return sum(path.endswith("/comments") for _, path, _ in github.requests)
 
     assert (comment_requests(), comment_requests()) == (1, 1)
@@ -115,7 +114,7 @@ def test_fetch_follows_pages_and_asks_for_comments_only_after_a_change(github, t
 
 def test_a_repository_that_is_not_there(github, tmp_path):
     with pytest.raises(BadInputError, match="acme/absent is no file, folder or repository"):
-        fetch("acme/absent", Filters(), tmp_path / "issues.jsonl", Recorder())
+        fetch_backlog("acme/absent", Filters(), tmp_path / "issues.jsonl", Recorder())
 
 
 @pytest.mark.parametrize(
@@ -174,7 +173,7 @@ def test_fetching_leaves_requests_for_new_issues(github, tmp_path, monkeypatch):
             github.rate.left = github.rate.limit
 
     monkeypatch.setattr(Cancellation, "sleep", sleep)
-    assert fetch(REPOSITORY, Filters(), tmp_path / "issues.jsonl", Recorder()) == 351
+    assert fetch_backlog(REPOSITORY, Filters(), tmp_path / "issues.jsonl", Recorder()) == 351
     assert left_while_waiting == [RESERVED_REQUESTS]
 
 
@@ -182,7 +181,9 @@ def test_a_fetch_does_not_wait_past_its_deadline(github, tmp_path):
     github.rate.left = RESERVED_REQUESTS
     github.add_comment("helper", "Try this.")
     with pytest.raises(CancelledError):
-        fetch(REPOSITORY, Filters(), tmp_path / "a.jsonl", Recorder(), time.monotonic() + 600)
+        fetch_backlog(
+            REPOSITORY, Filters(), tmp_path / "a.jsonl", Recorder(), time.monotonic() + 600
+        )
 
 
 @pytest.mark.parametrize(("status", "is_asked_again"), [(502, True), (429, True), (404, False)])
@@ -196,9 +197,9 @@ def test_a_gist_is_asked_for_again_if_that_can_help(
     github.add_comment("helper", "Try this.")
     github.faults.append(Fault("GET", gist, status))
     for _ in range(2):
-        fetch(REPOSITORY, Filters(), path, Recorder())
+        fetch_backlog(REPOSITORY, Filters(), path, Recorder())
     assert len(json.loads(path.read_text())["gist_files"]) == is_asked_again
     assert sum(path.endswith("/comments") for _, path, _ in github.requests) == 1
     github.requests.clear()
-    fetch(REPOSITORY, Filters(), path, Recorder())
+    fetch_backlog(REPOSITORY, Filters(), path, Recorder())
     assert len(github.requests) == 1

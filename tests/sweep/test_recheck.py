@@ -18,8 +18,8 @@ from torch_repro.search.inquiry import Inquiry
 from torch_repro.sweep import recheck
 from torch_repro.sweep.database import open_database
 from torch_repro.sweep.items import Item, Shard
-from torch_repro.sweep.model import Record
 from torch_repro.sweep.run import sweep_items
+from torch_repro.sweep.stored import Record
 from torch_repro.util.progress import Messages
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 from tests.comment.samples import finding
-from torch_repro.sweep.model import Record
 from torch_repro.sweep.outputs import row_of
+from torch_repro.sweep.stored import Record
 
 NIGHTLY = "2.17.0.dev20261220"
 

@@ -17,10 +17,12 @@ from tests.support.index import NIGHTLIES, torch_wheel
 from tests.support.machine import COMMAND, Recorder, torch_repro
 from tests.sweep.backlogs import ERROR, attempts_in, body, issue, write
 from torch_repro.app.config import load_config
+from torch_repro.app.context import Context
+from torch_repro.github.backlog import Filters
 from torch_repro.model.options import Options
 from torch_repro.sweep import job
 from torch_repro.sweep import run as sweeping
-from torch_repro.sweep.items import Filters, Shard
+from torch_repro.sweep.items import Shard
 
 pytestmark = pytest.mark.sandbox
 
@@ -204,8 +206,8 @@ def test_a_time_limit_stops_the_reading_and_still_runs_what_was_read(
     monkeypatch.setattr(sweeping, "time", clock)
     backlog = write(tmp_path / "a.jsonl", [issue(n, "torch.bug('2.0.0')") for n in range(50)])
     options = Options(versions=("2.3.0",), bisect=False)
-    order = sweeping.Order(backlog, Filters(), Shard(), options, "bubblewrap", max_minutes=3)
-    counts = sweeping.sweep(order, tmp_path / "out", load_config(tiny_config()), Recorder())
+    context = Context(load_config(tiny_config()), options, "bubblewrap", Recorder())
+    counts = sweeping.sweep(backlog, tmp_path / "out", context, Filters(), Shard(), max_minutes=3)
     assert counts == {"reproduced": 3, "pending": 47}
 
 

@@ -9,16 +9,17 @@ from typing import Annotated, Literal
 import typer
 
 from torch_repro.app.config import load_config
+from torch_repro.app.context import Context
 from torch_repro.cli import arguments
 from torch_repro.cli.arguments import FAIL_ON_STATUS, RunFlags, with_run_flags
 from torch_repro.cli.terminal import Lines, interruptible, showing_progress
-from torch_repro.github.backlog import FETCHED_SIGN
+from torch_repro.github.backlog import FETCHED_SIGN, Filters, fetch_backlog
 from torch_repro.model.config import Config
 from torch_repro.sweep import database, run
-from torch_repro.sweep.items import Filters, Shard, is_swept
+from torch_repro.sweep.items import Shard, is_swept
 from torch_repro.sweep.outputs import FINDINGS, PAGE, SIGNS, TABLE
 from torch_repro.sweep.post import check_posting, post_results
-from torch_repro.sweep.run import Order, repository_named
+from torch_repro.sweep.run import repository_named
 from torch_repro.util.errors import BadInputError
 from torch_repro.util.files import LARGEST_FILE, has_content, write_text
 
@@ -72,19 +73,15 @@ def sweep(
     _check_outputs(source, out, flags.json_file, flags.config_file)
     if not force:
         _check_own_files(out, fetches=repository is not None)
-    order = Order(
-        repository or Path(source),
-        _filters(labels, state or ("open" if repository else "all"), since, until),
-        Shard.parse(shard),
-        options,
-        flags.sandbox or config.sandbox,
-        flags.with_python or (),
-        max_minutes,
-        again,
-    )
+    filters = _filters(labels, state or ("open" if repository else "all"), since, until)
+    origin, part = repository or Path(source), Shard.parse(shard)
     with interruptible() as cancellation:
         with showing_progress() as progress:
-            counts = run.sweep(order, out, config, progress, cancellation)
+            environments = flags.with_python or ()
+            context = Context(config, options, flags.sandbox, progress, environments, cancellation)
+            counts = run.sweep(
+                origin, out, context, filters, part, max_minutes=max_minutes, again=again
+            )
         _print_counts(counts, out)
         if flags.json_file:
             write_text(flags.json_file, (out / FINDINGS).read_text(encoding="utf-8"))
@@ -110,7 +107,7 @@ def fetch(
     if not force:
         _refuse_unless(out, FETCHED_SIGN, "`fetch`")
     filters = _filters(labels, state or "open", since, until)
-    print(f"{run.fetch(repository_named(repository), filters, out, Lines())} issues in {out}")
+    print(f"{fetch_backlog(repository_named(repository), filters, out, Lines())} issues in {out}")
 
 
 @app.command()

@@ -5,47 +5,49 @@ import math
 import time as clock
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Literal
 
 from github import Github
 from requests.utils import parse_header_links
 
-from torch_repro.github.client import GitHubError, calling, seconds_until_spare_requests
+from torch_repro.github.client import GitHubError, calling, connect, seconds_until_spare_requests
 from torch_repro.github.gists import read_gists
 from torch_repro.github.payloads import Issue, SavedIssue, report_of
 from torch_repro.github.thread import Thread
 from torch_repro.model.report import Reference
 from torch_repro.util.cancellation import Cancellation, CancelledError
-from torch_repro.util.errors import BadInputError
+from torch_repro.util.errors import BadInputError, cause_of
 from torch_repro.util.files import write_text
 from torch_repro.util.progress import Progress
 
 PAGE = 100
 KEPT_KEYS = ("number", "title", "body", "state", "html_url", "created_at", "updated_at")
-
+# Fetching waits for the hourly limit to reset.
+PATIENCE_SECONDS = 3700
 
 # How a file starts that this module wrote.
 FETCHED_SIGN = rb'\{"number": \d+, "title": [^\n]*"gists_read": '
 
 
-class Filters(Protocol):
-    """Which issues to list."""
+@dataclass(frozen=True)
+class Filters:
+    # A report must have them all.
+    labels: tuple[str, ...] = ()
+    state: Literal["open", "closed", "all"] = "all"
+    # Days of creation, both included.
+    since: date | None = None
+    until: date | None = None
 
-    @property
-    def labels(self) -> tuple[str, ...]: ...
-    @property
-    def state(self) -> str: ...
-    @property
-    def since(self) -> date | None: ...
-    @property
-    def until(self) -> date | None: ...
-    def spans(self, day: date | None) -> bool: ...
+    def spans(self, day: date | None) -> bool:
+        if day is None:
+            return not (self.since or self.until)
+        return (self.since or day) <= day <= (self.until or day)
 
 
 def fetch_backlog(
-    github: Github,
     repository: str,
     filters: Filters,
     path: Path,
@@ -53,11 +55,12 @@ def fetch_backlog(
     deadline: float = math.inf,
     cancellation: Cancellation | None = None,
 ) -> int:
-    """Comments cost a request an issue, so those in the last file serve where nothing changed.
+    """Returns the number of issues. At the deadline it raises `CancelledError`.
 
+    Comments cost a request an issue, so those in the last file serve where nothing changed.
     The same goes for a fetch that was cut short: the next one reuses its draft.
     """
-
+    github = connect(min(PATIENCE_SECONDS, max(deadline - clock.monotonic(), 0)))
     stop = cancellation or Cancellation()
 
     def pace() -> None:
@@ -70,21 +73,25 @@ def fetch_backlog(
             stop.sleep(seconds)
         stop.check()
 
-    draft = path.with_name(f"{path.name}.part")
-    known = _lines_by_change(path) | _lines_by_change(draft)
-    lines = {}
-    with draft.open("a", encoding="utf-8", buffering=1) as file:
-        # A draft may end in half a line.
-        file.write("\n")
-        for listed in _listing(github, repository, filters, progress, pace):
-            line = known.get((listed["html_url"], listed["updated_at"]))
-            issue = json.loads(line) if line else _with_comments(github, repository, listed, pace)
-            if not issue.get("gists_read"):
-                line = json.dumps(_with_gists(issue))
-                file.write(f"{line}\n")
-            lines[listed["number"]] = line
-    write_text(path, "".join(f"{lines[number]}\n" for number in sorted(lines)))
-    draft.unlink()
+    draft, lines = path.with_name(f"{path.name}.part"), {}
+    try:
+        known = _lines_by_change(path) | _lines_by_change(draft)
+        with draft.open("a", encoding="utf-8", buffering=1) as file:
+            # A draft may end in half a line.
+            file.write("\n")
+            for listed in _listing(github, repository, filters, progress, pace):
+                if line := known.get((listed["html_url"], listed["updated_at"])):
+                    issue = json.loads(line)
+                else:
+                    issue = _with_comments(github, repository, listed, pace)
+                if not issue.get("gists_read"):
+                    line = json.dumps(_with_gists(issue))
+                    file.write(f"{line}\n")
+                lines[listed["number"]] = line
+        write_text(path, "".join(f"{lines[number]}\n" for number in sorted(lines)))
+        draft.unlink()
+    except OSError as error:
+        raise BadInputError(f"cannot write {path}: {cause_of(error)}") from error
     return len(lines)
 
 

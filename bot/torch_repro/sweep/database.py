@@ -15,8 +15,7 @@ from torch_repro.model.attempt import Attempt
 from torch_repro.model.case import Probe
 from torch_repro.model.privacy import changed_texts, hide_values, restore_values
 from torch_repro.sweep.items import Shard
-from torch_repro.sweep.model import Record
-from torch_repro.sweep.stored import attempt_in, attempt_text, probe_in, probe_text
+from torch_repro.sweep.stored import Record, attempt_in, attempt_text, probe_in, probe_text
 from torch_repro.util.errors import BadInputError, ReproError, cause_of
 
 FILE = "sweep.sqlite"

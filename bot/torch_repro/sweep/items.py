@@ -6,14 +6,13 @@ import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
-from typing import Literal
 
+from torch_repro.github.backlog import Filters
 from torch_repro.github.payloads import SavedIssue, parse_issue
 from torch_repro.github.sources import issue_texts, only_issue, report_in
 from torch_repro.model.report import Report, lasting_source, parse_reference
-from torch_repro.sweep.model import State
+from torch_repro.sweep.stored import State
 from torch_repro.util.errors import BadInputError
 from torch_repro.util.files import read_text
 from torch_repro.util.text import without_credentials
@@ -47,6 +46,14 @@ class Item:
             "created": report.created,
             "origin": digest(lasting_source(report.source)),
         }
+
+    def passes(self, filters: Filters) -> bool:
+        if isinstance(self.report, str):
+            # It is shown as unreadable, and not left out in silence.
+            return True
+        has_labels = {*map(str.casefold, filters.labels)} <= {*map(str.casefold, self.labels)}
+        has_state = filters.state in ("all", self.state)
+        return has_labels and has_state and filters.spans(self.report.created)
 
 
 def read_items(source: Path, out: Path, deadline: float = math.inf) -> list[Item]:
@@ -141,25 +148,3 @@ class Shard:
         """By the key alone, so that a report stays in its shard while others come and go."""
         number = int.from_bytes(hashlib.sha256(key.encode(errors="replace")).digest())
         return number % self.count == self.index - 1
-
-
-@dataclass(frozen=True)
-class Filters:
-    # A report must have them all.
-    labels: tuple[str, ...] = ()
-    state: Literal["open", "closed", "all"] = "all"
-    # Days of creation, both included.
-    since: date | None = None
-    until: date | None = None
-
-    def admit(self, item: Item) -> bool:
-        if isinstance(item.report, str):
-            # It is shown as unreadable, and not left out in silence.
-            return True
-        labelled = {*map(str.casefold, self.labels)} <= {*map(str.casefold, item.labels)}
-        return labelled and self.state in ("all", item.state) and self.spans(item.report.created)
-
-    def spans(self, day: date | None) -> bool:
-        if day is None:
-            return not (self.since or self.until)
-        return (self.since or day) <= day <= (self.until or day)

@@ -22,7 +22,7 @@ from torch_repro.search import first_builds
 from torch_repro.sweep import recheck
 from torch_repro.sweep.database import Database
 from torch_repro.sweep.items import Item
-from torch_repro.sweep.model import Record
+from torch_repro.sweep.stored import Record
 from torch_repro.util.cancellation import CancelledError
 from torch_repro.util.errors import ReproError
 from torch_repro.util.text import without_credentials, without_paths
@@ -52,14 +52,14 @@ def start(item: Item, sweep: Sweep) -> list[Task]:
     """Brings the item's record up to date, and gives the first tasks if it has to be run."""
     context, database, report = sweep.context, sweep.database, item.report
     stored = database.record(item.key)
-    record = stored.model_copy(update={"url": item.url, "state": item.state, "labels": item.labels})
+    record = stored.but(url=item.url, state=item.state, labels=item.labels)
     if isinstance(report, str):
         return _fail(record, report, sweep)
     report, has_all_gists = read_gists(report)
     if not has_all_gists and _was_made_with_gists(record, report):
         context.progress.say(f"{item.key}: a gist cannot be read now, so the last result stays")
         return []
-    record = record.model_copy(update=item.identity)
+    record = record.but(**item.identity)
     try:
         options = context.options.model_dump(exclude_defaults=True, exclude={"fresh"})
         # Records from before these were hidden hold their values, and so are made anew.
@@ -94,18 +94,17 @@ def _open(report: Report, record: Record, settings: object, sweep: Sweep) -> lis
         )
         home = first_builds.home_builds(case) if prepared.provisioner else ()
         record, forget = Record(**about, inputs=inputs, home=tuple(home)), list(history)
-    update: dict[str, object] = {"body": digest(report.body)}
+    record = record.but(body=digest(report.body))
     if record.url:
         # As the Action makes it, or the next edit of the issue would count as a change.
-        update["fingerprint"] = report_fingerprint(report, sweep.context.config)
+        record = record.but(fingerprint=report_fingerprint(report, sweep.context.config))
     if record.finding:
-        update["finding"] = record.finding.changed(source=report.source)
-    if due := sweep.is_due(record):
-        update["finished"] = False
-    record = record.model_copy(update=update)
-    sweep.database.save(record, forget if due else ())
-    if not due:
+        record = record.but(finding=record.finding.changed(source=report.source))
+    if not sweep.is_due(record):
+        sweep.database.save(record)
         return []
+    record = record.but(finished=False)
+    sweep.database.save(record, forget)
     prepared = replace(prepared, inquiry=prepared.inquiry.with_hints(home=record.home))
     return Job(report, record, prepared, sweep).advance()
 
@@ -127,11 +126,8 @@ class Job:
         self, report: Report, record: Record, prepared: PreparedCase, sweep: Sweep
     ) -> None:
         self._report, self._prepared, self._sweep, self._key = report, prepared, sweep, record.key
-        self._inquiry, self._database, self._context = (
-            prepared.inquiry,
-            sweep.database,
-            sweep.context,
-        )
+        self._inquiry, self._database = prepared.inquiry, sweep.database
+        self._context = sweep.context
         self._rechecking = recheck.unseen(record, sweep.context.newest)
         self._cut_short = False
         executor = sweep.context.executor(prepared, sweep.scheduler.crowded, sweep.compiled_on)

@@ -30,7 +30,7 @@ from torch_repro.model.subject import (
     subject_runs,
 )
 from torch_repro.sweep.database import Database
-from torch_repro.sweep.model import Record
+from torch_repro.sweep.stored import Record
 from torch_repro.util.files import DATA, replacing, write_text
 from torch_repro.util.text import cut_middle, one_line, printable
 
@@ -143,7 +143,7 @@ def row_of(record: Record) -> Row:
 def _in_versions_of_subject(finding: Finding) -> Finding:
     came, went = subject_ranges(finding)
     runs = tuple(run.but(torch=name) for name, run in subject_runs(finding))
-    return finding.model_copy(update={"runs": runs, "introduced": came, "gone": went})
+    return finding.but(runs=runs, introduced=came, gone=went)
 
 
 def _proved(commit: FoundCommit | None, commits: Commits) -> RowCommit | None:
@@ -203,8 +203,7 @@ def write_outputs(database: Database, folder: Path) -> Counter[str]:
         rows |= {key: replace(rows[key], group=number) for key in keys}
     with replacing(folder / TABLE) as file:
         write_table(list(rows.values()), file)
-    with replacing(folder / PAGE) as file:
-        file.write(page(list(rows.values())))
+    write_text(folder / PAGE, page(list(rows.values())))
     return Counter(row.status for row in rows.values())
 
 

@@ -14,8 +14,8 @@ from torch_repro.model.config import Config
 from torch_repro.model.finding import SAW_THE_FAILURE
 from torch_repro.model.report import Reference, parse_reference
 from torch_repro.sweep.database import Database, open_database
-from torch_repro.sweep.model import Record
 from torch_repro.sweep.outputs import swept_failure
+from torch_repro.sweep.stored import Record
 from torch_repro.util.errors import BadInputError, ReproError
 from torch_repro.util.progress import Progress
 from torch_repro.util.values import digest

@@ -8,7 +8,7 @@ from torch_repro.model.finding import Finding, by_version
 from torch_repro.model.library import is_working_tree
 from torch_repro.model.subject import searched_library, subject_ranges, subject_runs
 from torch_repro.search.inquiry import Inquiry
-from torch_repro.sweep.model import Record
+from torch_repro.sweep.stored import Record
 
 # Obstacles of the moment: a full disk, an index that is down, an engine that restarts.
 PASSING_OBSTACLES = ("install", "sandbox")
@@ -37,21 +37,15 @@ def to_retry(history: History) -> list[Probe]:
 def has_local_changes(record: Record, newest: Collection[str]) -> bool:
     """Whether a library's working tree is to be run, or was. A patch settles nothing for good."""
     runs = (*record.finding.runs, *record.finding.library_runs) if record.finding else ()
-    return any(
-        map(is_working_tree, (*newest, *(v for run in runs for v in run.libraries.values())))
-    )
+    versions = (version for run in runs for version in run.libraries.values())
+    return any(map(is_working_tree, (*newest, *versions)))
 
 
 def withdrawn(case: Case, history: History) -> list[Probe]:
     """The attempts on working trees that have changed since."""
-    return [
-        probe
-        for probe in history
-        if any(
-            is_working_tree(build) and build not in case.libraries.sources
-            for _, build in probe.others
-        )
-    ]
+    builds = {build for probe in history for _, build in probe.others}
+    gone = set(filter(is_working_tree, builds)) - case.libraries.sources.keys()
+    return [probe for probe in history if any(build in gone for _, build in probe.others)]
 
 
 def next_probes(inquiry: Inquiry, history: History, rechecking: Collection[str]) -> list[Probe]:
@@ -99,9 +93,8 @@ def carried_over(last: Finding | None, finding: Finding, fields: Collection[str]
         return None
     devices = {run.device for run in finding.runs}
     runs = (*(run for run in last.runs if run.device not in devices), *finding.runs)
-    return finding.but(**{name: getattr(last, name) for name in fields}).changed(
-        runs=by_version(runs)
-    )
+    kept = {name: getattr(last, name) for name in fields}
+    return finding.but(**kept).changed(runs=by_version(runs))
 
 
 def finished(
@@ -109,12 +102,11 @@ def finished(
 ) -> Record:
     """`cut_short`: the time budget ended it, so a pass may not have been confirmed."""
     settled = finding.verdict in ("fixed", "changed") and not cut_short
-    update = {
-        "finding": finding,
-        "finished": True,
-        "error": None,
-        "checked": tuple(newest),
-        "watched": finding.verdict == "reproduced" or (record.watched and not settled),
-        "news": settled and (record.watched or record.news),
-    }
-    return record.model_copy(update=update)
+    return record.but(
+        finding=finding,
+        finished=True,
+        error=None,
+        checked=tuple(newest),
+        watched=finding.verdict == "reproduced" or (record.watched and not settled),
+        news=settled and (record.watched or record.news),
+    )
