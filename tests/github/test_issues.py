@@ -5,7 +5,7 @@ import pytest
 from tests.github.server import TOKEN, Fault
 from torch_repro.github.client import GitHubError
 from torch_repro.github.markers import RESULT, mark
-from torch_repro.github.thread import fetch_report
+from torch_repro.github.sources import load_report
 from torch_repro.model.report import parse_reference
 from torch_repro.util.errors import BadInputError, ReproError
 
@@ -24,7 +24,7 @@ def test_an_issue_is_read_with_peoples_replies_and_nothing_is_written(github, so
     reply = github.add_comment("someone", "Same here")
     github.add_comment("ghost", "Me too")["user"] = None
     assert parse_reference(source)
-    report = fetch_report(source)
+    report = load_report(source)
     assert (report.title, report.body, report.created) == (
         "view fails",
         "It fails.",
@@ -43,44 +43,44 @@ def test_what_is_no_reference(source):
 
 def test_the_token_is_optional(github, monkeypatch):
     monkeypatch.delenv("GITHUB_TOKEN")
-    assert fetch_report("acme/widgets#7").body == ""
+    assert load_report("acme/widgets#7").body == ""
     monkeypatch.setenv("GH_TOKEN", TOKEN)
-    fetch_report("acme/widgets#7")
+    load_report("acme/widgets#7")
     assert [github.requests[i][2] for i in (0, -1)] == [None, f"token {TOKEN}"]
 
 
 def test_a_url_on_the_enterprise_host_is_read(github):
     site = github.url.removesuffix("/api/v3")
-    assert fetch_report(f"{site}/acme/widgets/issues/7").title == "view fails"
+    assert load_report(f"{site}/acme/widgets/issues/7").title == "view fails"
 
 
 def test_a_url_cannot_choose_the_host(github, monkeypatch):
     monkeypatch.setenv("GITHUB_API_URL", github.url.replace("127.0.0.1", "localhost"))
     with pytest.raises(BadInputError, match="is not the configured GitHub"):
-        fetch_report(github.url.replace("/api/v3", "/acme/widgets/issues/7"))
+        load_report(github.url.replace("/api/v3", "/acme/widgets/issues/7"))
     assert github.requests == []
 
 
 def test_a_missing_issue_and_a_pull_request_are_bad_input(github):
     with pytest.raises(BadInputError, match="has no issue acme/widgets#8"):
-        fetch_report("acme/widgets#8")
+        load_report("acme/widgets#8")
     github.issue["pull_request"] = {}
     with pytest.raises(BadInputError, match="is a pull request"):
-        fetch_report("acme/widgets#7")
+        load_report("acme/widgets#7")
 
 
 def test_a_closed_network_has_no_default_api(github, monkeypatch):
     monkeypatch.delenv("GITHUB_API_URL")
     monkeypatch.setattr("torch_repro.github.client.PUBLIC_API", github.url)
     with pytest.raises(ReproError, match="TORCH_REPRO_MIRROR_ONLY"):
-        fetch_report("acme/widgets#7")
+        load_report("acme/widgets#7")
     assert github.requests == []
 
 
 def test_a_transferred_issue_is_read_where_it_is_now(github):
     github.add_comment("someone", "Same here")
     github.transfer()
-    report = fetch_report("acme/widgets#7")
+    report = load_report("acme/widgets#7")
     assert (report.source, len(report.replies)) == ("acme/gadgets#31", 1)
 
 
@@ -101,4 +101,4 @@ def test_a_redirected_write_is_neither_repeated_nor_taken_for_done(github, threa
 def test_an_answer_that_is_no_issue_is_named(github):
     github.faults.append(Fault("GET", "/issues/7", 200, "Please sign in"))
     with pytest.raises(GitHubError, match="the answer is not one of GitHub's"):
-        fetch_report("acme/widgets#7")
+        load_report("acme/widgets#7")

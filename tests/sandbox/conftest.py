@@ -10,7 +10,7 @@ from torch_repro.builds.tools import Tools
 from torch_repro.model.attempt import Spec
 from torch_repro.model.config import Limits
 from torch_repro.runner.environments import environment_of, harness_recipe
-from torch_repro.sandbox.bubblewrap import BubblewrapBackend
+from torch_repro.sandbox import bubblewrap
 from torch_repro.sandbox.live import open_sandbox
 from torch_repro.util.cancellation import Cancellation
 
@@ -24,9 +24,10 @@ def layers(tiny_home):
 
 
 @pytest.fixture(params=["docker", "bubblewrap", "bubblewrap without a cgroup"])
-def backend(request):
-    backend = request.getfixturevalue(f"{request.param.split()[0]}_backend")
-    return BubblewrapBackend(use_cgroups=False) if "without" in request.param else backend
+def backend(request, monkeypatch, tmp_path):
+    if "without" in request.param:
+        monkeypatch.setattr(bubblewrap, "ROOT", tmp_path / "no cgroups")
+    return request.getfixturevalue(f"{request.param.split()[0]}_backend")
 
 
 @pytest.fixture

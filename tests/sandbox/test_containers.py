@@ -1,11 +1,11 @@
 from docker.models.containers import _create_container_args
 
 from torch_repro.sandbox.backend import Environment
-from torch_repro.sandbox.containers import contents
+from torch_repro.sandbox.containers import environment_options
 
 
 def request_for(environment):
-    arguments = {"image": "any", "version": "1.41", **contents(environment)}
+    arguments = {"image": "any", "version": "1.41", **environment_options(environment)}
     return _create_container_args(arguments)
 
 

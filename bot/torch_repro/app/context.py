@@ -100,12 +100,11 @@ class Context:
         self.config, self.progress, self._sandbox = config, progress, sandbox or config.sandbox
         self.environments = environments
         self.stages = [make(Setup(config, progress, environments)) for make in STAGES]
-        configured = {
-            "python": options.python or config.python,
-            "package": options.package or config.package,
-            "fetch_models": options.fetch_models or config.models.fetch,
-        }
-        self.options = options.model_copy(update=configured)
+        self.options = options.but(
+            python=options.python or config.python,
+            package=options.package or config.package,
+            fetch_models=options.fetch_models or config.models.fetch,
+        )
         self.jobs = config.jobs or jobs_that_fit(config.limits)
         self.cancellation = cancellation or Cancellation()
         self.libraries = LibraryLookup(config, self.options, progress, Tools(self.cancellation))
@@ -114,25 +113,24 @@ class Context:
     def open(self, report: Report, *, even_if_nothing_runs: bool = False) -> PreparedCase:
         options, config = self.options, self.config
         reading = read_report(report, options, config, gpu=bool(self._gpus))
-        asks = options.device == "cuda" or any(
-            repro.devices.uses_cuda for repro in reading.candidates
-        )
-        gpus = self._gpus if asks else []
+        uses_cuda = any(repro.devices.uses_cuda for repro in reading.candidates)
+        gpus = self._gpus if uses_cuda or options.device == "cuda" else []
         if gpus and self._backend.name != "docker":
             gpus, reading = [], read_report(report, options, config)
         if gpus or options.device == "cuda":
-            reading = with_gpus(reading, len(gpus))
+            reading = with_gpu_obstacles(reading, len(gpus))
         reading = self.libraries.with_obstacles(reading)
         if all(repro.obstacle for repro in reading.candidates) and not even_if_nothing_runs:
-            return PreparedCase(
-                Inquiry(Case(reading, {}, options)), report.source, config_file=config.file
-            )
+            inquiry = Inquiry(Case(reading, {}, options))
+            return PreparedCase(inquiry, report.source, config_file=config.file)
         provisioner, listing = self._provisioner(gpus, reading.reporter.cuda if gpus else None)
         dates = {version: build.date for version, build in listing.builds.items()}
         device: Device = "cuda" if gpus else "cpu"
         case = Case(reading, dates, options, config.floor, report.created, device)
         inquiry = self.libraries.inquiry(replace(case, smallest_change=config.smallest_change))
-        check_names([*filter(None, (inquiry.case.options.good, inquiry.case.options.bad))], listing)
+        check_builds_are_listed(
+            [*filter(None, (inquiry.case.options.good, inquiry.case.options.bad))], listing
+        )
         untested = self.libraries.untested(inquiry, listing.untested)
         return PreparedCase(inquiry, report.source, provisioner, untested, config.file)
 
@@ -142,16 +140,12 @@ class Context:
         return Executor(prepared.provisioner, reused, compiled_on) if prepared.provisioner else None
 
     def for_publishing(self, finding: Finding) -> Finding:
-        history = self.config.commits.history
-        folders = [
-            Path.home(),
-            default_home(),
-            *self._private_folders,
-            *([Path(history)] if history else []),
-        ]
+        folders = [Path.home(), default_home(), *self._private_folders]
+        if history := self.config.commits.history:
+            folders.append(Path(history))
         return for_publishing(finding, filter(Path.is_absolute, folders))
 
-    def say_what_was_remembered(self) -> None:
+    def report_remembered_attempts(self) -> None:
         caches = (provisioner.attempt_cache for provisioner, _ in self._provisioners.values())
         if times := [made for cache in caches if cache for made in cache.recalled]:
             oldest = f"{datetime.fromtimestamp(min(times)):%Y-%m-%d %H:%M}"
@@ -192,7 +186,7 @@ class Context:
             for fault in listing.faults:
                 self.progress.say(fault)
             hints = () if options.package else filter(None, (options.good, options.bad))
-            check_names([*options.versions, *hints], listing)
+            check_builds_are_listed([*options.versions, *hints], listing)
             backend, cancellation = self._backend, self.cancellation
             provisioner = make_provisioner(
                 config,
@@ -250,7 +244,7 @@ def read_report(report: Report, options: Options, config: Config, *, gpu: bool =
     ).with_variables(options.env)
 
 
-def check_names(names: Sequence[str], listing: Listing) -> None:
+def check_builds_are_listed(names: Sequence[str], listing: Listing) -> None:
     """A nightly that is not listed is no mistake: the comment says that it went untested."""
     listed = list(listing.builds)
     for name in names:
@@ -259,7 +253,7 @@ def check_names(names: Sequence[str], listing: Listing) -> None:
             raise BadInputError(f"no index lists torch {name}. The release lines end in: {heads}")
 
 
-def with_gpus(reading: Reading, found: int) -> Reading:
+def with_gpu_obstacles(reading: Reading, found: int) -> Reading:
     """For a run on CUDA: each script that needs more GPUs than were found gets an obstacle."""
 
     def checked(repro: Repro) -> Repro:

@@ -13,14 +13,20 @@ from docker import DockerClient
 from torch_repro.app.context import open_store
 from torch_repro.builds.gpus import driver_advice, find_gpus
 from torch_repro.builds.interpreters import Interpreters
-from torch_repro.builds.listing import COUNTED, Listing, list_all, python_preference, usable_pythons
+from torch_repro.builds.listing import (
+    COUNTED_SINCE,
+    Listing,
+    list_all,
+    python_preference,
+    usable_pythons,
+)
 from torch_repro.builds.store import GB, Store
 from torch_repro.builds.tools import Tools
 from torch_repro.model.axis import is_nightly, line_heads, line_of
 from torch_repro.model.config import Config
+from torch_repro.sandbox import containers
 from torch_repro.sandbox.backend import UnavailableError
 from torch_repro.sandbox.bubblewrap import BubblewrapBackend, can_cap_memory
-from torch_repro.sandbox.containers import MAKE_LOCAL_BASE, check_sees, connect, image_state
 from torch_repro.util.cancellation import Cancellation
 from torch_repro.util.errors import ReproError
 from torch_repro.util.host import mirror_only, require_linux
@@ -84,30 +90,30 @@ def _sandboxes(config: Config) -> list[Check]:
 
 def _docker(config: Config) -> Iterator[Check]:
     try:
-        client, version = connect()
+        client, version = containers.connect()
     except UnavailableError as error:
         advice = "Install and start Docker, and join the group `docker`. GPU runs need it."
         yield Check("engine", "limited", str(error), advice)
         yield Check("image", "limited", "not checked", "It needs the engine.")
         return
     yield Check("engine", "ok", f"Docker {version}")
-    bases = {"cpu": config.images.base, **{str(n): base for n, base in config.images.cuda.items()}}
-    for line, configured in bases.items():
-        base, has_base, tag = image_state(client, configured, line)
+    for line, configured in containers.base_images(config.images).items():
+        base, has_base, tag = containers.image_state(client, configured, line)
         if tag:
             yield Check("image", "ok", f"{tag}, on {base}")
-            yield from _engine_view(config, client, tag) if line == "cpu" else ()
+            yield from _engine_sees_store(config, client, tag) if line == "cpu" else ()
         elif has_base or not mirror_only():
             verb = "built on" if has_base else "pulled from"
             yield Check("image", "ok", f"not there yet; the first run has it {verb} {base}")
         else:
             found = f"no {base}, and mirror-only mode pulls none"
-            yield Check("image", "limited", found, f"Load it, or make a base: {MAKE_LOCAL_BASE}")
+            advice = f"Load it, or make a base: {containers.MAKE_LOCAL_BASE}"
+            yield Check("image", "limited", found, advice)
 
 
-def _engine_view(config: Config, client: DockerClient, image: str) -> Iterator[Check]:
+def _engine_sees_store(config: Config, client: DockerClient, image: str) -> Iterator[Check]:
     try:
-        check_sees(client, image, open_store(config).home)
+        containers.check_store_is_visible(client, image, open_store(config).home)
     except UnavailableError as error:
         yield Check("engine", "limited", error.cause, error.advice)
     except ReproError:
@@ -186,7 +192,7 @@ def _disk(store: Store) -> Check:
 
 def _interpreters(config: Config, store: Store, listing: Listing) -> Check:
     interpreters = Interpreters(store, Tools(Cancellation()), Messages(), config.interpreters)
-    heads = [head for head in line_heads(listing.builds) if line_of(head) >= COUNTED]
+    heads = [head for head in line_heads(listing.builds) if line_of(head) >= COUNTED_SINCE]
     needs = {head: usable_pythons(listing.builds[head], compiles=True) for head in heads}
     preferred = python_preference(listing.builds.values(), None)
     wanted = [python for python in preferred if any(python in some for some in needs.values())]

@@ -57,7 +57,7 @@ def reproduce(report: Report, context: Context, logs: Path | None = None) -> Fin
         if not context.cancellation.interrupted:
             raise
         finding = Finding(verdict="inconclusive", source=report.source, options=context.options)
-    context.say_what_was_remembered()
+    context.report_remembered_attempts()
     return context.for_publishing(finding.changed(unfinished=context.cancellation.interrupted))
 
 

@@ -19,10 +19,8 @@ from torch_repro.util.errors import BadInputError
 def open_shell(report: Report, context: Context) -> Iterator[Callable[[Terminal | None], Shell]]:
     """On the build that the options name, or else on the reporter's. Gives what starts it."""
     prepared = context.open(report, even_if_nothing_runs=True)
-    case, provisioner = (
-        prepared.inquiry.subject.searched(prepared.inquiry.case),
-        prepared.provisioner,
-    )
+    inquiry, provisioner = prepared.inquiry, prepared.provisioner
+    case = inquiry.subject.searched(inquiry.case)
     assert provisioner
     builds = home_builds(case)
     if not builds:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
-from torch_repro.app.context import check_names, make_provisioner, open_store
+from torch_repro.app.context import check_builds_are_listed, make_provisioner, open_store
 from torch_repro.builds.listing import list_all
 from torch_repro.features.workarounds.catalogue import Entry, load_catalogue
 from torch_repro.features.workarounds.matching import run_entry, why_entry_fails
@@ -38,7 +38,7 @@ def check_entries(
 ) -> Iterator[EntryCheck]:
     entries = entries_named(load_catalogue(config), names)
     listing = list_all(config.indexes)
-    check_names(versions, listing)
+    check_builds_are_listed(versions, listing)
     listed = list(listing.builds)
     asked = ordered(filter(None, (resolve_name(name, listed) for name in versions)))
     plan = {}

@@ -14,7 +14,7 @@ PREFIX_VARIABLE = "PYTHONPYCACHEPREFIX"
 # This Python ignores the variable.
 WITHOUT_PREFIX = "3.7"
 # The modules come and go between releases.
-IMPORT_THE_STACK = """
+IMPORT_COMPILER = """
 import gc, importlib, os
 gc.disable()
 for name in (
@@ -44,7 +44,7 @@ def bytecode_recipe(installer: Installer, label: str, layers: Mapping[str, Path]
         env = host_variables(python, torch, scratch) | {PREFIX_VARIABLE: str(prefix)}
         try:
             with installer.progress.task(f"byte-compiling Dynamo for {label}"):
-                installer.tools.run(python / "bin/python", "-c", IMPORT_THE_STACK, env=env)
+                installer.tools.run(python / "bin/python", "-c", IMPORT_COMPILER, env=env)
         except ToolError as error:
             raise ObstacleError("install", f"{label}: {error}") from error
         (layer / "opt").mkdir()
@@ -53,5 +53,5 @@ def bytecode_recipe(installer: Installer, label: str, layers: Mapping[str, Path]
 
     # Bytecode holds for its sources' times, and those change when a build is installed again.
     installed = int((torch / PINS_FILE).stat().st_mtime)
-    inputs = [python.name, torch.name, installed, IMPORT_THE_STACK]
+    inputs = [python.name, torch.name, installed, IMPORT_COMPILER]
     return Recipe(f"bytecode-for-{label}", inputs, make, GB // 5)

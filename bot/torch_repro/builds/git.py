@@ -25,7 +25,7 @@ PULL = re.compile(
 REVERTS = re.compile(r"^This reverts commit ([0-9a-f]{40})", re.MULTILINE)
 
 # Set when the bot is started from a hook, and they would point git at that other repository.
-PLACES = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|NAMESPACE)$")
+GIT_PATHS = re.compile(r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|NAMESPACE)$")
 SETTINGS = (
     "core.quotePath=false", "log.showSignature=false", "gc.auto=0", "maintenance.auto=false",
     # It names a program to run.
@@ -94,7 +94,7 @@ class Git:
         return self.raw(*arguments, stdin=stdin, seconds=seconds).decode(errors="replace")
 
     def raw(self, *arguments: str, stdin: str = "", seconds: float | None = None) -> bytes:
-        env = {name: text for name, text in os.environ.items() if not PLACES.match(name)}
+        env = {name: text for name, text in os.environ.items() if not GIT_PATHS.match(name)}
         env |= {"GIT_TERMINAL_PROMPT": "0", "GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C"}
         # Or a folder that is no repository would be taken for the one around it.
         env["GIT_CEILING_DIRECTORIES"] = str(self.folder.parent)

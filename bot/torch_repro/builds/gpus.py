@@ -65,7 +65,7 @@ def unfit_reason(build: TorchWheels, gpu: Gpu) -> str | None:
     variant = _variant_data(build)
     oldest, too_new = map(Version, variant["capabilities"])
     if "oldest_by_torch" in variant:
-        oldest = Version(_in_force(variant["oldest_by_torch"], build))
+        oldest = Version(_value_for_line(variant["oldest_by_torch"], build))
     if gpu.capability and not oldest <= gpu.capability < too_new:
         return f"a GPU that CUDA {cuda} builds support (found {gpu.name})"
     return None
@@ -88,24 +88,21 @@ def choose_variant(
     """Of the variants that run here: the reporter's, else one of their line, else the newest."""
     wanted = Version(reporter_cuda or "0")
 
-    def merit(build: TorchWheels) -> tuple[object, ...]:
+    def rank(build: TorchWheels) -> tuple[object, ...]:
         cuda = cuda_version(build)
         fits = unfit_reason(build, gpu) is None
         return fits, cuda == wanted, cuda.major == wanted.major, cuda, build.variant != PYPI
 
-    return max(offered, key=merit)
-
-
-def cuda_variant(build: TorchWheels) -> str:
-    """Such as "cu126", also for PyPI's wheels."""
-    is_named = build.variant != PYPI
-    return build.variant if is_named else _in_force(_cuda_data()["pypi_variants"], build)
+    return max(offered, key=rank)
 
 
 def _variant_data(build: TorchWheels) -> Any:
-    return _cuda_data()["variants"][cuda_variant(build)]
+    data, variant = _cuda_data(), build.variant
+    if variant == PYPI:
+        variant = _value_for_line(data["pypi_variants"], build)
+    return data["variants"][variant]
 
 
-def _in_force(by_first_line: dict[str, str], build: TorchWheels) -> str:
+def _value_for_line(by_first_line: dict[str, str], build: TorchWheels) -> str:
     started = (line for line in by_first_line if line_of(line) <= line_of(build.version))
     return by_first_line[max(started, key=line_of)]

@@ -51,7 +51,7 @@ def find_model(name: str, revision: str, weights: bool, settings: ModelSettings)
     sizes = {
         file.rfilename: file.size
         for file in about.siblings or ()
-        if _is_taken(file.rfilename, weights)
+        if _is_allowed_file(file.rfilename, weights)
     }
     if weights and not any(file.endswith(WEIGHTS) for file in sizes):
         raise ObstacleError("model", f"{name} has no weights as safetensors")
@@ -121,7 +121,7 @@ def _download(model: HubModel, file: str) -> Generator[bytes, None, None]:
         yield from answer.iter_content(2**20)
 
 
-def _is_taken(path: str, weights: bool) -> bool:
+def _is_allowed_file(path: str, weights: bool) -> bool:
     if not PLAIN_PATH.fullmatch(path) or path.startswith(OTHER_RUNTIMES):
         return False
     return weights if path.endswith(WEIGHTS) else bool(DATA.fullmatch(path.rpartition("/")[2]))

@@ -1,4 +1,4 @@
-"""One download fills the line, so taking turns lets the first build run sooner."""
+"""Installs a build of torch and the packages beside it, as layers of the store."""
 
 import re
 import shutil
@@ -34,7 +34,7 @@ LAYOUT = 1
 STANDINS = "standins"
 PINS_FILE = "resolved.txt"
 # Not declared by torch, but needed by inductor and by most reports.
-ALWAYS = ("numpy", "setuptools", "packaging")
+BASE_PACKAGES = ("numpy", "setuptools", "packaging")
 
 NVIDIA = re.compile(r"nvidia-")
 # torch calls into these two even on the CPU.
@@ -52,6 +52,8 @@ os._exit(0)
 
 
 class DownloadTurns:
+    """One download takes all the bandwidth, so taking turns lets the first build run sooner."""
+
     def __init__(self) -> None:
         self._downloading = threading.Lock()
         self._first: str | None = None
@@ -166,7 +168,7 @@ class Installer:
             # The date sees to this too, but a mirror may have no dates.
             numpy = numpy_for(build.version)
             with self.turns.take(recipe.name):
-                pins = resolver.resolve([*ALWAYS, numpy], build.date)
+                pins = resolver.resolve([*BASE_PACKAGES, numpy], build.date)
                 (layer / PINS_FILE).write_text(format_pins(pins))
                 resolver.install(_for_cpu(pins), layer / SITE)
             self.downloaded.add(recipe.name)

@@ -40,7 +40,7 @@ import ctypes, os, sys
 assert os.path.samefile(sys.prefix, sys.argv[1]), "it looks for its library in " + sys.prefix
 """
 # Offline, finding that out must cost seconds.
-IMPATIENT = {"UV_HTTP_RETRIES": "1", "UV_HTTP_CONNECT_TIMEOUT": "4"}
+SHORT_TIMEOUTS = {"UV_HTTP_RETRIES": "1", "UV_HTTP_CONNECT_TIMEOUT": "4"}
 
 # These belong to the sandbox's own C library and compiler.
 SYSTEM_LIBRARY = re.compile(r"lib(c|m|dl|rt|util|pthread|resolv|stdc\+\+|gcc_s)\.so|ld(-|64)")
@@ -69,7 +69,7 @@ class Interpreters:
         """
         with self._lock:
             if python not in self._downloads:
-                self._downloads[python] = self._downloaded(python)
+                self._downloads[python] = self._download_recipe(python)
             return self._downloads[python] or next(filter(fits, self._installed(python)), None)
 
     def installed(self, python: str) -> Recipe | None:
@@ -91,7 +91,7 @@ class Interpreters:
             found = [paths for paths in described if paths and paths["minor"] == python]
             # Inductor compiles against Python.h.
             found.sort(key=lambda paths: not Path(paths["include"], "Python.h").exists())
-            self._copies[python] = list(map(self._copying, found))
+            self._copies[python] = list(map(self._copy_recipe, found))
         return self._copies[python]
 
     @cached_property
@@ -99,7 +99,7 @@ class Interpreters:
         """The ordinary CPythons that uv has installed for this user, or could download."""
         flags = ["--only-installed", "--offline"] if mirror_only() else []
         listing = ("python", "list", "--managed-python", "--output-format=json", *flags)
-        settings = _impatient()
+        settings = _short_timeouts()
         if os.environ.get("UV_PYTHON_DOWNLOADS") == "manual":
             # That allows `uv python install`, but hides the downloads from the list.
             settings["UV_PYTHON_DOWNLOADS"] = "automatic"
@@ -113,15 +113,17 @@ class Interpreters:
         kind = ("cpython", "default")
         return [one for one in json.loads(text) if (one["implementation"], one["variant"]) == kind]
 
-    def _copying(self, paths: dict[str, str]) -> Recipe:
+    def _copy_recipe(self, paths: dict[str, str]) -> Recipe:
         inputs = [paths["version"], paths["executable"], Path(paths["include"]).exists()]
         return Recipe(f"python-{paths['minor']}", inputs, lambda layer, _: self._copy(paths, layer))
 
-    def _downloaded(self, python: str) -> Recipe | None:
+    def _download_recipe(self, python: str) -> Recipe | None:
         def make(layer: Path, scratch: Path) -> None:
             arguments = (python, "--no-bin", f"--install-dir={scratch / 'pythons'}")
             with self._progress.task(f"downloading Python {python}"):
-                self._tools.uv("python", "install", *arguments, scratch=scratch, **_impatient())
+                self._tools.uv(
+                    "python", "install", *arguments, scratch=scratch, **_short_timeouts()
+                )
             described = map(self._describe, scratch.glob(f"pythons/*/bin/python{python}"))
             if not (paths := next(described, None)):
                 raise ToolError("the downloaded interpreter does not start")
@@ -183,8 +185,8 @@ def copy_interpreter(paths: Mapping[str, str], layer: Path) -> None:
             shutil.copyfile(library, layer / "lib" / library.name)
 
 
-def _impatient() -> dict[str, str]:
-    return {name: os.environ.get(name, value) for name, value in IMPATIENT.items()}
+def _short_timeouts() -> dict[str, str]:
+    return {name: os.environ.get(name, value) for name, value in SHORT_TIMEOUTS.items()}
 
 
 def _bin_folders(configured: Sequence[Path], managed: Sequence[Path]) -> Iterator[Path]:
@@ -210,7 +212,7 @@ class _Binary(NamedTuple):
 
 
 def is_binary(path: Path) -> bool:
-    return _read(path) is not None
+    return _read_binary(path) is not None
 
 
 def linked_libraries(binaries: Iterable[Path]) -> list[Path]:
@@ -219,24 +221,26 @@ def linked_libraries(binaries: Iterable[Path]) -> list[Path]:
     own = os.environ.get("LD_LIBRARY_PATH", "").split(":")
     todo: list[tuple[Path, list[str]]] = [(path, []) for path in binaries]
     for path, inherited in todo:
-        if (binary := _read(path)) is None:
+        if (binary := _read_binary(path)) is None:
             continue
         folders = [*binary.folders, *inherited]
         for name in (name for name in binary.needed if name not in found):
             places = [
                 *(Path(one, name) for one in (*folders, *own) if one),
-                *_known().get(name, ()),
+                *_system_libraries().get(name, ()),
             ]
             places += [Path(name)] * os.path.isabs(name)
             # Only a library is ever taken, whatever file a binary names.
-            fitting = (one for one in places if (read := _read(one)) and read[0] == binary.machine)
+            fitting = (
+                one for one in places if (read := _read_binary(one)) and read[0] == binary.machine
+            )
             if library := next(fitting, None):
                 found[name] = library.parent.resolve() / library.name
                 todo.append((library, folders))
     return sorted(set(found.values()))
 
 
-def _read(path: Path) -> _Binary | None:
+def _read_binary(path: Path) -> _Binary | None:
     with suppress(OSError, ValueError, ELFError):
         if path.is_file():
             with path.open("rb") as file:
@@ -255,7 +259,7 @@ def _read(path: Path) -> _Binary | None:
 
 
 @cache
-def _known() -> dict[str, list[Path]]:
+def _system_libraries() -> dict[str, list[Path]]:
     """What the host's loader finds without being told where."""
     command = "PATH=/sbin:/usr/sbin:$PATH ldconfig -p"
     listing = subprocess.run(command, shell=True, capture_output=True, errors="replace").stdout

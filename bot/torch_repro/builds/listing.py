@@ -9,7 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime
-from functools import cache, partial
+from functools import cache
 from http import HTTPStatus
 
 import requests
@@ -47,17 +47,17 @@ MISSING, MISSING_ON_PYPI = (403, 404), (404,)
 Source = tuple[str, str]
 
 # The oldest Python that the harness runs on.
-OLDEST = Version("3.7")
+OLDEST_PYTHON = Version("3.7")
 # Older lines are seldom searched, and would pull the choice towards old Pythons.
-COUNTED = (2, 0)
+COUNTED_SINCE = (2, 0)
 
 
 class UnreachableError(Exception):
     """An index gave no page. The reason follows the word "index" in a public comment."""
 
-    def __init__(self, reason: str = UNREACHABLE, *, may_pass: bool = False) -> None:
+    def __init__(self, reason: str = UNREACHABLE, *, is_transient: bool = False) -> None:
         super().__init__(reason)
-        self.reason, self.may_pass = reason, may_pass
+        self.reason, self.is_transient = reason, is_transient
 
 
 def fetch_page(
@@ -69,7 +69,7 @@ def fetch_page(
 
     def fetch() -> None:
         try:
-            page.set_result(_with_repeats(url, missing))
+            page.set_result(_get_with_retries(url, missing))
         except Exception as error:
             page.set_exception(error)
         ended.set()
@@ -83,12 +83,12 @@ def fetch_page(
     return page.result()
 
 
-def _with_repeats(url: str, missing: tuple[int, ...]) -> requests.Response | None:
+def _get_with_retries(url: str, missing: tuple[int, ...]) -> requests.Response | None:
     for pause in PAUSES:
         try:
             return _get(url, missing)
         except UnreachableError as error:
-            if not error.may_pass:
+            if not error.is_transient:
                 raise
         time.sleep(pause)
     return _get(url, missing)
@@ -99,12 +99,12 @@ def _get(url: str, missing: tuple[int, ...]) -> requests.Response | None:
         headers = {"Accept": ACCEPT_JSON_PREFERRED}
         response = requests.get(url, headers=headers, timeout=TIMEOUT_SECONDS)
     except requests.exceptions.SSLError as error:
-        raise UnreachableError("gave no trusted TLS connection", may_pass=True) from error
+        raise UnreachableError("gave no trusted TLS connection", is_transient=True) from error
     except (requests.RequestException, ValueError) as error:
         # That is how urllib3 reports that no connection was ever made.
         if isinstance(error, ValueError) or any(isinstance(a, MaxRetryError) for a in error.args):
             raise UnreachableError from error
-        raise UnreachableError("broke off its answer", may_pass=True) from error
+        raise UnreachableError("broke off its answer", is_transient=True) from error
     status = response.status_code
     if status in missing:
         return None
@@ -112,8 +112,8 @@ def _get(url: str, missing: tuple[int, ...]) -> requests.Response | None:
         words = str(status)
         with suppress(ValueError):
             words += f" {HTTPStatus(status).phrase}"
-        may_pass = status == HTTPStatus.TOO_MANY_REQUESTS or status >= 500
-        raise UnreachableError(f"answered {words}", may_pass=may_pass)
+        is_transient = status == HTTPStatus.TOO_MANY_REQUESTS or status >= 500
+        raise UnreachableError(f"answered {words}", is_transient=is_transient)
     return response
 
 
@@ -176,9 +176,7 @@ def host_wheels(
             yield version, fitting, file
 
 
-def list_builds(
-    index: str, variant: str, cancellation: Cancellation | None = None
-) -> list[TorchWheels]:
+def list_builds(index: str, variant: str, cancellation: Cancellation) -> list[TorchWheels]:
     """The releases and nightlies that have a wheel for this machine."""
     wheels: dict[Version, list[tuple[set[str], DistributionPackage]]] = {}
     missing = MISSING_ON_PYPI if variant == PYPI else MISSING
@@ -276,7 +274,7 @@ def list_all(
     if all(map(is_nightly, offered)):
         untested.append(f"releases: index {why.get('releases') or why.get('PyPI', UNREACHABLE)}")
     if not any(map(is_nightly, offered)):
-        untested.append(f"nightly: {_why_none(indexes, why.get('nightly'))}")
+        untested.append(f"nightly: {_why_no_nightlies(indexes, why.get('nightly'))}")
     builds = {name: choose(offered[name]) for name in ordered(offered)}
     return Listing(builds, tuple(untested), tuple(f"{kind}: index {why[kind]}" for kind in why))
 
@@ -291,7 +289,7 @@ def _read(
         ThreadPoolExecutor(len(sources)) as pool,
     ):
         try:
-            started = [pool.submit(partial(list_builds, *one, reading)) for one in sources]
+            started = [pool.submit(list_builds, *one, reading) for one in sources]
             for source, page in zip(sources, started, strict=True):
                 try:
                     pages[source] = page.result()
@@ -303,7 +301,7 @@ def _read(
     return pages, reasons
 
 
-def _why_none(indexes: Indexes, reason: str | None) -> str:
+def _why_no_nightlies(indexes: Indexes, reason: str | None) -> str:
     if indexes.nightlies is None:
         return "index turned off"
     if mirror_only():
@@ -320,7 +318,7 @@ def usable_pythons(build: TorchWheels, *, compiles: bool) -> set[str]:
     return {
         python
         for python in build.pythons
-        if Version(python) >= OLDEST
+        if Version(python) >= OLDEST_PYTHON
         and not (compiles and line_of(build.version) < line_of(_compile_since().get(python, "0")))
     }
 
@@ -332,7 +330,9 @@ def python_preference(builds: Iterable[TorchWheels], wanted: str | None) -> list
     """
     builds = list(builds)
     heads = line_heads(build.version for build in builds)
-    releases = [one for one in builds if one.version in heads and line_of(one.version) >= COUNTED]
+    releases = [
+        one for one in builds if one.version in heads and line_of(one.version) >= COUNTED_SINCE
+    ]
     shared_by = Counter(
         python for build in releases for python in usable_pythons(build, compiles=True)
     )

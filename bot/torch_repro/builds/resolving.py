@@ -86,7 +86,7 @@ class Resolver:
         self, name: str, wanted: list[str], resolved: dict[str, str], as_of: date | None
     ) -> dict[str, str]:
         build, cancellation, chosen = self.build, self.tools.cancellation, Version(resolved[name])
-        with _index_trouble():
+        with _own_index_errors():
             own_page = project_files(build.index, name, cancellation)
             if is_nightly(build.version):
                 versions = companion_versions(build, own_page, {})
@@ -137,12 +137,12 @@ class Resolver:
         if self.build.variant == PYPI:
             return []
         pages = (page_url(self.build.index, name) for name in TORCH_FAMILY)
-        with _index_trouble():
+        with _own_index_errors():
             return [page for page in pages if fetch_page(page, MISSING, self.tools.cancellation)]
 
 
 @contextmanager
-def _index_trouble() -> Iterator[None]:
+def _own_index_errors() -> Iterator[None]:
     try:
         yield
     except UnreachableError as error:

@@ -9,7 +9,7 @@ import stat
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -27,7 +27,7 @@ GB = 10**9
 DISK_SHARE = 0.8
 LARGEST_DEFAULT = 50 * GB
 # Its layers keep the names that release 0.1.0 gave them.
-UNNAMED_ARCHITECTURE = "x86_64"
+DEFAULT_ARCHITECTURE = "x86_64"
 # Follows a layer's name in staging, where a damaged one waits for its last user to finish.
 DAMAGED = "~damaged~"
 POLL_SECONDS = 0.05
@@ -53,7 +53,7 @@ class Recipe:
     @property
     def name(self) -> str:
         machine = platform.machine()
-        label = self.label if machine == UNNAMED_ARCHITECTURE else f"{self.label}-{machine}"
+        label = self.label if machine == DEFAULT_ARCHITECTURE else f"{self.label}-{machine}"
         return f"{label}-{digest(self.inputs)[:12]}"
 
 
@@ -81,7 +81,7 @@ class Store:
             home / folder for folder in ("layers", "staging", "locks")
         )
         for folder in (self._folder, self._staging, self._locks):
-            _refuse_another_users(home, folder)
+            _check_owner(home, folder)
             folder.mkdir(parents=True, exist_ok=True)
 
     @property
@@ -103,11 +103,9 @@ class Store:
         with suppress(BlockingIOError), self._unused(name):
             self._discard(name)
 
-    @contextmanager
-    def exclusive(self, name: str) -> Iterator[None]:
+    def exclusive(self, name: str) -> AbstractContextManager[None]:
         """For something that the store's users must take turns at. Raises `BlockingIOError`."""
-        with self._lock(f"{name}.turn", fcntl.LOCK_EX | fcntl.LOCK_NB):
-            yield
+        return self._lock(f"{name}.turn")
 
     @contextmanager
     def use(self, recipe: Recipe, cancellation: Cancellation | None = None) -> Iterator[Path]:
@@ -115,9 +113,9 @@ class Store:
 
         `cancellation` ends the wait for another bot that is making it.
         """
-        layer = self._folder / recipe.name
+        layer, making = self._folder / recipe.name, partial(self._lock, f"{recipe.name}.make")
         with self._lock(f"{recipe.name}.use", fcntl.LOCK_SH):
-            with self._turn_to_make(recipe.name, cancellation or Cancellation()):
+            with when_free(making, POLL_SECONDS, cancellation or Cancellation()):
                 if recipe.name not in self._checked or not self.has(recipe):
                     self._set_aside_if_damaged(layer)
                 if not self.has(recipe):
@@ -200,19 +198,11 @@ class Store:
         finally:
             shutil.rmtree(parent, ignore_errors=True)
 
-    @contextmanager
-    def _turn_to_make(self, name: str, cancellation: Cancellation) -> Iterator[None]:
-        lock = partial(self._lock, f"{name}.make", fcntl.LOCK_EX | fcntl.LOCK_NB)
-        with when_free(lock, POLL_SECONDS, cancellation):
-            yield
+    def _unused(self, name: str) -> AbstractContextManager[None]:
+        return self._lock(f"{name}.use")
 
     @contextmanager
-    def _unused(self, name: str) -> Iterator[None]:
-        with self._lock(f"{name}.use", fcntl.LOCK_EX | fcntl.LOCK_NB):
-            yield
-
-    @contextmanager
-    def _lock(self, name: str, mode: int) -> Iterator[None]:
+    def _lock(self, name: str, mode: int = fcntl.LOCK_EX | fcntl.LOCK_NB) -> Iterator[None]:
         with (self._locks / name).open("a") as file:
             fcntl.flock(file, mode)
             yield
@@ -225,7 +215,7 @@ def _delete(path: Path) -> None:
         path.unlink()
 
 
-def _refuse_another_users(home: Path, folder: Path) -> None:
+def _check_owner(home: Path, folder: Path) -> None:
     """One run with sudo is enough to leave locks and layers that this user cannot touch."""
     if (me := os.geteuid()) == 0:
         return

@@ -16,7 +16,7 @@ from torch_repro.features.triage.stage import earlier_than
 from torch_repro.github import runner
 from torch_repro.github.client import connect, token
 from torch_repro.github.events import Skip, Trigger, parse_event
-from torch_repro.github.own_comments import name_mistake
+from torch_repro.github.own_comments import reply_to_mistake
 from torch_repro.github.plan import plan, why_unwritable
 from torch_repro.github.publish import publish, publish_first_result, report_failure
 from torch_repro.github.runner import FINDING, MISTAKE, REQUEST, Mistake, Request, load, save
@@ -124,7 +124,7 @@ def publish_step(
         if trigger.command and (folder / MISTAKE).exists():
             mistake = load(folder / MISTAKE, Mistake)
             if not why_not:
-                name_mistake(thread, trigger.command, mistake.message, config.templates)
+                reply_to_mistake(thread, trigger.command, mistake.message, config.templates)
             return
         finding = load(folder / FINDING, Finding)
         if finding.unfinished:

@@ -12,7 +12,7 @@ import typer
 from typer.core import TyperGroup
 
 from torch_repro import __version__
-from torch_repro.util.errors import ReproError, naming_a_full_disk
+from torch_repro.util.errors import ReproError, explaining_full_disk
 from torch_repro.util.host import refuse_windows
 from torch_repro.util.text import printable
 
@@ -104,7 +104,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:
-        with naming_a_full_disk():
+        with explaining_full_disk():
             try:
                 app()
             finally:

@@ -17,7 +17,7 @@ from torch_repro.github.sources import ONE_OF_MANY
 from torch_repro.model.config import Config, SandboxName, history_source
 from torch_repro.model.finding import Verdict
 from torch_repro.model.options import Options
-from torch_repro.util.errors import BadInputError, cause_of
+from torch_repro.util.errors import BadInputError, as_bad_input
 from torch_repro.util.values import A_BUILD, did_you_mean, first_problem
 
 Source = Annotated[
@@ -84,12 +84,9 @@ def check_writable(path: Path | None, *inputs: Path | None) -> None:
     """Before the work, not after it. `inputs` are files that it must not replace."""
     if path is None:
         return
-    try:
-        cause = _why_unwritable(path, [one for one in inputs if one])
-    except OSError as error:
-        cause = cause_of(error)
-    if cause:
-        raise BadInputError(f"cannot write {path}: {cause}")
+    with as_bad_input(f"cannot write {path}"):
+        if cause := _why_unwritable(path, [one for one in inputs if one]):
+            raise BadInputError(f"cannot write {path}: {cause}")
 
 
 def _why_unwritable(path: Path, inputs: list[Path]) -> str | None:

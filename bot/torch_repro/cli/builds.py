@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from torch_repro.app.config import load_config
-from torch_repro.app.context import check_names, make_provisioner, open_store
+from torch_repro.app.context import check_builds_are_listed, make_provisioner, open_store
 from torch_repro.builds.listing import list_all
 from torch_repro.builds.store import GB
 from torch_repro.cli import arguments
@@ -62,7 +62,7 @@ def install(
     # With one Python set, every report runs on that.
     needs += [] if python else [Needs(compiles=True, python=one) for one in reported]
     listing = list_all(config.indexes)
-    check_names(names, listing)
+    check_builds_are_listed(names, listing)
     with showing_progress() as progress:
         backend = choose_backend(sandbox or config.sandbox, config.images, progress, store)
         provisioner = make_provisioner(config, backend, listing, progress)

@@ -22,8 +22,8 @@ from torch_repro.github.setup_files import (
     pins,
     setup_files,
 )
-from torch_repro.util.errors import BadInputError, cause_of
-from torch_repro.util.files import as_spelled, read_text, write_text
+from torch_repro.util.errors import BadInputError, as_bad_input
+from torch_repro.util.files import read_text, write_text, yml_or_yaml
 
 ACTION = re.compile(r"[\w.-]+/[\w.-]+@[\w./-]+", re.ASCII)
 ON_GITHUB = re.compile(r"[/@]github\.com/([\w.-]+/[\w.-]+?)(?:\.git)?/?$", re.ASCII)
@@ -51,7 +51,7 @@ def init(
     if action and not ACTION.fullmatch(action):
         raise BadInputError(f"--action: {action!r} is not of the form OWNER/REPO@REF")
     places = {
-        path: str(as_spelled(root / path).relative_to(root))
+        path: str(yml_or_yaml(root / path).relative_to(root))
         for path in (*WORKFLOWS.values(), CONFIG)
     }
     config = places[CONFIG]
@@ -76,7 +76,9 @@ def init(
         if name and not re.search(r"^package\s*:", read_text(root / config), re.MULTILINE):
             to_do.append(f"Add the line `package: {name}` to {config}.")
     for path, text in files.items():
-        _write(root / path, text)
+        with as_bad_input(f"cannot write {root / path}"):
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+        write_text(root / path, text)
         print(f"Wrote {path}")
     if action == PLACEHOLDER:
         to_do.append(f"In the workflows, replace {PLACEHOLDER} with the Action's repository.")
@@ -108,11 +110,3 @@ def _package(name: str | None) -> str | None:
 
 def _differs(path: Path, text: str) -> bool:
     return path.exists() and read_text(path).splitlines() != text.splitlines()
-
-
-def _write(path: Path, text: str) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise BadInputError(f"cannot write {path}: {cause_of(error)}") from error
-    write_text(path, text)

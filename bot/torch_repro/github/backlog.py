@@ -19,7 +19,7 @@ from torch_repro.github.payloads import Issue, SavedIssue, report_of
 from torch_repro.github.thread import Thread
 from torch_repro.model.report import Reference
 from torch_repro.util.cancellation import Cancellation, CancelledError
-from torch_repro.util.errors import BadInputError, cause_of
+from torch_repro.util.errors import BadInputError, as_bad_input
 from torch_repro.util.files import write_text
 from torch_repro.util.progress import Progress
 
@@ -74,7 +74,7 @@ def fetch_backlog(
         stop.check()
 
     draft, lines = path.with_name(f"{path.name}.part"), {}
-    try:
+    with as_bad_input(f"cannot write {path}"):
         known = _lines_by_change(path) | _lines_by_change(draft)
         with draft.open("a", encoding="utf-8", buffering=1) as file:
             # A draft may end in half a line.
@@ -90,8 +90,6 @@ def fetch_backlog(
                 lines[listed["number"]] = line
         write_text(path, "".join(f"{lines[number]}\n" for number in sorted(lines)))
         draft.unlink()
-    except OSError as error:
-        raise BadInputError(f"cannot write {path}: {cause_of(error)}") from error
     return len(lines)
 
 

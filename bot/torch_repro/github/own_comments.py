@@ -54,7 +54,9 @@ def _create(thread: Thread, kind: str, body: str) -> list[Comment]:
     return own(thread, thread.comments(), kind) or [posted]
 
 
-def name_mistake(thread: Thread, command: Comment, mistake: str, templates: Path | None) -> None:
+def reply_to_mistake(
+    thread: Thread, command: Comment, mistake: str, templates: Path | None
+) -> None:
     reply(thread, command, "mistake", templates, mistake=mistake)
     thread.react(command.id, "confused")
 

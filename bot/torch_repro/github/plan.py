@@ -7,7 +7,7 @@ from torch_repro.github.commands import Help, MistakeError, parse_command
 from torch_repro.github.events import Skip, Trigger
 from torch_repro.github.gists import with_gists
 from torch_repro.github.markers import fingerprint
-from torch_repro.github.own_comments import current_state, name_mistake, reply
+from torch_repro.github.own_comments import current_state, reply, reply_to_mistake
 from torch_repro.github.payloads import Comment, Issue, report_of
 from torch_repro.github.runner import Request
 from torch_repro.github.thread import Thread
@@ -42,7 +42,7 @@ def plan(trigger: Trigger, thread: Thread, config: Config) -> Request | Skip:
     try:
         asked = parse_command(command.body, config.package)
     except MistakeError as mistake:
-        name_mistake(thread, command, str(mistake), templates)
+        reply_to_mistake(thread, command, str(mistake), templates)
         return Skip(f"the command has a mistake: {mistake}")
     if asked is None or isinstance(asked, Help):
         reply(thread, command, "help", templates, package=config.package)

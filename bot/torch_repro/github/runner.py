@@ -18,7 +18,7 @@ from torch_repro.model.finding import TEST_FILE, Finding
 from torch_repro.model.options import Options
 from torch_repro.model.reading import SCRIPT_NAME
 from torch_repro.model.report import Report
-from torch_repro.util.errors import BadInputError, ReproError, naming_a_full_disk
+from torch_repro.util.errors import BadInputError, ReproError, explaining_full_disk
 from torch_repro.util.files import write_text
 from torch_repro.util.text import one_line, printable
 from torch_repro.util.values import Value, first_problem
@@ -82,7 +82,7 @@ def guarded_log() -> Iterator[None]:
     print(f"::stop-commands::{resume}", flush=True)
     failure = None
     try:
-        with naming_a_full_disk():
+        with explaining_full_disk():
             yield
     except ReproError as error:
         print(printable(str(error)), file=sys.stderr)

@@ -32,10 +32,10 @@ def load_report(source: str) -> Report:
     if not os.path.exists(source):
         if (named := ONE_OF_MANY.fullmatch(source)) and os.path.isfile(named["file"]):
             return with_gists(_one_of_many(named).report(source))
-        if parse_reference(source):
+        if reference := parse_reference(source):
             from torch_repro.github.thread import fetch_report
 
-            return with_gists(fetch_report(source))
+            return with_gists(fetch_report(reference))
     return with_gists(report_in(read_text(source), source))
 
 

@@ -135,14 +135,11 @@ class Thread:
         return self.dry_run
 
 
-def fetch_report(source: str) -> Report:
-    """Reads `owner/repo#N` or an issue's URL. Only the configured API is ever contacted."""
-    reference = parse_reference(source)
-    if reference is None:
-        raise BadInputError(f"{source} is neither owner/repo#N nor the URL of an issue")
+def fetch_report(reference: Reference) -> Report:
+    """Reads an issue with its comments. Only the configured API is ever contacted."""
     api_host = checked_host(reference)
     try:
-        thread, issue = _where_it_is_now(connect(), reference)
+        thread, issue = _follow_move(connect(), reference)
     except GitHubError as error:
         if not error.is_gone:
             raise
@@ -154,7 +151,7 @@ def fetch_report(source: str) -> Report:
     return report_of(thread.reference, issue, thread.comments())
 
 
-def _where_it_is_now(github: Github, reference: Reference) -> tuple[Thread, Issue]:
+def _follow_move(github: Github, reference: Reference) -> tuple[Thread, Issue]:
     """The comments of a transferred issue are not redirected."""
     thread = Thread(github, reference)
     try:

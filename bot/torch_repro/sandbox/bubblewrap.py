@@ -60,7 +60,7 @@ def file_system(environment: Environment, limits: Limits) -> list[str]:
     return [*arguments, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
 
 
-def leaving_root(environment: Environment) -> tuple[list[str], Environment]:
+def as_nobody(environment: Environment) -> tuple[list[str], Environment]:
     """A prefix that drops to `nobody`, and the environment with paths which that user can reach.
 
     Started by root, the sandbox's user would be the host's root in all but name.
@@ -76,8 +76,7 @@ def leaving_root(environment: Environment) -> tuple[list[str], Environment]:
 class BubblewrapBackend:
     name: Literal["bubblewrap"] = "bubblewrap"
 
-    def __init__(self, *, use_cgroups: bool = True) -> None:
-        self._use_cgroups = use_cgroups
+    def __init__(self) -> None:
         if not shutil.which("bwrap"):
             raise UnavailableError("bubblewrap is not installed (the package is `bubblewrap`)")
         with self._launch(Environment({}, {}), Limits(), ["/bin/true"]) as process:
@@ -121,7 +120,7 @@ class BubblewrapBackend:
     def _launch(
         self, environment: Environment, limits: Limits, command: list[str]
     ) -> Iterator[subprocess.Popen[bytes]]:
-        prefix, environment = leaving_root(environment) if os.geteuid() == 0 else ([], environment)
+        prefix, environment = as_nobody(environment) if os.geteuid() == 0 else ([], environment)
         arguments = [*prefix, "bwrap", *ISOLATION]
         for name, value in environment.variables.items():
             arguments += ["--setenv", name, value]
@@ -131,7 +130,7 @@ class BubblewrapBackend:
         arguments += [*file_system(environment, limits), *command]
         try:
             with (
-                capped_groups(limits, enabled=self._use_cgroups) as groups,
+                capped_groups(limits) as groups,
                 subprocess.Popen(
                     ["sh", "-c", JOIN_CGROUPS, "sh", *groups, "--", *arguments],
                     stdin=subprocess.PIPE,
@@ -155,11 +154,11 @@ def _memory_file(text: str) -> int:
 
 
 @contextmanager
-def capped_groups(limits: Limits, *, enabled: bool) -> Iterator[list[Path]]:
+def capped_groups(limits: Limits) -> Iterator[list[Path]]:
     """The `cgroup.procs` files to join; none where no cgroup is writable."""
     made, capped = [], []
     try:
-        for parent, settings in _hierarchies(limits) if enabled else ():
+        for parent, settings in _hierarchies(limits):
             with suppress(OSError):
                 _remove_stale(parent)
                 group = parent / f"{PREFIX}{uuid.uuid4().hex}"
@@ -210,5 +209,5 @@ def _remove_once_empty(group: Path) -> None:
 
 
 def can_cap_memory(limits: Limits) -> bool:
-    with capped_groups(limits, enabled=True) as groups:
+    with capped_groups(limits) as groups:
         return any(any(procs.parent.glob("memory.*")) for procs in groups)

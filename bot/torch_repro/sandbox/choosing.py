@@ -16,12 +16,8 @@ def choose_backend(
 
     if name == "bubblewrap":
         return BubblewrapBackend()
-    bases = {"cpu": images.base, **{str(line): base for line, base in images.cuda.items()}}
     try:
-        docker = DockerBackend(bases, progress)
-        if store:
-            docker.check_sees(store)
-        return docker
+        return DockerBackend(images, progress, store)
     except UnavailableError as no_docker:
         if name == "docker":
             raise

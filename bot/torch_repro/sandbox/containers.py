@@ -4,7 +4,7 @@ import hashlib
 import io
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
@@ -15,7 +15,7 @@ from docker.errors import APIError, BuildError, DockerException, ImageNotFound
 from docker.types import DeviceRequest, LogConfig, Mount, Ulimit
 from docker.utils.socket import frames_iter
 
-from torch_repro.model.config import Limits
+from torch_repro.model.config import Images, Limits
 from torch_repro.sandbox.backend import (
     MB,
     NOBODY,
@@ -40,7 +40,7 @@ MAKE_LOCAL_BASE = (
 )
 
 
-def isolation() -> dict[str, Any]:
+def isolation_options() -> dict[str, Any]:
     return {
         "network_mode": "none",
         "hostname": "localhost",
@@ -56,7 +56,7 @@ def isolation() -> dict[str, Any]:
     }
 
 
-def caps(limits: Limits) -> dict[str, Any]:
+def limit_options(limits: Limits) -> dict[str, Any]:
     return {
         "mem_limit": limits.memory_mb * MB,
         "memswap_limit": limits.memory_mb * MB,
@@ -69,7 +69,7 @@ def caps(limits: Limits) -> dict[str, Any]:
     }
 
 
-def contents(environment: Environment) -> dict[str, Any]:
+def environment_options(environment: Environment) -> dict[str, Any]:
     gpus = list(environment.gpus)
     return {
         "mounts": [
@@ -98,7 +98,7 @@ def connect() -> tuple[docker.DockerClient, str]:
     return client, engine["ServerVersion"]
 
 
-def check_sees(client: docker.DockerClient, image: str, store: Path) -> None:
+def check_store_is_visible(client: docker.DockerClient, image: str, store: Path) -> None:
     """The engine looks for a mount among its own files, which a container does not share."""
     # A new folder, since the engine's host may have a store of its own at the same path.
     with tempfile.TemporaryDirectory(dir=store, prefix=".engine-") as folder:
@@ -115,15 +115,22 @@ def check_sees(client: docker.DockerClient, image: str, store: Path) -> None:
             ) from error
 
 
+def base_images(images: Images) -> dict[str, str | None]:
+    """Returns the configured base image for "cpu" and for each CUDA line that has one."""
+    return {"cpu": images.base, **{str(line): base for line, base in images.cuda.items()}}
+
+
 class DockerBackend:
     name: Literal["docker"] = "docker"
 
-    def __init__(self, base_images: Mapping[str, str | None], progress: Progress) -> None:
-        self._base_images, self._progress = base_images, progress
+    def __init__(self, images: Images, progress: Progress, store: Path | None) -> None:
+        self._base_images, self._progress = base_images(images), progress
         self._images: dict[str, str] = {}
         self._lock = threading.Lock()
         self._client, _ = connect()
-        self.identity("cpu")
+        image = self.identity("cpu")
+        if store:
+            check_store_is_visible(self._client, image, store)
 
     def identity(self, cuda_line: str) -> str:
         with self._lock:
@@ -134,12 +141,9 @@ class DockerBackend:
                 )
             return self._images[cuda_line]
 
-    def check_sees(self, store: Path) -> None:
-        check_sees(self._client, self.identity("cpu"), store)
-
     @contextmanager
     def start(self, environment: Environment, limits: Limits) -> Iterator[Channel]:
-        with _engine_trouble():
+        with _engine_errors_as_obstacles():
             # The supervisor exits when its input closes, and the engine then removes the
             # container. So even a bot that is killed leaves nothing running.
             container = self._client.containers.create(
@@ -148,9 +152,9 @@ class DockerBackend:
                 stdin_open=True,
                 auto_remove=True,
                 labels=[LABEL],
-                **isolation(),
-                **caps(limits),
-                **contents(environment),
+                **isolation_options(),
+                **limit_options(limits),
+                **environment_options(environment),
             )
 
         def remove() -> None:
@@ -161,7 +165,7 @@ class DockerBackend:
                 container.wait(condition="removed", timeout=30)
 
         try:
-            with _engine_trouble():
+            with _engine_errors_as_obstacles():
                 streams = dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)
                 stream: Any = container.attach_socket(params=streams)
                 container.start()
@@ -176,7 +180,7 @@ class DockerBackend:
 
 
 @contextmanager
-def _engine_trouble() -> Iterator[None]:
+def _engine_errors_as_obstacles() -> Iterator[None]:
     try:
         yield
     except (*ENGINE_ERRORS, UnavailableError) as error:

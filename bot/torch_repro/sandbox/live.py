@@ -6,6 +6,7 @@ import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from pydantic import ValidationError
@@ -66,18 +67,13 @@ class Shell:
                 yield base64.b64decode(message["output"])
 
 
+@dataclass(frozen=True)
 class LiveSandbox:
-    def __init__(
-        self,
-        channel: Channel,
-        limits: Limits,
-        cancellation: Cancellation,
-        turn: Turn = nullcontext,
-        environment: Environment | None = None,
-    ) -> None:
-        self._channel, self._limits, self._cancellation = channel, limits, cancellation
-        self._turn = turn
-        self.environment = environment or Environment({}, {})
+    _channel: Channel
+    _limits: Limits
+    _cancellation: Cancellation
+    _turn: Turn
+    environment: Environment
 
     def run(self, spec: Spec) -> Observation:
         with self._turn():
@@ -96,7 +92,7 @@ class LiveSandbox:
         watchdog.start()
         try:
             with self._cancellation.stopping(self._channel.kill):
-                # If it has died, its last words say more than a broken pipe.
+                # If it has died, its last output says more than a broken pipe.
                 with suppress(OSError):
                     self._channel.send(request)
                 return self._reply()
@@ -117,8 +113,8 @@ class LiveSandbox:
                         return Observation.model_validate_json(reply)
                     except ValidationError as error:
                         raise ObstacleError("sandbox", "the script garbled its result") from error
-        last_words = received.decode(errors="replace").strip().rpartition("\n")[2][:300]
-        raise ObstacleError("sandbox", f"the sandbox ended early: {last_words or 'no message'}")
+        last_line = received.decode(errors="replace").strip().rpartition("\n")[2][:300]
+        raise ObstacleError("sandbox", f"the sandbox ended early: {last_line or 'no message'}")
 
 
 def _allowed(spec: Spec) -> Spec:

@@ -16,7 +16,7 @@ from torch_repro.model.case import Probe
 from torch_repro.model.privacy import changed_texts, hide_values, restore_values
 from torch_repro.sweep.items import Shard
 from torch_repro.sweep.stored import Record, attempt_in, attempt_text, probe_in, probe_text
-from torch_repro.util.errors import BadInputError, ReproError, cause_of
+from torch_repro.util.errors import BadInputError, ReproError, as_bad_input
 
 FILE = "sweep.sqlite"
 # Raise it only together with a migration from each earlier version.
@@ -33,7 +33,7 @@ PRAGMA user_version = {VERSION};
 COMMIT;
 """
 # The fields of an attempt that hold one of a few fixed words, and nothing that a script wrote.
-UNWRITTEN = ("kind", "fault", "limit", "commit")
+FIXED_WORD_FIELDS = ("kind", "fault", "limit", "commit")
 # SQLite keeps a value of any type in any column, so a damaged row may hold one.
 POSTS = "SELECT CAST(key AS TEXT), CAST(digest AS TEXT), CAST(time AS REAL) FROM posts"
 UPDATED = "SELECT key, CAST(updated AS REAL) FROM reports"
@@ -47,10 +47,8 @@ def open_database(folder: Path, *, create: bool = False) -> Iterator["Database"]
     path = folder / FILE
     if not (create or path.is_file()):
         raise BadInputError(f"{folder} holds no sweep: there is no {FILE} in it")
-    try:
+    with as_bad_input(f"cannot use {folder} as a folder"):
         folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise BadInputError(f"cannot use {folder} as a folder: {cause_of(error)}") from error
     try:
         with closing(sqlite3.connect(path, timeout=0)) as connection:
             connection.text_factory = lambda text: text.decode(errors="replace")
@@ -94,16 +92,16 @@ class Database:
     def record(self, key: str) -> Record:
         """A damaged one reads as an error, which the next sweep runs again."""
         damaged = "its entry in the database is damaged; the next sweep runs it again"
-        return self._whole_record(key) or Record(key=key, error=damaged)
+        return self._intact_record(key) or Record(key=key, error=damaged)
 
-    def _whole_record(self, key: str) -> Record | None:
+    def _intact_record(self, key: str) -> Record | None:
         query = "SELECT CAST(record AS TEXT) FROM reports WHERE key = ?"
         if (row := self._connection.execute(query, [key]).fetchone()) is None:
             return Record(key=key)
         with suppress(ValidationError):
             if (record := Record.model_validate_json(row[0])).key == key:
                 return record
-        self._name_damage(key, "the entry")
+        self._warn_of_damage(key, "the entry")
         return None
 
     def records(self) -> Iterator[Record]:
@@ -152,7 +150,7 @@ class Database:
                 stored = attempt_in(attempt)
                 history[probe_in(probe)] = self._changed(stored, restore_values)
             except ValidationError:
-                self._name_damage(key, "an attempt")
+                self._warn_of_damage(key, "an attempt")
                 with self._connection:
                     self._connection.execute("DELETE FROM attempts WHERE rowid = ?", [row])
         return history
@@ -190,8 +188,8 @@ class Database:
                     for one in names
                     if one not in ours or self.record(one).is_same_report(record)
                 )
-                offered, taken[key] = (other._whole_record(key) is not None, theirs[key]), new
-                if new not in ours or offered > (self._whole_record(new) is not None, ours[new]):
+                offered, taken[key] = (other._intact_record(key) is not None, theirs[key]), new
+                if new not in ours or offered > (self._intact_record(new) is not None, ours[new]):
                     stored = record.but(key=new).model_dump_json()
                     query = "SELECT ?, probe, attempt FROM attempts WHERE key = ?"
                     row = (new, theirs[key], stored if offered[0] else "")
@@ -212,11 +210,11 @@ class Database:
         self, attempt: Attempt, change: Callable[[str, Mapping[str, str]], str]
     ) -> Attempt:
         def changed(key: str, text: str) -> str:
-            return change(text, self.private) if key not in UNWRITTEN else text
+            return change(text, self.private) if key not in FIXED_WORD_FIELDS else text
 
         return changed_texts(attempt, changed) if self.private else attempt
 
-    def _name_damage(self, key: str, what: str) -> None:
+    def _warn_of_damage(self, key: str, what: str) -> None:
         if key not in self._damaged:
             self._damaged.add(key)
             log.warning("warning: %s: %s of %r is damaged", self._path, what, key)

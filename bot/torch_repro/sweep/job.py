@@ -87,7 +87,7 @@ def _open(report: Report, record: Record, settings: object, sweep: Sweep) -> lis
     prepared, history = sweep.context.open(report), sweep.database.history(record.key)
     case = prepared.inquiry.case
     inputs = digest([what_decides_runs(case.reading), case.device, settings])
-    forget = [*recheck.to_retry(history), *recheck.withdrawn(case, history)]
+    forget = [*recheck.to_retry(history), *recheck.on_changed_trees(case, history)]
     if sweep.again or inputs != record.inputs:
         about = record.model_dump(
             include={"key", "title", "url", "state", "created", "labels", "given", "origin"}
@@ -128,7 +128,7 @@ class Job:
         self._report, self._prepared, self._sweep, self._key = report, prepared, sweep, record.key
         self._inquiry, self._database = prepared.inquiry, sweep.database
         self._context = sweep.context
-        self._rechecking = recheck.unseen(record, sweep.context.newest)
+        self._rechecking = recheck.unchecked_builds(record, sweep.context.newest)
         self._cut_short = False
         executor = sweep.context.executor(prepared, sweep.scheduler.crowded, sweep.compiled_on)
         self._loop = executor and InquiryLoop(

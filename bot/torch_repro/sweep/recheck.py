@@ -11,7 +11,7 @@ from torch_repro.search.inquiry import Inquiry
 from torch_repro.sweep.stored import Record
 
 # Obstacles of the moment: a full disk, an index that is down, an engine that restarts.
-PASSING_OBSTACLES = ("install", "sandbox")
+TRANSIENT_OBSTACLES = ("install", "sandbox")
 
 
 def is_due(record: Record, newest: Collection[str]) -> bool:
@@ -19,10 +19,12 @@ def is_due(record: Record, newest: Collection[str]) -> bool:
     if not (record.finished and record.finding):
         return True
     obstacles = (run.obstacle.kind for run in record.finding.runs if run.obstacle)
-    return any(kind in PASSING_OBSTACLES for kind in obstacles) or bool(unseen(record, newest))
+    return any(kind in TRANSIENT_OBSTACLES for kind in obstacles) or bool(
+        unchecked_builds(record, newest)
+    )
 
 
-def unseen(record: Record, newest: Collection[str]) -> list[str]:
+def unchecked_builds(record: Record, newest: Collection[str]) -> list[str]:
     """The builds to recheck it on."""
     watched = record.watched and record.state == "open"
     return [version for version in newest if watched and version not in record.checked]
@@ -31,7 +33,7 @@ def unseen(record: Record, newest: Collection[str]) -> list[str]:
 def to_retry(history: History) -> list[Probe]:
     """The attempts to make again."""
     obstacles = {probe: attempt.obstacle for probe, attempt in history.items()}
-    return [probe for probe, one in obstacles.items() if one and one.kind in PASSING_OBSTACLES]
+    return [probe for probe, one in obstacles.items() if one and one.kind in TRANSIENT_OBSTACLES]
 
 
 def has_local_changes(record: Record, newest: Collection[str]) -> bool:
@@ -41,7 +43,7 @@ def has_local_changes(record: Record, newest: Collection[str]) -> bool:
     return any(map(is_working_tree, (*newest, *versions)))
 
 
-def withdrawn(case: Case, history: History) -> list[Probe]:
+def on_changed_trees(case: Case, history: History) -> list[Probe]:
     """The attempts on working trees that have changed since."""
     builds = {build for probe in history for _, build in probe.others}
     gone = set(filter(is_working_tree, builds)) - case.libraries.sources.keys()

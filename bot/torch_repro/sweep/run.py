@@ -61,7 +61,7 @@ def sweep(
         if deadline < math.inf:
             clock.enter_context(time_budget(deadline - time.monotonic(), cancellation))
         sweep_items(items, database, context, shard, again=again, deadline=deadline)
-        context.say_what_was_remembered()
+        context.report_remembered_attempts()
         return write_outputs(database, out)
 
 

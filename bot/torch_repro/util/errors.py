@@ -43,7 +43,16 @@ def cause_of(error: OSError) -> str:
 
 
 @contextmanager
-def naming_a_full_disk() -> Iterator[None]:
+def as_bad_input(problem: str) -> Iterator[None]:
+    """Turns an `OSError` into a `BadInputError` that gives the problem and its cause."""
+    try:
+        yield
+    except OSError as error:
+        raise BadInputError(f"{problem}: {cause_of(error)}") from error
+
+
+@contextmanager
+def explaining_full_disk() -> Iterator[None]:
     """Any write can meet it, so it is named once, around the whole command."""
     try:
         yield

@@ -9,7 +9,7 @@ from uuid import uuid4
 
 import yaml
 
-from torch_repro.util.errors import BadInputError, cause_of
+from torch_repro.util.errors import BadInputError, as_bad_input, cause_of
 
 # Far above any issue with all its comments. It stops a wrong file before it is read whole.
 LARGEST_FILE = 16 * 2**20
@@ -20,11 +20,11 @@ DATA = Path(__file__).parents[1] / "data"
 
 def read_text(source: str | Path, most_bytes: int | None = LARGEST_FILE) -> str:
     """`-` is standard input."""
-    try:
-        with sys.stdin.buffer if source == "-" else Path(source).open("rb") as file:
-            content = file.read(most_bytes + 1 if most_bytes else -1)
-    except OSError as error:
-        raise BadInputError(f"cannot read {source}: {cause_of(error)}") from error
+    with (
+        as_bad_input(f"cannot read {source}"),
+        sys.stdin.buffer if source == "-" else Path(source).open("rb") as file,
+    ):
+        content = file.read(most_bytes + 1 if most_bytes else -1)
     if most_bytes and len(content) > most_bytes:
         raise BadInputError(f"{source} is larger than the limit of {most_bytes // 2**20} MB")
     # Late, so that `--help` stays quick.
@@ -37,7 +37,7 @@ def has_content(path: Path) -> bool:
     return path.is_file() and path.stat().st_size > 0
 
 
-def as_spelled(path: Path) -> Path:
+def yml_or_yaml(path: Path) -> Path:
     """For a `.yml` file: itself, or the one beside it that ends in `.yaml`."""
     other = path.with_suffix(".yaml")
     if path.exists() and other.exists():

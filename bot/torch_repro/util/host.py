@@ -5,13 +5,13 @@ import sys
 
 from torch_repro.util.errors import ReproError
 
-ELSEWHERE = {"darwin": ("macOS", "a Linux virtual machine"), "win32": ("Windows", "WSL 2")}
+OTHER_SYSTEMS = {"darwin": ("macOS", "a Linux virtual machine"), "win32": ("Windows", "WSL 2")}
 
 
 def require_linux() -> None:
     """The store's programs run on the host, so an engine in a virtual machine is not enough."""
     if sys.platform != "linux":
-        system, remedy = ELSEWHERE.get(sys.platform, (sys.platform, "a Linux virtual machine"))
+        system, remedy = OTHER_SYSTEMS.get(sys.platform, (sys.platform, "a Linux virtual machine"))
         raise ReproError(
             f"torch-repro runs reports only on Linux, so on {system} install it inside {remedy}"
         )

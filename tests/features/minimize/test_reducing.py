@@ -7,8 +7,15 @@ from hypothesis import strategies as st
 
 from torch_repro.features.minimize import passes as expressions
 from torch_repro.features.minimize import passes as statements
-from torch_repro.features.minimize.passes import count_lines, rewritten, size, statement_at
-from torch_repro.features.minimize.reducing import COARSE, FINE, reductions
+from torch_repro.features.minimize.passes import (
+    COARSE,
+    FINE,
+    count_lines,
+    rewritten,
+    size,
+    statement_at,
+)
+from torch_repro.features.minimize.reducing import reductions
 from torch_repro.source.names import is_excerpt, undefined_names
 
 

@@ -142,13 +142,10 @@ class Guesser:
         """Starts to guess when the failure is first seen."""
         case = self._case
         failing = [run.torch for run in finding.runs if run.outcome == "same_failure"]
+        if self._reader or not (failing and case.options.bisect) or searched_library(finding):
+            return
         # The guesses of one bug would only mislead the search for another.
-        if (
-            self._reader
-            or not (failing and case.options.bisect)
-            or searched_library(finding)
-            or finding.bugs
-        ):
+        if finding.bugs:
             return
         for is_affected in filter(None, (stage.known_range(finding) for stage in self._stages)):
             self._from_catalogue = from_range(in_range(case), is_affected)

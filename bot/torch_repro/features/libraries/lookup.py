@@ -60,16 +60,15 @@ class LibraryLookup:
 
     def with_obstacles(self, reading: Reading) -> Reading:
         """Marks the scripts whose library or models cannot be had."""
-        repros = (
-            repro.but(obstacle=repro.obstacle or self._obstacle(repro))
-            for repro in reading.candidates
-        )
         if reading.candidates and (name := self._subject) and not self.newest:
-            cause = f"the index lists no release of {name}" + " with a wheel" * bool(
-                self._releases(name)
+            cause = f"the index lists no release of {name}"
+            cause += " with a wheel" if self._releases(name) else ""
+            unknown = Obstacle(kind="library", subject=cause)
+            repros = (one.but(obstacle=unknown) for one in reading.candidates)
+        else:
+            repros = (
+                one.but(obstacle=one.obstacle or self._obstacle(one)) for one in reading.candidates
             )
-            unknown = {"obstacle": Obstacle(kind="library", subject=cause)}
-            repros = (repro.model_copy(update=unknown) for repro in reading.candidates)
         return reading.but(candidates=tuple(repros))
 
     def inquiry(self, case: Case) -> Inquiry:
@@ -84,21 +83,16 @@ class LibraryLookup:
             sources=self._checkouts if is_searched else {},
             models={at: self._models(repro) for at, repro in repros.items()},
         )
-        subject = (
-            Subject()
-            if options.package in (None, TORCH.subject)
-            else UnusedLibrary(str(options.package))
-        )
+        subject = Subject()
         if name and is_searched:
-            self._check_names(filter(None, (options.good, options.bad)))
-            subject, options = (
-                LibrarySubject(name, options.good, options.bad),
-                options.but(good=None, bad=None),
-            )
+            self._check_names(name, filter(None, (options.good, options.bad)))
+            subject = LibrarySubject(name, options.good, options.bad)
+            options = options.but(good=None, bad=None)
+        elif options.package not in (None, TORCH.subject):
+            subject = UnusedLibrary(str(options.package))
         case = replace(case, options=options, libraries=libraries)
-        return Inquiry(
-            replace(case, libraries=replace(libraries, preferred=preferred_versions(case))), subject
-        )
+        libraries = replace(libraries, preferred=preferred_versions(case))
+        return Inquiry(replace(case, libraries=libraries), subject)
 
     def untested(self, inquiry: Inquiry, of_torch: tuple[str, ...]) -> tuple[str, ...]:
         if not isinstance(inquiry.subject, LibrarySubject):
@@ -107,17 +101,14 @@ class LibraryLookup:
         why = self._history[1] if head is None else "it is not checked out" * (OFF_MAIN in head)
         return (f"the main branch of {self._subject}: {why}",) if why else ()
 
-    def _check_names(self, names: Iterable[str]) -> None:
-        assert self._subject
-        axis, listed = (
-            VersionAxis(self._subject),
-            [*self._releases(self._subject), *filterfalse(is_outside_search, self._checkouts)],
-        )
+    def _check_names(self, library: str, names: Iterable[str]) -> None:
+        axis = VersionAxis(library)
+        listed = [*self._releases(library), *filterfalse(is_outside_search, self._checkouts)]
         for name in names:
             if listed and not axis.resolve(name, listed):
                 heads = ", ".join(axis.line_heads(listed)[-8:])
                 raise BadInputError(
-                    f"the index lists no {self._subject} {name}. Its last lines end in: {heads}"
+                    f"the index lists no {library} {name}. Its last lines end in: {heads}"
                 )
 
     @cached_property
@@ -183,13 +174,17 @@ def checkouts_of(
 ) -> dict[str, LibrarySource]:
     """By version: the commit at HEAD, and the working tree if the library differs there."""
     commit = git("rev-parse", "--verify", "HEAD^{commit}").strip()
-    branch, main, time = _ask(git, "branch", "--show-current"), _main(git), _time(git, commit)
-    listed = [version for version, release in releases.items() if release.is_searched]
+    branch, main, time = (
+        _try_git(git, "branch", "--show-current"),
+        _default_branch(git),
+        _time(git, commit),
+    )
+    listed = searched_releases(releases)
     earlier = [one for one in listed if (releases[one].date or time.date()) <= time.date()]
     latest = next(reversed(listed), None)
     is_on_main = bool(main) and main.rpartition("/")[2] == branch
     is_on_main |= not branch and bool(main) and _contains(git, main, commit)
-    follows = latest is None or _follows(
+    follows = latest is None or _is_after_release(
         git, commit, main, tags_of(name, latest), latest in earlier
     )
     marks = OFF_MAIN * (not is_on_main) + BEHIND * (not follows)
@@ -203,7 +198,7 @@ def checkouts_of(
     return found
 
 
-def _follows(git: Git, commit: str, main: str, tags: list[str], is_later: bool) -> bool:
+def _is_after_release(git: Git, commit: str, main: str, tags: list[str], is_later: bool) -> bool:
     """Whether the commit has all that the main branch had when the release was made."""
     tag = next(filter(None, (_commit(git, one) for one in tags)), None)
     if tag is None:
@@ -214,14 +209,16 @@ def _follows(git: Git, commit: str, main: str, tags: list[str], is_later: bool) 
     if not main or _contains(git, main, tag):
         return False
     # The release was made on a branch of its own, which no commit of main descends from.
-    cut, fork = (_ask(git, "merge-base", main, one) for one in (tag, commit))
+    cut, fork = (_try_git(git, "merge-base", main, one) for one in (tag, commit))
     return bool(cut and fork) and _contains(git, fork, cut) and _time(git, fork) >= _time(git, tag)
 
 
-def _main(git: Git) -> str:
+def _default_branch(git: Git) -> str:
     """The ref of the default branch; empty if nothing tells which that is."""
     remotes = (f"refs/remotes/{remote}" for remote in ("upstream", "origin"))
-    stated = [_ask(git, "symbolic-ref", f"{remote}/HEAD").split("/", 3)[-1] for remote in remotes]
+    stated = [
+        _try_git(git, "symbolic-ref", f"{remote}/HEAD").split("/", 3)[-1] for remote in remotes
+    ]
     branches = git("for-each-ref", "--count=2", "--format=%(refname:strip=2)", "refs/heads").split()
     # A bundle, as the Action hands over, holds the default branch and no other.
     is_bare = git("rev-parse", "--is-bare-repository").strip() == "true"
@@ -235,7 +232,7 @@ def _main(git: Git) -> str:
 
 
 def _commit(git: Git, ref: str) -> str:
-    return _ask(git, "rev-parse", "--verify", "--quiet", f"{ref}^{{commit}}")
+    return _try_git(git, "rev-parse", "--verify", "--quiet", f"{ref}^{{commit}}")
 
 
 def _contains(git: Git, later: str, earlier: str) -> bool:
@@ -246,7 +243,7 @@ def _time(git: Git, commit: str) -> datetime:
     return datetime.fromtimestamp(int(git("log", "-1", "--format=%ct", commit, "--")), UTC)
 
 
-def _ask(git: Git, *arguments: str) -> str:
+def _try_git(git: Git, *arguments: str) -> str:
     with suppress(ToolError):
         return git(*arguments).strip()
     return ""

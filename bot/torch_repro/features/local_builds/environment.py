@@ -68,23 +68,21 @@ def find_local_build(path: Path) -> LocalBuild:
     root = executable.parent.parent.resolve()
     try:
         executable.lstat()
-        return _read(path, executable, root)
+        build = _read(path, executable, root)
     except FileNotFoundError as error:
         cause = f"{executable} is no working Python: {cause_of(error)}"
         raise BadInputError(f"--with-python: {cause}") from error
-    except _NoTorchError as error:
-        raise BadInputError(f"--with-python: {executable} has no torch installed") from error
     except OSError as error:
         return LocalBuild(path, (root,), f"it cannot be read: {cause_of(error)}")
     except (ObstacleError, BadInputError) as error:
         return LocalBuild(path, (root,), str(error))
+    if build is None:
+        raise BadInputError(f"--with-python: {executable} has no torch installed")
+    return build
 
 
-class _NoTorchError(Exception):
-    pass
-
-
-def _read(path: Path, executable: Path, root: Path) -> LocalBuild:
+def _read(path: Path, executable: Path, root: Path) -> LocalBuild | None:
+    """Returns None if the environment has no torch."""
     file = root / "pyvenv.cfg"
     lines = read_text(file) if file.is_file() else ""
     settings = dict(re.findall(r"^([\w-]+) *= *(.*?)\s*$", lines, re.MULTILINE))
@@ -104,7 +102,7 @@ def _read(path: Path, executable: Path, root: Path) -> LocalBuild:
             "environment", "only an import hook knows where its torch is, and none is run"
         )
     if torch is None:
-        raise _NoTorchError
+        return None
     if torch not in installed and any(any(one.glob("**/*.so")) for one in installed):
         raise ObstacleError(
             "environment", "its torch lies in several folders; install it without --editable"

@@ -3,7 +3,7 @@
 import ast
 import copy
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from torch_repro.source.syntax import (
     Definition,
@@ -19,6 +19,7 @@ from torch_repro.source.syntax import (
 
 # Each node with what takes its place: none, one or, in a list, several.
 Change = Mapping[ast.AST, Sequence[ast.AST]]
+Pass = Callable[[ast.Module], Iterator[Change]]
 
 # Shorter stretches are left to `single`.
 SHORTEST_STRETCH = 3
@@ -98,14 +99,14 @@ def unused(tree: ast.Module) -> Iterator[Change]:
         kept = list(tree.body)
         while True:
             mentioned = set().union(*map(loaded_names, kept))
-            idle = [one for one in kept if isinstance(one, kinds) and _is_idle(one, mentioned)]
+            idle = [one for one in kept if isinstance(one, kinds) and _is_unused(one, mentioned)]
             if not idle:
                 break
             kept = [one for one in kept if one not in idle]
         yield {one: [] for one in tree.body if one not in kept}
 
 
-def _is_idle(statement: ast.stmt, mentioned: set[str]) -> bool:
+def _is_unused(statement: ast.stmt, mentioned: set[str]) -> bool:
     names = global_names(statement)
     return bool(names) and not names & mentioned
 
@@ -242,7 +243,11 @@ def _halves_then_each(groups: list[list[ast.AST]]) -> Iterator[Change]:
 
 def lighter(tree: ast.Module) -> Iterator[Change]:
     for weight, backend in enumerate(LIGHTEST_FIRST):
-        yield {use: [_with(backend, use)] for use in _compile_calls(tree) if _weight(use) > weight}
+        yield {
+            use: [_with_backend(backend, use)]
+            for use in _compile_calls(tree)
+            if _weight(use) > weight
+        }
 
 
 def weight(tree: ast.Module) -> int:
@@ -266,8 +271,12 @@ def _weight(use: ast.expr) -> int:
     return len(LIGHTEST_FIRST) + 1
 
 
-def _with(backend: str, use: ast.expr) -> ast.Call:
+def _with_backend(backend: str, use: ast.expr) -> ast.Call:
     arguments, keywords = (use.args, use.keywords) if isinstance(use, ast.Call) else ([], [])
     kept = [keyword for keyword in keywords if keyword.arg not in BACKEND_KEYWORDS]
     function = ast.Attribute(ast.Name("torch"), "compile")
     return ast.Call(function, arguments, [*kept, ast.keyword("backend", ast.Constant(backend))])
+
+
+COARSE: tuple[Pass, ...] = (unused, stretches, single)
+FINE: tuple[Pass, ...] = (unwrapped, operands, parameters, annotations, inlined, items)

@@ -6,58 +6,33 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import islice
 
-from torch_repro.features.minimize.passes import (
-    Change,
-    annotations,
-    inlined,
-    items,
-    lighter,
-    operands,
-    parameters,
-    rewritten,
-    single,
-    size,
-    stretches,
-    unused,
-    unwrapped,
-    weight,
-)
+from torch_repro.features.minimize import passes
+from torch_repro.features.minimize.passes import COARSE, FINE, Change, Pass, rewritten
 from torch_repro.source.names import is_excerpt, undefined_names
 from torch_repro.source.syntax import parse
 
-Pass = Callable[[ast.Module], Iterator[Change]]
 Predicate = Callable[[str], bool]
-
-COARSE: tuple[Pass, ...] = (unused, stretches, single)
-FINE: tuple[Pass, ...] = (
-    unwrapped,
-    operands,
-    parameters,
-    annotations,
-    inlined,
-    items,
-)
 
 
 def reductions(script: str, holds: Predicate, check_time: Callable[[], None]) -> Iterator[str]:
     """Ever smaller scripts that hold. From the last, no one statement can be taken out."""
     reducer = _Reducer(script, holds, check_time)
-    yield from reducer.sweep(lighter)
+    yield from reducer.apply(passes.lighter)
     before = None
     while before is not reducer.tree:
         before = reducer.tree
         for coarse in COARSE:
-            yield from reducer.sweep(coarse)
+            yield from reducer.apply(coarse)
         for fine in FINE:
             start = reducer.tree
-            yield from reducer.sweep(fine)
+            yield from reducer.apply(fine)
             if reducer.tree is not start:
-                yield from reducer.sweep(unused)
+                yield from reducer.apply(passes.unused)
 
 
 def _cost(tree: ast.Module) -> tuple[int, ...]:
     """Each step must lower it, which is why the search ends."""
-    return weight(tree), *size(tree)
+    return passes.weight(tree), *passes.size(tree)
 
 
 class _Reducer:
@@ -68,7 +43,7 @@ class _Reducer:
         assert tree
         self._adopt(rewritten(tree, {}), tree)
 
-    def sweep(self, reduction: Pass) -> Iterator[str]:
+    def apply(self, reduction: Pass) -> Iterator[str]:
         """After a success it goes on from the same place, since what came before has failed."""
         failed = 0
         while True:

@@ -19,7 +19,7 @@ DIFFERS = "the output differs from eager mode"
 NO_OUTPUT = f"assert not output, {SHOWS!r}"
 DRAWS_NUMBERS = re.compile(r"rand|normal|uniform|[dD]ropout|multinomial|bernoulli|\bnn\.[A-Z]")
 
-APART = '''\
+SUBPROCESS_RUNNER = '''\
 import os
 import pathlib
 import signal
@@ -72,12 +72,12 @@ CALLER = f"import test_regression\ntest_regression.test_regression()\nprint({PAS
 # Not the seed of the search, since pytest sets none.
 SEED = 1
 # What differs from run to run, or is quoted differently in a log.
-UNSTEADY = re.compile(r"\S*[\d/\\]\S*|: |\.\.\.|…")
+VARYING = re.compile(r"\S*[\d/\\]\S*|: |\.\.\.|…")
 SHORTEST_PHRASE, MOST_EXPECTED_LINES = 8, 10
 
 
 @dataclass(frozen=True)
-class Keeper:
+class Capture:
     """Code around the script's statements, which leaves the text to check in `output`."""
 
     imports: str = ""
@@ -86,34 +86,34 @@ class Keeper:
     after: str = ""
 
 
-KEEP_NOTHING = Keeper()
-KEEP_OUTPUT = Keeper(
+CAPTURE_NOTHING = Capture()
+CAPTURE_OUTPUT = Capture(
     "import contextlib\nimport io",
     "with contextlib.redirect_stdout(io.StringIO()) as printed:\n    pass",
     "output = printed.getvalue()",
 )
-KEEP_WARNINGS = Keeper(
+CAPTURE_WARNINGS = Capture(
     "import warnings",
     "with warnings.catch_warnings(record=True) as warned:\n"
     "    warnings.simplefilter('always')\n    pass",
     "output = ' '.join(str(one.message) for one in warned)",
 )
-KEEP_BREAKS = Keeper(
+CAPTURE_BREAKS = Capture(
     "from torch._dynamo.utils import counters",
     "counters.clear()\npass",
     "output = ' '.join(counters['graph_break'])",
 )
 
 
-def forbidding(phrase: str) -> str:
+def assert_absent(phrase: str) -> str:
     return f"assert {phrase!r} not in output, {SHOWS!r}"
 
 
-def expecting(lines: Sequence[str]) -> str:
+def assert_lines(lines: Sequence[str]) -> str:
     return "\n".join(f"assert {line!r} in output.splitlines(), {MISSING!r}" for line in lines)
 
 
-def in_place(repro: Repro, keeper: Keeper = KEEP_NOTHING, check: str = "") -> str | None:
+def in_function(repro: Repro, capture: Capture = CAPTURE_NOTHING, check: str = "") -> str | None:
     """The script as the body of the test. None if it needs a module or a process of its own."""
     tree = parse(_seeded(repro.script))
     if tree is None or repro.files or repro.env or repro.processes:
@@ -121,17 +121,17 @@ def in_place(repro: Repro, keeper: Keeper = KEEP_NOTHING, check: str = "") -> st
     imports, statements = _split(tree)
     if not statements or any(map(_needs_a_module, statements)):
         return None
-    around = ast.parse(keeper.before).body
+    around = ast.parse(capture.before).body
     innermost = around[-1].body if isinstance(around[-1], ast.With) else around
     innermost[-1:] = statements
     (function,) = ast.parse("def test_regression(): pass").body
     assert isinstance(function, ast.FunctionDef)
-    function.body = [*around, *ast.parse(f"{keeper.after}\n{check}").body]
-    heading = dict.fromkeys([*keeper.imports.splitlines(), *map(ast.unparse, imports)])
+    function.body = [*around, *ast.parse(f"{capture.after}\n{check}").body]
+    heading = dict.fromkeys([*capture.imports.splitlines(), *map(ast.unparse, imports)])
     return "\n\n\n".join(filter(None, ("\n".join(heading), ast.unparse(function)))) + "\n"
 
 
-def apart(repro: Repro, check: str = "") -> str:
+def in_subprocess(repro: Repro, check: str = "") -> str:
     """The script in a process of its own, so that a crash does not end pytest."""
     body = f"done = run()\noutput = done.stdout + done.stderr\n{check}" if check else "run()"
     return f"{_runner(repro)}\n\ndef test_regression():\n{textwrap.indent(body, '    ')}\n"
@@ -151,7 +151,7 @@ def _runner(repro: Repro) -> str:
     files = {SCRIPT_NAME: _seeded(repro.script), **repro.files}
     torchrun = ["-m", "torch.distributed.run", f"--nproc_per_node={repro.processes}"]
     arguments = [*(torchrun if repro.processes else ()), SCRIPT_NAME]
-    return APART.format(
+    return SUBPROCESS_RUNNER.format(
         files="\n".join(f"    {name!r}: {_literal(text)}," for name, text in files.items()),
         arguments=", ".join(map(repr, arguments)),
         env="".join(f"{name!r}: {value!r}, " for name, value in repro.env.items()),
@@ -212,11 +212,11 @@ def drafts(
     """The plainest first. `bad` and `good` are runs of the repro's script."""
     if bad.uncaught:
         words = failures.from_thrown(bad.uncaught, repro.script).words_signature
-        yield from _drafts(in_place(repro), shows=lambda seen: _raised(seen) == words)
+        yield from _drafts(in_function(repro), shows=lambda seen: _raised(seen) == words)
     if bad.signal or bad.exit_code:
         sign = bad.signal or _phrase(summary, bad.stdout + bad.stderr)
         if sign:
-            yield from _drafts(apart(repro), shows=_asserting(sign))
+            yield from _drafts(in_subprocess(repro), shows=_asserting(sign))
     elif symptom == "wrong_output":
         yield from _of_wrong_output(repro, bad, good)
     else:
@@ -230,8 +230,8 @@ def _of_wrong_output(repro: Repro, bad: Observation, good: Observation | None) -
     wrong = bad.stdout.splitlines()
     right = [line for line in (good.stdout.splitlines() if good else ()) if line not in wrong]
     if right:
-        check = expecting(right[:MOST_EXPECTED_LINES])
-        texts = in_place(repro, KEEP_OUTPUT, check), apart(repro, check)
+        check = assert_lines(right[:MOST_EXPECTED_LINES])
+        texts = in_function(repro, CAPTURE_OUTPUT, check), in_subprocess(repro, check)
         yield from _drafts(*texts, shows=_asserting(MISSING))
 
 
@@ -241,16 +241,16 @@ def _of_logged(
     """A graph break, a warning, or an exception that the script catches and prints."""
     if symptom == "graph_break":
         # Stronger than looking for its words, which change from release to release.
-        none_at_all = in_place(repro, KEEP_BREAKS, NO_OUTPUT)
+        none_at_all = in_function(repro, CAPTURE_BREAKS, NO_OUTPUT)
         yield from _drafts(none_at_all, shows=_asserting(SHOWS))
     text = summary.removeprefix(LOG_LABELS.get(symptom or "exception", ""))
     if phrase := _phrase(text, "\n".join((bad.stdout, bad.stderr, *bad.graph_breaks))):
-        keeper = {"graph_break": KEEP_BREAKS, "warning": KEEP_WARNINGS}
-        check = forbidding(phrase)
-        kept = in_place(repro, keeper.get(symptom or "", KEEP_OUTPUT), check)
+        capture = {"graph_break": CAPTURE_BREAKS, "warning": CAPTURE_WARNINGS}
+        check = assert_absent(phrase)
+        kept = in_function(repro, capture.get(symptom or "", CAPTURE_OUTPUT), check)
         if symptom == "graph_break":
             repro = repro.but(env={"TORCH_LOGS": "graph_breaks"} | repro.env)
-        yield from _drafts(kept, apart(repro, check), shows=_asserting(SHOWS))
+        yield from _drafts(kept, in_subprocess(repro, check), shows=_asserting(SHOWS))
 
 
 def _drafts(*texts: str | None, shows: Callable[[Observation], bool]) -> Iterator[Draft]:
@@ -259,7 +259,7 @@ def _drafts(*texts: str | None, shows: Callable[[Observation], bool]) -> Iterato
 
 def _phrase(text: str, output: str) -> str | None:
     """The longest steady stretch of the text that the output holds."""
-    pieces = (piece.strip() for piece in UNSTEADY.split(text))
+    pieces = (piece.strip() for piece in VARYING.split(text))
     held = (piece for piece in pieces if len(piece) >= SHORTEST_PHRASE and piece in output)
     return max(held, key=len, default=None)
 

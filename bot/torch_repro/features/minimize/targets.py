@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import groupby
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple
 
 from packaging.version import Version
 
@@ -25,7 +25,7 @@ from torch_repro.source import messages
 from torch_repro.source.syntax import parse
 
 Mode = Literal["as_written", "eager"]
-# Runs the script in question on one build. Runs are dear, so a test asks only for what it needs.
+# Runs the script in question on one build. Runs are slow, so a test asks only for what it needs.
 Runner = Callable[[Mode], Observation]
 Test = Callable[[str, Runner], bool]
 
@@ -47,15 +47,11 @@ Signs = dict[Sign, str]
 def _exceptions(behaviour: Behaviour) -> Signs:
     if behaviour.uncaught:
         return _raised("uncaught", behaviour.uncaught, behaviour.script)
-    found = [
-        *(("caught", one) for one in behaviour.caught),
-        *(("written", one) for one in behaviour.written),
-    ]
-    return {
-        sign: text
-        for how, one in found
-        for sign, text in _raised(how, one, behaviour.script).items()
-    }
+    signs: Signs = {}
+    for how, found in (("caught", behaviour.caught), ("written", behaviour.written)):
+        for one in found:
+            signs |= _raised(how, one, behaviour.script)
+    return signs
 
 
 def _raised(how: str, failure: Failure, script: str) -> Signs:
@@ -86,13 +82,6 @@ SIGNS: dict[Symptom, Callable[[Behaviour], Signs]] = {
     ),
     "warning": lambda seen: _by_words(one.reason.partition("\n")[0] for one in seen.warnings),
 }
-
-
-class FailurePredicate(Protocol):
-    def shows(self, script: str, run: Runner) -> bool: ...
-
-    def passing(self, original: str, good: Observation) -> Test:
-        """The test for a good build, on which the original script gave `good`."""
 
 
 def passes_eagerly(_script: str, run: Runner) -> bool:
@@ -138,12 +127,14 @@ class Mismatch:
         if self.statement not in script:
             return False
         texts = _printed_by(self.statement, script, run("as_written"))
-        texts = {line: text for line, text in texts.items() if outline(text) == self.compiled}
+        texts = {
+            line: text for line, text in texts.items() if without_numbers(text) == self.compiled
+        }
         eager = _printed_by(self.statement, script, run("eager")) if texts else {}
         lines = [
             line
             for line in texts.keys() & eager.keys()
-            if outline(eager[line]) == self.eager
+            if without_numbers(eager[line]) == self.eager
             and _compare(script, texts[line], eager[line]) == "differ"
         ]
         # What differs between two eager runs too is noise.
@@ -183,19 +174,28 @@ class Quoted:
         return Quoted.of(list(self.texts), original, good).shows
 
 
-def outline(text: str) -> tuple[str, ...]:
+# `shows` is the test for the bad build. `passing` makes the test for a good one, from what the
+# original script did there.
+FailurePredicate = SameSignature | Mismatch | Quoted
+
+
+def without_numbers(text: str) -> tuple[str, ...]:
     """Finite numbers are left out: they change whenever a random call goes."""
     tokens = ("0" if token.lstrip("-")[0].isdigit() else token for token in printed.tokens(text))
     return tuple(token for token, _ in groupby(tokens))
 
 
-def sites(seen: Observation) -> dict[int, str]:
+def output_by_line(seen: Observation) -> dict[int, str]:
     """The output of a run that ended well, by the line that printed it."""
     return seen.printed_by_line() if seen.ran_through else {}
 
 
 def _printed_by(statement: str, script: str, seen: Observation) -> dict[int, str]:
-    return {at: text for at, text in sites(seen).items() if statement_at(script, at) == statement}
+    return {
+        at: text
+        for at, text in output_by_line(seen).items()
+        if statement_at(script, at) == statement
+    }
 
 
 def _compare(script: str, text: str, reference: str) -> str:
@@ -228,7 +228,7 @@ def choose_target(known: KnownFailure | None, history: History) -> Target:
     case, evidence = known.case, known.evidence
     if is_flaky(evidence):
         raise StoppedError("the failure is flaky, so a run cannot tell whether a change kept it")
-    repro, runs = case.reading.candidates[evidence.candidate], evidence.runs
+    repro, runs = known.repro, evidence.runs
     # The build that the comment quotes: the newest, preferring the report's own words.
     failing = reversed(evidence.having("same_failure"))
     version = min(failing, key=lambda version: runs[version].judgement.reworded)
@@ -249,17 +249,14 @@ def choose_target(known: KnownFailure | None, history: History) -> Target:
         test = failure.passing(repro.script, passed)
         good.append(Demand(other, test, passed))
     behaviour = observe(seen, repro.script)
-    checks = any(
-        one.is_own_check
-        for one in ([behaviour.uncaught] if behaviour.uncaught else behaviour.caught)
-    )
+    raised = [behaviour.uncaught] if behaviour.uncaught else behaviour.caught
     also_eager = repro.traits.compiles and isinstance(failure, SameSignature)
     return Target(
         repro,
         Demand(version, failure.shows, seen),
         tuple(good),
         Demand(version, passes_eagerly, seen) if also_eager else None,
-        checks or isinstance(failure, Quoted),
+        any(one.is_own_check for one in raised) or isinstance(failure, Quoted),
         is_unseedable(case, evidence.candidate),
     )
 
@@ -289,10 +286,10 @@ def _failure(
         ]
         if exact or alike:
             return SameSignature(symptom, (exact or alike)[0])
-    texts = sites(seen)
+    texts = output_by_line(seen)
     if eager and (lines := [one.line for one in judgement.of_kind(DiffersFromEager)]):
         line = min(lines)
-        outlines = map(outline, (texts[line], sites(eager)[line]))
+        outlines = map(without_numbers, (texts[line], output_by_line(eager)[line]))
         return Mismatch(statement_at(script, line), *outlines)
     quotes = [one.text for one in judgement.of_kind(PrintsQuote)]
     quoted = [

@@ -14,7 +14,7 @@ from torch_repro.util.errors import BadInputError, cause_of
 from torch_repro.util.values import Value, first_problem
 
 # A message this short, such as a bare assertion, is told apart by where it was raised.
-TELLING_WORDS, COMPARED_WORDS = 4, 40
+FEWEST_WORDS, COMPARED_WORDS = 4, 40
 OUTER_CLASS = re.compile(r"(?:\w+\.)*(\w+)(?:: |$)")
 FRAME = re.compile(r'^ *File "([^"\n]+)", line \d+, in (\S+)\n(?:    (.*))?', re.MULTILINE)
 # Any wrong result ends in these, whatever its cause.
@@ -46,7 +46,7 @@ def _signature(run: Run) -> SharedSignature | None:
     file, function, line = frames[-1] if frames else ("", "", "")
     if OWN_CHECK.search(file) and (kind == "AssertionError" or line.startswith("raise")):
         return None
-    if len(said) >= TELLING_WORDS:
+    if len(said) >= FEWEST_WORDS:
         return kind, *said
     return (kind, *said, file, function, line) if file.startswith("torch") else None
 
@@ -93,15 +93,11 @@ def _is_earlier(other: SweptFailure, source: str, created: date | None, body: st
     return other.source != source
 
 
-def failures_file(place: Path) -> Path:
-    """`place` is a sweep's folder, or any file in it."""
-    return (place.parent if place.is_file() else place) / FAILURES
-
-
 def load_failures(place: Path | None) -> tuple[SweptFailure, ...]:
+    """`place` is a sweep's folder, or any file in it."""
     if place is None:
         return ()
-    path = failures_file(place)
+    path = (place.parent if place.is_file() else place) / FAILURES
     advice = f"`torch-repro merge {path.parent} --out {path.parent}` writes it for a sweep there"
     try:
         return SweptFailures.model_validate_json(path.read_bytes()).failures

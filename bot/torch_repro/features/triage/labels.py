@@ -42,11 +42,11 @@ def _from_paths(finding: Finding, by_path: Mapping[str, str]) -> list[str]:
     commits = (finding.commits.introduced, finding.commits.gone)
     paths = (path for one in commits if one and one.proof == "run" for path in one.paths)
     patterns = sorted(by_path, key=len, reverse=True)
-    chosen = (next((one for one in patterns if _holds(one, path)), None) for path in paths)
+    chosen = (next((one for one in patterns if _matches(one, path)), None) for path in paths)
     counts = Counter(by_path[pattern] for pattern in chosen if pattern is not None)
     return [label for label, _ in counts.most_common(MOST_FROM_PATHS)]
 
 
-def _holds(pattern: str, path: str) -> bool:
+def _matches(pattern: str, path: str) -> bool:
     name = pattern.removeprefix("./").strip("/")
     return fnmatchcase(path, name) or fnmatchcase(path, f"{name}/*")

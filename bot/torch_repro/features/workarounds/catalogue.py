@@ -17,9 +17,8 @@ from torch_repro.model.options import Distribution
 from torch_repro.model.reading import Repro, Traits
 from torch_repro.source.syntax import syntax_problem
 from torch_repro.source.traits import compiles, hides_errors
-from torch_repro.util.errors import BadInputError, cause_of
-from torch_repro.util.files import DATA
-from torch_repro.util.files import read_text as read_file
+from torch_repro.util.errors import BadInputError, as_bad_input
+from torch_repro.util.files import DATA, read_text
 from torch_repro.util.values import Value
 from torch_repro.util.yaml_files import parse_yaml
 
@@ -48,7 +47,7 @@ class SignaturePattern(Value):
     uses: tuple[Choice, ...] = ()
 
     @model_validator(mode="after")
-    def _is_telling(self) -> Self:
+    def _is_specific(self) -> Self:
         wordless = set(self.symptoms) <= {"wrong_output", "crash", "hang"}
         if not (self.messages or (wordless and self.uses)):
             raise ValueError(
@@ -104,20 +103,16 @@ class Entry:
 
 def load_folder(folder: Path, url: str | None = None) -> list[Entry]:
     """`url` is the address of the folder itself."""
-    try:
+    with as_bad_input(f"the catalogue {folder}"):
         paths = sorted(path for path in folder.iterdir() if path.is_dir())
-    except OSError as error:
-        raise BadInputError(f"the catalogue {folder}: {cause_of(error)}") from error
     return [_entry(path, url) for path in paths if not path.name.startswith((".", "_"))]
 
 
 def save_entry(folder: Path, files: dict[str, str]) -> None:
-    try:
+    with as_bad_input(f"cannot write {folder}"):
         folder.mkdir(parents=True)
         for name, text in files.items():
             (folder / name).write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise BadInputError(f"cannot write {folder}: {cause_of(error)}") from error
 
 
 def check_name(name: str) -> None:
@@ -129,7 +124,7 @@ def _entry(folder: Path, url: str | None) -> Entry:
     check_name(folder.name)
     entry = Entry(
         folder.name,
-        parse_yaml(Description, read_file(folder / DESCRIPTION), folder / DESCRIPTION),
+        parse_yaml(Description, read_text(folder / DESCRIPTION), folder / DESCRIPTION),
         _script(folder / FAILING),
         _script(folder / WORKAROUND),
         url and f"{url.rstrip('/')}/{folder.name}",
@@ -140,7 +135,7 @@ def _entry(folder: Path, url: str | None) -> Entry:
 
 
 def _script(path: Path) -> str:
-    script = read_file(path)
+    script = read_text(path)
     if problem := syntax_problem(script):
         raise BadInputError(f"{path}: {problem}")
     return script
@@ -148,7 +143,7 @@ def _script(path: Path) -> str:
 
 def bundled_url(settings: WorkaroundSettings, environ: Mapping[str, str]) -> str | None:
     repository, ref = environ.get("GITHUB_ACTION_REPOSITORY"), environ.get("GITHUB_ACTION_REF")
-    return settings.bundled_url or _tree(environ, repository, ref, "repros")
+    return settings.bundled_url or _tree_url(environ, repository, ref, "repros")
 
 
 def own_url(settings: WorkaroundSettings, environ: Mapping[str, str]) -> str | None:
@@ -159,10 +154,10 @@ def own_url(settings: WorkaroundSettings, environ: Mapping[str, str]) -> str | N
     if not folder.is_relative_to(root):
         return None
     repository, commit = environ.get("GITHUB_REPOSITORY"), environ.get("GITHUB_SHA")
-    return _tree(environ, repository, commit, folder.relative_to(root).as_posix())
+    return _tree_url(environ, repository, commit, folder.relative_to(root).as_posix())
 
 
-def _tree(
+def _tree_url(
     environ: Mapping[str, str], repository: str | None, ref: str | None, path: str
 ) -> str | None:
     server = environ.get("GITHUB_SERVER_URL", "https://github.com")

@@ -31,7 +31,7 @@ TITLES: dict[CompileOption, str] = {
     "off": "Turn compilation off with `TORCHDYNAMO_DISABLE=1`",
 }
 
-STACK = {"inductor", "aot_eager", "eager"}
+BACKENDS = {"inductor", "aot_eager", "eager"}
 # Export and direct calls reach the compiler even with `torch.compile` switched off.
 COMPILER_FRAME = re.compile(r"torch/(?:_dynamo|_inductor|_?export|_functorch/_?aot_autograd)")
 
@@ -67,7 +67,7 @@ def next_option(failure: KnownFailure, tried: Tried) -> CompileOption | None:
     return next((option for option in untried if with_option(repro, option) != repro), None)
 
 
-def checks_itself(failure: KnownFailure) -> bool:
+def is_own_assertion(failure: KnownFailure) -> bool:
     """The failure is the script's own assertion, which may compare with eager or count graphs."""
     raised = failure.shown.judgement.of_kind(RaisedAt)
     return any(one.kind == "AssertionError" and "assert" in one.line for one in raised)
@@ -84,7 +84,7 @@ def option_workarounds(failure: KnownFailure, tried: Tried) -> list[Workaround]:
             script=None if option == "off" else with_option(failure.repro, option).script,
         )
         for option in _passed(tried)
-        if not (option == "off" and checks_itself(failure))
+        if not (option == "off" and is_own_assertion(failure))
     ]
 
 
@@ -93,24 +93,26 @@ def _passed(tried: Tried) -> list[CompileOption]:
 
 
 def stage_of(failure: KnownFailure, tried: Tried) -> CompilerStage | None:
-    name = _name(failure, tried) if calls_of(failure.repro) else None
+    name = _stage_name(failure, tried) if calls_of(failure.repro) else None
     return CompilerStage(name=name, torch=failure.probe().version) if name else None
 
 
-def _name(failure: KnownFailure, tried: Tried) -> CompilerStageName | None:
+def _stage_name(failure: KnownFailure, tried: Tried) -> CompilerStageName | None:
     off, calls = tried.get("off"), calls_of(failure.repro)
     if off and off.outcome == "same_failure":
         # A script that counts its graphs fails without compilation for that very reason.
-        unsure = checks_itself(failure) or COMPILER_FRAME.search(off.traceback) or off.reworded
+        unsure = is_own_assertion(failure) or COMPILER_FRAME.search(off.traceback) or off.reworded
         return None if unsure else "outside"
     backends = {call.value("backend") for call in calls}
-    if any(call.opaque for call in calls) or (checks_itself(failure) and not backends <= STACK):
+    if any(call.opaque for call in calls) or (
+        is_own_assertion(failure) and not backends <= BACKENDS
+    ):
         return None
 
     aot_eager, eager = (_with_backend(failure, tried, option) for option in ("aot_eager", "eager"))
     if aot_eager and aot_eager.outcome == "passes":
         # Otherwise the fault may lie in the script's own backend.
-        return "inductor" if backends <= STACK else None
+        return "inductor" if backends <= BACKENDS else None
     if not eager:
         return None
     if eager.outcome == "passes":
@@ -123,8 +125,5 @@ def _name(failure: KnownFailure, tried: Tried) -> CompilerStageName | None:
 
 def _with_backend(failure: KnownFailure, tried: Tried, option: CompileOption) -> Judgement | None:
     """The script as written may have that backend already."""
-    return (
-        failure.shown.judgement
-        if with_option(failure.repro, option) == failure.repro
-        else tried.get(option)
-    )
+    is_unchanged = with_option(failure.repro, option) == failure.repro
+    return failure.shown.judgement if is_unchanged else tried.get(option)

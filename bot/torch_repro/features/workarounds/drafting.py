@@ -74,7 +74,7 @@ def _signature(seen: list[SeenSignature], uses: list[str]) -> dict[str, object]:
     symptoms = ["wrong_output" if one.message.startswith(NOT_CLOSE) else one.symptom
                 for one in seen]  # fmt: skip
     worded = not {"wrong_output", "crash", "hang"} & set(symptoms)
-    phrases = (_steadiest(one.message) for one in seen if worded)
+    phrases = (_longest_constant_part(one.message) for one in seen if worded)
     return {
         "symptoms": list(dict.fromkeys(symptoms)),
         "messages": list(dict.fromkeys(filter(None, phrases))),
@@ -82,7 +82,7 @@ def _signature(seen: list[SeenSignature], uses: list[str]) -> dict[str, object]:
     }
 
 
-def _steadiest(message: str) -> str:
+def _longest_constant_part(message: str) -> str:
     """Its longest stretch without anything that varies."""
     pieces = VARYING.split(unwrapped(message)[0])
     return max((piece.strip(" .,:;") for piece in pieces), key=len)

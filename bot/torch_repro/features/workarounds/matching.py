@@ -73,8 +73,8 @@ def fits(signature: SignaturePattern, seen: SeenSignature, names: set[str]) -> b
         symptoms.add("wrong_output")
     return (
         not symptoms.isdisjoint(signature.symptoms)
-        and (not signature.messages or _holds_any(seen.message, signature.messages))
-        and all(_holds_any(seen.traceback, _options(one)) for one in signature.traceback)
+        and (not signature.messages or _contains_any(seen.message, signature.messages))
+        and all(_contains_any(seen.traceback, _options(one)) for one in signature.traceback)
         and all(
             any(fnmatchcase(name, glob) for glob in _options(one) for name in names)
             for one in signature.uses
@@ -96,7 +96,7 @@ def _options(choice: str) -> list[str]:
     return [option.strip() for option in choice.split(" | ")]
 
 
-def _holds_any(text: str, phrases: Sequence[str]) -> bool:
+def _contains_any(text: str, phrases: Sequence[str]) -> bool:
     line = " ".join(text.split())
     return any(" ".join(phrase.split()) in line for phrase in phrases)
 
@@ -123,9 +123,11 @@ def why_entry_fails(entry: Entry, check: EntryRuns) -> str | None:
     if not _shows(entry, entry.failing, broken):
         if broken.exit_code == 0:
             return "the failing script passes"
-        return f"the failing script does not show the signature: {_ending(broken, entry.failing)}"
+        return (
+            f"the failing script does not show the signature: {_exit_text(broken, entry.failing)}"
+        )
     if mended.exit_code != 0 or mended.limit:
-        return f"the workaround fails: {_ending(mended, entry.workaround)}"
+        return f"the workaround fails: {_exit_text(mended, entry.workaround)}"
     if _shows(entry, entry.failing, mended):
         return "the workaround still shows the signature"
     return None
@@ -156,7 +158,7 @@ def _signatures(seen: Observation, script: str) -> list[SeenSignature]:
     return found
 
 
-def _ending(seen: Observation, script: str) -> str:
+def _exit_text(seen: Observation, script: str) -> str:
     if seen.limit:
         return f"it reached {LIMITS[seen.limit]}"
     if seen.uncaught:

@@ -22,14 +22,14 @@ def _of_torch(finding: Finding) -> list[Workaround]:
 
     def use(advice: str, version: str) -> Workaround:
         name = "the nightly" if is_nightly(version) else "torch"
-        along = _moved_along(finding, failing, passing[version]) if failing else ""
+        along = _changed_libraries(finding, failing, passing[version]) if failing else ""
         title = f"{advice} {name} {version}" + (along and f" with {along}")
         return Workaround(title=title, origin="release", verified=True, torch=version)
 
     return [use(*one) for one in _nearest(list(passing), finding.introduced, finding.gone)]
 
 
-def _moved_along(finding: Finding, failing: Run, passing: Run) -> str:
+def _changed_libraries(finding: Finding, failing: Run, passing: Run) -> str:
     """The libraries that differ between the two, unless a control run has cleared them."""
     moved = {
         name: version

@@ -127,22 +127,16 @@ class _Search:
         """Otherwise forking, and not the option, may be what makes the script pass."""
         failure = self._failure
         spec = spec_for(failure.repro, failure.case.claim, failure.probe())
-        if (
-            failure.passes_needed > STEADY
-            or failure.shown.judgement.symptom == "hang"
-            or not can_fork(spec)
-        ):
+        is_hang = failure.shown.judgement.symptom == "hang"
+        if is_hang or failure.passes_needed > STEADY or not can_fork(spec):
             return False
         with self._task(f"running the script forked on {self._version}"):
-            return (
-                self._try(failure.repro, fork=True, made=self._eager_runs()).outcome
-                == "same_failure"
-            )
+            forked = self._try(failure.repro, fork=True, made=self._eager_runs())
+        return forked.outcome == "same_failure"
 
     def _try(self, repro: Repro, *, fork: bool, made: dict[Probe, Attempt]) -> Judgement:
         if not fork:
             self.session.close()
-        variant = Variant(
-            partial(make_attempt, self.session if fork else self._executor), repro=repro, made=made
-        )
+        runner = self.session if fork else self._executor
+        variant = Variant(partial(make_attempt, runner), repro=repro, made=made)
         return self._failure.try_on(variant, self._failure.passes_to_go_on).judgement
