@@ -1,1 +1,1 @@
-"""A Report in, a Finding out. It prints nothing."""
+"""Turns a Report into a Finding. It prints nothing."""

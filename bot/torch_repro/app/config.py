@@ -11,7 +11,7 @@ DEFAULT_PATHS = (Path(".github/torch-repro.yml"), Path(".github/torch-repro.yaml
 
 
 def load_config(path: Path | None = None) -> Config:
-    """Without a path: `.github/torch-repro.yml` or `.yaml`, or else the defaults."""
+    """Without a path, it loads `.github/torch-repro.yml` or `.yaml`, or else the defaults."""
     if path is None and not yml_or_yaml(DEFAULT_PATHS[0]).exists():
         return Config()
     path = Path(path or yml_or_yaml(DEFAULT_PATHS[0]))

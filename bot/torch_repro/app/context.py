@@ -1,4 +1,4 @@
-"""What the reports of one command share: the config, the sandbox, the store and the builds."""
+"""Holds what the reports of one command share: config, sandbox, store and builds."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
@@ -156,7 +156,7 @@ class Context:
 
     @cached_property
     def newest(self) -> list[str]:
-        """The latest release and nightly. It meets any error that running a report would."""
+        """Names the latest release and nightly. It raises what running a report would."""
         return [*newest_of(list(self._provisioner((), None)[1].builds)), *self.libraries.newest]
 
     @property
@@ -254,7 +254,7 @@ def check_builds_are_listed(names: Sequence[str], listing: Listing) -> None:
 
 
 def with_gpu_obstacles(reading: Reading, found: int) -> Reading:
-    """For a run on CUDA: each script that needs more GPUs than were found gets an obstacle."""
+    """Gives an obstacle to each script that needs more GPUs than were found."""
 
     def checked(repro: Repro) -> Repro:
         if found >= repro.devices.gpus or (found and repro.obstacle):

@@ -1,4 +1,4 @@
-"""One report's way from its text to its Finding, with each part told as soon as it is known."""
+"""Takes one report from its text to its Finding, and announces each result at once."""
 
 import re
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ class Announcer:
         self._said: set[str] = set()
 
     def while_searching(self, finding: Finding) -> None:
-        """One failure is evidence. A pass is none until it has been repeated."""
+        """Announces a failure at once. A pass is no evidence until it has been repeated."""
         failing = [run.torch for run in for_display(finding).runs if run.outcome == "same_failure"]
         is_newest = finding.verdict == "reproduced" and finding.latest_tried
         if failing and (is_newest or not self._said):

@@ -17,7 +17,7 @@ from torch_repro.util.errors import BadInputError
 
 @contextmanager
 def open_shell(report: Report, context: Context) -> Iterator[Callable[[Terminal | None], Shell]]:
-    """On the build that the options name, or else on the reporter's. Gives what starts it."""
+    """Yields what starts a shell on the build that the options name, or on the reporter's."""
     prepared = context.open(report, even_if_nothing_runs=True)
     inquiry, provisioner = prepared.inquiry, prepared.provisioner
     case = inquiry.subject.searched(inquiry.case)

@@ -30,7 +30,7 @@ os._exit(0)
 
 
 def bytecode_recipe(installer: Installer, label: str, layers: Mapping[str, Path]) -> Recipe:
-    """For layers that a sandbox mounts as /opt/python and /opt/torch."""
+    """Returns the recipe for the layers that a sandbox mounts as /opt/python and /opt/torch."""
     python, torch = layers["python"], layers["torch"]
 
     def make(layer: Path, scratch: Path) -> None:

@@ -137,7 +137,7 @@ class GitHistory:
     git: Git
 
     def own_commit(self, name: str) -> str | None:
-        """None unless a branch or a tag holds it: anyone can push to a pull request's ref."""
+        """Resolves a name only within branches and tags: anyone can push to a pull request."""
         try:
             sha = self.git(*PRESENT, "--end-of-options", f"{name}^{{commit}}", "--").strip()
             if not sha:
@@ -151,7 +151,7 @@ class GitHistory:
         return None if beyond else sha
 
     def source_of(self, built_from: str) -> str | None:
-        """The commit of the main or a release branch behind a wheel's `git_version`."""
+        """Finds the commit of the main or a release branch behind a wheel's `git_version`."""
         if sha := self.own_commit(built_from):
             named = NIGHTLY.search(self.git("log", "-1", "--format=%s", sha))
             return self.own_commit(named[1]) if named else sha
@@ -159,7 +159,7 @@ class GitHistory:
 
     @cached_property
     def remote(self) -> str | None:
-        """Where a partial clone gets what it lacks."""
+        """Names the remote from which a partial clone gets what it lacks."""
         with suppress(ToolError):
             found = self.git("config", "--get-regexp", r"^remote\..*\.promisor$", "true")
             return found.split()[0].removeprefix("remote.").removesuffix(".promisor")
@@ -174,7 +174,7 @@ class GitHistory:
         return None
 
     def changes(self, old: str, new: str) -> list[Change]:
-        """Those of `new` that `old` lacks, oldest first. A merge counts as one."""
+        """Lists the commits of `new` that `old` lacks, oldest first. A merge counts as one."""
         text = self.git(
             "log", "--first-parent", "--diff-merges=first-parent", "--reverse", *RAW,
             "--format=%x00%x00%x01%H %P%n%B", f"{old}..{new}", "--",
@@ -206,7 +206,7 @@ class GitHistory:
     def patches(
         self, changes: Iterable[Change], paths: Collection[str]
     ) -> dict[str, dict[str, str]]:
-        """The changed lines, by commit and path. Each hunk's header names its function."""
+        """Returns the changed lines by commit and path. A hunk's header names its function."""
         touching = [change for change in changes if any(path in paths for path in change.paths)]
         if not touching:
             return {}
@@ -230,7 +230,7 @@ class GitHistory:
     def lines_with(
         self, phrases: Sequence[str], commit: str, paths: Collection[str]
     ) -> list[tuple[str, str]]:
-        """The lines of these files that hold one of the phrases, each with its path."""
+        """Finds the lines of these files that hold one of the phrases, each with its path."""
         names = {path: blob for path, blob in self.tree(commit).items() if path in paths}
         contents, wanted = self.blobs(set(names.values())), [one.encode() for one in phrases]
         return [
@@ -252,7 +252,7 @@ class GitHistory:
         return {path: blob for blob, path in re.findall(r"100\d+ blob (\w+)\t([^\0]+)", listed)}
 
     def _fetch(self, blobs: Collection[str]) -> None:
-        """In one request. By itself, git would make one for each file."""
+        """Fetches the missing blobs in one request. Git would make one for each file."""
         if not (self.remote and blobs):
             return
         asked = "".join(f"{blob}\n" for blob in blobs)

@@ -1,4 +1,4 @@
-"""The host's GPUs, and which CUDA variant of a build suits them."""
+"""Finds the host's GPUs, and chooses the CUDA variant of a build that suits them."""
 
 import shutil
 import subprocess
@@ -72,7 +72,7 @@ def unfit_reason(build: TorchWheels, gpu: Gpu) -> str | None:
 
 
 def driver_advice(gpu: Gpu) -> str:
-    """Empty if the driver runs every CUDA line."""
+    """Says which driver to install, or nothing if this one runs every CUDA line."""
     lines = _cuda_data()["lines"]
     beyond = [line for line in lines if gpu.driver < Version(lines[line]["driver"])]
     if not beyond:
@@ -85,7 +85,7 @@ def driver_advice(gpu: Gpu) -> str:
 def choose_variant(
     offered: Sequence[TorchWheels], gpu: Gpu, reporter_cuda: str | None
 ) -> TorchWheels:
-    """Of the variants that run here: the reporter's, else one of their line, else the newest."""
+    """Prefers a variant that runs here: the reporter's, one of their line, or the newest."""
     wanted = Version(reporter_cuda or "0")
 
     def rank(build: TorchWheels) -> tuple[object, ...]:

@@ -69,7 +69,7 @@ def find_model(name: str, revision: str, weights: bool, settings: ModelSettings)
 
 
 def within_limit(models: list[HubModel], settings: ModelSettings) -> tuple[HubModel, ...]:
-    """Each with the most that its download may take, whatever the Hub has said."""
+    """Checks the models' total size, and limits each download, whatever the Hub has said."""
     if (size := sum(model.size for model in models) / GB) > settings.max_gb:
         names = " and ".join(model.name for model in models)
         cause = f"{names} would take {size:.3g} GB, and the limit is {settings.max_gb:g} GB"
@@ -79,7 +79,7 @@ def within_limit(models: list[HubModel], settings: ModelSettings) -> tuple[HubMo
 
 
 def role_of(model: HubModel) -> str:
-    """Its layer's place under /opt, where the models together look like huggingface_hub's cache."""
+    """Names its layer's place under /opt, where the models look like huggingface_hub's cache."""
     return f"{HUB}/{'--'.join(('models', *model.name.split('/')))}"
 
 
@@ -107,7 +107,7 @@ def model_recipe(model: HubModel, cancellation: Cancellation, progress: Progress
 
 
 def _download(model: HubModel, file: str) -> Generator[bytes, None, None]:
-    """Not by `hf_hub_download`, which writes an answer of any size before it checks it."""
+    """Streams a file. `hf_hub_download` writes an answer of any size before it checks it."""
     from huggingface_hub import hf_hub_url
 
     url = hf_hub_url(model.repository, file, revision=model.commit, endpoint=model.hub)

@@ -95,7 +95,7 @@ class BuildRequest:
 
 
 def library_folders(layers: Mapping[str, Path]) -> list[tuple[str, Path]]:
-    """Where the loader must look, as a layer's role and a path within it."""
+    """Lists where the loader must look, as a layer's role and a path within it."""
     if "nvidia" not in layers:
         return [("python", Path("lib")), ("torch", Path(STANDINS))]
     found = sorted(layers["nvidia"].glob(f"{SITE}/**/lib"))
@@ -103,7 +103,7 @@ def library_folders(layers: Mapping[str, Path]) -> list[tuple[str, Path]]:
 
 
 def host_variables(python: Path, torch: Path, scratch: Path) -> dict[str, str]:
-    """For our own scripts, which import a slim build outside any sandbox."""
+    """Returns the variables with which our own scripts import a slim build on the host."""
     return {
         "PYTHONPATH": str(torch / SITE),
         "LD_LIBRARY_PATH": f"{python / 'lib'}:{torch / STANDINS}",
@@ -130,7 +130,7 @@ class Installer:
 
     @contextmanager
     def compose(self, wanted: BuildRequest) -> Iterator[dict[str, Path]]:
-        """The layers by role, in import order, installed if need be and held for the block."""
+        """Installs the layers and holds them. It yields them by role, in import order."""
         with ExitStack() as held:
 
             def use(recipe: Recipe, kind: ObstacleKind = "install") -> Path:

@@ -96,7 +96,7 @@ class Interpreters:
 
     @cached_property
     def _known_to_uv(self) -> list[Any]:
-        """The ordinary CPythons that uv has installed for this user, or could download."""
+        """Lists the ordinary CPythons that uv has installed for this user, or can download."""
         flags = ["--only-installed", "--offline"] if mirror_only() else []
         listing = ("python", "list", "--managed-python", "--output-format=json", *flags)
         settings = _short_timeouts()
@@ -155,7 +155,7 @@ class Interpreters:
 
 
 def copy_interpreter(paths: Mapping[str, str], layer: Path) -> None:
-    """`paths` has the keys that `DESCRIBE` gives. Nothing is run."""
+    """Copies a Python without running it. `paths` has the keys that `DESCRIBE` gives."""
     name, prefix = Path(paths["stdlib"]).name, Path(paths["stdlib"]).parents[1].resolve()
 
     def ignored(folder: str, names: list[str]) -> set[str]:
@@ -216,7 +216,7 @@ def is_binary(path: Path) -> bool:
 
 
 def linked_libraries(binaries: Iterable[Path]) -> list[Path]:
-    """At any depth, and each under the name that it is asked for. Missing ones are left out."""
+    """Finds the linked libraries at any depth, by their linked names. It skips missing ones."""
     found: dict[str, Path] = {}
     own = os.environ.get("LD_LIBRARY_PATH", "").split(":")
     todo: list[tuple[Path, list[str]]] = [(path, []) for path in binaries]
@@ -260,7 +260,7 @@ def _read_binary(path: Path) -> _Binary | None:
 
 @cache
 def _system_libraries() -> dict[str, list[Path]]:
-    """What the host's loader finds without being told where."""
+    """Lists the libraries that the host's loader finds without being told where."""
     command = "PATH=/sbin:/usr/sbin:$PATH ldconfig -p"
     listing = subprocess.run(command, shell=True, capture_output=True, errors="replace").stdout
     known: dict[str, list[Path]] = {}

@@ -21,7 +21,7 @@ from torch_repro.util.cancellation import Cancellation
 
 
 def list_releases(index: str, name: str, cancellation: Cancellation) -> Releases:
-    """Empty for a name that the index does not know. Raises `UnreachableError`."""
+    """Returns none for a name that the index does not know. Raises `UnreachableError`."""
     files: dict[Version, list[DistributionPackage]] = {}
     for file in project_files(index, name, cancellation, MISSING_ON_PYPI):
         with suppress(InvalidVersion):

@@ -28,7 +28,7 @@ DEEPEST = 4
 
 
 def uncommitted_changes(source: LibrarySource, git: Git) -> str | None:
-    """A digest of the library in the working tree, if it differs from the commit.
+    """Returns a digest of the library in the working tree, if it differs from the commit.
 
     `git status` would run the filters that the checkout asks for, and so would `git archive`.
     """
@@ -80,7 +80,7 @@ def source_recipe(source: LibrarySource, installed: Path, tools: Tools) -> Recip
 def declared_dependencies(
     source: LibrarySource, extras: Sequence[str], tools: Tools
 ) -> list[str] | None:
-    """None where only a build script knows them. Those with a URL are left out."""
+    """Returns those without a URL, or None where only a build script knows them."""
     try:
         settings: Any = tomllib.loads(_read(source, PROJECT_FILE, tools))
         project = settings["project"]
@@ -115,7 +115,7 @@ def _read(source: LibrarySource, path: str, tools: Tools) -> str:
 
 
 def _roots(source: LibrarySource, git: Git) -> list[str]:
-    """The folder or file of each module. A package with `__init__.py` wins, then the topmost."""
+    """Finds each module's folder or file. One with `__init__.py` wins, then the topmost."""
     files = [PurePosixPath(name) for name in _listed(source, git) if name.endswith(".py")]
     roots = []
     for module in source.modules:
@@ -131,7 +131,7 @@ def _roots(source: LibrarySource, git: Git) -> list[str]:
 
 
 def _listed(source: LibrarySource, git: Git) -> dict[str, str]:
-    """By path: each file's blob, or for the working tree an empty string.
+    """Maps each path to its blob, or for the working tree to an empty string.
 
     Without ignored files, which may be secrets, and without links to the rest of the host.
     """

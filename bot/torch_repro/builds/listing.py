@@ -63,7 +63,7 @@ class UnreachableError(Exception):
 def fetch_page(
     url: str, missing: tuple[int, ...], cancellation: Cancellation
 ) -> requests.Response | None:
-    """None if the index answers with one of the statuses `missing`."""
+    """Returns None if the index answers with one of the statuses in `missing`."""
     page: Future[requests.Response | None] = Future()
     ended = threading.Event()
 
@@ -165,7 +165,7 @@ def project_files(
 def host_wheels(
     files: Iterable[DistributionPackage],
 ) -> Iterator[tuple[Version, set[Tag], DistributionPackage]]:
-    """Each wheel of a release or a nightly for this machine, with its version and tags."""
+    """Yields each wheel of a release or a nightly for this machine, with version and tags."""
     for file in files:
         try:
             _, version, _, tags = parse_wheel_filename(file.filename)
@@ -177,7 +177,7 @@ def host_wheels(
 
 
 def list_builds(index: str, variant: str, cancellation: Cancellation) -> list[TorchWheels]:
-    """The releases and nightlies that have a wheel for this machine."""
+    """Lists the releases and nightlies that have a wheel for this machine."""
     wheels: dict[Version, list[tuple[set[str], DistributionPackage]]] = {}
     missing = MISSING_ON_PYPI if variant == PYPI else MISSING
     for version, tags, file in host_wheels(project_files(index, "torch", cancellation, missing)):
@@ -238,7 +238,7 @@ def list_all(
     choose: Callable[[Sequence[TorchWheels]], TorchWheels] = lambda offered: offered[0],
     cancellation: Cancellation | None = None,
 ) -> Listing:
-    """One build per version. `choose` picks among a version's variants; PyPI's comes last."""
+    """Lists one build per version. `choose` picks among its variants, with PyPI's last."""
 
     def sources(template: str | None) -> list[Source]:
         if template is None or mirror_only():
@@ -282,7 +282,7 @@ def list_all(
 def _read(
     sources: Sequence[Source], cancellation: Cancellation | None
 ) -> tuple[dict[Source, list[TorchWheels]], dict[Source, str]]:
-    """The builds of each index that answered, and the reason for each that did not."""
+    """Returns the builds of each index that answered, and the reason for each that did not."""
     pages, reasons, reading = {}, {}, Cancellation()
     with (
         (cancellation or Cancellation()).stopping(reading.cancel),
@@ -324,7 +324,7 @@ def usable_pythons(build: TorchWheels, *, compiles: bool) -> set[str]:
 
 
 def python_preference(builds: Iterable[TorchWheels], wanted: str | None) -> list[str]:
-    """The wanted Python, then those that the most lines share, so that bisections keep to one.
+    """Puts the wanted Python first, then those that most lines share, so bisections keep one.
 
     It does not depend on the script, so that reports share their layers.
     """

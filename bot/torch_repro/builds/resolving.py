@@ -133,7 +133,7 @@ class Resolver:
 
     @cached_property
     def _family_pages(self) -> list[str]:
-        """Those that exist, since uv stops at one that does not."""
+        """Lists the pages of torch's family that exist, since uv stops at one that does not."""
         if self.build.variant == PYPI:
             return []
         pages = (page_url(self.build.index, name) for name in TORCH_FAMILY)
@@ -159,7 +159,7 @@ def release_dates(on_pypi: Iterable[DistributionPackage]) -> dict[str, date | No
 def companion_versions(
     build: TorchWheels, own_page: Iterable[DistributionPackage], dates: Mapping[str, date | None]
 ) -> list[Version]:
-    """Those of the build's own index that may go with it, the likeliest first."""
+    """Lists the versions on the build's own index that may go with it, the likeliest first."""
     # Some wheels for Arm carry no variant.
     variants = {None} if build.variant == PYPI else {None, build.variant}
     listed = {

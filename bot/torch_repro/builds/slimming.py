@@ -61,7 +61,7 @@ def make_standins(site: Path, folder: Path, scratch: Path, tools: Tools) -> None
 
 
 def missing_libraries(site: Path) -> dict[str, Symbols]:
-    """The NVIDIA libraries that torch links and that are not installed, with what it uses."""
+    """Finds the NVIDIA libraries that torch links and lacks, with the symbols that it uses."""
     own = [*site.glob("torch/lib/*.so*")]
     installed = {path.name for path in (*own, *site.glob("nvidia/*/lib/*.so*"))}
     missing: dict[str, Symbols] = {}
@@ -103,7 +103,7 @@ def _needed(library: ELFFile) -> list[str]:
 
 
 def _imports(library: ELFFile) -> Iterator[tuple[str, str, str | None]]:
-    """Each symbol that must come from elsewhere, with its library and version if it names them."""
+    """Yields each imported symbol, with its library and version if it names them."""
     symbols = library.get_section_by_name(".dynsym")
     versions = library.get_section_by_name(".gnu.version")
     needs = library.get_section_by_name(".gnu.version_r")
@@ -139,7 +139,7 @@ def _version_script(symbols: Symbols) -> str:
 
 
 def trim(site: Path) -> None:
-    """On a file system without sparse files, the kernels simply stay."""
+    """Removes torch's tests and, where the file system has sparse files, its GPU kernels."""
     shutil.rmtree(site / "torch/test", ignore_errors=True)
     for program in site.glob("torch/bin/test_*"):
         program.unlink()

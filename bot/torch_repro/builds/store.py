@@ -95,7 +95,7 @@ class Store:
         return recorded_size(self._folder / recipe.name) is not None
 
     def has_room(self, needed: int) -> bool:
-        """Whether that much fits without an eviction."""
+        """Tells whether that many bytes fit without an eviction."""
         return sum(layer.size for layer in self.layers()) + needed <= self._capacity()
 
     def remove(self, name: str) -> None:
@@ -104,12 +104,12 @@ class Store:
             self._discard(name)
 
     def exclusive(self, name: str) -> AbstractContextManager[None]:
-        """For something that the store's users must take turns at. Raises `BlockingIOError`."""
+        """Locks what the store's users must take turns at. Raises `BlockingIOError`."""
         return self._lock(f"{name}.turn")
 
     @contextmanager
     def use(self, recipe: Recipe, cancellation: Cancellation | None = None) -> Iterator[Path]:
-        """The layer's folder, made if need be, and safe from eviction until the block ends.
+        """Yields the layer's folder, made if need be, and safe from eviction for the block.
 
         `cancellation` ends the wait for another bot that is making it.
         """
@@ -125,7 +125,7 @@ class Store:
             yield layer
 
     def layers(self) -> list[Layer]:
-        """Least recently used first."""
+        """Lists the layers, the least recently used first."""
         found = []
         for layer in self._folder.iterdir():
             # Another process may evict a layer at any moment.
@@ -134,7 +134,7 @@ class Store:
         return sorted(found, key=lambda layer: layer.last_used)
 
     def damaged(self) -> dict[str, str]:
-        """What is wrong, by the name of each layer that is no longer as it was made."""
+        """Says what is wrong with each layer that is no longer as it was made, by its name."""
         found = {layer: damage_of(layer) for layer in sorted(self._folder.iterdir())}
         return {layer.name: fault for layer, fault in found.items() if fault and layer.exists()}
 
@@ -231,7 +231,7 @@ def _check_owner(home: Path, folder: Path) -> None:
 
 
 def seal(layer: Path) -> None:
-    """Also lets the sandbox's user read everything, whatever the umask."""
+    """Records the layer's sizes, and lets the sandbox's user read it, whatever the umask."""
     size = 0
     for path in (layer, *layer.rglob("*")):
         status = path.lstat()
@@ -251,7 +251,7 @@ def recorded_size(layer: Path) -> int | None:
 
 
 def damage_of(layer: Path) -> str | None:
-    """The first fault that is found, as the end of a sentence."""
+    """Describes the first fault that is found, as the end of a sentence."""
     if recorded_size(layer) is None:
         return f"{SIZE_FILE} is unreadable"
     try:
@@ -286,7 +286,7 @@ def _record_lengths(layer: Path) -> None:
 
 
 def _write(path: Path, text: str) -> None:
-    """As a new file, since the old one may be a link into another layer, or have a reader."""
+    """Writes a new file: the old one may be a link into another layer, or have a reader."""
     draft = path.with_name(f".{uuid4().hex}")
     draft.write_text(text)
     draft.chmod(0o644)

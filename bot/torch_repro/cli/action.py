@@ -1,4 +1,4 @@
-"""`torch-repro action`: the three steps that `action.yml` runs."""
+"""Declares `torch-repro action`, the steps that `action.yml` runs."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -75,13 +75,13 @@ def options_from(**flags: object) -> Options:
 
 
 def split_versions(text: str | None) -> list[str]:
-    """As people type them: `v2.4, 2.5.1+cpu`."""
+    """Splits versions as people type them: `v2.4, 2.5.1+cpu`."""
     names = (text or "").lower().replace(",", " ").split()
     return [name.removeprefix("v").partition("+")[0] for name in names]
 
 
 def check_writable(path: Path | None, *inputs: Path | None) -> None:
-    """Before the work, not after it. `inputs` are files that it must not replace."""
+    """Refuses a bad output path before the work starts. It must not replace the `inputs`."""
     if path is None:
         return
     with as_bad_input(f"cannot write {path}"):
@@ -107,7 +107,7 @@ def _why_unwritable(path: Path, inputs: list[Path]) -> str | None:
 
 
 def input_files(source: str, config_file: Path | None) -> list[Path]:
-    """The files that a command may read for this SOURCE."""
+    """Lists the files that a command may read for this SOURCE."""
     named = ONE_OF_MANY.fullmatch(source)
     files = ["/dev/stdin" if source == "-" else source, *([named["file"]] if named else [])]
     return [*map(Path, files), *([config_file] if config_file else DEFAULT_PATHS)]
@@ -161,7 +161,7 @@ class RunFlags:
     ] = False
 
     def config(self) -> Config:
-        """The config file, with the flags that replace its keys."""
+        """Loads the config file, and applies the flags that replace its keys."""
         config = load_config(self.config_file)
         if self.earlier:
             config = config.but(earlier=self.earlier)

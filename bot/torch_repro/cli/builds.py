@@ -1,4 +1,4 @@
-"""`torch-repro builds`: lists, installs and removes the layers of the store."""
+"""Declares `torch-repro builds`, which lists, installs and removes the layers of the store."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""`torch-repro catalogue`: known failures and their workarounds."""
+"""Declares `torch-repro catalogue`, for known failures and their workarounds."""
 
 import textwrap
 from pathlib import Path

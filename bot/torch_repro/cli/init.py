@@ -87,7 +87,7 @@ def init(
 
 
 def installed_from() -> str | None:
-    """The very commit that is running, if pip or uv took it from GitHub."""
+    """Names the commit that is running, if pip or uv took it from GitHub."""
     with suppress(metadata.PackageNotFoundError, KeyError):
         origin = json.loads(
             metadata.distribution("torch-repro").read_text("direct_url.json") or "{}"

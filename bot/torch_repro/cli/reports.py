@@ -67,7 +67,7 @@ def investigate(
     logs: Path | None = None,
     environments: Sequence[Path] = (),
 ) -> Finding:
-    """The pipeline, with its progress on the terminal."""
+    """Runs the report, and shows its progress on the terminal."""
     with showing_progress() as progress:
         context = Context(config, options, sandbox, progress, environments, cancellation)
         return reproduce(report, context, logs)

@@ -1,4 +1,4 @@
-"""`torch-repro sweep`, `fetch`, `merge` and `post`."""
+"""Declares `torch-repro sweep`, `fetch`, `merge` and `post`."""
 
 import re
 from collections import Counter

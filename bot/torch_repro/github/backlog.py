@@ -160,7 +160,7 @@ def _with_comments(
 
 
 def _with_gists(issue: dict[str, Any]) -> dict[str, Any]:
-    """What an earlier try got stays, unless this one gets more."""
+    """Adds the gists' files. Those of an earlier try stay, unless this one gets more."""
     saved = SavedIssue.model_validate(issue)
     report, is_all = read_gists(saved.model_copy(update={"gist_files": ()}).report(""))
     files = max(report.attachments, saved.gist_files, key=len)

@@ -1,4 +1,4 @@
-"""The connection to GitHub's API."""
+"""Connects to GitHub's API, and explains its errors."""
 
 import os
 import time
@@ -85,7 +85,7 @@ def connect(patience: float = 70) -> Github:
 
 
 def seconds_until_spare_requests(github: Github) -> float:
-    """By the last answer. It is 0 unless only the requests reserved for new issues are left."""
+    """Returns 0 unless the last answer left only the requests reserved for new issues."""
     left, limit = github.requester.rate_limiting
     if limit <= RESERVED_REQUESTS or left > RESERVED_REQUESTS:
         return 0

@@ -62,7 +62,7 @@ def is_command(body: str) -> bool:
 
 
 def parse_command(body: str, package: str | None = None) -> Options | Help | None:
-    """The first command that stands outside quotes, lists and code.
+    """Parses the first command that stands outside quotes, lists and code.
 
     With a `package`, `good` and `bad` are versions of that library.
     """
@@ -104,7 +104,7 @@ def _find(body: str) -> tuple[str, list[Token]] | None:
 
 
 def _later_options(command: re.Match[str], tokens: list[Token]) -> Iterator[str]:
-    """The lines below the command, up to the first that is no option."""
+    """Yields the lines below the command, up to the first that is no option."""
     prose = takewhile(lambda token: token.type not in ("fence", "blockquote_open"), tokens)
     texts = (
         command.string[command.end() :],

@@ -1,4 +1,4 @@
-"""Which events the bot answers, and about which issue."""
+"""Decides which events the bot answers, and about which issue."""
 
 from dataclasses import dataclass
 from typing import Literal

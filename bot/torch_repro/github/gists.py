@@ -41,7 +41,7 @@ def with_gists(report: Report) -> Report:
 
 
 def read_gists(report: Report) -> tuple[Report, bool]:
-    """Also tells whether that is all: if not, asking again may give more."""
+    """Attaches the gists' files, and tells whether asking again would give no more."""
     if report.attachments or report.is_case:
         return report, True
     linked = gist_ids(report)[:MAX_GISTS]

@@ -37,7 +37,7 @@ class State(Value):
 
 
 def reply_to(comment_id: int) -> str:
-    """The kind of the one reply that a command may get."""
+    """Names the kind of the one reply that a command may get."""
     return f"reply-{comment_id}"
 
 
@@ -72,7 +72,7 @@ def state_of(body: str) -> State:
 def fingerprint(
     reading: Reading, package: str | None = None, without: Set[str] = frozenset()
 ) -> str:
-    """Changes with the scripts, the claim or the reported version, and not with other prose."""
+    """Hashes the scripts, the claims and the reported version, and no other prose."""
     keys = ("script", "files", "env", "processes", "said_to_fail")
     scripts = [{key: stored_repro(repro)[key] for key in keys} for repro in reading.candidates]
     claims = [

@@ -70,7 +70,7 @@ def reply(
 
 
 def current_state(thread: Thread, comments: list[Comment]) -> State:
-    """The stored state, brought up to date with the commands picked up since.
+    """Returns the stored state, brought up to date with the commands picked up since.
 
     A run that fails or changes nothing writes no state; the bot's eyes on the command record it.
     """

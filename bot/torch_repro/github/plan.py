@@ -32,7 +32,7 @@ def _read(report: Report, config: Config, code: str | None = None) -> Reading:
 
 
 def plan(trigger: Trigger, thread: Thread, config: Config) -> Request | Skip:
-    """Also answers a command that starts no run, and marks one that does."""
+    """Decides on a run. It answers a command that starts none, and marks one that does."""
     command, templates = trigger.command, config.templates
     # A run that was started by hand is still worth its job summary.
     if trigger.kind != "dispatch" and (reason := why_unwritable(thread)):
@@ -56,7 +56,7 @@ def plan(trigger: Trigger, thread: Thread, config: Config) -> Request | Skip:
 
 
 def why_unwritable(thread: Thread) -> str | None:
-    """Why no comment can be written now, whatever was true when the event was sent."""
+    """Says why no comment can be written now, whatever was true when the event was sent."""
     try:
         return "the issue is locked" if thread.is_locked_out(thread.issue()) else None
     except GitHubError as error:

@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 def is_useful(finding: Finding) -> bool:
-    """Whether it is worth a comment that nobody asked for."""
+    """Tells whether the Finding is worth a comment that nobody asked for."""
     if finding.verdict == "cannot_run":
         return finding.obstacle is not None and finding.obstacle.kind not in _OUR_OBSTACLES
     return finding.verdict != "no_repro"
@@ -39,7 +39,7 @@ def is_useful(finding: Finding) -> bool:
 def publish(
     finding: Finding, fingerprint: str, trigger: Trigger, thread: Thread, config: Config
 ) -> str | None:
-    """The URL of the result comment, or None if the bot stays silent."""
+    """Returns the URL of the result comment, or None if the bot stays silent."""
     if trigger.command is None and not is_useful(finding):
         return None
     comments = thread.comments()
@@ -54,7 +54,7 @@ def publish(
 
 
 def publish_first_result(finding: Finding, thread: Thread, config: Config) -> str | None:
-    """A first result, for `publish` to edit. It sets no label, and counts as no run.
+    """Posts a first result, for `publish` to edit. It sets no label, and counts as no run.
 
     It never replaces a whole result, and only a failure that was seen is sure to stand.
     """

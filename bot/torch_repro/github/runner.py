@@ -1,4 +1,4 @@
-"""How the Action's steps talk to the runner, and pass their work on through a folder."""
+"""Lets the Action's steps talk to the runner, and pass their work on through a folder."""
 
 import os
 import secrets
@@ -38,7 +38,7 @@ BUNDLE = "history.bundle"
 
 
 def event() -> tuple[str, bytes]:
-    """The name and the payload of the event."""
+    """Returns the name and the payload of the event."""
     try:
         return os.environ["GITHUB_EVENT_NAME"], Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes()
     except KeyError as error:
@@ -154,7 +154,7 @@ class Mistake(Value):
 
 @contextmanager
 def own_history(folder: Path) -> Iterator[Path | None]:
-    """From the bundle that the workflow handed over, or else the job's checkout.
+    """Yields a clone of the bundle that the workflow handed over, or else the job's checkout.
 
     A bundle holds commits and nothing else, so no token of the job that made it comes with it.
     """

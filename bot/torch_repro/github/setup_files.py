@@ -1,4 +1,4 @@
-"""What `torch-repro init` reads in a repository, and the workflows and config that it writes."""
+"""Reads a repository for `torch-repro init`, and makes its workflows and config."""
 
 import ast
 import configparser
@@ -53,13 +53,13 @@ class Setup:
 
 
 def setup_files(setup: Setup) -> dict[str, str]:
-    """By their paths from the repository's root."""
+    """Returns the files' texts, by their paths from the repository's root."""
     names = (name for name in WORKFLOWS if setup.sweep or name != "sweep-workflow.yml")
     return {**{WORKFLOWS[name]: _workflow(name, setup) for name in names}, CONFIG: _config(setup)}
 
 
 def own_action(workflows: Sequence[str]) -> str | None:
-    """The Action as these workflows name it, with the comment after it. A fork has any name."""
+    """Finds the Action in these workflows, with the comment after it. A fork has any name."""
     steps = (step for text in workflows for step in re.split(r"\n\s*- ", text))
     uses = (
         USES.search(step) for step in steps if re.search(r"\bstep['\"]?:|/torch-repro['\"@]", step)

@@ -125,7 +125,7 @@ def json_objects(text: str, source: str) -> Iterator[str]:
 
 
 def issue_texts(source: Path) -> Iterator[tuple[str, str]]:
-    """Each issue of a file, with its place: "line 3" or "item 3". `-` is standard input."""
+    """Yields each issue of a file with its place: "line 3" or "item 3". `-` is standard input."""
     text = read_text(str(source), most_bytes=None)
     if re.match(r"\s*(?:\[|\{\s*?[\r\n])", text):
         for at, one in enumerate(json_objects(text, str(source)), 1):

@@ -1,4 +1,4 @@
-"""One issue on GitHub: every call that the bot makes about it."""
+"""Makes every call to GitHub about one issue."""
 
 import logging
 from functools import cached_property
@@ -40,7 +40,7 @@ class Thread:
 
     @cached_property
     def login(self) -> str:
-        """The account that the bot writes as."""
+        """Names the account that the bot writes as."""
         try:
             return self._login or str(self._get("/user", "identify the token")["login"])
         except GitHubError as error:
@@ -67,13 +67,13 @@ class Thread:
         return self.login.endswith("[bot]") or not self.roles(self.login) & {"write", "admin"}
 
     def comments(self) -> list[Comment]:
-        """Oldest first."""
+        """Lists the comments, oldest first."""
         with calling(f"read the comments of {self.reference}"):
             listed = self._issue.get_comments()
             return [Comment.model_validate(comment, from_attributes=True) for comment in listed]
 
     def roles(self, login: str) -> set[str]:
-        """The role's name, and the standard permission that a custom role is built on."""
+        """Returns the role's name, and the permission that a custom role is built on."""
         url = f"{self._repository.url}/collaborators/{quote(login)}/permission"
         try:
             answer = self._get(url, f"look up the role of {login}")

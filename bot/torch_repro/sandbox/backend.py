@@ -1,4 +1,4 @@
-"""What goes into a sandbox, and what comes out."""
+"""Declares what a sandbox is given, and what each kind of sandbox must offer."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping

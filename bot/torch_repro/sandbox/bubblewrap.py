@@ -61,7 +61,7 @@ def file_system(environment: Environment, limits: Limits) -> list[str]:
 
 
 def as_nobody(environment: Environment) -> tuple[list[str], Environment]:
-    """A prefix that drops to `nobody`, and the environment with paths which that user can reach.
+    """Returns a prefix that drops to `nobody`, and the environment with paths it can reach.
 
     Started by root, the sandbox's user would be the host's root in all but name.
     """
@@ -155,7 +155,7 @@ def _memory_file(text: str) -> int:
 
 @contextmanager
 def capped_groups(limits: Limits) -> Iterator[list[Path]]:
-    """The `cgroup.procs` files to join; none where no cgroup is writable."""
+    """Yields the `cgroup.procs` files to join, or none where no cgroup is writable."""
     made, capped = [], []
     try:
         for parent, settings in _hierarchies(limits):

@@ -86,7 +86,7 @@ def environment_options(environment: Environment) -> dict[str, Any]:
 
 
 def connect() -> tuple[docker.DockerClient, str]:
-    """A client, and the engine's version."""
+    """Returns a client and the engine's version."""
     try:
         client = docker.from_env()
         engine = client.info()
@@ -191,7 +191,7 @@ def _engine_errors_as_obstacles() -> Iterator[None]:
 def ensure_image(
     client: docker.DockerClient, base: str | None, cuda_line: str, progress: Progress
 ) -> str:
-    """The image's tag, which changes with its base and with the Dockerfile."""
+    """Builds the image if need be. Its tag changes with its base and with the Dockerfile."""
     base = base or _default_base(client)
     tag = _tag(_image_id(client, base) or _pull(client, base, progress), cuda_line)
     if not _image_id(client, tag):
@@ -214,7 +214,7 @@ def ensure_image(
 def image_state(
     client: docker.DockerClient, base: str | None, cuda_line: str
 ) -> tuple[str, bool, str | None]:
-    """The base, whether the engine has it, and the image's tag if that is built."""
+    """Returns the base, whether the engine has it, and the image's tag if that is built."""
     base = base or _default_base(client)
     base_id = _image_id(client, base)
     tag = base_id and _tag(base_id, cuda_line)

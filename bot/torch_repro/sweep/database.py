@@ -84,13 +84,13 @@ class Database:
         self.private: Mapping[str, str] = {}
 
     def keys(self) -> list[str]:
-        """Those of the last source, with numbers in their order."""
+        """Lists the keys of the last source, with numbers in their order."""
         query = """SELECT key FROM reports WHERE listed AND typeof(key) = 'text'
             ORDER BY rtrim(key, '0123456789'), length(key), key"""
         return [key for (key,) in self._connection.execute(query)]
 
     def record(self, key: str) -> Record:
-        """A damaged one reads as an error, which the next sweep runs again."""
+        """A damaged record reads as an error, so the next sweep runs it again."""
         damaged = "its entry in the database is damaged; the next sweep runs it again"
         return self._intact_record(key) or Record(key=key, error=damaged)
 
@@ -119,7 +119,7 @@ class Database:
             )
 
     def add_new(self, records: Iterable[Record]) -> None:
-        """Those whose key is not there yet. In a merge, any other record of them is newer."""
+        """Adds the records with new keys. In a merge, any other record of them is newer."""
         with self._connection:
             self._connection.executemany(
                 "INSERT OR IGNORE INTO reports VALUES (?, 1, 0, ?)",
@@ -127,7 +127,7 @@ class Database:
             )
 
     def list_only(self, keys: Collection[str], shard: Shard) -> None:
-        """The others are kept, for when a source lists them again."""
+        """Marks these keys as listed. The others are kept, for when a source lists them again."""
         with self._connection:
             self._connection.execute(
                 "UPDATE reports SET listed = ifnull(key IN (SELECT value FROM json_each(?)), 0)",
@@ -163,7 +163,7 @@ class Database:
             self._connection.execute(touch, (time.time(), key))
 
     def posts(self) -> dict[str, tuple[str, float]]:
-        """By key: the digest of what was last posted, and when."""
+        """Returns by key the digest of what was last posted, and when."""
         rows = self._connection.execute(POSTS)
         return {key: (digest, when) for key, digest, when in rows}
 

@@ -38,7 +38,7 @@ class Item:
 
     @property
     def identity(self) -> dict[str, object]:
-        """The fields of its record that tell it from another report of the same name."""
+        """Returns the fields of its record that tell it from another report of that name."""
         assert isinstance(self.report, Report)
         report = self.report
         return {
@@ -86,7 +86,7 @@ def _of_lines(path: Path) -> Iterator[Item]:
 
 
 def is_swept(path: Path, folder: Path, out: Path) -> bool:
-    """Whether a sweep of the folder takes a file at this path for a report."""
+    """Tells whether a sweep of the folder takes a file at this path for a report."""
     # The sweep's own files are no reports.
     own = out.resolve() / "findings.json" if out.resolve() == folder.resolve() else out.resolve()
     if path.suffix.lower() not in SUFFIXES or not path.is_relative_to(folder):
@@ -145,6 +145,6 @@ class Shard:
         return cls(int(found[1]), int(found[2]))
 
     def holds(self, key: str) -> bool:
-        """By the key alone, so that a report stays in its shard while others come and go."""
+        """Decides by the key alone, so a report stays in its shard while others come and go."""
         number = int.from_bytes(hashlib.sha256(key.encode(errors="replace")).digest())
         return number % self.count == self.index - 1

@@ -1,4 +1,4 @@
-"""One report's way through a sweep, as tasks that the scheduler can order by build."""
+"""Takes one report through a sweep, as tasks that the scheduler can order by build."""
 
 import time
 from concurrent.futures import Future

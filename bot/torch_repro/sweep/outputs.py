@@ -1,4 +1,4 @@
-"""A record as the page and the CSV show it. Pure."""
+"""Writes a sweep's page, its table and its JSON files."""
 
 import base64
 import csv
@@ -208,7 +208,7 @@ def write_outputs(database: Database, folder: Path) -> Counter[str]:
 
 
 def swept_failure(record: Record) -> SweptFailure | None:
-    """None if it showed no failure that can be compared."""
+    """Returns None if the report showed no failure that can be compared."""
     if not (record.finding and (signed := signatures(record.finding))):
         return None
     about = record.model_dump(include={"key", "title", "url", "state"})
@@ -260,7 +260,7 @@ def _hash_of(text: str) -> str:
 
 
 def groups(signed: Mapping[str, Collection[SharedSignature]]) -> list[list[str]]:
-    """Keys that share a signature, directly or through others. The largest group comes first."""
+    """Groups the keys that share a signature, directly or through others, largest first."""
     holders: dict[SharedSignature, list[str]] = {}
     for key, own in signed.items():
         for signature in own:

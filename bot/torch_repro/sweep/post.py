@@ -36,7 +36,7 @@ class _Due:
 
 
 def check_posting(repository: str | None) -> None:
-    """Before the work, not after it."""
+    """Refuses before the work starts what could not be posted after it."""
     if repository is None:
         advice = "For a file that `fetch` wrote, run `torch-repro post DIR OWNER/REPO` afterwards"
         raise BadInputError(f"--post needs a repository as SOURCE. {advice}")
@@ -47,7 +47,7 @@ def check_posting(repository: str | None) -> None:
 def post_results(
     folder: Path, repository: str, config: Config, most: int, progress: Progress
 ) -> tuple[int, int]:
-    """The number of issues that were posted on, and the number left for the next run."""
+    """Returns how many issues were posted on, and how many are left for the next run."""
     # It waits out no hourly limit, so that the bot's other workflow keeps its requests.
     github, login, posted = connect(), config.github.bot_login, 0
     with open_database(folder) as database:
@@ -76,7 +76,7 @@ def post_results(
 
 
 def _update_issue(record: Record, thread: Thread, config: Config) -> str | None:
-    """None once the comments are up to date, or else why the issue is left alone."""
+    """Brings the comments up to date, or returns why the issue is left alone."""
     finding, issue, label = record.finding, thread.issue(), config.github.require_label
     assert finding
     if issue.state != "open":
@@ -116,7 +116,7 @@ def _is_locked(thread: Thread, error: GitHubError) -> bool:
 
 
 def _due(database: Database, repository: str, label: str | None) -> list[_Due]:
-    """News first, then the issues without a comment, then those whose comment is oldest."""
+    """Puts news first, then issues without a comment, then those whose comment is oldest."""
     posts, due = database.posts(), []
     for record in database.records():
         reference, finding = parse_reference(record.key), record.finding

@@ -15,7 +15,7 @@ TRANSIENT_OBSTACLES = ("install", "sandbox")
 
 
 def is_due(record: Record, newest: Collection[str]) -> bool:
-    """For an unchanged report: whether there is anything to run."""
+    """Tells whether there is anything to run for an unchanged report."""
     if not (record.finished and record.finding):
         return True
     obstacles = (run.obstacle.kind for run in record.finding.runs if run.obstacle)
@@ -25,26 +25,26 @@ def is_due(record: Record, newest: Collection[str]) -> bool:
 
 
 def unchecked_builds(record: Record, newest: Collection[str]) -> list[str]:
-    """The builds to recheck it on."""
+    """Lists the builds to recheck the report on."""
     watched = record.watched and record.state == "open"
     return [version for version in newest if watched and version not in record.checked]
 
 
 def to_retry(history: History) -> list[Probe]:
-    """The attempts to make again."""
+    """Lists the attempts to make again."""
     obstacles = {probe: attempt.obstacle for probe, attempt in history.items()}
     return [probe for probe, one in obstacles.items() if one and one.kind in TRANSIENT_OBSTACLES]
 
 
 def has_local_changes(record: Record, newest: Collection[str]) -> bool:
-    """Whether a library's working tree is to be run, or was. A patch settles nothing for good."""
+    """Tells whether a library's working tree is or was run. A patch settles nothing for good."""
     runs = (*record.finding.runs, *record.finding.library_runs) if record.finding else ()
     versions = (version for run in runs for version in run.libraries.values())
     return any(map(is_working_tree, (*newest, *versions)))
 
 
 def on_changed_trees(case: Case, history: History) -> list[Probe]:
-    """The attempts on working trees that have changed since."""
+    """Lists the attempts on working trees that have changed since."""
     builds = {build for probe in history for _, build in probe.others}
     gone = set(filter(is_working_tree, builds)) - case.libraries.sources.keys()
     return [probe for probe in history if any(build in gone for _, build in probe.others)]
@@ -70,7 +70,7 @@ def seconds_spent(record: Record, history: History) -> float:
 
 
 def outdated(record: Record, finding: Finding, history: History) -> list[Probe]:
-    """The last recheck's attempts, once a later nightly fails too. They would pile up daily."""
+    """Lists the last recheck's attempts once a later nightly fails too, or they would pile up."""
     failing = [build for build, run in subject_runs(finding) if run.outcome == "same_failure"]
     ranges = (end for ends in subject_ranges(finding) for end in ends or ())
     needed = {*record.home, *failing[-1:], *(version for _, version in ranges)}
@@ -83,13 +83,13 @@ def outdated(record: Record, finding: Finding, history: History) -> list[Probe]:
 
 
 def _builds(probe: Probe) -> set[str]:
-    """As `Record.checked` names them."""
+    """Names the probe's builds as `Record.checked` does."""
     against = [" ".join((*dict(probe.others), probe.against))] if probe.against else []
     return {probe.version, *map(" ".join, probe.others), *against}
 
 
 def carried_over(last: Finding | None, finding: Finding, fields: Collection[str]) -> Finding | None:
-    """With the `fields` that the stages filled in the last Finding, if they still apply."""
+    """Adds the `fields` that the stages filled in the last Finding, if they still apply."""
     same = ("verdict", "script", "introduced", "gone", "library")
     if last is None or any(getattr(last, name) != getattr(finding, name) for name in same):
         return None
@@ -102,7 +102,7 @@ def carried_over(last: Finding | None, finding: Finding, fields: Collection[str]
 def finished(
     record: Record, finding: Finding, newest: Collection[str], *, cut_short: bool = False
 ) -> Record:
-    """`cut_short`: the time budget ended it, so a pass may not have been confirmed."""
+    """`cut_short` means that the time budget ended it, so a pass may be unconfirmed."""
     settled = finding.verdict in ("fixed", "changed") and not cut_short
     return record.but(
         finding=finding,

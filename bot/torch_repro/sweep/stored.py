@@ -57,7 +57,7 @@ class Record(Value):
     news: bool = False
 
     def is_same_report(self, other: "Record") -> bool:
-        """For two records with one key. Only an issue's key names one report everywhere."""
+        """Compares two records with one key. Only an issue's key names one report everywhere."""
         if parse_reference(self.key) or (self.url and self.url == other.url):
             return True
         if self.origin and self.origin == other.origin:

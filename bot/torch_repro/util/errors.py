@@ -36,7 +36,7 @@ class ObstacleError(ReproError):
 
 
 def cause_of(error: OSError) -> str:
-    """Not every one has a `strerror`: copying a folder gives a list of all its failures."""
+    """Not every error has a `strerror`: copying a folder gives a list of all its failures."""
     if isinstance(error, shutil.Error) and isinstance(error.args[0], list):
         return str(error.args[0][0][2]).partition("] ")[2].partition(":")[0] or str(error)
     return error.strerror or str(error)
@@ -53,7 +53,7 @@ def as_bad_input(problem: str) -> Iterator[None]:
 
 @contextmanager
 def explaining_full_disk() -> Iterator[None]:
-    """Any write can meet it, so it is named once, around the whole command."""
+    """Any write can meet a full disk, so it is explained once, around the whole command."""
     try:
         yield
     except OSError as error:

@@ -38,7 +38,7 @@ def has_content(path: Path) -> bool:
 
 
 def yml_or_yaml(path: Path) -> Path:
-    """For a `.yml` file: itself, or the one beside it that ends in `.yaml`."""
+    """Returns this `.yml` file, or the one beside it that ends in `.yaml`."""
     other = path.with_suffix(".yaml")
     if path.exists() and other.exists():
         raise BadInputError(f"both {path} and {other} exist", "Keep one of them")
@@ -71,5 +71,5 @@ def write_text(path: Path, text: str) -> None:
 
 
 def environment_data(name: str) -> Any:
-    """The content of `environments/<name>.yml`."""
+    """Loads `environments/<name>.yml`."""
     return yaml.safe_load((DATA / "environments" / f"{name}.yml").read_bytes())

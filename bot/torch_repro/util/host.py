@@ -1,4 +1,4 @@
-"""What this machine must be, and whether it may reach the network."""
+"""Checks the operating system, and tells whether the network may be reached."""
 
 import os
 import sys
@@ -18,11 +18,11 @@ def require_linux() -> None:
 
 
 def refuse_windows() -> None:
-    """There the bot's own modules do not import, so not even a report can be read."""
+    """On Windows the bot's own modules do not import, so not even a report can be read."""
     if sys.platform == "win32":
         require_linux()
 
 
 def mirror_only() -> bool:
-    """Whether PyPI, or its mirror, is the only service that may be contacted."""
+    """Tells whether PyPI, or its mirror, is the only service that may be contacted."""
     return os.environ.get("TORCH_REPRO_MIRROR_ONLY", "").lower() not in {"", "0", "false", "no"}

@@ -1,4 +1,4 @@
-"""How long work reports on itself."""
+"""Lets long work report its progress."""
 
 import time
 from collections.abc import Callable, Iterator

@@ -51,5 +51,5 @@ def without_credentials(text: str) -> str:
 
 
 def without_paths(message: str) -> str:
-    """For an error of the host. Each absolute path keeps only its last name."""
+    """Shortens each absolute path in an error of the host to its last name."""
     return ABSOLUTE_PATH.sub(lambda path: f"…/{PurePath(path[0]).name}", message)

@@ -20,7 +20,7 @@ class Value(BaseModel):
     )
 
     def but(self, **changes: object) -> Self:
-        """A copy with other values. They are not validated."""
+        """Returns a copy with other values. They are not validated."""
         assert changes.keys() <= type(self).model_fields.keys(), changes
         return self.model_copy(update=changes)
 

@@ -47,7 +47,7 @@ LARGEST_FILE = 20 * 2**20
 
 
 def first_releases(builds: Sequence[str]) -> list[str]:
-    """Of each line. Nearly every change first appears in one of them."""
+    """Lists the first release of each line. Nearly every change first appears in one."""
     releases = [build for build in map(TORCH.build, builds) if not build.is_nightly]
     return TORCH.ordered({build.line: build.name for build in reversed(releases)}.values())
 
@@ -57,7 +57,7 @@ def files_to_read(thrown: Thrown) -> set[str]:
 
 
 def from_sources(sources: Sources, thrown: Thrown, failing: str) -> Guesses:
-    """Where the error's text enters or leaves or, failing that, its function changes."""
+    """Guesses where the error's text enters or leaves, or else where its function changes."""
     raised, releases = thrown.chain[-1], list(sources)
     own = [at for at, one in enumerate(releases) if TORCH.build(one) <= TORCH.build(failing)]
     if not (own and (frames := _inner_frames(raised))):
@@ -78,14 +78,14 @@ def from_sources(sources: Sources, thrown: Thrown, failing: str) -> Guesses:
 
 
 def from_range(builds: Sequence[str], is_affected: Callable[[str], bool]) -> Guesses:
-    """From the versions that a catalogue entry names."""
+    """Guesses from the versions that a catalogue entry names."""
     releases = [one for one in builds if not TORCH.build(one).is_nightly]
     steps = {is_affected(b): b for a, b in pairwise(releases) if is_affected(a) != is_affected(b)}
     return Guesses(steps.get(True), steps.get(False))
 
 
 def from_thread(report: Report, dates: Mapping[str, date | None]) -> Guesses:
-    """The first line that branched off after the pull request which a reply names as the fix."""
+    """Guesses the first line that branched off after the fix that a reply names."""
     pulls = named_fixes(report, TORCH_REPOSITORY)
     if not (pulls and report.created):
         return Guesses()
@@ -115,7 +115,7 @@ def _only_change(outward: Sequence[str], state: Callable[[str], object]) -> tupl
 
 
 def _function(files: Mapping[str, str], frame: Frame) -> list[str]:
-    """The statements of the functions of that name, without their docstrings."""
+    """Returns the statements of the functions of that name, without their docstrings."""
     tree = parse(files.get(_path(frame), ""))
     return [
         ast.dump(statement)
@@ -160,7 +160,7 @@ class Guesser:
         self._reader.start()
 
     def chosen(self) -> Guesses:
-        """One guess for each boundary, which never changes, so it costs two runs at most."""
+        """Fixes one guess for each boundary, so that it costs two runs at most."""
         if self._reader and self._chosen is None:
             self._reader.join(SECONDS)
             thread = from_thread(self._report, self._case.builds)
@@ -184,7 +184,7 @@ class Guesser:
 
 
 def read_files(url: str, paths: Collection[str]) -> dict[str, str] | None:
-    """Those of the files that the wheel has. None if the server does not serve ranges in time."""
+    """Reads those files from a wheel. Returns None if the server serves no ranges in time."""
     try:
         with (
             requests.Session() as session,

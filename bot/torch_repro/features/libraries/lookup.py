@@ -72,7 +72,7 @@ class LibraryLookup:
         return reading.but(candidates=tuple(repros))
 
     def inquiry(self, case: Case) -> Inquiry:
-        """About the library, if the likeliest script imports it, and otherwise about torch."""
+        """Searches the library if the likeliest script imports it, and otherwise torch."""
         repros = {at: one for at, one in enumerate(case.reading.candidates) if not one.obstacle}
         names = sorted({name for repro in repros.values() for name in repro.packages})
         options, name = case.options, self._subject
@@ -113,7 +113,7 @@ class LibraryLookup:
 
     @cached_property
     def newest(self) -> list[str]:
-        """The subject's latest release and checkouts, as "name version"."""
+        """Names the subject's latest release and checkouts, as "name version"."""
         if self._subject is None:
             return []
         latest = searched_releases(self._releases(self._subject))[-1:]
@@ -133,7 +133,7 @@ class LibraryLookup:
 
     @cached_property
     def _history(self) -> tuple[Path | None, str]:
-        """The repository, or why there is none."""
+        """Returns the repository, or why there is none."""
         given = self._config.commits.history
         if given is None:
             return None, "no repository was given"
@@ -172,7 +172,7 @@ class LibraryLookup:
 def checkouts_of(
     git: Git, name: str, modules: tuple[str, ...], releases: Releases
 ) -> dict[str, LibrarySource]:
-    """By version: the commit at HEAD, and the working tree if the library differs there."""
+    """Returns by version the commit at HEAD, and the working tree if it differs."""
     commit = git("rev-parse", "--verify", "HEAD^{commit}").strip()
     branch, main, time = (
         _try_git(git, "branch", "--show-current"),
@@ -199,7 +199,7 @@ def checkouts_of(
 
 
 def _is_after_release(git: Git, commit: str, main: str, tags: list[str], is_later: bool) -> bool:
-    """Whether the commit has all that the main branch had when the release was made."""
+    """Tells whether the commit has all that the main branch had when the release was made."""
     tag = next(filter(None, (_commit(git, one) for one in tags)), None)
     if tag is None:
         # Only its date can place it then, and an old branch can have a new commit.
@@ -214,7 +214,7 @@ def _is_after_release(git: Git, commit: str, main: str, tags: list[str], is_late
 
 
 def _default_branch(git: Git) -> str:
-    """The ref of the default branch; empty if nothing tells which that is."""
+    """Returns the ref of the default branch, or "" if nothing tells which that is."""
     remotes = (f"refs/remotes/{remote}" for remote in ("upstream", "origin"))
     stated = [
         _try_git(git, "symbolic-ref", f"{remote}/HEAD").split("/", 3)[-1] for remote in remotes

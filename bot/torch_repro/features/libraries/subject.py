@@ -104,7 +104,7 @@ class LibrarySubject(Subject):
     def _on_other_torches(
         self, case: Case, failure: KnownFailure, history: History
     ) -> tuple[Case, Case | None]:
-        """One version of the library on a few torches, and on all once torch seems to matter."""
+        """Puts one version of the library on a few torches, and on all if torch may matter."""
         lead, evidence, options = failure.case, failure.evidence, case.options
         version = failure.failing or (first_builds.home_builds(lead) or [*evidence.runs])[-1]
         held = lead.held[TORCH.subject]

@@ -137,7 +137,7 @@ def _read(path: Path, executable: Path, root: Path) -> LocalBuild | None:
 
 
 def _base_interpreter(executable: Path, settings: Mapping[str, str]) -> tuple[Path, Path]:
-    """The real program, which a virtual environment links or copies, and its standard library."""
+    """Finds the program that a virtual environment links or copies, and its standard library."""
     minor = re.match(r"3\.\d+", settings.get("version") or settings.get("version_info", ""))
     names = (f"python{minor[0]}" if minor else "python3", "python")
     at_home = [Path(settings["home"], name) for name in names if "home" in settings]
@@ -214,7 +214,7 @@ def local_environment(
 
 
 def editable_packages(site: Path) -> dict[str, Path]:
-    """Each package's folder or module's file, by its name there."""
+    """Finds each editable package's folder or module's file, by its name."""
     modules = {f"{name}.py" for name in _top_level_names(site)}.difference(NOT_INSTALLED)
     found: dict[str, Path] = {}
     for place in dict.fromkeys(_named_places(site)):
@@ -245,7 +245,7 @@ def _pth_lines(site: Path) -> Iterator[str]:
 
 
 def _named_places(site: Path) -> Iterator[Path]:
-    """The paths in `.pth` files, those in the hooks that they import, and the checkouts."""
+    """Yields the paths in `.pth` files and in the hooks that they import, and the checkouts."""
     for line in filter(None, _pth_lines(site)):
         if not line.startswith("import"):
             yield site / line

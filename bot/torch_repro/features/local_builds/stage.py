@@ -62,7 +62,7 @@ def _local_run(failure: KnownFailure, executor: Executor, build: LocalBuild) -> 
 def _attempt(
     provisioner: Provisioner, build: LocalBuild, case: Case, probe: Probe, spec: Spec
 ) -> Attempt:
-    """Never remembered: the next patch changes the build under the same name."""
+    """The attempt is never remembered: the next patch changes the build under the same name."""
     store, gpus = provisioner.store, tuple(gpu.uuid for gpu in provisioner.gpus)
     try:
         if build.interpreter is None:

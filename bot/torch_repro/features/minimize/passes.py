@@ -34,7 +34,7 @@ BACKEND_KEYWORDS = ("backend", "mode", "options")
 
 
 def rewritten(tree: ast.Module, change: Change) -> str:
-    """Source in Python's own layout, without comments."""
+    """Returns the changed source in Python's own layout, without comments."""
     return ast.unparse(_copy(tree, change)).strip("\n") + "\n"
 
 
@@ -58,7 +58,7 @@ def _copy(node: ast.AST, change: Change) -> ast.AST:
 
 
 def last_first(node: ast.AST) -> Iterator[ast.AST]:
-    """Wholes before their parts, and uses before what they use."""
+    """Yields each node before its parts, and later code before the earlier code that it uses."""
     yield node
     for child in reversed(list(ast.iter_child_nodes(node))):
         yield from last_first(child)
@@ -72,7 +72,7 @@ def blocks(tree: ast.Module) -> Iterator[list[ast.stmt]]:
 
 
 def size(tree: ast.Module) -> tuple[int, int]:
-    """Statements, then nodes. A `pass` only fills a gap, so it is no statement here."""
+    """Counts statements, then nodes. A `pass` only fills a gap, so it is no statement here."""
     nodes = list(ast.walk(tree))
     statements = (node for node in nodes if isinstance(node, ast.stmt))
     return sum(not isinstance(node, ast.Pass) for node in statements), len(nodes)
@@ -83,7 +83,7 @@ def count_lines(script: str) -> int:
 
 
 def statement_at(script: str, line: int) -> str:
-    """The innermost statement there, in a form that no change of layout alters."""
+    """Returns the innermost statement there, in a form that no change of layout alters."""
     tree = parse(script)
     around = [
         node
@@ -94,7 +94,7 @@ def statement_at(script: str, line: int) -> str:
 
 
 def unused(tree: ast.Module) -> Iterator[Change]:
-    """All the imports, definitions and variables that nothing mentions, in one attempt."""
+    """Removes all the imports, definitions and variables that nothing mentions, at once."""
     for kinds in (Import | Definition | ast.Assign, Import | Definition):
         kept = list(tree.body)
         while True:
@@ -112,7 +112,7 @@ def _is_unused(statement: ast.stmt, mentioned: set[str]) -> bool:
 
 
 def stretches(tree: ast.Module) -> Iterator[Change]:
-    """Halves of a block, then quarters, and so on."""
+    """Removes halves of a block, then quarters, and so on."""
     for block in blocks(tree):
         length = len(block) // 2
         while length >= SHORTEST_STRETCH:
@@ -126,7 +126,7 @@ def single(tree: ast.Module) -> Iterator[Change]:
 
 
 def unwrapped(tree: ast.Module) -> Iterator[Change]:
-    """The body of an `if`, `with`, `try` or loop in place of the whole."""
+    """Puts the body of an `if`, `with`, `try` or loop in place of the whole."""
     for node in last_first(tree):
         if isinstance(node, ast.stmt) and not isinstance(node, Definition):
             for name in ("body", "orelse"):
@@ -137,7 +137,7 @@ def unwrapped(tree: ast.Module) -> Iterator[Change]:
 
 
 def inlined(tree: ast.Module) -> Iterator[Change]:
-    """A variable that is only another name or a constant, or is used once, right away."""
+    """Inlines a variable that is another name or a constant, or is used once, right away."""
     names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
     stores = Counter(name.id for name in names if not isinstance(name.ctx, ast.Load))
     for block in blocks(tree):
@@ -191,7 +191,7 @@ def operands(tree: ast.Module) -> Iterator[Change]:
 
 
 def parameters(tree: ast.Module) -> Iterator[Change]:
-    """A parameter that its function never reads, with the arguments that calls give it."""
+    """Removes a parameter that is never read, with the arguments that calls give it."""
     for function in (node for node in last_first(tree) if isinstance(node, Function)):
         signature, read = function.args, loaded_names(function)
         callers = [call for call in calls(tree) if dotted(call.func) == function.name]
@@ -211,14 +211,14 @@ def parameters(tree: ast.Module) -> Iterator[Change]:
 
 
 def annotations(tree: ast.Module) -> Iterator[Change]:
-    """All of a function's at once. Only a few, such as a custom op's, have any effect."""
+    """Removes all of a function's annotations. Few, such as a custom op's, have any effect."""
     for function in (node for node in last_first(tree) if isinstance(node, Function)):
         hints = [one.annotation for one in ast.walk(function.args) if isinstance(one, ast.arg)]
         yield {hint: [] for hint in (*hints, function.returns) if hint}
 
 
 def items(tree: ast.Module) -> Iterator[Change]:
-    """Arguments, container items, decorators, base classes and imported names."""
+    """Removes arguments, container items, decorators, base classes and imported names."""
     for node in last_first(tree):
         if isinstance(node, ast.Dict):
             # `**rest` has no key, and so no node to take out with it.

@@ -15,7 +15,7 @@ Predicate = Callable[[str], bool]
 
 
 def reductions(script: str, holds: Predicate, check_time: Callable[[], None]) -> Iterator[str]:
-    """Ever smaller scripts that hold. From the last, no one statement can be taken out."""
+    """Yields ever smaller scripts that hold, until no one statement can be taken out."""
     reducer = _Reducer(script, holds, check_time)
     yield from reducer.apply(passes.lighter)
     before = None
@@ -97,7 +97,7 @@ class Shrunk:
 def shrink(
     script: str, quick: Predicate, thorough: Predicate, check_time: Callable[[], None]
 ) -> Shrunk:
-    """Each of the three may raise `StoppedError`. Confirming does not ask `check_time`."""
+    """Each callback may raise `StoppedError`. Confirming does not ask `check_time`."""
     quick, thorough = cache(quick), cache(thorough)
     trail = [script]
     stopped = _extend(trail, quick, check_time)

@@ -114,7 +114,7 @@ def assert_lines(lines: Sequence[str]) -> str:
 
 
 def in_function(repro: Repro, capture: Capture = CAPTURE_NOTHING, check: str = "") -> str | None:
-    """The script as the body of the test. None if it needs a module or a process of its own."""
+    """Makes the script the test's body. Returns None if it needs its own module or process."""
     tree = parse(_seeded(repro.script))
     if tree is None or repro.files or repro.env or repro.processes:
         return None
@@ -132,7 +132,7 @@ def in_function(repro: Repro, capture: Capture = CAPTURE_NOTHING, check: str = "
 
 
 def in_subprocess(repro: Repro, check: str = "") -> str:
-    """The script in a process of its own, so that a crash does not end pytest."""
+    """Runs the script in a process of its own, so that a crash does not end pytest."""
     body = f"done = run()\noutput = done.stdout + done.stderr\n{check}" if check else "run()"
     return f"{_runner(repro)}\n\ndef test_regression():\n{textwrap.indent(body, '    ')}\n"
 
@@ -174,7 +174,7 @@ def _seeded(script: str) -> str:
 
 
 def _split(tree: ast.Module, *, unguard: bool = True) -> tuple[list[ast.stmt], list[ast.stmt]]:
-    """The leading imports, and the rest. A later import may depend on what comes before it."""
+    """Splits off the leading imports. A later import may depend on what comes before it."""
     count = next((at for at, one in enumerate(tree.body) if not isinstance(one, Import)), None)
     rest = tree.body[count:] if count is not None else []
     blocks = (
@@ -209,7 +209,7 @@ def has_passed(seen: Observation) -> bool:
 def drafts(
     repro: Repro, symptom: Symptom | None, summary: str, bad: Observation, good: Observation | None
 ) -> Iterator[Draft]:
-    """The plainest first. `bad` and `good` are runs of the repro's script."""
+    """Yields drafts, the plainest first. `bad` and `good` are runs of the repro's script."""
     if bad.uncaught:
         words = failures.from_thrown(bad.uncaught, repro.script).words_signature
         yield from _drafts(in_function(repro), shows=lambda seen: _raised(seen) == words)
@@ -238,7 +238,7 @@ def _of_wrong_output(repro: Repro, bad: Observation, good: Observation | None) -
 def _of_logged(
     repro: Repro, symptom: Symptom | None, summary: str, bad: Observation
 ) -> Iterator[Draft]:
-    """A graph break, a warning, or an exception that the script catches and prints."""
+    """Drafts tests of a graph break, a warning, or an exception that is caught and printed."""
     if symptom == "graph_break":
         # Stronger than looking for its words, which change from release to release.
         none_at_all = in_function(repro, CAPTURE_BREAKS, NO_OUTPUT)
@@ -258,7 +258,7 @@ def _drafts(*texts: str | None, shows: Callable[[Observation], bool]) -> Iterato
 
 
 def _phrase(text: str, output: str) -> str | None:
-    """The longest steady stretch of the text that the output holds."""
+    """Finds the longest part of the text that does not vary and that the output holds."""
     pieces = (piece.strip() for piece in VARYING.split(text))
     held = (piece for piece in pieces if len(piece) >= SHORTEST_PHRASE and piece in output)
     return max(held, key=len, default=None)

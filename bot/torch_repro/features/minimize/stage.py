@@ -50,7 +50,7 @@ class MinimizeRuns:
             raise StoppedError(OUT_OF_TIME)
 
     def prepare(self, demand: Demand, script: str) -> bool:
-        """Whether the script meets the demand. Where it does when forked, later ones are too."""
+        """Tests the script, and keeps a fork session for later ones if it holds when forked."""
         for with_dynamo in (True, False):
             warm = demand.seen.compiled_cpp
             self._sessions[demand.build] = ForkSession(
@@ -79,7 +79,7 @@ class MinimizeRuns:
         return demand.test(script, run)
 
     def afresh(self, demand: Demand, script: str, seed: int = 0) -> bool:
-        """In a new sandbox and a new process, as the search ran the original."""
+        """Tests the script in a new sandbox and a new process, as the search ran the original."""
         repeats = count()
         return demand.test(
             script,
@@ -173,7 +173,7 @@ def _minimise(target: Target, runs: MinimizeRuns, progress: Progress) -> Minimis
 
 
 def _prepare(target: Target, runs: MinimizeRuns) -> tuple[list[Demand], tuple[int, ...]]:
-    """The controls and the seeds that the whole script lives up to, in Python's own layout."""
+    """Returns the controls and the seeds that hold for the whole script, once reformatted."""
     tree = parse(target.repro.script)
     assert tree
     script = rewritten(tree, {})
@@ -192,7 +192,7 @@ def _prepare(target: Target, runs: MinimizeRuns) -> tuple[list[Demand], tuple[in
 
 
 def regression_test(script: str, target: Target, finding: Finding, runs: MinimizeRuns) -> str:
-    """The first draft that fails on the bad build and passes on each good one."""
+    """Returns the first draft that fails on the bad build and passes on each good one."""
     bad, good = target.bad, target.good
     # The test is published, so it takes these from the environment in which it is run.
     private = private_variables(finding.options.env)

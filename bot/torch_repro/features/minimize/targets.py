@@ -1,4 +1,4 @@
-"""The script to shrink, and what each shorter one must keep doing on which builds."""
+"""Chooses the script to shrink, and what each shorter one must do on which builds."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -180,13 +180,13 @@ FailurePredicate = SameSignature | Mismatch | Quoted
 
 
 def without_numbers(text: str) -> tuple[str, ...]:
-    """Finite numbers are left out: they change whenever a random call goes."""
+    """Leaves out finite numbers, which change whenever a random call is removed."""
     tokens = ("0" if token.lstrip("-")[0].isdigit() else token for token in printed.tokens(text))
     return tuple(token for token, _ in groupby(tokens))
 
 
 def output_by_line(seen: Observation) -> dict[int, str]:
-    """The output of a run that ended well, by the line that printed it."""
+    """Returns the output of a run that ended well, by the line that printed it."""
     return seen.printed_by_line() if seen.ran_through else {}
 
 
@@ -268,7 +268,7 @@ def _observation(evidence: Evidence, version: str) -> Observation:
 
 
 def _nearest_passing(evidence: Evidence, bad: str) -> list[str]:
-    """One on each side, so that the result has the same range as the original."""
+    """Picks one build on each side, so that the result has the same range as the original."""
     passing = evidence.having("passes")
     older = [version for version in passing if Version(version) < Version(bad)]
     return older[-1:] + passing[len(older) :][:1]

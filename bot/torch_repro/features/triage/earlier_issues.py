@@ -31,7 +31,7 @@ SharedSignature = tuple[str, ...]
 
 
 def signatures(finding: Finding) -> set[SharedSignature]:
-    """One for each wording that the failure had on the builds that showed it."""
+    """Returns a signature for each wording that the failure had on the builds that showed it."""
     if finding.symptom not in ("exception", "warning", "graph_break"):
         return set()
     failing = (run for run in finding.runs if run.outcome == "same_failure" and not run.reworded)

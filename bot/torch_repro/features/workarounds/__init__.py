@@ -1,1 +1,1 @@
-"""What makes a failure go away, and what that says about where it lies."""
+"""Finds what makes a failure go away, and the compiler stage in which it lies."""

@@ -91,7 +91,7 @@ class Entry:
         return SpecifierSet(self.about.affected).contains(version, prereleases=True)
 
     def repro(self, script: str) -> Repro:
-        """One of the two scripts, ready to run."""
+        """Makes one of the two scripts ready to run."""
         return Repro(
             script=script,
             env=self.about.env,

@@ -68,7 +68,7 @@ def next_option(failure: KnownFailure, tried: Tried) -> CompileOption | None:
 
 
 def is_own_assertion(failure: KnownFailure) -> bool:
-    """The failure is the script's own assertion, which may compare with eager or count graphs."""
+    """Tells if the script's own assertion failed, which may compare or count graphs."""
     raised = failure.shown.judgement.of_kind(RaisedAt)
     return any(one.kind == "AssertionError" and "assert" in one.line for one in raised)
 

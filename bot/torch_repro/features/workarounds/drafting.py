@@ -24,7 +24,7 @@ ISSUE = re.compile(r"([\w.-]+/[\w.-]+)#(\d+)")
 def draft(
     finding: Finding, workaround: str | None, given: dict[str, str | None], uses: list[str]
 ) -> dict[str, str]:
-    """File names and contents. `given` holds keys of `entry.yml` that replace what is derived."""
+    """Returns the files by name. `given` holds keys of `entry.yml` that replace derived ones."""
     failing = [run for run in finding.runs if run.outcome == "same_failure"]
     if not (failing and finding.script):
         raise BadInputError(f"the Finding shows no failure: its verdict is {finding.verdict}")
@@ -62,7 +62,7 @@ def draft(
 
 
 def _affected(finding: Finding, failing: list[Run]) -> str:
-    """From the line of the oldest failing build, to the build where the failure went away."""
+    """Spans from the oldest failing build's line to the build where the failure went away."""
     major, minor = line_of(failing[0].torch)
     first = finding.introduced.first_bad if finding.introduced else f"{major}.{minor}"
     if Version(first) > Version(failing[0].torch):
@@ -83,6 +83,6 @@ def _signature(seen: list[SeenSignature], uses: list[str]) -> dict[str, object]:
 
 
 def _longest_constant_part(message: str) -> str:
-    """Its longest stretch without anything that varies."""
+    """Returns the longest part of the message without anything that varies."""
     pieces = VARYING.split(unwrapped(message)[0])
     return max((piece.strip(" .,:;") for piece in pieces), key=len)

@@ -1,4 +1,4 @@
-"""Which entries describe a failure that was seen, and whether an entry holds on a build."""
+"""Matches entries to a failure that was seen, and checks an entry on a build."""
 
 import ast
 from collections.abc import Iterable, Sequence
@@ -36,7 +36,7 @@ class Match:
 
 
 def matches(entries: Iterable[Entry], finding: Finding) -> list[Match]:
-    """By what the runs showed: an error that a report merely quotes matches nothing."""
+    """Matches by what the runs showed. An error that a report merely quotes matches nothing."""
     sources = [finding.script or "", *finding.files.values()]
     names = names_in(sources)
     seen = {
@@ -83,7 +83,7 @@ def fits(signature: SignaturePattern, seen: SeenSignature, names: set[str]) -> b
 
 
 def names_in(sources: Iterable[str]) -> set[str]:
-    """With imports resolved: `F.relu` counts as `torch.nn.functional.relu`."""
+    """Resolves imports, so that `F.relu` counts as `torch.nn.functional.relu`."""
     names: set[str] = set()
     for tree in filter(None, map(parse, sources)):
         origins = import_origins(tree)
@@ -114,7 +114,7 @@ def run_entry(session: ForkSession, entry: Entry, version: str, needs: Needs) ->
 
 
 def why_entry_fails(entry: Entry, check: EntryRuns) -> str | None:
-    """None where the entry holds."""
+    """Returns None where the entry holds."""
     broken, mended = check.failing.observation, check.workaround.observation
     if broken is None or mended is None:
         obstacle = check.failing.obstacle or check.workaround.obstacle

@@ -1,4 +1,4 @@
-"""The nearest builds on which the script passes, from the runs that were already made."""
+"""Finds the nearest builds on which the script passes, among the runs already made."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from torch_repro.model.subject import runs_across_torch, searched_library, subje
 
 
 def release_workarounds(finding: Finding) -> list[Workaround]:
-    """Only beyond a published boundary: a pass elsewhere may be luck, or due to the Python."""
+    """Offers builds only beyond a published boundary: another pass may be luck, or Python's."""
     return [*_of_library(finding), *_of_torch(finding)]
 
 
@@ -30,7 +30,7 @@ def _of_torch(finding: Finding) -> list[Workaround]:
 
 
 def _changed_libraries(finding: Finding, failing: Run, passing: Run) -> str:
-    """The libraries that differ between the two, unless a control run has cleared them."""
+    """Names the libraries that differ between the two, unless a control run has cleared them."""
     moved = {
         name: version
         for name, version in passing.libraries.items()

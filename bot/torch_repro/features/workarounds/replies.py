@@ -25,7 +25,7 @@ class Remedy:
 
 
 def remedies_of(report: Report, *, gpu: bool, extra_packages: Mapping[str, str]) -> list[Remedy]:
-    """Code that a reply does not call a way round is none, even if it passes."""
+    """Finds the code that replies offer as a workaround. Other code is none, even if it passes."""
     if not report.replies:
         return []
     posts = posts_of(report)
@@ -54,7 +54,7 @@ def remedies_of(report: Report, *, gpu: bool, extra_packages: Mapping[str, str])
 
 
 def reply_workaround(remedy: Remedy, version: str, result: Judgement | None) -> Workaround | None:
-    """None for code that was seen to fail."""
+    """Returns None for code that was seen to fail."""
     if result and result.outcome in {"same_failure", "other_failure"}:
         return None
     ran = remedy.repro if result and result.outcome == "passes" else None

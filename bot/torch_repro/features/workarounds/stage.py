@@ -114,17 +114,17 @@ class _Search:
                     self._replies[remedy.code] = self._try(remedy.repro, fork=False, made={})
 
     def _most_relevant(self, failing: Sequence[str]) -> str:
-        """The newest while the failure lasts. Once it is gone, the reporter's build."""
+        """Picks the newest build while the failure lasts, and afterwards the reporter's."""
         own = [one for one in failing if one in home_builds(self._result.runnable()[0].case)]
         return (own if own and self._result.finding.verdict != "reproduced" else failing)[-1]
 
     def _eager_runs(self) -> dict[Probe, Attempt]:
-        """With compilation off, no compile option matters."""
+        """Reuses the search's eager attempts, since no compile option matters to them."""
         twins = (replace(self._failure.probe(), mode="eager", repeat=at) for at in (0, 1))
         return {twin: self._result.history[twin] for twin in twins if twin in self._result.history}
 
     def _fails_when_forked(self) -> bool:
-        """Otherwise forking, and not the option, may be what makes the script pass."""
+        """If it does not, forking and not the option may be what makes the script pass."""
         failure = self._failure
         spec = spec_for(failure.repro, failure.case.claim, failure.probe())
         is_hang = failure.shown.judgement.symptom == "hang"
