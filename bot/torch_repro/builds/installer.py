@@ -1,4 +1,4 @@
-"""One download fills the line, so taking turns lets the first build run sooner."""
+"""Installs a build of torch and the packages beside it, as layers of the store."""
 
 import re
 import shutil
@@ -34,7 +34,7 @@ LAYOUT = 1
 STANDINS = "standins"
 PINS_FILE = "resolved.txt"
 # Not declared by torch, but needed by inductor and by most reports.
-ALWAYS = ("numpy", "setuptools", "packaging")
+BASE_PACKAGES = ("numpy", "setuptools", "packaging")
 
 NVIDIA = re.compile(r"nvidia-")
 # torch calls into these two even on the CPU.
@@ -52,6 +52,8 @@ os._exit(0)
 
 
 class DownloadTurns:
+    """One download takes all the bandwidth, so taking turns lets the first build run sooner."""
+
     def __init__(self) -> None:
         self._downloading = threading.Lock()
         self._first: str | None = None
@@ -93,7 +95,7 @@ class BuildRequest:
 
 
 def library_folders(layers: Mapping[str, Path]) -> list[tuple[str, Path]]:
-    """Where the loader must look, as a layer's role and a path within it."""
+    """Lists where the loader must look, as a layer's role and a path within it."""
     if "nvidia" not in layers:
         return [("python", Path("lib")), ("torch", Path(STANDINS))]
     found = sorted(layers["nvidia"].glob(f"{SITE}/**/lib"))
@@ -101,7 +103,7 @@ def library_folders(layers: Mapping[str, Path]) -> list[tuple[str, Path]]:
 
 
 def host_variables(python: Path, torch: Path, scratch: Path) -> dict[str, str]:
-    """For our own scripts, which import a slim build outside any sandbox."""
+    """Returns the variables with which our own scripts import a slim build on the host."""
     return {
         "PYTHONPATH": str(torch / SITE),
         "LD_LIBRARY_PATH": f"{python / 'lib'}:{torch / STANDINS}",
@@ -128,7 +130,7 @@ class Installer:
 
     @contextmanager
     def compose(self, wanted: BuildRequest) -> Iterator[dict[str, Path]]:
-        """The layers by role, in import order, installed if need be and held for the block."""
+        """Installs the layers and holds them. It yields them by role, in import order."""
         with ExitStack() as held:
 
             def use(recipe: Recipe, kind: ObstacleKind = "install") -> Path:
@@ -166,7 +168,7 @@ class Installer:
             # The date sees to this too, but a mirror may have no dates.
             numpy = numpy_for(build.version)
             with self.turns.take(recipe.name):
-                pins = resolver.resolve([*ALWAYS, numpy], build.date)
+                pins = resolver.resolve([*BASE_PACKAGES, numpy], build.date)
                 (layer / PINS_FILE).write_text(format_pins(pins))
                 resolver.install(_for_cpu(pins), layer / SITE)
             self.downloaded.add(recipe.name)

@@ -86,7 +86,7 @@ class Resolver:
         self, name: str, wanted: list[str], resolved: dict[str, str], as_of: date | None
     ) -> dict[str, str]:
         build, cancellation, chosen = self.build, self.tools.cancellation, Version(resolved[name])
-        with _index_trouble():
+        with _own_index_errors():
             own_page = project_files(build.index, name, cancellation)
             if is_nightly(build.version):
                 versions = companion_versions(build, own_page, {})
@@ -133,16 +133,16 @@ class Resolver:
 
     @cached_property
     def _family_pages(self) -> list[str]:
-        """Those that exist, since uv stops at one that does not."""
+        """Lists the pages of torch's family that exist, since uv stops at one that does not."""
         if self.build.variant == PYPI:
             return []
         pages = (page_url(self.build.index, name) for name in TORCH_FAMILY)
-        with _index_trouble():
+        with _own_index_errors():
             return [page for page in pages if fetch_page(page, MISSING, self.tools.cancellation)]
 
 
 @contextmanager
-def _index_trouble() -> Iterator[None]:
+def _own_index_errors() -> Iterator[None]:
     try:
         yield
     except UnreachableError as error:
@@ -159,7 +159,7 @@ def release_dates(on_pypi: Iterable[DistributionPackage]) -> dict[str, date | No
 def companion_versions(
     build: TorchWheels, own_page: Iterable[DistributionPackage], dates: Mapping[str, date | None]
 ) -> list[Version]:
-    """Those of the build's own index that may go with it, the likeliest first."""
+    """Lists the versions on the build's own index that may go with it, the likeliest first."""
     # Some wheels for Arm carry no variant.
     variants = {None} if build.variant == PYPI else {None, build.variant}
     listed = {

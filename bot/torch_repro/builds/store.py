@@ -9,7 +9,7 @@ import stat
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -27,7 +27,7 @@ GB = 10**9
 DISK_SHARE = 0.8
 LARGEST_DEFAULT = 50 * GB
 # Its layers keep the names that release 0.1.0 gave them.
-UNNAMED_ARCHITECTURE = "x86_64"
+DEFAULT_ARCHITECTURE = "x86_64"
 # Follows a layer's name in staging, where a damaged one waits for its last user to finish.
 DAMAGED = "~damaged~"
 POLL_SECONDS = 0.05
@@ -53,7 +53,7 @@ class Recipe:
     @property
     def name(self) -> str:
         machine = platform.machine()
-        label = self.label if machine == UNNAMED_ARCHITECTURE else f"{self.label}-{machine}"
+        label = self.label if machine == DEFAULT_ARCHITECTURE else f"{self.label}-{machine}"
         return f"{label}-{digest(self.inputs)[:12]}"
 
 
@@ -81,7 +81,7 @@ class Store:
             home / folder for folder in ("layers", "staging", "locks")
         )
         for folder in (self._folder, self._staging, self._locks):
-            _refuse_another_users(home, folder)
+            _check_owner(home, folder)
             folder.mkdir(parents=True, exist_ok=True)
 
     @property
@@ -95,7 +95,7 @@ class Store:
         return recorded_size(self._folder / recipe.name) is not None
 
     def has_room(self, needed: int) -> bool:
-        """Whether that much fits without an eviction."""
+        """Tells whether that many bytes fit without an eviction."""
         return sum(layer.size for layer in self.layers()) + needed <= self._capacity()
 
     def remove(self, name: str) -> None:
@@ -103,21 +103,19 @@ class Store:
         with suppress(BlockingIOError), self._unused(name):
             self._discard(name)
 
-    @contextmanager
-    def exclusive(self, name: str) -> Iterator[None]:
-        """For something that the store's users must take turns at. Raises `BlockingIOError`."""
-        with self._lock(f"{name}.turn", fcntl.LOCK_EX | fcntl.LOCK_NB):
-            yield
+    def exclusive(self, name: str) -> AbstractContextManager[None]:
+        """Locks what the store's users must take turns at. Raises `BlockingIOError`."""
+        return self._lock(f"{name}.turn")
 
     @contextmanager
     def use(self, recipe: Recipe, cancellation: Cancellation | None = None) -> Iterator[Path]:
-        """The layer's folder, made if need be, and safe from eviction until the block ends.
+        """Yields the layer's folder, made if need be, and safe from eviction for the block.
 
         `cancellation` ends the wait for another bot that is making it.
         """
-        layer = self._folder / recipe.name
+        layer, making = self._folder / recipe.name, partial(self._lock, f"{recipe.name}.make")
         with self._lock(f"{recipe.name}.use", fcntl.LOCK_SH):
-            with self._turn_to_make(recipe.name, cancellation or Cancellation()):
+            with when_free(making, POLL_SECONDS, cancellation or Cancellation()):
                 if recipe.name not in self._checked or not self.has(recipe):
                     self._set_aside_if_damaged(layer)
                 if not self.has(recipe):
@@ -127,7 +125,7 @@ class Store:
             yield layer
 
     def layers(self) -> list[Layer]:
-        """Least recently used first."""
+        """Lists the layers, the least recently used first."""
         found = []
         for layer in self._folder.iterdir():
             # Another process may evict a layer at any moment.
@@ -136,7 +134,7 @@ class Store:
         return sorted(found, key=lambda layer: layer.last_used)
 
     def damaged(self) -> dict[str, str]:
-        """What is wrong, by the name of each layer that is no longer as it was made."""
+        """Says what is wrong with each layer that is no longer as it was made, by its name."""
         found = {layer: damage_of(layer) for layer in sorted(self._folder.iterdir())}
         return {layer.name: fault for layer, fault in found.items() if fault and layer.exists()}
 
@@ -200,19 +198,11 @@ class Store:
         finally:
             shutil.rmtree(parent, ignore_errors=True)
 
-    @contextmanager
-    def _turn_to_make(self, name: str, cancellation: Cancellation) -> Iterator[None]:
-        lock = partial(self._lock, f"{name}.make", fcntl.LOCK_EX | fcntl.LOCK_NB)
-        with when_free(lock, POLL_SECONDS, cancellation):
-            yield
+    def _unused(self, name: str) -> AbstractContextManager[None]:
+        return self._lock(f"{name}.use")
 
     @contextmanager
-    def _unused(self, name: str) -> Iterator[None]:
-        with self._lock(f"{name}.use", fcntl.LOCK_EX | fcntl.LOCK_NB):
-            yield
-
-    @contextmanager
-    def _lock(self, name: str, mode: int) -> Iterator[None]:
+    def _lock(self, name: str, mode: int = fcntl.LOCK_EX | fcntl.LOCK_NB) -> Iterator[None]:
         with (self._locks / name).open("a") as file:
             fcntl.flock(file, mode)
             yield
@@ -225,7 +215,7 @@ def _delete(path: Path) -> None:
         path.unlink()
 
 
-def _refuse_another_users(home: Path, folder: Path) -> None:
+def _check_owner(home: Path, folder: Path) -> None:
     """One run with sudo is enough to leave locks and layers that this user cannot touch."""
     if (me := os.geteuid()) == 0:
         return
@@ -241,7 +231,7 @@ def _refuse_another_users(home: Path, folder: Path) -> None:
 
 
 def seal(layer: Path) -> None:
-    """Also lets the sandbox's user read everything, whatever the umask."""
+    """Records the layer's sizes, and lets the sandbox's user read it, whatever the umask."""
     size = 0
     for path in (layer, *layer.rglob("*")):
         status = path.lstat()
@@ -261,7 +251,7 @@ def recorded_size(layer: Path) -> int | None:
 
 
 def damage_of(layer: Path) -> str | None:
-    """The first fault that is found, as the end of a sentence."""
+    """Describes the first fault that is found, as the end of a sentence."""
     if recorded_size(layer) is None:
         return f"{SIZE_FILE} is unreadable"
     try:
@@ -296,7 +286,7 @@ def _record_lengths(layer: Path) -> None:
 
 
 def _write(path: Path, text: str) -> None:
-    """As a new file, since the old one may be a link into another layer, or have a reader."""
+    """Writes a new file: the old one may be a link into another layer, or have a reader."""
     draft = path.with_name(f".{uuid4().hex}")
     draft.write_text(text)
     draft.chmod(0o644)

@@ -62,7 +62,7 @@ def is_command(body: str) -> bool:
 
 
 def parse_command(body: str, package: str | None = None) -> Options | Help | None:
-    """The first command that stands outside quotes, lists and code.
+    """Parses the first command that stands outside quotes, lists and code.
 
     With a `package`, `good` and `bad` are versions of that library.
     """
@@ -98,14 +98,13 @@ def _find(body: str) -> tuple[str, list[Token]] | None:
     tokens = _BLOCKS.parse(body.lstrip("\ufeff"))
     for index, token in enumerate(tokens):
         if token.type == "inline" and token.level == 1 and (hit := _COMMAND.search(token.content)):
-            return " ".join([hit[1], *_later_options(hit, tokens[index + 1 :])]).strip(), tokens[
-                index:
-            ]
+            line = " ".join([hit[1], *_later_options(hit, tokens[index + 1 :])])
+            return line.strip(), tokens[index:]
     return None
 
 
 def _later_options(command: re.Match[str], tokens: list[Token]) -> Iterator[str]:
-    """The lines below the command, up to the first that is no option."""
+    """Yields the lines below the command, up to the first that is no option."""
     prose = takewhile(lambda token: token.type not in ("fence", "blockquote_open"), tokens)
     texts = (
         command.string[command.end() :],

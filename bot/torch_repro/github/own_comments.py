@@ -54,7 +54,9 @@ def _create(thread: Thread, kind: str, body: str) -> list[Comment]:
     return own(thread, thread.comments(), kind) or [posted]
 
 
-def name_mistake(thread: Thread, command: Comment, mistake: str, templates: Path | None) -> None:
+def reply_to_mistake(
+    thread: Thread, command: Comment, mistake: str, templates: Path | None
+) -> None:
     reply(thread, command, "mistake", templates, mistake=mistake)
     thread.react(command.id, "confused")
 
@@ -68,7 +70,7 @@ def reply(
 
 
 def current_state(thread: Thread, comments: list[Comment]) -> State:
-    """The stored state, brought up to date with the commands picked up since.
+    """Returns the stored state, brought up to date with the commands picked up since.
 
     A run that fails or changes nothing writes no state; the bot's eyes on the command record it.
     """

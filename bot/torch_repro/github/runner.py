@@ -1,7 +1,8 @@
-"""How the Action's steps talk to the runner, and pass their work on through a folder."""
+"""Lets the Action's steps talk to the runner, and pass their work on through a folder."""
 
 import os
 import secrets
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,7 +18,7 @@ from torch_repro.model.finding import TEST_FILE, Finding
 from torch_repro.model.options import Options
 from torch_repro.model.reading import SCRIPT_NAME
 from torch_repro.model.report import Report
-from torch_repro.util.errors import BadInputError, ReproError, naming_a_full_disk
+from torch_repro.util.errors import BadInputError, ReproError, explaining_full_disk
 from torch_repro.util.files import write_text
 from torch_repro.util.text import one_line, printable
 from torch_repro.util.values import Value, first_problem
@@ -37,7 +38,7 @@ BUNDLE = "history.bundle"
 
 
 def event() -> tuple[str, bytes]:
-    """The name and the payload of the event."""
+    """Returns the name and the payload of the event."""
     try:
         return os.environ["GITHUB_EVENT_NAME"], Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes()
     except KeyError as error:
@@ -81,7 +82,7 @@ def guarded_log() -> Iterator[None]:
     print(f"::stop-commands::{resume}", flush=True)
     failure = None
     try:
-        with naming_a_full_disk():
+        with explaining_full_disk():
             yield
     except ReproError as error:
         print(printable(str(error)), file=sys.stderr)
@@ -96,6 +97,14 @@ def guarded_log() -> Iterator[None]:
         message = one_line(str(failure), 500).replace("%", "%25").replace("##[", "# #[")
         print(f"::error::{message}", flush=True)
         raise SystemExit(failure.exit_code)
+
+
+def clear_results(folder: Path) -> None:
+    """An earlier result must never be published for this event."""
+    for name in (FINDING, MISTAKE, COMMENT):
+        (folder / name).unlink(missing_ok=True)
+    for name in (SCRIPT, LOGS):
+        shutil.rmtree(folder / name, ignore_errors=True)
 
 
 def save(path: Path, value: Value) -> None:
@@ -145,7 +154,7 @@ class Mistake(Value):
 
 @contextmanager
 def own_history(folder: Path) -> Iterator[Path | None]:
-    """From the bundle that the workflow handed over, or else the job's checkout.
+    """Yields a clone of the bundle that the workflow handed over, or else the job's checkout.
 
     A bundle holds commits and nothing else, so no token of the job that made it comes with it.
     """

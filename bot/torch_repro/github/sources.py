@@ -32,10 +32,10 @@ def load_report(source: str) -> Report:
     if not os.path.exists(source):
         if (named := ONE_OF_MANY.fullmatch(source)) and os.path.isfile(named["file"]):
             return with_gists(_one_of_many(named).report(source))
-        if parse_reference(source):
+        if reference := parse_reference(source):
             from torch_repro.github.thread import fetch_report
 
-            return with_gists(fetch_report(source))
+            return with_gists(fetch_report(reference))
     return with_gists(report_in(read_text(source), source))
 
 
@@ -50,23 +50,19 @@ def report_in(text: str, source: str) -> Report:
 
         return notebook_report(text, source)
     if is_json:
-        return issue_report(text, source)
+        return only_issue(text, source).report(source)
     if suffix in CASE_SUFFIXES:
         return case_report(text, source)
     return Report(body=text, source=source, is_script=suffix == ".py")
 
 
 def with_gists(report: Report) -> Report:
-    if report.attachments or report.is_case or not gist_ids(report):
+    if not gist_ids(report):
         return report
     # Late, since PyGithub takes longer to import than a sandbox takes to start.
     from torch_repro.github import gists
 
     return gists.with_gists(report)
-
-
-def issue_report(text: str, source: str) -> Report:
-    return only_issue(text, source).report(source)
 
 
 def only_issue(text: str, source: str) -> SavedIssue:
@@ -94,10 +90,8 @@ def load_finding(source: str | Path) -> Finding:
     try:
         return Finding.model_validate_json(read_text(source))
     except ValidationError as error:
-        problem = first_problem(error)
-        raise BadInputError(
-            f"{source} is not a Finding, as run --json writes: {problem}"
-        ) from error
+        cause = f"{source} is not a Finding, as run --json writes: {first_problem(error)}"
+        raise BadInputError(cause) from error
 
 
 def looks_like_json(text: str, has_suffix: bool) -> bool:
@@ -131,7 +125,7 @@ def json_objects(text: str, source: str) -> Iterator[str]:
 
 
 def issue_texts(source: Path) -> Iterator[tuple[str, str]]:
-    """Each issue of a file, with its place: "line 3" or "item 3". `-` is standard input."""
+    """Yields each issue of a file with its place: "line 3" or "item 3". `-` is standard input."""
     text = read_text(str(source), most_bytes=None)
     if re.match(r"\s*(?:\[|\{\s*?[\r\n])", text):
         for at, one in enumerate(json_objects(text, str(source)), 1):

@@ -1,4 +1,4 @@
-"""One issue on GitHub: every call that the bot makes about it."""
+"""Makes every call to GitHub about one issue."""
 
 import logging
 from functools import cached_property
@@ -40,7 +40,7 @@ class Thread:
 
     @cached_property
     def login(self) -> str:
-        """The account that the bot writes as."""
+        """Names the account that the bot writes as."""
         try:
             return self._login or str(self._get("/user", "identify the token")["login"])
         except GitHubError as error:
@@ -67,13 +67,13 @@ class Thread:
         return self.login.endswith("[bot]") or not self.roles(self.login) & {"write", "admin"}
 
     def comments(self) -> list[Comment]:
-        """Oldest first."""
+        """Lists the comments, oldest first."""
         with calling(f"read the comments of {self.reference}"):
             listed = self._issue.get_comments()
             return [Comment.model_validate(comment, from_attributes=True) for comment in listed]
 
     def roles(self, login: str) -> set[str]:
-        """The role's name, and the standard permission that a custom role is built on."""
+        """Returns the role's name, and the permission that a custom role is built on."""
         url = f"{self._repository.url}/collaborators/{quote(login)}/permission"
         try:
             answer = self._get(url, f"look up the role of {login}")
@@ -135,14 +135,11 @@ class Thread:
         return self.dry_run
 
 
-def fetch_report(source: str) -> Report:
-    """Reads `owner/repo#N` or an issue's URL. Only the configured API is ever contacted."""
-    reference = parse_reference(source)
-    if reference is None:
-        raise BadInputError(f"{source} is neither owner/repo#N nor the URL of an issue")
+def fetch_report(reference: Reference) -> Report:
+    """Reads an issue with its comments. Only the configured API is ever contacted."""
     api_host = checked_host(reference)
     try:
-        thread, issue = _where_it_is_now(connect(), reference)
+        thread, issue = _follow_move(connect(), reference)
     except GitHubError as error:
         if not error.is_gone:
             raise
@@ -154,7 +151,7 @@ def fetch_report(source: str) -> Report:
     return report_of(thread.reference, issue, thread.comments())
 
 
-def _where_it_is_now(github: Github, reference: Reference) -> tuple[Thread, Issue]:
+def _follow_move(github: Github, reference: Reference) -> tuple[Thread, Issue]:
     """The comments of a transferred issue are not redirected."""
     thread = Thread(github, reference)
     try:

@@ -1,4 +1,4 @@
-"""One report's way through a sweep, as tasks that the scheduler can order by build."""
+"""Takes one report through a sweep, as tasks that the scheduler can order by build."""
 
 import time
 from concurrent.futures import Future
@@ -10,12 +10,11 @@ from torch_repro.app.context import Context, PreparedCase
 from torch_repro.app.reproduce import run_stages
 from torch_repro.features.stage import Result
 from torch_repro.github.gists import read_gists
-from torch_repro.github.plan import Reader
+from torch_repro.github.plan import report_fingerprint
 from torch_repro.model.attempt import Attempt
 from torch_repro.model.case import History, Probe
 from torch_repro.model.finding import Finding
 from torch_repro.model.report import Report
-from torch_repro.reading.scripts.packages import allowed_packages
 from torch_repro.reading.stored import what_decides_runs
 from torch_repro.runner.loop import FailedInstalls, InquiryLoop
 from torch_repro.runner.scheduler import Scheduler, Task
@@ -23,7 +22,7 @@ from torch_repro.search import first_builds
 from torch_repro.sweep import recheck
 from torch_repro.sweep.database import Database
 from torch_repro.sweep.items import Item
-from torch_repro.sweep.model import Record
+from torch_repro.sweep.stored import Record
 from torch_repro.util.cancellation import CancelledError
 from torch_repro.util.errors import ReproError
 from torch_repro.util.text import without_credentials, without_paths
@@ -53,14 +52,14 @@ def start(item: Item, sweep: Sweep) -> list[Task]:
     """Brings the item's record up to date, and gives the first tasks if it has to be run."""
     context, database, report = sweep.context, sweep.database, item.report
     stored = database.record(item.key)
-    record = stored.model_copy(update={"url": item.url, "state": item.state, "labels": item.labels})
+    record = stored.but(url=item.url, state=item.state, labels=item.labels)
     if isinstance(report, str):
         return _fail(record, report, sweep)
-    report, has_all_gists = _with_gists(report)
+    report, has_all_gists = read_gists(report)
     if not has_all_gists and _was_made_with_gists(record, report):
         context.progress.say(f"{item.key}: a gist cannot be read now, so the last result stays")
         return []
-    record = record.model_copy(update=item.identity)
+    record = record.but(**item.identity)
     try:
         options = context.options.model_dump(exclude_defaults=True, exclude={"fresh"})
         # Records from before these were hidden hold their values, and so are made anew.
@@ -79,10 +78,6 @@ def start(item: Item, sweep: Sweep) -> list[Task]:
         return _fail(record, error, sweep)
 
 
-def _with_gists(report: Report) -> tuple[Report, bool]:
-    return (report, True) if report.attachments or report.is_case else read_gists(report)
-
-
 def _was_made_with_gists(record: Record, report: Report) -> bool:
     is_same_text = record.body == digest(report.body)
     return is_same_text and record.finding is not None and not record.finding.unread_gists
@@ -92,27 +87,24 @@ def _open(report: Report, record: Record, settings: object, sweep: Sweep) -> lis
     prepared, history = sweep.context.open(report), sweep.database.history(record.key)
     case = prepared.inquiry.case
     inputs = digest([what_decides_runs(case.reading), case.device, settings])
-    forget = [*recheck.to_retry(history), *recheck.withdrawn(case, history)]
+    forget = [*recheck.to_retry(history), *recheck.on_changed_trees(case, history)]
     if sweep.again or inputs != record.inputs:
         about = record.model_dump(
             include={"key", "title", "url", "state", "created", "labels", "given", "origin"}
         )
         home = first_builds.home_builds(case) if prepared.provisioner else ()
         record, forget = Record(**about, inputs=inputs, home=tuple(home)), list(history)
-    update: dict[str, object] = {"body": digest(report.body)}
+    record = record.but(body=digest(report.body))
     if record.url:
         # As the Action makes it, or the next edit of the issue would count as a change.
-        config = sweep.context.config
-        reader = Reader(config.package, allowed_packages(config))
-        update["fingerprint"] = reader.fingerprint(report)
+        record = record.but(fingerprint=report_fingerprint(report, sweep.context.config))
     if record.finding:
-        update["finding"] = record.finding.changed(source=report.source)
-    if due := sweep.is_due(record):
-        update["finished"] = False
-    record = record.model_copy(update=update)
-    sweep.database.save(record, forget if due else ())
-    if not due:
+        record = record.but(finding=record.finding.changed(source=report.source))
+    if not sweep.is_due(record):
+        sweep.database.save(record)
         return []
+    record = record.but(finished=False)
+    sweep.database.save(record, forget)
     prepared = replace(prepared, inquiry=prepared.inquiry.with_hints(home=record.home))
     return Job(report, record, prepared, sweep).advance()
 
@@ -134,12 +126,9 @@ class Job:
         self, report: Report, record: Record, prepared: PreparedCase, sweep: Sweep
     ) -> None:
         self._report, self._prepared, self._sweep, self._key = report, prepared, sweep, record.key
-        self._inquiry, self._database, self._context = (
-            prepared.inquiry,
-            sweep.database,
-            sweep.context,
-        )
-        self._rechecking = recheck.unseen(record, sweep.context.newest)
+        self._inquiry, self._database = prepared.inquiry, sweep.database
+        self._context = sweep.context
+        self._rechecking = recheck.unchecked_builds(record, sweep.context.newest)
         self._cut_short = False
         executor = sweep.context.executor(prepared, sweep.scheduler.crowded, sweep.compiled_on)
         self._loop = executor and InquiryLoop(

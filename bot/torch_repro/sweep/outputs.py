@@ -1,4 +1,4 @@
-"""A record as the page and the CSV show it. Pure."""
+"""Writes a sweep's page, its table and its JSON files."""
 
 import base64
 import csv
@@ -30,7 +30,7 @@ from torch_repro.model.subject import (
     subject_runs,
 )
 from torch_repro.sweep.database import Database
-from torch_repro.sweep.model import Record
+from torch_repro.sweep.stored import Record
 from torch_repro.util.files import DATA, replacing, write_text
 from torch_repro.util.text import cut_middle, one_line, printable
 
@@ -143,7 +143,7 @@ def row_of(record: Record) -> Row:
 def _in_versions_of_subject(finding: Finding) -> Finding:
     came, went = subject_ranges(finding)
     runs = tuple(run.but(torch=name) for name, run in subject_runs(finding))
-    return finding.model_copy(update={"runs": runs, "introduced": came, "gone": went})
+    return finding.but(runs=runs, introduced=came, gone=went)
 
 
 def _proved(commit: FoundCommit | None, commits: Commits) -> RowCommit | None:
@@ -203,13 +203,12 @@ def write_outputs(database: Database, folder: Path) -> Counter[str]:
         rows |= {key: replace(rows[key], group=number) for key in keys}
     with replacing(folder / TABLE) as file:
         write_table(list(rows.values()), file)
-    with replacing(folder / PAGE) as file:
-        file.write(page(list(rows.values())))
+    write_text(folder / PAGE, page(list(rows.values())))
     return Counter(row.status for row in rows.values())
 
 
 def swept_failure(record: Record) -> SweptFailure | None:
-    """None if it showed no failure that can be compared."""
+    """Returns None if the report showed no failure that can be compared."""
     if not (record.finding and (signed := signatures(record.finding))):
         return None
     about = record.model_dump(include={"key", "title", "url", "state"})
@@ -261,7 +260,7 @@ def _hash_of(text: str) -> str:
 
 
 def groups(signed: Mapping[str, Collection[SharedSignature]]) -> list[list[str]]:
-    """Keys that share a signature, directly or through others. The largest group comes first."""
+    """Groups the keys that share a signature, directly or through others, largest first."""
     holders: dict[SharedSignature, list[str]] = {}
     for key, own in signed.items():
         for signature in own:

@@ -10,12 +10,12 @@ from torch_repro.github.client import GitHubError, connect, seconds_until_spare_
 from torch_repro.github.own_comments import current_state
 from torch_repro.github.publish import announce, is_useful, put_result
 from torch_repro.github.thread import Thread
-from torch_repro.model.config import Config, GitHubSettings
+from torch_repro.model.config import Config
 from torch_repro.model.finding import SAW_THE_FAILURE
 from torch_repro.model.report import Reference, parse_reference
 from torch_repro.sweep.database import Database, open_database
-from torch_repro.sweep.model import Record
 from torch_repro.sweep.outputs import swept_failure
+from torch_repro.sweep.stored import Record
 from torch_repro.util.errors import BadInputError, ReproError
 from torch_repro.util.progress import Progress
 from torch_repro.util.values import digest
@@ -36,7 +36,7 @@ class _Due:
 
 
 def check_posting(repository: str | None) -> None:
-    """Before the work, not after it."""
+    """Refuses before the work starts what could not be posted after it."""
     if repository is None:
         advice = "For a file that `fetch` wrote, run `torch-repro post DIR OWNER/REPO` afterwards"
         raise BadInputError(f"--post needs a repository as SOURCE. {advice}")
@@ -44,10 +44,10 @@ def check_posting(repository: str | None) -> None:
         raise BadInputError("posting needs a token with `issues: write` in GITHUB_TOKEN")
 
 
-def post(
+def post_results(
     folder: Path, repository: str, config: Config, most: int, progress: Progress
 ) -> tuple[int, int]:
-    """The number of issues that were posted on, and the number left for the next run."""
+    """Returns how many issues were posted on, and how many are left for the next run."""
     # It waits out no hourly limit, so that the bot's other workflow keeps its requests.
     github, login, posted = connect(), config.github.bot_login, 0
     with open_database(folder) as database:
@@ -62,7 +62,7 @@ def post(
             try:
                 login = thread.login
                 record = _with_earlier_issues(database.record(one.key), swept)
-                reason = update(record, thread, config.github, config.templates)
+                reason = _update_issue(record, thread, config)
                 database.add_post(one.key, one.skipped if reason else one.made)
             except GitHubError as error:
                 if not (error.is_gone or error.status == REFUSED or _is_locked(thread, error)):
@@ -75,18 +75,16 @@ def post(
     return posted, sum(not one.is_unlikely for one in due)
 
 
-def update(
-    record: Record, thread: Thread, settings: GitHubSettings, templates: Path | None
-) -> str | None:
-    """None once the comments are up to date, or else why the issue is left alone."""
-    finding, issue = record.finding, thread.issue()
+def _update_issue(record: Record, thread: Thread, config: Config) -> str | None:
+    """Brings the comments up to date, or returns why the issue is left alone."""
+    finding, issue, label = record.finding, thread.issue(), config.github.require_label
     assert finding
     if issue.state != "open":
         return "it is closed"
     if thread.is_locked_out(issue):
         return "it is locked"
-    if settings.require_label and not issue.has_label(settings.require_label):
-        return f"it lacks the label {settings.require_label}"
+    if label and not issue.has_label(label):
+        return f"it lacks the label {label}"
     if digest(issue.body or "") != record.body:
         return "it was edited after the sweep read it"
     comments = thread.comments()
@@ -95,9 +93,9 @@ def update(
     if saw_more and state.report == record.fingerprint:
         return "its comment shows the failure, perhaps on a GPU or with other code"
     # A sweep does not count towards `max_runs`, which is there to bound what strangers can cost.
-    url = put_result(finding, record.fingerprint, thread, comments, state, settings, templates)
+    url = put_result(finding, record.fingerprint, thread, comments, state, config)
     if record.news:
-        announce(finding, url, thread, comments, templates)
+        announce(finding, url, thread, comments, config)
     return None
 
 
@@ -118,7 +116,7 @@ def _is_locked(thread: Thread, error: GitHubError) -> bool:
 
 
 def _due(database: Database, repository: str, label: str | None) -> list[_Due]:
-    """News first, then the issues without a comment, then those whose comment is oldest."""
+    """Puts news first, then issues without a comment, then those whose comment is oldest."""
     posts, due = database.posts(), []
     for record in database.records():
         reference, finding = parse_reference(record.key), record.finding

@@ -36,15 +36,24 @@ class ObstacleError(ReproError):
 
 
 def cause_of(error: OSError) -> str:
-    """Not every one has a `strerror`: copying a folder gives a list of all its failures."""
+    """Not every error has a `strerror`: copying a folder gives a list of all its failures."""
     if isinstance(error, shutil.Error) and isinstance(error.args[0], list):
         return str(error.args[0][0][2]).partition("] ")[2].partition(":")[0] or str(error)
     return error.strerror or str(error)
 
 
 @contextmanager
-def naming_a_full_disk() -> Iterator[None]:
-    """Any write can meet it, so it is named once, around the whole command."""
+def as_bad_input(problem: str) -> Iterator[None]:
+    """Turns an `OSError` into a `BadInputError` that gives the problem and its cause."""
+    try:
+        yield
+    except OSError as error:
+        raise BadInputError(f"{problem}: {cause_of(error)}") from error
+
+
+@contextmanager
+def explaining_full_disk() -> Iterator[None]:
+    """Any write can meet a full disk, so it is explained once, around the whole command."""
     try:
         yield
     except OSError as error:

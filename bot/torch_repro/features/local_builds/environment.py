@@ -68,23 +68,21 @@ def find_local_build(path: Path) -> LocalBuild:
     root = executable.parent.parent.resolve()
     try:
         executable.lstat()
-        return _read(path, executable, root)
+        build = _read(path, executable, root)
     except FileNotFoundError as error:
         cause = f"{executable} is no working Python: {cause_of(error)}"
         raise BadInputError(f"--with-python: {cause}") from error
-    except _NoTorchError as error:
-        raise BadInputError(f"--with-python: {executable} has no torch installed") from error
     except OSError as error:
         return LocalBuild(path, (root,), f"it cannot be read: {cause_of(error)}")
     except (ObstacleError, BadInputError) as error:
         return LocalBuild(path, (root,), str(error))
+    if build is None:
+        raise BadInputError(f"--with-python: {executable} has no torch installed")
+    return build
 
 
-class _NoTorchError(Exception):
-    pass
-
-
-def _read(path: Path, executable: Path, root: Path) -> LocalBuild:
+def _read(path: Path, executable: Path, root: Path) -> LocalBuild | None:
+    """Returns None if the environment has no torch."""
     file = root / "pyvenv.cfg"
     lines = read_text(file) if file.is_file() else ""
     settings = dict(re.findall(r"^([\w-]+) *= *(.*?)\s*$", lines, re.MULTILINE))
@@ -104,7 +102,7 @@ def _read(path: Path, executable: Path, root: Path) -> LocalBuild:
             "environment", "only an import hook knows where its torch is, and none is run"
         )
     if torch is None:
-        raise _NoTorchError
+        return None
     if torch not in installed and any(any(one.glob("**/*.so")) for one in installed):
         raise ObstacleError(
             "environment", "its torch lies in several folders; install it without --editable"
@@ -139,7 +137,7 @@ def _read(path: Path, executable: Path, root: Path) -> LocalBuild:
 
 
 def _base_interpreter(executable: Path, settings: Mapping[str, str]) -> tuple[Path, Path]:
-    """The real program, which a virtual environment links or copies, and its standard library."""
+    """Finds the program that a virtual environment links or copies, and its standard library."""
     minor = re.match(r"3\.\d+", settings.get("version") or settings.get("version_info", ""))
     names = (f"python{minor[0]}" if minor else "python3", "python")
     at_home = [Path(settings["home"], name) for name in names if "home" in settings]
@@ -216,7 +214,7 @@ def local_environment(
 
 
 def editable_packages(site: Path) -> dict[str, Path]:
-    """Each package's folder or module's file, by its name there."""
+    """Finds each editable package's folder or module's file, by its name."""
     modules = {f"{name}.py" for name in _top_level_names(site)}.difference(NOT_INSTALLED)
     found: dict[str, Path] = {}
     for place in dict.fromkeys(_named_places(site)):
@@ -247,7 +245,7 @@ def _pth_lines(site: Path) -> Iterator[str]:
 
 
 def _named_places(site: Path) -> Iterator[Path]:
-    """The paths in `.pth` files, those in the hooks that they import, and the checkouts."""
+    """Yields the paths in `.pth` files and in the hooks that they import, and the checkouts."""
     for line in filter(None, _pth_lines(site)):
         if not line.startswith("import"):
             yield site / line

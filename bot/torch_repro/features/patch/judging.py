@@ -23,8 +23,9 @@ def builds_to_try(failure: KnownFailure) -> list[str]:
         if failure.failing
         else list(runs)
     )
+    builds.reverse()
     return sorted(
-        builds[::-1],
+        builds,
         key=lambda one: (
             runs[one].outcome != "same_failure",
             is_fine(runs[one], failure.case.claim),

@@ -1,4 +1,4 @@
-"""The nearest builds on which the script passes, from the runs that were already made."""
+"""Finds the nearest builds on which the script passes, among the runs already made."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ from torch_repro.model.subject import runs_across_torch, searched_library, subje
 
 
 def release_workarounds(finding: Finding) -> list[Workaround]:
-    """Only beyond a published boundary: a pass elsewhere may be luck, or due to the Python."""
+    """Offers builds only beyond a published boundary: another pass may be luck, or Python's."""
     return [*_of_library(finding), *_of_torch(finding)]
 
 
@@ -22,15 +22,15 @@ def _of_torch(finding: Finding) -> list[Workaround]:
 
     def use(advice: str, version: str) -> Workaround:
         name = "the nightly" if is_nightly(version) else "torch"
-        along = _moved_along(finding, failing, passing[version]) if failing else ""
+        along = _changed_libraries(finding, failing, passing[version]) if failing else ""
         title = f"{advice} {name} {version}" + (along and f" with {along}")
         return Workaround(title=title, origin="release", verified=True, torch=version)
 
     return [use(*one) for one in _nearest(list(passing), finding.introduced, finding.gone)]
 
 
-def _moved_along(finding: Finding, failing: Run, passing: Run) -> str:
-    """The libraries that differ between the two, unless a control run has cleared them."""
+def _changed_libraries(finding: Finding, failing: Run, passing: Run) -> str:
+    """Names the libraries that differ between the two, unless a control run has cleared them."""
     moved = {
         name: version
         for name, version in passing.libraries.items()

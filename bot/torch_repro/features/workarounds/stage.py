@@ -114,30 +114,24 @@ class _Search:
                     self._replies[remedy.code] = self._try(remedy.repro, fork=False, made={})
 
     def _most_relevant(self, failing: Sequence[str]) -> str:
-        """The newest while the failure lasts. Once it is gone, the reporter's build."""
+        """Picks the newest build while the failure lasts, and afterwards the reporter's."""
         own = [one for one in failing if one in home_builds(self._result.runnable()[0].case)]
         return (own if own and self._result.finding.verdict != "reproduced" else failing)[-1]
 
     def _fails_when_forked(self) -> bool:
-        """Otherwise forking, and not the option, may be what makes the script pass."""
+        """If it does not, forking and not the option may be what makes the script pass."""
         failure = self._failure
         spec = spec_for(failure.repro, failure.case.claim, failure.probe())
-        if (
-            failure.passes_needed > STEADY
-            or failure.shown.judgement.symptom == "hang"
-            or not can_fork(spec)
-        ):
+        is_hang = failure.shown.judgement.symptom == "hang"
+        if is_hang or failure.passes_needed > STEADY or not can_fork(spec):
             return False
         with self._task(f"running the script forked on {self._version}"):
-            return (
-                self._try(failure.repro, fork=True, made=failure.eager_attempts()).outcome
-                == "same_failure"
-            )
+            forked = self._try(failure.repro, fork=True, made=failure.eager_attempts())
+        return forked.outcome == "same_failure"
 
     def _try(self, repro: Repro, *, fork: bool, made: dict[Probe, Attempt]) -> Judgement:
         if not fork:
             self.session.close()
-        variant = Variant(
-            partial(make_attempt, self.session if fork else self._executor), repro=repro, made=made
-        )
+        runner = self.session if fork else self._executor
+        variant = Variant(partial(make_attempt, runner), repro=repro, made=made)
         return self._failure.try_on(variant, self._failure.passes_to_go_on).judgement
