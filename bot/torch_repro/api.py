@@ -10,6 +10,7 @@ from torch_repro.app.context import Context, read_report
 from torch_repro.builds.gpus import find_gpus
 from torch_repro.comment.render import render as render_comment
 from torch_repro.github import sources
+from torch_repro.github.patches import load_patch
 from torch_repro.model.config import Config
 from torch_repro.model.finding import Finding
 from torch_repro.model.options import Options
@@ -53,7 +54,9 @@ def reproduce(
     """
     cancellation = cancellation or Cancellation()
     cancellation.check()
-    context = Context(config or Config(), options or Options(), None, Messages(progress))
+    options = options or Options()
+    patch = load_patch(options.patch, report.source)
+    context = Context(config or Config(), options, None, Messages(progress), patch=patch)
     with cancellation.stopping(context.cancellation.cancel):
         return pipeline.reproduce(report, context)
 

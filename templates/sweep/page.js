@@ -111,7 +111,7 @@ function chart(row) {
 
 function detailsRow(row) {
   const runs = (row.runs ?? []).map(([version, outcome]) => `${buildName(row, version)} ${OUTCOMES[outcome][1]}`);
-  const facts = { Runs: runs, "Verified workarounds": row.workarounds, Notes: row.notes };
+  const facts = { Runs: runs, "The patch": row.patch && [spoken(row.patch)], "Verified workarounds": row.workarounds, Notes: row.notes };
   const told = Object.entries(facts)
     .filter(([, values]) => values?.length)
     .map(([name, values]) => element("p", {}, element("b", {}, `${name}: `), values.join("; ")));

@@ -19,6 +19,7 @@ from torch_repro.features.intent.stage import Intent
 from torch_repro.features.libraries.lookup import LibraryLookup
 from torch_repro.features.local_builds.stage import LocalBuilds
 from torch_repro.features.minimize.stage import Minimize
+from torch_repro.features.patch.stage import TryPatch
 from torch_repro.features.stage import Setup, Stage
 from torch_repro.features.triage.stage import Triage
 from torch_repro.features.workarounds.stage import Workarounds
@@ -27,6 +28,7 @@ from torch_repro.model.case import Case, History
 from torch_repro.model.config import Config, SandboxName
 from torch_repro.model.finding import Finding, Obstacle
 from torch_repro.model.options import Device, Options
+from torch_repro.model.patch import Patch
 from torch_repro.model.privacy import for_publishing
 from torch_repro.model.reading import Reading, Repro
 from torch_repro.model.report import Report
@@ -46,6 +48,7 @@ from torch_repro.util.progress import Progress
 
 # All that follows the verdict, the most wanted first: the time budget may cut the list short.
 STAGES: tuple[Callable[[Setup], Stage], ...] = (
+    TryPatch,
     LocalBuilds,
     CpuCheck,
     FindCommits,
@@ -99,12 +102,13 @@ class Context:
         progress: Progress,
         environments: Sequence[Path] = (),
         cancellation: Cancellation | None = None,
+        patch: Patch | None = None,
     ) -> None:
         require_linux()
         self.config, self.progress, self._sandbox = config, progress, sandbox or config.sandbox
-        self.environments = environments
-        self.stages = [make(Setup(config, progress, environments)) for make in STAGES]
+        self.stages = [make(Setup(config, progress, environments, patch)) for make in STAGES]
         self.options = options.but(
+            patch=patch and patch.name,
             python=options.python or config.python,
             package=options.package or config.package,
             fetch_models=options.fetch_models or config.models.fetch,

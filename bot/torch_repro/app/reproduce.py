@@ -1,14 +1,14 @@
 """Takes one report from its text to its Finding, and announces each result at once."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from torch_repro.app.context import Context
 from torch_repro.features.guesses.guesses import Guesser
-from torch_repro.features.stage import Result, run_stage
+from torch_repro.features.stage import Result, Stage, run_stage
 from torch_repro.model.case import History, Step
 from torch_repro.model.finding import Finding, FoundCommit
 from torch_repro.model.report import Report
@@ -89,8 +89,13 @@ def searching(
         yield Result(report, finding, history, inquiry.failure(history), executor, deadline)
 
 
-def run_stages(result: Result, context: Context, announcer: Announcer | None = None) -> Finding:
-    for stage in context.stages:
+def run_stages(
+    result: Result,
+    context: Context,
+    announcer: Announcer | None = None,
+    stages: Sequence[Stage] | None = None,
+) -> Finding:
+    for stage in stages or context.stages:
         if context.cancellation.interrupted:
             break
         if announcer:
@@ -121,6 +126,8 @@ def _settled(finding: Finding) -> Iterator[str]:
     ):
         if found:
             yield f"{verb} {'with' if found.proof == 'run' else 'perhaps with'} {_name(found)}"
+    if finding.patch:
+        yield f"the patch: {finding.patch.result.replace('_', ' ')}"
     for workaround in finding.workarounds:
         yield f"workaround: {workaround.title}" + " (verified)" * workaround.verified
 

@@ -83,6 +83,7 @@ def run(
     config = load_config(config_file).but(earlier=None)
     request = load(folder / REQUEST, Request)
     options, logs = request.options, folder / runner.LOGS
+    patch = None if first_result else request.patch
     if first_result:
         options = options.but(bisect=False, find_commit=False, minimize=False)
         config = config.but(workarounds=config.workarounds.but(enabled=False))
@@ -90,7 +91,13 @@ def run(
         try:
             with _with_own_history(config, folder) as own:
                 finding = investigate(
-                    request.report, options, own, cancellation, sandbox=sandbox, logs=logs
+                    request.report,
+                    options,
+                    own,
+                    cancellation,
+                    sandbox=sandbox,
+                    logs=logs,
+                    patch=patch,
                 )
         except BadInputError as error:
             save(folder / MISTAKE, Mistake(message=without_paths(str(error))))

@@ -17,6 +17,7 @@ from torch_repro.github.sources import ONE_OF_MANY
 from torch_repro.model.config import Config, SandboxName, history_source
 from torch_repro.model.finding import Verdict
 from torch_repro.model.options import Options
+from torch_repro.model.patch import Patch
 from torch_repro.util.errors import BadInputError, as_bad_input
 from torch_repro.util.values import A_BUILD, did_you_mean, first_problem
 
@@ -55,6 +56,7 @@ Package = Annotated[
 EXAMPLES = {
     "python": "a Python such as 3.12",
     "device": "cpu or cuda",
+    "patch": "a file, a URL or owner/repo#N",
     "package": "the name of a distribution, such as torchmetrics",
 }
 
@@ -154,6 +156,10 @@ class RunFlags:
             metavar="DIR", help="A sweep's results, to name issues with the same failure."
         ),
     ] = None
+    patch: Annotated[
+        str | None,
+        typer.Option(metavar="FILE|OWNER/REPO#N|URL", help="Also run the script with this patch."),
+    ] = None
     package: Package = None
     fetch_models: Annotated[
         bool,
@@ -172,6 +178,17 @@ class RunFlags:
         except ValueError as error:
             raise BadInputError(f"--history: {error}") from error
         return config.but(commits=commits)
+
+    def load_patch(self, source: str) -> Patch | None:
+        if self.patch is None:
+            return None
+        if self.patch == source == "-":
+            raise BadInputError("the report and the patch cannot both come from standard input")
+        check_writable(self.json_file, Path(self.patch))
+        # Late, since PyGithub takes a while to import.
+        from torch_repro.github.patches import load_patch
+
+        return load_patch(self.patch, source)
 
     def options(self, *, minimize: bool = False) -> Options:
         given = {

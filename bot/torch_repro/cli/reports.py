@@ -22,6 +22,7 @@ from torch_repro.github.sources import CASE_SUFFIXES, load_finding, load_report
 from torch_repro.model.config import Config, SandboxName
 from torch_repro.model.finding import Finding
 from torch_repro.model.options import Options
+from torch_repro.model.patch import Patch
 from torch_repro.model.report import Report
 from torch_repro.reading.case_file import case_text
 from torch_repro.reading.stored import stored_reading
@@ -44,9 +45,16 @@ def run(context: typer.Context, source: arguments.Source, flags: RunFlags) -> No
     arguments.check_writable(flags.json_file, *arguments.input_files(source, flags.config_file))
     config = flags.config()
     report, environments = load_report(source), flags.with_python or ()
+    patch = flags.load_patch(source)
     with interruptible() as cancellation:
         finding = investigate(
-            report, options, config, cancellation, sandbox=flags.sandbox, environments=environments
+            report,
+            options,
+            config,
+            cancellation,
+            sandbox=flags.sandbox,
+            environments=environments,
+            patch=patch,
         )
         try:
             print(printable(render(finding, config.templates)))
@@ -66,10 +74,11 @@ def investigate(
     sandbox: SandboxName | None = None,
     logs: Path | None = None,
     environments: Sequence[Path] = (),
+    patch: Patch | None = None,
 ) -> Finding:
     """Runs the report, and shows its progress on the terminal."""
     with showing_progress() as progress:
-        context = Context(config, options, sandbox, progress, environments, cancellation)
+        context = Context(config, options, sandbox, progress, environments, cancellation, patch)
         return reproduce(report, context, logs)
 
 

@@ -22,6 +22,7 @@ from torch_repro.sweep.post import check_posting, post_results
 from torch_repro.sweep.run import repository_named
 from torch_repro.util.errors import BadInputError
 from torch_repro.util.files import LARGEST_FILE, has_content, write_text
+from torch_repro.util.text import printable
 
 app = typer.Typer()
 
@@ -75,14 +76,19 @@ def sweep(
         _check_own_files(out, fetches=repository is not None)
     filters = _filters(labels, state or ("open" if repository else "all"), since, until)
     origin, part = repository or Path(source), Shard.parse(shard)
+    patch = flags.load_patch(f"{repository}#0" if repository else source)
     with interruptible() as cancellation:
         with showing_progress() as progress:
             environments = flags.with_python or ()
-            context = Context(config, options, flags.sandbox, progress, environments, cancellation)
+            context = Context(
+                config, options, flags.sandbox, progress, environments, cancellation, patch
+            )
             counts = run.sweep(
                 origin, out, context, filters, part, max_minutes=max_minutes, again=again
             )
         _print_counts(counts, out)
+        if patch:
+            _print_patched(out)
         if flags.json_file:
             write_text(flags.json_file, (out / FINDINGS).read_text(encoding="utf-8"))
     if post and repository:
@@ -183,6 +189,20 @@ def _refuse_unless(path: Path, sign: bytes, writer: str) -> None:
 def post_and_report(folder: Path, repository: str, config: Config, most: int) -> None:
     posted, left = post_results(folder, repository, config, most, Lines())
     print(f"Posted on {posted} issues; {left} are left for the next run.")
+
+
+def _print_patched(out: Path) -> None:
+    with database.open_database(out) as stored:
+        tried = [
+            (one.key, one.finding.patch.result)
+            for one in stored.records()
+            if one.finding and one.finding.patch
+        ]
+    for result in ("fixes", "changes"):
+        keys = ", ".join(key for key, own in tried if own == result)
+        print(printable(f"The patch {result}: {keys or 'none'}"))
+    others = Counter(own for _, own in tried if own not in ("fixes", "changes"))
+    print(*(f"{count} {result}" for result, count in others.most_common()), sep=", ")
 
 
 def _print_counts(counts: Counter[str], out: Path) -> None:

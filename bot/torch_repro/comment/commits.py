@@ -1,12 +1,14 @@
 """What the comment says of commits and pull requests."""
 
+import re
 from dataclasses import dataclass
 
 from torch_repro.comment.sections import Comparison
 from torch_repro.comment.templates import Markdown, code
 from torch_repro.model.axis import TORCH_REPOSITORY, is_nightly
-from torch_repro.model.finding import Change, Finding, FoundCommit, NamedCommit
+from torch_repro.model.finding import REPOSITORY, Change, Finding, FoundCommit, NamedCommit
 from torch_repro.model.library import build_words
+from torch_repro.model.report import parse_reference
 from torch_repro.model.subject import for_display, searched_library, subject_ranges
 
 LONGEST_TITLE = 120
@@ -105,3 +107,15 @@ def _comparisons(finding: Finding, repository: str) -> list[Comparison]:
             url = f"https://github.com/{repository}/compare/{span}"
             comparisons.append(Comparison(older, newer, url))
     return comparisons
+
+
+def patch_name(finding: Finding) -> Markdown | None:
+    """A pull request with its exact commit, or else the file or the URL."""
+    if (patch := finding.patch) is None:
+        return None
+    pull = parse_reference(patch.name) if patch.commit else None
+    if not (pull and patch.commit and re.match(REPOSITORY, pull.repository)):
+        return code(patch.name, LONGEST_TITLE)
+    return Markdown(
+        f"{_pull(pull.number, pull.repository)} at {_commit(patch.commit, pull.repository)}"
+    )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from torch_repro.comment import sections
 from torch_repro.comment.changes import answer_to, change_rows
-from torch_repro.comment.commits import culprits_of
+from torch_repro.comment.commits import culprits_of, patch_name
 from torch_repro.comment.libraries import library_part
 from torch_repro.comment.templates import fill
 from torch_repro.model.axis import is_nightly, numpy_for
@@ -35,6 +35,7 @@ def render(finding: Finding, templates: Path | None = None) -> str:
         culprits=culprits_of(stored),
         changes=sections.changes(finding),
         change_rows=change_rows(finding),
+        patch_name=patch_name(stored),
         answer=answer_to(stored),
         rows=sections.rows(finding),
         comparisons=sections.comparisons(stored),
@@ -77,6 +78,7 @@ def rerun_command(finding: Finding) -> str:
     flags = [
         ("--versions", ",".join(options.versions)),
         ("--package", options.package),
+        ("--patch", options.patch),
         ("--good", options.good),
         ("--bad", options.bad),
         ("--device", "cpu" if kept_off_the_gpu else options.device),

@@ -31,6 +31,7 @@ _EXPECTED = {
     "python": "a Python version such as `3.12`",
     "error": "the text of an error",
     "minimize": "`yes` or `no`",
+    "patch": "a pull request such as `#123`",
 }
 _COMMAND = re.compile(r"^[^\S\n]*/repro(?!\S)(.*)", re.IGNORECASE | re.MULTILINE)
 # Phones and word processors curl the quotes.
@@ -152,7 +153,7 @@ def _pair(argument: re.Match[str], expected: Mapping[str, str]) -> tuple[str, ob
     value = (argument["quoted"] or "")[1:-1].replace('\\"', '"').strip() or argument["bare"]
     if not value:
         raise MistakeError(f"`{key}=` needs {expected[key]}.")
-    if key == "error":
+    if key in ("error", "patch"):
         return key, value
     words = [word.strip().lower().removeprefix("v") for word in value.split(",")]
     if key in ("good", "bad") and words in (["main"], ["master"]):

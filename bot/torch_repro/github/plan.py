@@ -8,11 +8,13 @@ from torch_repro.github.events import Skip, Trigger
 from torch_repro.github.gists import with_gists
 from torch_repro.github.markers import fingerprint
 from torch_repro.github.own_comments import current_state, reply, reply_to_mistake
+from torch_repro.github.patches import fetch_pull, pull_reference
 from torch_repro.github.payloads import Comment, Issue, report_of
 from torch_repro.github.runner import Request
 from torch_repro.github.thread import Thread
 from torch_repro.model.config import Config, Who
 from torch_repro.model.options import Options
+from torch_repro.model.patch import Patch
 from torch_repro.model.reading import Reading
 from torch_repro.model.report import Report
 from torch_repro.reading.read import read
@@ -108,13 +110,27 @@ def _decide(trigger: Trigger, options: Options, thread: Thread, config: Config) 
         if current in (state.report, before) or as_stored == state.report:
             return Skip("the script and the claim are unchanged")
 
+    try:
+        patch = _patch(options.patch, trigger.reference.repository) if options.patch else None
+    except BadInputError as error:
+        return Skip(f"the patch cannot be read: {error.cause}")
+
     uses_cuda = any(repro.devices.uses_cuda for repro in asked.candidates)
     return Request(
         report=report,
         options=options.but(allow_gpu=allow_gpu),
         fingerprint=current,
+        patch=patch,
         wants_gpu=allow_gpu and (options.device == "cuda" if options.device else uses_cuda),
     )
+
+
+def _patch(source: str, repository: str) -> Patch:
+    """A comment can name no file or other address, and nothing private of another repository."""
+    if (reference := pull_reference(source, repository)) is None:
+        raise BadInputError("`patch` needs a pull request, such as `#123`")
+    is_foreign = reference.repository.casefold() != repository.casefold()
+    return fetch_pull(reference, only_if_public=is_foreign)
 
 
 def _label_gate(trigger: Trigger, issue: Issue, required: str | None) -> Skip | None:

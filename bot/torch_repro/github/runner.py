@@ -16,6 +16,7 @@ from pydantic import Field, ValidationError
 
 from torch_repro.model.finding import TEST_FILE, Finding
 from torch_repro.model.options import Options
+from torch_repro.model.patch import Patch
 from torch_repro.model.reading import SCRIPT_NAME
 from torch_repro.model.report import Report
 from torch_repro.util.errors import BadInputError, ReproError, explaining_full_disk
@@ -144,6 +145,8 @@ class Request(Value):
     fingerprint: str = Field(pattern=r"^[0-9a-f]{16}$")
     # A GPU may be used, and the script asks for one.
     wants_gpu: bool = False
+    # It is fetched here, since the job that runs it has no token.
+    patch: Patch | None = None
 
 
 class Mistake(Value):

@@ -76,3 +76,5 @@ class Options(Value):
     # The library whose releases are searched, with torch held still. `good` and `bad` are then its.
     package: LibraryName | None = None
     fetch_models: bool = False
+    # A file, a URL or `owner/repo#N`: the script is also run with this applied.
+    patch: Annotated[str, StringConstraints(min_length=1, max_length=2000)] | None = None

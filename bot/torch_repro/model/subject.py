@@ -84,6 +84,8 @@ def for_display(finding: Finding) -> Finding:
     for key in ("compiler_pass", "numerics"):
         if (part := getattr(finding, key)) and part.torch:
             update[key] = part.but(torch=f"torch {part.torch}")
+    if (patch := finding.patch) and patch.build:
+        update["patch"] = patch.but(build=words(patch.build))
     if split := finding.python_split:
         update["python_split"] = split.but(torch=f"torch {split.torch}")
     if (shrunk := finding.minimized) and shrunk.fails_on:

@@ -8,7 +8,7 @@ from typing import Any
 
 from torch_repro.app.context import Context, PreparedCase
 from torch_repro.app.reproduce import run_stages
-from torch_repro.features.stage import Result
+from torch_repro.features.stage import Result, Stage
 from torch_repro.github.gists import read_gists
 from torch_repro.github.plan import report_fingerprint
 from torch_repro.model.attempt import Attempt
@@ -42,10 +42,16 @@ class Sweep:
     compiled_on: set[str] = field(default_factory=set)
 
     def is_due(self, record: Record) -> bool:
-        # Nothing tells whether a local build has changed.
         newest = self.context.newest
-        is_local = self.context.environments or recheck.has_local_changes(record, newest)
-        return bool(is_local) or recheck.is_due(record, newest)
+        is_stale = record.finding and self.stale_stages(record.finding)
+        return (
+            bool(is_stale)
+            or recheck.has_local_changes(record, newest)
+            or recheck.is_due(record, newest)
+        )
+
+    def stale_stages(self, finding: Finding) -> list[Stage]:
+        return [stage for stage in self.context.stages if not stage.is_current(finding)]
 
 
 def start(item: Item, sweep: Sweep) -> list[Task]:
@@ -61,7 +67,7 @@ def start(item: Item, sweep: Sweep) -> list[Task]:
         return []
     record = record.but(**item.identity)
     try:
-        options = context.options.model_dump(exclude_defaults=True, exclude={"fresh"})
+        options = context.options.model_dump(exclude_defaults=True, exclude={"fresh", "patch"})
         # Records from before these were hidden hold their values, and so are made anew.
         settings = [options, context.config.floor, *database.private]
         given = digest(
@@ -160,7 +166,7 @@ class Job:
         self._database.add_attempt(self._key, probe, attempt)
 
     def _conclude(self) -> list[Task]:
-        database, is_local = self._database, bool(self._context.environments)
+        database = self._database
         record, history = database.record(self._key), database.history(self._key)
         budget = self._context.config.budget_minutes if self._cut_short else None
         finding = self._prepared.finding(history, budget)
@@ -169,18 +175,24 @@ class Job:
             history = database.history(self._key)
             finding = self._prepared.finding(history, budget)
         fields = [name for stage in self._context.stages for name in stage.fields]
-        if (kept := recheck.carried_over(record.finding, finding, fields)) and not is_local:
-            return self._finish(kept)
-        failure = self._inquiry.failure(history)
-        if not (self._loop and failure and (failure.failing or finding.changes or is_local)):
+        kept, failure = (
+            recheck.carried_over(record.finding, finding, fields),
+            self._inquiry.failure(history),
+        )
+        is_new = not kept and failure and (failure.failing or finding.changes)
+        finding = kept or finding
+        stages = self._context.stages if is_new else self._sweep.stale_stages(finding)
+        if not (self._loop and failure and stages):
             return self._finish(finding)
         build = self._loop.build_for(failure.probe()) if failure.failing else None
         result = Result(self._report, finding, history, failure, self._loop.executor)
-        work = partial(self._run_stages, result, self._seconds_left(history))
+        work = partial(self._run_stages, result, stages, self._seconds_left(history))
         return [Task(build, work, lambda future: self._finish(future.result()))]
 
-    def _run_stages(self, result: Result, seconds: float) -> Finding:
-        finding = run_stages(replace(result, deadline=time.monotonic() + seconds), self._context)
+    def _run_stages(self, result: Result, stages: list[Stage], seconds: float) -> Finding:
+        finding = run_stages(
+            replace(result, deadline=time.monotonic() + seconds), self._context, stages=stages
+        )
         # If the sweep's own time is up, the report is not finished, and the next sweep goes on.
         self._context.cancellation.check()
         return finding

@@ -52,6 +52,7 @@ PAGE_PARTS = DATA / "templates/sweep"
 CSV_COLUMNS = (
     "key", "title", "url", "state", "created", "status", "action", "last_good", "first_bad",
     "last_bad", "first_without", "group", "detail", "subject", "broken_by", "fixed_by",
+    "cause", "patch",
 )  # fmt: skip
 # A spreadsheet runs a cell that starts with one of these.
 FORMULA_SIGNS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
@@ -97,6 +98,8 @@ class Row:
     # For a complaint about speed or memory: each version with its median, and the unit of those.
     measured: tuple[tuple[str, float], ...] = ()
     unit: str = ""
+    cause: str = ""
+    patch: str = ""
 
 
 def row_of(record: Record) -> Row:
@@ -118,6 +121,13 @@ def row_of(record: Record) -> Row:
     bugs = (f"Bug {at}, {bug.verdict}: {bug.title}" for at, bug in enumerate(finding.bugs, 1))
     local = (f"Local build {run.torch}: {run.outcome}" for run in finding.local_runs)
     measured = [(run.torch, run.measurement) for run in told.runs if run.measurement]
+    causes = [f"No bug: {finding.cause}"] if finding.cause else []
+    ends = {tuple(dict(one).values()) for one in (came, went) if one}
+    changes = (
+        f"Behaves differently on {one.after} than on {one.before}"
+        for one in finding.changes
+        if (one.before, one.after) not in ends
+    )
     held = [f"Run on torch {library.torch}"] if library else []
     return Row(
         *about,
@@ -130,11 +140,18 @@ def row_of(record: Record) -> Row:
         first_without=went.first_without if went else "",
         runs=tuple((run.torch, run.outcome) for run in told.runs),
         workarounds=tuple(_line(one.title) for one in finding.workarounds if one.verified),
-        notes=tuple(map(_line, (*held, *bugs, *local, *_suspects(commits), *finding.notes))),
+        notes=tuple(
+            map(
+                _line,
+                (*held, *causes, *changes, *bugs, *local, *_suspects(commits), *finding.notes),
+            )
+        ),
         subject=library.name if library else "torch" if finding.runs else "",
         broken_by=_proved(commits.introduced, commits),
         fixed_by=_proved(commits.gone, commits),
         measured=tuple((version, one.median) for version, one in measured),
+        cause=finding.cause or "",
+        patch=finding.patch.result if finding.patch else "",
         unit=UNITS[measured[-1][1].kind] if measured else "",
         script=cut_middle(printable(finding.script or ""), LONGEST_SCRIPT),
     )

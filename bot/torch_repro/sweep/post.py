@@ -61,7 +61,7 @@ def post_results(
             thread = Thread(github, one.reference, login)
             try:
                 login = thread.login
-                record = _with_earlier_issues(database.record(one.key), swept)
+                record = _with_earlier_issues(_without_patch(database.record(one.key)), swept)
                 reason = _update_issue(record, thread, config)
                 database.add_post(one.key, one.skipped if reason else one.made)
             except GitHubError as error:
@@ -99,6 +99,14 @@ def _update_issue(record: Record, thread: Thread, config: Config) -> str | None:
     return None
 
 
+def _without_patch(record: Record) -> Record:
+    """A sweep's patch may be private, and concerns few of the issues."""
+    finding = record.finding
+    return record.but(
+        finding=finding and finding.but(patch=None, options=finding.options.but(patch=None))
+    )
+
+
 def _with_earlier_issues(record: Record, swept: Sequence[SweptFailure]) -> Record:
     """The Action names them, so a sweep's post must not take them out of its comment."""
     assert record.finding
@@ -118,7 +126,7 @@ def _is_locked(thread: Thread, error: GitHubError) -> bool:
 def _due(database: Database, repository: str, label: str | None) -> list[_Due]:
     """Puts news first, then issues without a comment, then those whose comment is oldest."""
     posts, due = database.posts(), []
-    for record in database.records():
+    for record in map(_without_patch, database.records()):
         reference, finding = parse_reference(record.key), record.finding
         # The database may come from a job that ran strangers' code, so it does not choose where.
         if not (reference and reference.repository.casefold() == repository.casefold()):
