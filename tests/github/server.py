@@ -70,6 +70,8 @@ class FakeGitHub:
         # Further issues, which are only listed, and the queries of the listings.
         self.others, self.queries = [], []
         self.comments, self.reactions, self.gists = [], [], {}
+        # By path, each with its diff under the key "diff".
+        self.pulls = {}
         self.roles, self.rate = {}, RateLimit()
         # The issue's path after a transfer, and where the old path's comments lead.
         self.moved_to, self.old_comments = None, (404, {"message": "Not Found"})
@@ -90,6 +92,12 @@ class FakeGitHub:
         address = f"https://github.com/{repository}/issues/{number}"
         self.issue = self.issue | {"number": number, "html_url": address}
         self.issue["url"] = self.url + self.moved_to
+
+    def add_pull(self, number, diff, repository=REPOSITORY, private=False):
+        head = f"{number:x}".rjust(40, "c")
+        pull = {"head": {"sha": head}, "base": {"sha": "b" * 40, "repo": {"private": private}}}
+        self.pulls[f"/repos/{repository}/pulls/{number}"] = pull | {"diff": diff}
+        return head
 
     def add_comment(self, login, body):
         number = next(self._ids)
@@ -141,6 +149,8 @@ class FakeGitHub:
             role = self.roles.get(match[1], "read")
             if role is not None:
                 return 200, {"role_name": role, "permission": STANDARD_PERMISSION.get(role, role)}
+        if path in self.pulls:
+            return 200, self.pulls[path]
         if path == f"/repos/{REPOSITORY}/issues":
             return self._listing(query)
         if self.moved_to and path.startswith(self.moved_to):
@@ -231,6 +241,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def send(self, status, data, headers=None):
         body = b"" if data is None else json.dumps(data).encode()
+        if status == 200 and self.headers.get("Accept", "").endswith(".diff"):
+            body = data["diff"].encode()
         self.send_response(status)
         standard = {"Content-Type": "application/json", "Content-Length": len(body)}
         own = {name.lower(): value for name, value in (headers or {}).items()}

@@ -7,6 +7,7 @@ import pytest
 from tests.github.act import act
 from tests.github.job import Job
 from tests.github.server import TOKEN, Fault
+from tests.support.index import tiny_patch
 from tests.support.machine import ROOT, torch_repro
 
 pytestmark = pytest.mark.sandbox
@@ -55,7 +56,7 @@ def test_the_life_of_an_issue(github, config, tmp_path):
     assert job.all_steps("issues", github.event("opened")) == [0, 0, 0]
     [first] = github.posted
     assert first.startswith(FIXED)
-    assert "in Docker" in first.splitlines()[2]
+    assert "in Docker" in first
     assert github.issue["labels"] == [{"name": "gone"}]
     assert (job.outputs["range"], job.outputs["gone-range"]) == ("2.1.0..2.2.0", "2.3.0..2.4.0")
     assert "torch.bug" in (job.folder / "script/repro.py").read_text()
@@ -104,3 +105,32 @@ def test_one_step_without_docker_fails_clearly_and_answers(github, config, tmp_p
     [answer] = github.posted
     assert answer.startswith("The bot itself failed")
     assert github.reactions_on(github.comments[0]) == ["eyes", "confused"]
+
+
+def test_a_pull_request_is_fetched_with_the_token_and_run_without(github, config, tmp_path):
+    head = github.add_pull(12, tiny_patch("if is_between(first, fixed):", "if False:"))
+    job = Job(tmp_path, config)
+    assert job.comment(github, "/repro patch=#12 bisect=no") == [0, 0, 0]
+    [comment] = github.posted
+    assert "**The patch fixes it:** on 2.3.0" in comment
+    assert head[:7] in comment
+    pulls = [token for _, path, token in github.requests if "/pulls/" in path]
+    assert pulls == [f"token {TOKEN}"] * 3
+
+
+@pytest.mark.parametrize(
+    ("patch", "why"),
+    [
+        ("#13", "has no pull request `acme/widgets#13`"),
+        ("acme/secrets#12", "has no pull request `acme/secrets#12`"),
+        ("config.yml", "needs a pull request"),
+        ("http://127.0.0.1:9/fix.diff", "needs a pull request"),
+    ],
+)
+def test_a_comment_can_name_only_a_pull_request_that_all_may_read(
+    github, config, tmp_path, patch, why
+):
+    github.add_pull(12, "secret", "acme/secrets", private=True)
+    assert Job(tmp_path, config).comment(github, f"/repro patch={patch}") == [0]
+    [answer] = github.posted
+    assert why in answer

@@ -1,5 +1,6 @@
 """A package index on loopback, with pages shaped like PyTorch's and small generated wheels."""
 
+import difflib
 import hashlib
 import io
 import platform
@@ -39,6 +40,17 @@ def bug(first, fixed="99.0.0"):
     if is_between(first, fixed):
         raise RuntimeError("the frobnicator expected a contiguous tensor")
 """
+
+
+def diff_of(path, before, after):
+    lines = (text.splitlines(keepends=True) for text in (before, after))
+    return "".join(
+        difflib.unified_diff(*lines, f"a/{path}" if before else "/dev/null", f"b/{path}")
+    )
+
+
+def tiny_patch(old, new):
+    return diff_of("torch/__init__.py", TINY_TORCH, TINY_TORCH.replace(old, new))
 
 
 def commit_for(version):

@@ -75,10 +75,9 @@ class Behaviour:
         logged = (
             one for one in self.written if has_failed or (one.line and one.line in self.script)
         )
-        return [
-            *raised,
-            *(one for one in logged if not any(one.kind in other.classes for other in raised)),
-        ]
+        # `print(error)` shows an error that was caught, but not its class.
+        shown = {name for one in raised for name in (*one.classes, "")}
+        return [*raised, *(one for one in logged if one.kind not in shown)]
 
     @property
     def is_stalled(self) -> bool:

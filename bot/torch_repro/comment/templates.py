@@ -119,7 +119,9 @@ class _Environment(ImmutableSandboxedEnvironment):
 
 def _line(text: str) -> Markdown:
     """Joins a sentence that a template spreads over several lines."""
-    return Markdown(re.sub(r" *\n\s*", " ", re.sub(r" *\n\s*(?=[;,.])", "", text.strip())))
+    return Markdown(
+        re.sub(r" *\n\s*|(?<=\|)  +", " ", re.sub(r" *\n\s*(?=[;,.])", "", text.strip()))
+    )
 
 
 def _environment(room: Room, overrides: Path | None) -> _Environment:

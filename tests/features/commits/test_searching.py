@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from torch_repro.builds.git import Change
-from torch_repro.features.commits.searching import Candidate, Search, beside_passing
+from torch_repro.features.commits.searching import Candidate, Search, Trial, beside_passing
 
 SIDES = {"o": "old", "n": "new", "?": "neither"}
 
@@ -12,20 +12,20 @@ def sha(point):
     return f"{point:040}"
 
 
-def searched(worlds, weights=None, alone=None, reverts=None, confirms=True):
+def searched(worlds, weights=None, reverts=None, confirms=True):
     """Each build has one letter for each point. Commit `n` leads from point `n - 1` to `n`."""
     size, asked = len(next(iter(worlds.values()))) - 1, []
 
     def ask(trial):
         asked.append(trial)
-        return SIDES[(alone if trial.only else worlds[trial.build])[int(trial.commit)]]
+        return SIDES[worlds[trial.build][int(trial.commit)]]
 
     def candidate(at):
         undone = (reverts or {}).get(at)
         change = Change(
             sha(at), sha(at - 1), f"This reverts commit {sha(undone)}" if undone else ""
         )
-        return Candidate(change, weights[at - 1] if weights else 1, ("a.py",) if alone else ())
+        return Candidate(change, weights[at - 1] if weights else 1)
 
     candidates = [candidate(at) for at in range(1, size + 1)]
     search = Search(candidates, list(worlds), ask, lambda *_: confirms)
@@ -72,9 +72,38 @@ def test_a_good_clue_saves_runs_and_a_bad_one_costs_few():
     assert (runs[699], runs[100] <= 12) == (2, True)
 
 
-def test_own_files_are_tried_where_whole_trees_do_not_run():
-    weights = [1, 1, 5, 1, 1, 9, 1]
-    assert searched({"B": "???????n"}, weights, alone="ooonnnnn")[0] == (3, "B")
+def by_diffs(ways, bad="new"):
+    """Commit 3 is the cause. Only the given ways to try a commit give any answer."""
+
+    def ask(trial):
+        if not trial.only:
+            return trial.build
+        way = "whole" if not trial.since else "applied" if trial.build == "old" else "reversed"
+        if way not in ways:
+            return "neither"
+        if trial.only != ("3.py",):
+            return trial.build
+        return "new" if trial.commit == sha(3) else "old"
+
+    changes = (Change(sha(at), sha(at - 1), "") for at in range(1, 8))
+    candidates = [Candidate(one, at, (f"{at}.py",)) for at, one in enumerate(changes, start=1)]
+    ends = Trial("old", ""), Trial("new", "")
+    flip = Search(candidates, [], ask, lambda *_: True, ends, bad).run()
+    return flip and (int(flip.change.sha), flip.build)
+
+
+@pytest.mark.parametrize(
+    ("ways", "bad", "found"),
+    [
+        (["applied", "reversed"], "new", (3, "new")),
+        (["applied", "reversed"], "old", (3, "old")),
+        (["applied"], "new", (3, "old")),
+        (["whole"], "new", (3, "old")),
+        ([], "new", None),
+    ],
+)
+def test_a_commit_is_proved_by_its_own_diff_on_the_side_that_fails(ways, bad, found):
+    assert by_diffs(ways, bad) == found
 
 
 def test_the_edge_of_the_passing_side_is_a_suspect():

@@ -29,11 +29,13 @@ _WISH = re.compile(
 
 def passages_of(title: str, body: Post, script: str) -> tuple[str, ...]:
     blocks = (one.text for one in quotations_of(body) if one.role in ("observed", "unknown"))
+    # Output with calls in it can be taken for a damaged script.
+    broken = (text for text in body.texts("code") if not parse(text))
     sentences = re.split(r"[.!?]\s|\n", "\n".join(body.texts("prose")))
     remarks = [one for one in (*comments(script).values(), *sentences) if not _is_wish(one)]
     spans = (span for one in remarks for span in _SPAN.findall(one))
     commented = (one for one in comments(script).values() if one in remarks)
-    found = map(_shortened, (*blocks, *_bare_strings(script), *commented, *spans, title))
+    found = map(_shortened, (*blocks, *broken, *_bare_strings(script), *commented, *spans, title))
     return (*dict.fromkeys(filter(_VALUE.search, found)),)[:MOST_PASSAGES]
 
 
