@@ -16,17 +16,20 @@ if TYPE_CHECKING:
         Options,
         Report,
         ReproError,
+        SuiteResult,
         extract,
         load_config,
         load_report,
         render,
         reproduce,
+        run_tests,
     )
 
 __version__ = "0.2.0"
 __all__ = [
     "BadInputError", "Cancellation", "CancelledError", "Config", "Finding", "Options", "Report",
-    "ReproError", "extract", "load_config", "load_report", "render", "reproduce",
+    "ReproError", "SuiteResult", "extract", "load_config", "load_report", "render", "reproduce",
+    "run_tests",
 ]  # fmt: skip
 
 

@@ -2,13 +2,16 @@
 
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from torch_repro.app import reproduce as pipeline
 from torch_repro.app.config import load_config
 from torch_repro.app.context import Context, read_report
+from torch_repro.app.suite import explain_suite
 from torch_repro.builds.gpus import find_gpus
 from torch_repro.comment.render import render as render_comment
+from torch_repro.comment.suite import render_suite
 from torch_repro.github import sources
 from torch_repro.github.patches import load_patch
 from torch_repro.model.config import Config
@@ -16,13 +19,15 @@ from torch_repro.model.finding import Finding
 from torch_repro.model.options import Options
 from torch_repro.model.reading import Reading
 from torch_repro.model.report import Report
+from torch_repro.model.suite import SuiteResult
 from torch_repro.util.cancellation import Cancellation, CancelledError
 from torch_repro.util.errors import BadInputError, ReproError
 from torch_repro.util.progress import Messages
 
 __all__ = [
     "BadInputError", "Cancellation", "CancelledError", "Config", "Finding", "Options", "Report",
-    "ReproError", "extract", "load_config", "load_report", "render", "reproduce",
+    "ReproError", "SuiteResult", "extract", "load_config", "load_report", "render", "reproduce",
+    "run_tests",
 ]  # fmt: skip
 
 # Without a handler, Python would print the bot's warnings on standard error.
@@ -61,6 +66,31 @@ def reproduce(
         return pipeline.reproduce(report, context)
 
 
-def render(finding: Finding, config: Config | None = None) -> str:
-    """The comment, as Markdown."""
-    return render_comment(finding, config.templates if config else None)
+def run_tests(
+    folder: str | os.PathLike[str],
+    options: Options,
+    config: Config | None = None,
+    *,
+    arguments: Sequence[str] = (),
+    dependencies: Sequence[str] = (),
+    progress: Callable[[str], object] | None = None,
+    cancellation: Cancellation | None = None,
+) -> SuiteResult:
+    """What `torch-repro test` does, between the builds `options.good` and `options.bad`.
+
+    `arguments` are for pytest, and `dependencies` are the values of `--with`.
+    """
+    if not (options.good and options.bad):
+        raise BadInputError("the options must name a good and a bad build")
+    config = (config or Config()).but(package=None, earlier=None)
+    context = Context(config, options.but(package=None), None, Messages(progress))
+    with (cancellation or Cancellation()).stopping(context.cancellation.cancel):
+        return explain_suite(Path(folder), context, arguments, dependencies)
+
+
+def render(finding: Finding | SuiteResult, config: Config | None = None) -> str:
+    """The comment, or the report on a suite, as Markdown."""
+    templates = config.templates if config else None
+    if isinstance(finding, SuiteResult):
+        return render_suite(finding, templates)
+    return render_comment(finding, templates)

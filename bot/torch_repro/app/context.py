@@ -23,7 +23,7 @@ from torch_repro.features.patch.stage import TryPatch
 from torch_repro.features.stage import Setup, Stage
 from torch_repro.features.triage.stage import Triage
 from torch_repro.features.workarounds.stage import Workarounds
-from torch_repro.model.axis import line_heads, newest_of, resolve_name
+from torch_repro.model.axis import CANDIDATE, line_heads, newest_of, resolve_name
 from torch_repro.model.case import Case, History
 from torch_repro.model.config import Config, SandboxName
 from torch_repro.model.finding import Finding, Obstacle
@@ -142,6 +142,13 @@ class Context:
         untested = self.libraries.untested(inquiry, listing.untested)
         return PreparedCase(inquiry, report.source, provisioner, untested, config.file)
 
+    def provisioner_for_device(self) -> tuple[Provisioner, Listing]:
+        """On a GPU only if the options ask for one."""
+        gpus = self._gpus if self.options.device == "cuda" else []
+        if self.options.device == "cuda" and not (gpus and self._backend.name == "docker"):
+            raise ReproError("--device cuda needs a GPU and Docker")
+        return self._provisioner(gpus, None)
+
     def executor(
         self, prepared: PreparedCase, reused: Collection[str], compiled_on: Collection[str]
     ) -> Executor | None:
@@ -186,11 +193,17 @@ class Context:
         config, options, key = self.config, self.options, (bool(gpus), cuda)
         if key not in self._provisioners:
             with self.progress.task("listing torch builds"):
+                listed = partial(
+                    list_all,
+                    config.indexes,
+                    cancellation=self.cancellation,
+                    with_candidate=CANDIDATE in (*options.versions, options.good, options.bad),
+                )
                 if gpus:
                     choose = partial(choose_variant, gpu=gpus[0], reporter_cuda=cuda)
-                    listing = list_all(config.indexes, cuda_variants(), choose, self.cancellation)
+                    listing = listed(cuda_variants(), choose)
                 else:
-                    listing = list_all(config.indexes, cancellation=self.cancellation)
+                    listing = listed()
             for fault in listing.faults:
                 self.progress.say(fault)
             hints = () if options.package else filter(None, (options.good, options.bad))
@@ -256,6 +269,8 @@ def check_builds_are_listed(names: Sequence[str], listing: Listing) -> None:
     """A nightly that is not listed is no mistake: the comment says that it went untested."""
     listed = list(listing.builds)
     for name in names:
+        if name == CANDIDATE and not resolve_name(name, listed):
+            raise BadInputError("no index lists a release candidate after the latest release")
         if not resolve_name(name, listed) and not (name == "nightly" and listing.untested):
             heads = ", ".join(line_heads(listed))
             raise BadInputError(f"no index lists torch {name}. The release lines end in: {heads}")

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from torch_repro.app.context import Context
+from torch_repro.app.context import Context, PreparedCase
 from torch_repro.features.guesses.guesses import Guesser
 from torch_repro.features.stage import Result, Stage, run_stage
 from torch_repro.model.case import History, Step
@@ -63,10 +63,13 @@ def reproduce(report: Report, context: Context, logs: Path | None = None) -> Fin
 
 @contextmanager
 def searching(
-    report: Report, context: Context, announcer: Announcer | None = None
+    report: Report,
+    context: Context,
+    announcer: Announcer | None = None,
+    prepared: PreparedCase | None = None,
 ) -> Iterator[Result]:
     """Reads the report and searches the builds. The time budget lasts until the block ends."""
-    prepared, minutes = context.open(report), context.config.budget_minutes
+    prepared, minutes = prepared or context.open(report), context.config.budget_minutes
     if (provisioner := prepared.provisioner) is None:
         yield Result(report, prepared.finding({}, minutes))
         return
@@ -83,7 +86,7 @@ def searching(
         if announcer:
             announcer.while_searching(known)
 
-    with time_budget(minutes * 60, context.cancellation) as deadline:
+    with time_budget(minutes * 60, provisioner.cancellation) as deadline:
         history = drive(inquiry.case, executor, context.jobs, next_step, watch)
         finding = replace(prepared, inquiry=inquiry).finding(history, minutes)
         yield Result(report, finding, history, inquiry.failure(history), executor, deadline)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from torch_repro.builds.compiling import COMPILED_ROLES, UNDER_PREFIX
 from torch_repro.builds.installer import PINS_FILE, Installer, host_variables
 from torch_repro.builds.store import GB, Recipe
 from torch_repro.builds.tools import ToolError
@@ -50,8 +51,10 @@ def bytecode_recipe(installer: Installer, label: str, layers: Mapping[str, Path]
         (layer / "opt").mkdir()
         for role, source in sources.items():
             (prefix / source.relative_to("/")).rename(layer / "opt" / role)
+        for role in COMPILED_ROLES:
+            (layer / "opt" / role).symlink_to(f"/opt/{role}/{UNDER_PREFIX}")
 
     # Bytecode holds for its sources' times, and those change when a build is installed again.
     installed = int((torch / PINS_FILE).stat().st_mtime)
-    inputs = [python.name, torch.name, installed, IMPORT_COMPILER]
+    inputs = [python.name, torch.name, installed, IMPORT_COMPILER, COMPILED_ROLES]
     return Recipe(f"bytecode-for-{label}", inputs, make, GB // 5)

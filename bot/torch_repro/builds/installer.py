@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, field
 from datetime import date
 from pathlib import Path
 
+from torch_repro.builds.compiling import compile_packages
 from torch_repro.builds.hub_models import model_recipe, role_of
 from torch_repro.builds.libraries import plan_packages, resolve_packages
 from torch_repro.builds.library_source import source_recipe
@@ -159,6 +160,8 @@ class Installer:
             for model in additions.models:
                 recipe = model_recipe(model, self.tools.cancellation, self.progress)
                 layers[role_of(model)] = use(recipe)
+            if additions.project:
+                layers |= additions.project.layers(layers, held)
             yield layers
 
     def torch_recipe(self, wanted: BuildRequest, python: Path = Path()) -> Recipe:
@@ -185,6 +188,16 @@ class Installer:
         inputs = [build.index, build.date, *["trimmed"] * is_trimmed]
         recipe = self._recipe(label, inputs, make, wanted, python, size)
         return recipe
+
+    def wheels_recipe(self, pins: Pins, wanted: BuildRequest, python: Path) -> Recipe:
+        """Packages that every build shares, and whose bytecode is therefore worth making."""
+
+        def make(resolver: Resolver, layer: Path) -> None:
+            resolver.install(pins, layer / SITE)
+            compile_packages(layer, python, self.tools)
+
+        label = f"{len(pins)}-dependencies-py{wanted.python}"
+        return self._recipe(label, [pins], make, wanted, python, GB // 2)
 
     def _pinned(
         self, label: str, names: re.Pattern[str], pins: Pins, wanted: BuildRequest, python: Path

@@ -26,12 +26,13 @@ from pypi_simple import (
 )
 from urllib3.exceptions import MaxRetryError
 
-from torch_repro.model.axis import is_nightly, line_heads, line_of, ordered
+from torch_repro.model.axis import CANDIDATE, is_nightly, line_heads, line_of, ordered
 from torch_repro.model.config import PYPI, Indexes
 from torch_repro.util.cancellation import Cancellation
 from torch_repro.util.errors import ReproError
 from torch_repro.util.files import environment_data
 from torch_repro.util.host import mirror_only
+from torch_repro.util.values import digest
 
 # To connect, and between two bytes. An index that is down must cost seconds.
 TIMEOUT_SECONDS = (4, 15)
@@ -129,10 +130,13 @@ class TorchWheels:
     fallback: "TorchWheels | None" = field(default=None, compare=False, repr=False)
     # Of any one of the wheels, since they share their Python files.
     url: str | None = field(default=None, compare=False, repr=False)
+    # It changes when the wheels are replaced.
+    revision: str = field(default="", compare=False, repr=False)
 
     @property
     def requirement(self) -> str:
-        return f"torch=={self.version}" + ("" if self.variant == PYPI else f"+{self.variant}")
+        version = self.version.partition(CANDIDATE)[0]
+        return f"torch=={version}" + ("" if self.variant == PYPI else f"+{self.variant}")
 
 
 def page_url(index: str, project: str) -> str:
@@ -196,6 +200,8 @@ def list_builds(index: str, variant: str, cancellation: Cancellation) -> list[To
             frozenset().union(*(pythons for pythons, _ in files)),
             date_of(version, [file.upload_time for _, file in files if file.upload_time]),
             url=files[0][1].url,
+            # Where the index tells neither, the wheels may be new at any moment.
+            revision=digest([one.digests or one.upload_time or time.time() for _, one in files]),
         )
         for version, files in sorted(wheels.items())
     ]
@@ -237,6 +243,8 @@ def list_all(
     variants: Sequence[str] = ("cpu",),
     choose: Callable[[Sequence[TorchWheels]], TorchWheels] = lambda offered: offered[0],
     cancellation: Cancellation | None = None,
+    *,
+    with_candidate: bool = False,
 ) -> Listing:
     """Lists one build per version. `choose` picks among its variants, with PyPI's last."""
 
@@ -250,10 +258,12 @@ def list_all(
         "releases": sources(indexes.releases),
         "nightly": sources(indexes.nightlies),
         "PyPI": [pypi],
+        CANDIDATE: sources(candidates_index(indexes.releases) if with_candidate else None),
     }
     pages, reasons = _read([one for some in kinds.values() for one in some], cancellation)
     why = {kind: reasons[one] for kind, some in kinds.items() for one in some if one in reasons}
 
+    candidates = [build for one in kinds[CANDIDATE] for build in pages.pop(one, ())]
     on_pypi = {build.version: build for build in pages.get(pypi, ())}
     # On a mirror without upload times, resolving as of a date would find nothing at all.
     undated = bool(on_pypi) and not any(build.date for build in on_pypi.values())
@@ -275,8 +285,25 @@ def list_all(
         untested.append(f"releases: index {why.get('releases') or why.get('PyPI', UNREACHABLE)}")
     if not any(map(is_nightly, offered)):
         untested.append(f"nightly: {_why_no_nightlies(indexes, why.get('nightly'))}")
+    if current := _current(candidates, offered):
+        build = choose(current)
+        name = f"{build.version}{CANDIDATE}+{build.revision[:7]}"
+        offered[name] = [replace(build, version=name, date=None if undated else build.date)]
     builds = {name: choose(offered[name]) for name in ordered(offered)}
     return Listing(builds, tuple(untested), tuple(f"{kind}: index {why[kind]}" for kind in why))
+
+
+def candidates_index(releases: str | None) -> str | None:
+    """PyTorch keeps it in the folder `test` of its index of releases."""
+    return releases and releases.replace("{variant}", "test/{variant}")
+
+
+def _current(candidates: Sequence[TorchWheels], listed: Iterable[str]) -> list[TorchWheels]:
+    """The variants of the newest, unless that has been released. Old ones stay on the index."""
+    newest = ordered(one.version for one in candidates if not is_nightly(one.version))[-1:]
+    released = [one for one in listed if not is_nightly(one)]
+    is_ahead = newest and all(Version(one) < Version(newest[0]) for one in released)
+    return [one for one in candidates if is_ahead and one.version in newest]
 
 
 def _read(

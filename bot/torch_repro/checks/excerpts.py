@@ -2,7 +2,7 @@
 
 import re
 
-from torch_repro.model.attempt import SCRIPT, WORK
+from torch_repro.model.attempt import PROJECT, SCRIPT, WORK
 from torch_repro.util.text import cut_middle
 
 LONGEST_SUMMARY = 500
@@ -13,7 +13,7 @@ HARNESS_FRAME = re.compile(
     r"(?:    .*\n)*",
     re.MULTILINE,
 )
-STORE_PATH = re.compile(rf"/opt/\w+/(?:site-packages|lib(?:64)?)/|{WORK}/")
+STORE_PATH = re.compile(rf"/opt/\w+/(?:site-packages|lib(?:64)?)/|{WORK}/|{PROJECT}/")
 # faulthandler ends with every loaded module, which says nothing.
 MODULE_LIST = re.compile(r"^Extension modules: .*\n?", re.MULTILINE)
 SCRIPT_LINE = re.compile(rf'{re.escape(SCRIPT)}(?:", line |:)(\d{{1,6}})')

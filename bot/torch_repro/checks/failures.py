@@ -80,8 +80,13 @@ class Failure:
 
     @property
     def is_raised_by_script(self) -> bool:
-        last = self.frames[-1].file if self.frames else SCRIPT
-        return last == SCRIPT and bool(re.match(r"(?:.*:\s*)?raise\b", self.line))
+        is_own = all(last.file == SCRIPT or last.source for last in self.frames[-1:])
+        return is_own and bool(re.match(r"(?:.*:\s*)?raise\b", self.line))
+
+    @property
+    def in_project(self) -> Frame | None:
+        """The innermost frame of the project whose tests are run."""
+        return next((one for one in reversed(self.frames) if one.source), None)
 
     @property
     def is_own_check(self) -> bool:
@@ -145,6 +150,7 @@ def from_thrown(thrown: Thrown, script: str) -> Failure:
     line = last_script_line(outermost.message, script) or (
         source_line(script, own_frames[-1].line) if own_frames else ""
     )
+    line = next((one.source for one in reversed(outermost.frames) if one.source), line)
     failure = _failure(links, line, excerpt(thrown.traceback), outermost.frames)
     cited = map(int, SCRIPT_LINE.findall(outermost.message))
     inner = thrown.chain[min(len(failure.messages), len(thrown.chain)) - 1].frames

@@ -61,7 +61,9 @@ def runs_for(claim: Claim, repro: Repro) -> Runs:
 def judge(given: JudgeInput) -> Judgement:
     if obstacle := refused_by_gpu(given):
         return cannot_run(obstacle)
-    judgement = judge_named(given) or _by_exit_status(given) or _by_symptoms(given)
+    judgement = (
+        _by_test(given) or judge_named(given) or _by_exit_status(given) or _by_symptoms(given)
+    )
     judgement = weighed(given, judgement)
     if judgement.outcome == "same_failure":
         sighting = Sighting(given.behaviour, judgement.error, given.eager_behaviour)
@@ -69,6 +71,20 @@ def judge(given: JudgeInput) -> Judgement:
     if obstacle := skipped_on_gpu(given):
         return cannot_run(obstacle)
     return judgement
+
+
+def _by_test(given: JudgeInput) -> Judgement | None:
+    """A test says itself whether it has passed. Its failures are judged like any other."""
+    seen = given.seen
+    if not given.repro.test or seen.uncaught or seen.signal or seen.limit:
+        return None
+    if seen.test == "passed":
+        return Judgement("passes")
+    if seen.test == "skipped" or "no tests ran" in seen.stderr or " skipped" in seen.stderr:
+        return Judgement("inconclusive", "the test was skipped, or not collected")
+    is_same = not given.claim.is_loud
+    summary = f"pytest ends with exit status {seen.exit_code} before the test does"
+    return Judgement("same_failure" if is_same else "other_failure", summary, symptom="exception")
 
 
 def _by_exit_status(given: JudgeInput) -> Judgement | None:
@@ -134,7 +150,8 @@ def spec_for(repro: Repro, claim: Claim, probe: Probe) -> Spec:
         processes=repro.processes,
         # Where nothing is compared, a new seed shows what was luck.
         seed=probe.repeat if probe.mode == "as_written" and not runs.one_seed else 0,
-        trace_output=True,
+        trace_output=not repro.test,
+        tests=repro.test,
         has_libraries=bool({*repro.packages} - {"pytest", "numpy", "expecttest"}),
         memory_fill=MEMORY_FILLS[probe.repeat % 2]
         if probe.mode == "twin" and allocates(repro.script)

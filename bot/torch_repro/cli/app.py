@@ -26,6 +26,7 @@ COMMANDS = {
         "reports",
         "Open a shell in the sandbox, with one build and the report's script in place.",
     ),
+    "test": ("suite", "Find the changes in torch that break a project's test suite."),
     "doctor": ("reports", "Show what this machine has, and what to do about what it lacks."),
     "sweep": ("sweep", "Run many reports, and recheck those that reproduced on new builds."),
     "fetch": ("sweep", "Save a repository's issues, for sweeps that have no token."),

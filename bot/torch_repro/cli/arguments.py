@@ -52,6 +52,10 @@ Package = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="Search this library's releases, with torch held still."),
 ]
+History = Annotated[
+    str | None,
+    typer.Option(metavar="PATH_OR_URL", help="The git repository of torch, or of the library."),
+]
 
 EXAMPLES = {
     "python": "a Python such as 3.12",
@@ -143,10 +147,7 @@ class RunFlags:
         str | None,
         typer.Option(metavar="VERDICT,...", help=f"Exit with {FAIL_ON_STATUS} on these verdicts."),
     ] = None
-    history: Annotated[
-        str | None,
-        typer.Option(metavar="PATH_OR_URL", help="The git repository of torch, or of the library."),
-    ] = None
+    history: History = None
     find_commit: Annotated[
         bool, typer.Option("--find-commit", help="Look for the commit even with --no-bisect.")
     ] = False

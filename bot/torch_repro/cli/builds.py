@@ -10,7 +10,7 @@ from torch_repro.builds.listing import list_all
 from torch_repro.builds.store import GB
 from torch_repro.cli import arguments
 from torch_repro.cli.terminal import showing_progress
-from torch_repro.model.axis import resolve_name
+from torch_repro.model.axis import CANDIDATE, resolve_name
 from torch_repro.runner.attempt_cache import AttemptCache
 from torch_repro.runner.provisioner import Needs
 from torch_repro.sandbox.choosing import choose_backend
@@ -61,7 +61,7 @@ def install(
     needs = [Needs(compiles=not python, python=python, python_is_fixed=bool(python))]
     # With one Python set, every report runs on that.
     needs += [] if python else [Needs(compiles=True, python=one) for one in reported]
-    listing = list_all(config.indexes)
+    listing = list_all(config.indexes, with_candidate=CANDIDATE in names)
     check_builds_are_listed(names, listing)
     with showing_progress() as progress:
         backend = choose_backend(sandbox or config.sandbox, config.images, progress, store)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from torch_repro.comment.sections import Comparison
 from torch_repro.comment.templates import Markdown, code
-from torch_repro.model.axis import TORCH_REPOSITORY, is_nightly
+from torch_repro.model.axis import TORCH_REPOSITORY, is_candidate, is_nightly
 from torch_repro.model.finding import REPOSITORY, Change, Finding, FoundCommit, NamedCommit
 from torch_repro.model.library import build_words
 from torch_repro.model.report import parse_reference
@@ -101,7 +101,7 @@ def _comparisons(finding: Finding, repository: str) -> list[Comparison]:
         elif is_nightly(older) and is_nightly(newer):
             # The table of builds links these.
             continue
-        elif not (is_nightly(older) or is_nightly(newer)):
+        elif not any(is_nightly(one) or is_candidate(one) for one in (older, newer)):
             span = f"v{older}...v{newer}"
         if span:
             url = f"https://github.com/{repository}/compare/{span}"

@@ -9,7 +9,7 @@ from torch_repro.comment.changes import answer_to, change_rows
 from torch_repro.comment.commits import culprits_of, patch_name
 from torch_repro.comment.libraries import library_part
 from torch_repro.comment.templates import fill
-from torch_repro.model.axis import is_nightly, numpy_for
+from torch_repro.model.axis import CANDIDATE, is_candidate, is_nightly, numpy_for
 from torch_repro.model.finding import Finding, Run
 from torch_repro.model.library import is_checkout
 from torch_repro.model.privacy import for_publishing, private_variables, public_path
@@ -110,8 +110,9 @@ def pip_command(finding: Finding, run: Run) -> str:
     pins = {name: f"{name}=={version}" for name, version in run.libraries.items()}
     packages = (pins.get(name, name) for name in finding.packages)
     numpy = pins.get("numpy", numpy_for(run.torch))
-    words = ["pip", "install", f"torch=={run.torch}", numpy, *packages]
-    if is_nightly(run.torch):
+    words = ["pip", "install", f"torch=={run.torch.partition(CANDIDATE)[0]}", numpy, *packages]
+    if is_nightly(run.torch) or is_candidate(run.torch):
         index = environment_data("indexes")["nightlies"].replace("{variant}", "cpu")
+        index = index.replace("nightly", "test") if is_candidate(run.torch) else index
         words += ["--pre", "--extra-index-url", index]
     return shlex.join(words)

@@ -7,12 +7,13 @@ from pydantic import Field, FiniteFloat, PositiveInt
 from torch_repro.model.finding import Commit, Obstacle
 from torch_repro.util.values import Value
 
-# Where a script lies in the sandbox. The harness has the same two constants.
-WORK = "/tmp/repro"
+# Where a script and a project lie in the sandbox. The harness has the same constants.
+WORK, PROJECT = "/tmp/repro", "/tmp/project"
 SCRIPT = f"{WORK}/repro.py"
 
 LimitName = Literal["time", "memory", "processes", "disk", "output"]
 
+TestOutcome = Literal["passed", "failed", "skipped"]
 Measure = Literal["recompiles", "time", "memory"]
 
 
@@ -25,6 +26,17 @@ class BisectorStep(Value):
     last: int = -1
     # In place of that, only the applications of this name are off.
     name: str | None = None
+
+
+class Selection(Value):
+    """Which of the tests that pytest collects are run, by their node ids."""
+
+    # Empty for all. Unless the attempt streams, there is one, and the attempt ends as that does.
+    wanted: tuple[str, ...] = ()
+    # Also all that come before them.
+    with_earlier: bool = False
+    # The tests and files to leave out, since an earlier attempt got as far as these.
+    done: tuple[str, ...] = ()
 
 
 class Spec(Value):
@@ -48,6 +60,12 @@ class Spec(Value):
     fork_with: tuple[str, ...] = ()
     # Lowers the time limit.
     seconds: float | None = None
+    # Ends it as at the time limit, once it has got nowhere for this long.
+    stall_seconds: float | None = None
+    # The script starts pytest in the project's folder, and `files` replace the project's own.
+    tests: Selection | None = None
+    # It sends data while it runs, and only that counts as getting somewhere.
+    streams: bool = False
     measure: Measure | None = None
     # Measures each compiled graph against float64, and gives the script eager mode's results.
     float64: bool = False
@@ -68,6 +86,8 @@ class Frame(Value):
     file: str
     line: int
     name: str
+    # The text of the line, in a file of the project whose tests are run.
+    source: str = ""
 
 
 class Raised(Value):
@@ -175,6 +195,8 @@ class Observation(Value):
     measured: Measured | None = None
     float64: Float64Run | None = None
     bisector: BisectorRun | None = None
+    # How the one wanted test has ended. None if it was not run to an end.
+    test: TestOutcome | None = None
     # Those of `Spec.replaceable` that this build lacks.
     replaced: tuple[str, ...] = ()
 

@@ -8,6 +8,8 @@ from functools import cache
 from packaging.version import Version
 
 FIRST_WITH_NUMPY_2 = (2, 3)
+# The name of torch's current release candidate. It is listed only where it is asked for.
+CANDIDATE = "rc"
 TORCH_REPOSITORY = "pytorch/pytorch"
 
 
@@ -43,8 +45,10 @@ class Axis(ABC):
         """The listed build that `stable`, `nightly` or another name stands for."""
         if name == "nightly":
             matches = self.ordered(one for one in names if self.build(one).is_nightly)
+        elif name == CANDIDATE:
+            matches = list(filter(is_candidate, names))
         elif name in {"stable", "latest"}:
-            matches = self.line_heads(names)
+            matches = self.line_heads(one for one in names if not is_candidate(one))
         else:
             matches = self._named(name, names)
         return matches[-1] if matches else None
@@ -67,7 +71,7 @@ class VersionAxis(Axis):
         return _versioned(name)
 
     def _named(self, name: str, names: Sequence[str]) -> list[str]:
-        wanted = self.build(name)
+        wanted, names = self.build(name), [one for one in names if not is_candidate(one)]
         if name.count(".") == 1:
             return [one for one in self.line_heads(names) if self.build(one).line == wanted.line]
         return [one for one in names if self.build(one) == wanted]
@@ -101,6 +105,11 @@ def ordered(versions: Iterable[str]) -> list[str]:
 
 def is_nightly(version: str) -> bool:
     return TORCH.build(version).is_nightly
+
+
+def is_candidate(version: str) -> bool:
+    """As in `2.17.0rc+1a2b3c4`. Its wheels get replaced, so the name ends in a hash of them."""
+    return f"{CANDIDATE}+" in version
 
 
 def line_of(version: str) -> tuple[int, ...]:

@@ -9,7 +9,7 @@ from torch_repro.model.attempt import Attempt
 from torch_repro.model.axis import TORCH, Axis
 from torch_repro.model.claim import Claim
 from torch_repro.model.config import SMALLEST_CHANGE
-from torch_repro.model.library import HubModel, LibrarySource, Releases, is_outside_search
+from torch_repro.model.library import HubModel, LibrarySource, Project, Releases, is_outside_search
 from torch_repro.model.options import Device, Options
 from torch_repro.model.reading import Reading, Repro
 
@@ -74,6 +74,8 @@ class Libraries:
     sources: Mapping[str, LibrarySource] = field(default_factory=dict)
     # The Hub's models that each script may read, by its position among the report's.
     models: Mapping[int, tuple[HubModel, ...]] = field(default_factory=dict)
+    # The project whose tests the scripts run.
+    project: Project | None = None
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ EntryKind = Literal["bug", "limit", "change", "pitfall"]
 Cause = Literal["rounding", "deliberate", "limit"]
 CompilerStageName = Literal["dynamo", "aot_autograd", "inductor", "outside"]
 
-TORCH_VERSION = r"^[0-9]{1,3}(\.[0-9]{1,3}){1,2}(\.dev[0-9]{8})?$"
+TORCH_VERSION = r"^[0-9]{1,3}(\.[0-9]{1,3}){1,2}(\.dev[0-9]{8}|rc\+[0-9a-f]{7})?$"
 TorchVersion = Annotated[str, StringConstraints(pattern=TORCH_VERSION)]
 # A build on any axis: a version of torch or of a library, or a commit.
 BuildLabel = Annotated[str, StringConstraints(pattern=r"^[0-9A-Za-z][0-9A-Za-z.+!]{0,63}$")]

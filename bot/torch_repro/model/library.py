@@ -1,8 +1,9 @@
 """Values about the libraries that a script imports: their releases, checkouts and models."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from pathlib import Path
 
@@ -64,6 +65,20 @@ class HubModel:
 
 
 @dataclass(frozen=True)
+class Project:
+    """A folder with a test suite, as each build gets it."""
+
+    # Of its files and its dependencies.
+    digest: str
+    # The versions of the dependencies that it shares with torch, which a build may overrule.
+    shared: tuple[tuple[str, str], ...]
+    # Given a build's layers, it gives its own by their roles, and holds them.
+    layers: Callable[[Mapping[str, Path], ExitStack], Mapping[str, Path]] = field(
+        compare=False, repr=False
+    )
+
+
+@dataclass(frozen=True)
 class Additions:
     """What a run asks for beyond the names of its packages and the versions that it prefers."""
 
@@ -75,6 +90,7 @@ class Additions:
     dependencies: tuple[tuple[str, str], ...] = ()
     source: LibrarySource | None = None
     models: tuple[HubModel, ...] = ()
+    project: Project | None = None
 
 
 @dataclass(frozen=True)

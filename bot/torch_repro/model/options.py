@@ -15,7 +15,7 @@ Device = Literal["cpu", "cuda"]
 BuildName = Annotated[
     str,
     StringConstraints(
-        pattern=r"^(stable|latest|nightly|[0-9]{1,3}\.[0-9]{1,3}(\.[0-9]{1,3}(\.dev[0-9]{8})?)?)$"
+        pattern=r"^(stable|latest|nightly|rc|[0-9]{1,3}\.[0-9]{1,3}(\.[0-9]{1,3}(\.dev[0-9]{8})?)?)$"
     ),
 ]
 PythonName = Annotated[str, StringConstraints(pattern=r"^3\.[0-9]{1,2}$")]

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from pydantic import Field
 
+from torch_repro.model.attempt import Selection
 from torch_repro.model.claim import Claim
 from torch_repro.model.finding import Obstacle
 from torch_repro.model.options import PythonName
@@ -69,6 +70,8 @@ class Repro(Value):
     bug: int = 0
     # The removed APIs that it uses, and that may be replaced on a build which lacks them.
     replaceable: tuple[str, ...] = ()
+    # For a script that starts pytest: the one test that is judged.
+    test: Selection | None = None
     devices: Devices = Devices()
     traits: Traits = Traits()
     role: Role = Role()

@@ -23,7 +23,7 @@ from torch_repro.util.progress import Progress
 # Precompiling takes as long as it saves on three kernels, and most scripts have one or two.
 PRECOMPILE_HEADERS = "TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS"
 # In import order. A package may need other versions of torch's dependencies than torch came with.
-IMPORTED = ("source", "extras", "nvidia", "triton", "torch", "harness")
+IMPORTED = ("source", "dependencies", "extras", "nvidia", "triton", "torch", "harness")
 VARIABLES = {
     "PATH": "/opt/python/bin:/usr/local/cuda/bin:/usr/bin:/bin",
     "HOME": "/tmp/home",
@@ -76,6 +76,8 @@ def environment_of(
     }
     if any(role.startswith(f"{HUB}/") for role in layers):
         paths |= dict.fromkeys(("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"), f"/opt/{HUB}")
+    if "dependencies" in layers:
+        paths["PATH"] = f"{_variables(cuda_line)['PATH']}:/opt/dependencies/{SITE}/bin"
     if "bytecode" in layers:
         paths[PREFIX_VARIABLE] = "/opt/bytecode"
     if "toolchain" not in layers:

@@ -15,6 +15,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from torch_repro.builds.bytecode import PREFIX_VARIABLE
+from torch_repro.builds.compiling import COMPILED_ROLES
 from torch_repro.builds.store import GB, SITE, Recipe, Store
 from torch_repro.builds.tools import ToolError, Tools
 from torch_repro.runner.environments import IMPORTED
@@ -97,7 +98,7 @@ def _fill(folder: Path, layers: Mapping[str, Path], packages: Collection[str]) -
         f"from {HARNESS_PACKAGE} import overlay\n\noverlay.start_site()\n"
     )
     prefix.mkdir(parents=True, exist_ok=True)
-    for role in ("python", "torch"):
+    for role in ("python", "torch", *COMPILED_ROLES):
         (prefix / role).symlink_to(f"/opt/bytecode/opt/{role}")
 
 

@@ -41,6 +41,8 @@ def needs_of(case: Case, repro: Repro, python: str | None = None) -> Needs:
     python = fixed or reporter.python
     requirements = requirements_of(case.libraries.allowed).values()
     additions = Additions(requirements=(*requirements,))
+    if project := case.libraries.project:
+        additions, on_demand = Additions(dependencies=project.shared, project=project), {}
     day = day_of(case, packages)
     return Needs(repro.traits.compiles, packages, python, bool(fixed), day, on_demand, additions)
 
@@ -63,7 +65,7 @@ def needs_for(case: Case, probe: Probe) -> Needs:
         exact=(*exact,),
         source=source,
         models=models,
-        dependencies=probe.dependencies,
+        dependencies=probe.dependencies or needs.additions.dependencies,
     )
     # A checkout may depend on anything that is out today.
     day = None if source else day_of(case, packages)

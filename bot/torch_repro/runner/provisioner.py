@@ -163,6 +163,12 @@ class Provisioner:
         is_unfit = any(unfit_reason(other, gpu) for gpu in self.gpus)
         return None if is_unfit else replace(wanted, build=other)
 
+    @contextmanager
+    def composed(self, wanted: BuildRequest) -> Iterator[dict[str, Path]]:
+        """The build's layers by their roles, without a sandbox."""
+        with ExitStack() as held:
+            yield self._compose(self.served(wanted), held)
+
     def _compose(self, wanted: BuildRequest, held: ExitStack) -> dict[str, Path]:
         try:
             return held.enter_context(self.installer.compose(wanted))

@@ -9,13 +9,11 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pydantic import ValidationError
-
 from torch_repro.model.attempt import Observation, Spec
 from torch_repro.model.config import Limits
 from torch_repro.model.options import PROTECTED_VARIABLE
 from torch_repro.sandbox.backend import MB, Backend, Channel, Environment
-from torch_repro.sandbox.harness import REPLY_PREFIX
+from torch_repro.sandbox.harness import REPLY_PREFIX, STREAM_PREFIX
 from torch_repro.source.messages import says_the_same
 from torch_repro.source.replacements import replaced, replacements
 from torch_repro.source.tracebacks import quoted_errors
@@ -26,6 +24,8 @@ from torch_repro.util.errors import ObstacleError
 GRACE_SECONDS = 60
 # Several times what the harness sends at most.
 LARGEST_REPLY = 16 * MB
+# A built project must fit.
+LARGEST_STREAM = 1024 * MB
 
 # Held during each attempt, for what sandboxes cannot use at the same time.
 Turn = Callable[[], AbstractContextManager[None]]
@@ -79,13 +79,26 @@ class LiveSandbox:
         with self._turn():
             return with_replacements(self._exchange, spec)
 
+    def stream(self, spec: Spec, receive: Callable[[bytes], object]) -> Observation:
+        """`receive` gets what the script streams, while it runs."""
+        left = LARGEST_STREAM
+
+        def counting(data: bytes) -> None:
+            nonlocal left
+            if (left := left - len(data)) < 0:
+                raise ObstacleError("limit", "the limit on output")
+            receive(data)
+
+        with self._turn():
+            return self._exchange(spec.but(streams=True), counting)
+
     def shell(self, spec: Spec, terminal: Terminal | None) -> Shell:
         """The sandbox serves nothing else afterwards. There is no time limit."""
         shell = Shell(self._channel)
         shell.send(**_allowed(spec).model_dump(), shell={"terminal": terminal})
         return shell
 
-    def _exchange(self, spec: Spec) -> Observation:
+    def _exchange(self, spec: Spec, receive: Callable[[bytes], object] = id) -> Observation:
         request = _allowed(spec).model_dump_json().encode() + b"\n"
         watchdog = threading.Timer(self._limits.seconds + GRACE_SECONDS, self._channel.kill)
         watchdog.daemon = True
@@ -95,25 +108,28 @@ class LiveSandbox:
                 # If it has died, its last output says more than a broken pipe.
                 with suppress(OSError):
                     self._channel.send(request)
-                return self._reply()
+                return self._reply(receive)
         finally:
             watchdog.cancel()
 
-    def _reply(self) -> Observation:
-        received = bytearray()
+    def _reply(self, receive: Callable[[bytes], object]) -> Observation:
+        pending, last = bytearray(), bytearray()
         for chunk in self._channel.chunks:
-            received += chunk
-            if len(received) > LARGEST_REPLY:
+            pending += chunk
+            if len(pending) > LARGEST_REPLY:
                 self._channel.kill()
                 raise ObstacleError("sandbox", "the sandbox sent an oversized reply")
-            if b"\n" in chunk:
-                reply, ended, _ = received.partition(REPLY_PREFIX.encode())[2].partition(b"\n")
-                if ended:
-                    try:
+            *lines, pending = pending.split(b"\n") if b"\n" in chunk else [pending]
+            for line in filter(None, lines):
+                last = line
+                try:
+                    if line.startswith(STREAM_PREFIX.encode()):
+                        receive(base64.b64decode(line[len(STREAM_PREFIX) :]))
+                    elif reply := line.partition(REPLY_PREFIX.encode())[2]:
                         return Observation.model_validate_json(reply)
-                    except ValidationError as error:
-                        raise ObstacleError("sandbox", "the script garbled its result") from error
-        last_line = received.decode(errors="replace").strip().rpartition("\n")[2][:300]
+                except ValueError as error:
+                    raise ObstacleError("sandbox", "the script garbled its result") from error
+        last_line = (pending or last).decode(errors="replace").strip()[:300]
         raise ObstacleError("sandbox", f"the sandbox ended early: {last_line or 'no message'}")
 
 

@@ -56,11 +56,9 @@ class Observed:
             seen = self.history[probe].observation
             given = seen and JudgeInput(self.repro, Claim(), seen)
             is_kept = not probe.repeat or case.build_of(probe) in found
-            if (
-                given
-                and is_kept
-                and not (obstacle_to_comparing(given) or self._is_too_old(probe, given))
-            ):
+            # What an older build had was removed, and that is a change.
+            is_too_old = given and not found and self._is_too_old(probe, given)
+            if given and is_kept and not (obstacle_to_comparing(given) or is_too_old):
                 found.setdefault(case.build_of(probe), {})[probe] = given.behaviour
         return found
 

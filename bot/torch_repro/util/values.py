@@ -9,7 +9,7 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-A_BUILD = "a build such as 2.4, 2.4.1, 2.17.0.dev20261220, stable or nightly"
+A_BUILD = "a build such as 2.4, 2.4.1, 2.17.0.dev20261220, stable, rc or nightly"
 
 
 class Value(BaseModel):

@@ -28,6 +28,8 @@ UNSUPPORTED = re.compile(
     re.IGNORECASE,
 )
 ABOUT_COMPILING = re.compile(r"torch\.compile|dynamo|export|aot_?autograd|inductor", re.IGNORECASE)
+# A test suite may turn these into errors.
+DEPRECATIONS = ("DeprecationWarning", "FutureWarning")
 OWNS_UP = re.compile(r"likely to be a Dynamo bug|INTERNAL ASSERT|report a bug")
 REPLACEMENT = re.compile(
     r"(?:\buse|in favou?r of|replaced (?:by|with)|(?:renamed|moved|switch) to)"

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from torch_repro.checks.behaviour import observe
@@ -9,7 +10,7 @@ from torch_repro.checks.failures import Failure
 from torch_repro.checks.obstacles import lacks_api
 from torch_repro.features.intent import messages
 from torch_repro.features.stage import Result, Stage
-from torch_repro.model.attempt import SCRIPT
+from torch_repro.model.attempt import PROJECT, SCRIPT
 from torch_repro.model.finding import Cause, FindingChanges, Workaround
 from torch_repro.model.subject import headline_of, searched_library, subject_ranges
 from torch_repro.runner.probes import make_attempt
@@ -56,7 +57,10 @@ class Intent(Stage):
         came, gone = subject_ranges(finding)
         # What was taken back later was not meant to stay.
         if not gone and (
-            messages.says_removed(error) or warning or self._is_a_new_check(result, error)
+            messages.says_removed(error)
+            or error.kind in messages.DEPRECATIONS
+            or warning
+            or self._is_a_new_check(result, error)
         ):
             return "deliberate"
         needs_compiling = failure.repro.traits.compiles and not (
@@ -104,14 +108,17 @@ class Intent(Stage):
 
     def _replacement(self, result: Result, error: Failure, message: str) -> list[Workaround]:
         failure, executor = result.runnable()
-        version, named = failure.probe().version, []
-        for old, new, script in list(
-            messages.with_replacement(failure.repro.script, error, message)
-        )[:MOST_TRIED]:
-            title = f"Use `{new}` in place of `{old.lstrip('.')}`"
-            variant = Variant(
-                partial(make_attempt, executor), repro=failure.repro.but(script=script)
+        version = failure.probe().version
+        repro, frame = failure.repro, error.in_project
+        path = frame and frame.file.removeprefix(f"{PROJECT}/")
+        text = repro.files.get(path, "") if path else repro.script
+        error = replace(error, stack=(frame.line,)) if frame else error
+        for old, new, script in list(messages.with_replacement(text, error, message))[:MOST_TRIED]:
+            title = f"Use `{new}` in place of `{old.lstrip('.')}`" + (
+                f" in `{path}`" if path else ""
             )
+            changed = {"files": repro.files | {path: script}} if path else {"script": script}
+            variant = Variant(partial(make_attempt, executor), repro=repro.but(**changed))
             with self.progress.task(f"trying {new} on {version}"):
                 if failure.try_on(variant, failure.passes_to_go_on).outcome == "passes":
                     return [
@@ -120,11 +127,10 @@ class Intent(Stage):
                             origin="message",
                             verified=True,
                             torch=version,
-                            script=script,
+                            script=None if path else script,
                         )
                     ]
-            named.append(Workaround(title=title, origin="message"))
-        return named[:1]
+        return []
 
 
 def _deprecation(result: Result, error: Failure) -> str | None:

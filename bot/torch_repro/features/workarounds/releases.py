@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from packaging.version import Version
 
-from torch_repro.model.axis import is_nightly
+from torch_repro.model.axis import is_candidate, is_nightly
 from torch_repro.model.finding import Finding, Gone, Introduced, Run, Workaround
 from torch_repro.model.library import build_words, is_outside_search, libraries_words
 from torch_repro.model.subject import runs_across_torch, searched_library, subject_runs
@@ -22,6 +22,7 @@ def _of_torch(finding: Finding) -> list[Workaround]:
 
     def use(advice: str, version: str) -> Workaround:
         name = "the nightly" if is_nightly(version) else "torch"
+        name = "the release candidate" if is_candidate(version) else name
         along = _changed_libraries(finding, failing, passing[version]) if failing else ""
         title = f"{advice} {name} {version}" + (along and f" with {along}")
         return Workaround(title=title, origin="release", verified=True, torch=version)

@@ -1,6 +1,11 @@
 """Runs inside the sandbox: standard library only, on Python 3.7 and newer."""
 
 REPLY_PREFIX = "torch-repro-reply:"
+# With `Spec.streams`, all that is added to that file is sent at once, on lines with this prefix.
+STREAM, STREAM_PREFIX = "/tmp/harness/stream", "torch-repro-stream:"
+# A project with a test suite is unpacked for each attempt, since tests write into their folders.
+PROJECT, PROJECT_ARCHIVE = "/tmp/project", "/opt/project/project.tar"
+BUILD_FAILURE = "/tmp/home/build-failure"
 WORK = "/tmp/repro"
 SCRIPT = WORK + "/repro.py"
 SPEC = "/tmp/harness/spec.json"

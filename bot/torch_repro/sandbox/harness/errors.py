@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import linecache
 import os
 import sys
 import time
@@ -10,7 +11,7 @@ import traceback
 from contextlib import suppress
 from typing import Any
 
-from . import ERRORS, encodable, shorten
+from . import ERRORS, PROJECT, encodable, shorten
 
 LONGEST_MESSAGE = 8_000
 LONGEST_TRACEBACK = 30_000
@@ -63,7 +64,7 @@ def _describe_link(error: BaseException) -> dict[str, Any]:
         message = str(error)
     except Exception:
         message = "<unprintable>"
-    frames = [
+    frames: list[dict[str, Any]] = [
         {
             "file": encodable(frame.f_code.co_filename),
             "line": line or 0,
@@ -73,6 +74,9 @@ def _describe_link(error: BaseException) -> dict[str, Any]:
         if not frame.f_code.co_filename.startswith(HERE)
     ]
     del frames[KEPT_FRAMES:-KEPT_FRAMES]
+    for one in frames:
+        if one["file"].startswith(PROJECT + "/"):
+            one["source"] = encodable(linecache.getline(one["file"], one["line"]).strip()[:300])
     return {
         "kind": module + kind.__name__,
         "message": encodable(shorten(message, LONGEST_MESSAGE)),

@@ -12,11 +12,13 @@ import os
 import sys
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
+from operator import methodcaller
 from types import ModuleType
 from typing import Any, Callable, Iterator
 
 # With this, glibc fills each allocation with the complement of the byte that it is given.
 M_PERTURB = -6
+SEEDED = {"random": "seed", "numpy.random": "seed", "torch": "manual_seed"}
 
 
 class AfterImport:
@@ -66,14 +68,17 @@ def collecting_later() -> Iterator[None]:
         gc.enable()
 
 
+def seed(number: int) -> None:
+    """Those that have been imported."""
+    for name, function in SEEDED.items():
+        getattr(sys.modules.get(name), function, id)(number)
+
+
 def prepare(spec: dict[str, Any], with_dynamo: Callable[[Any], object] = id) -> None:
-    seed = spec["seed"]
     if spec["memory_fill"] is not None:
         ctypes.CDLL(None).mallopt(M_PERTURB, 0xFF ^ spec["memory_fill"])
     actions: dict[str, Callable[[Any], object]] = {
-        "random": lambda module: module.seed(seed),
-        "numpy.random": lambda module: module.seed(seed),
-        "torch": lambda module: module.manual_seed(seed),
+        **{name: methodcaller(function, spec["seed"]) for name, function in SEEDED.items()},
         "torch._dynamo": with_dynamo,
         "torch._inductor.config": lambda module: _configure_inductor(module, spec["eager_random"]),
     }

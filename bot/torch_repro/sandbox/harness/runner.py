@@ -12,7 +12,7 @@ import time
 from types import ModuleType
 from typing import Any
 
-from . import RECORDS, SCRIPT, SPEC, WORK, children, encodable, errors, hooks, shorten
+from . import RECORDS, SCRIPT, SPEC, WORK, children, encodable, errors, hooks, project, shorten
 from .bisecting import BisectorStep
 from .float64 import Float64
 from .meters import meter_for
@@ -41,6 +41,8 @@ def main() -> int:
     pid = os.getpid()
     code, uncaught = 0, None
     try:
+        if spec["tests"]:
+            project.enter()
         tree = ast.parse(spec["script"], SCRIPT)
         tree = marker.marked(tree) if spec["trace_output"] else tree
         meter.start(tree)
@@ -54,6 +56,9 @@ def main() -> int:
         os.write(2, uncaught["traceback"].encode())
     for caught in trace.caught:
         errors.note(caught)
+    if project.ending:
+        # Of the tests that have run, only one is judged.
+        code = int(project.ending["test"] != "passed")
     if os.getpid() == pid:
         record = {
             **{name: one.result() for name, one in watchers.items()},
@@ -61,6 +66,7 @@ def main() -> int:
             "prints": [[line, encodable(text)] for line, text in trace.prints],
             "graph_breaks": _graph_breaks(),
             "imported_dynamo": "torch._dynamo" in sys.modules,
+            **project.ending,
         }
         with open(f"{RECORDS}/{time.time_ns()}-{pid}.json", "w") as file:
             json.dump(record, file)

@@ -9,7 +9,18 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from . import ERRORS, INDUCTOR_CACHE, REACH, RECORDS, SCRIPT, SPEC, WARM_CACHE, WORK
+from . import (
+    ERRORS,
+    INDUCTOR_CACHE,
+    PROJECT,
+    PROJECT_ARCHIVE,
+    REACH,
+    RECORDS,
+    SCRIPT,
+    SPEC,
+    WARM_CACHE,
+    WORK,
+)
 
 FOLDERS = ("/tmp", "/dev/shm")
 
@@ -20,8 +31,10 @@ def lay_out(spec: dict[str, Any]) -> None:
     if os.path.isdir(WARM_CACHE):
         # Links to read-only files, in folders that the attempt can add to.
         subprocess.run(["cp", "-rs", WARM_CACHE + "/.", INDUCTOR_CACHE], check=True)
+    if os.path.exists(PROJECT_ARCHIVE):
+        subprocess.run(["tar", "-xf", PROJECT_ARCHIVE, "-C", "/tmp"], check=True)
     for name, text in {**spec["files"], SCRIPT: spec["script"]}.items():
-        path = Path(WORK, name)
+        path = Path(PROJECT if spec["tests"] else WORK, name)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
     Path(REACH).write_bytes(bytes(len(spec["script"].splitlines()) + 2))

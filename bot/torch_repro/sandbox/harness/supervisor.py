@@ -29,6 +29,7 @@ RECORD_KEYS = (
     "measured",
     "float64",
     "bisector",
+    "test",
 )
 MOST_CAUGHT, LONGEST_FAULTS = 12, 20_000
 # The script can write anything into these files.

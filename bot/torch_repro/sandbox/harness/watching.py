@@ -7,10 +7,11 @@ import select
 import signal
 import sys
 import time
+from base64 import b64encode
 from contextlib import suppress
 from typing import Any
 
-from . import REACH
+from . import REACH, STREAM, STREAM_PREFIX
 from .launching import Child, launch
 from .usage import exceeded
 
@@ -76,8 +77,27 @@ class Reach:
         return [line for line, mark in enumerate(marks) if line and mark]
 
 
+class Stream:
+    """What the script adds to `STREAM`."""
+
+    def __init__(self) -> None:
+        self._file = os.open(STREAM, os.O_RDONLY | os.O_CREAT, 0o600)
+
+    def forward(self) -> bool:
+        chunk = os.read(self._file, 2**20)
+        if chunk:
+            print(STREAM_PREFIX + b64encode(chunk).decode(), flush=True)
+        return bool(chunk)
+
+    def close(self) -> None:
+        while self.forward():
+            pass
+        os.close(self._file)
+
+
 def watch(spec: dict[str, Any], limits: dict[str, int]) -> dict[str, Any]:
     reach, seconds, printed = Reach(), spec["seconds"], 0
+    stream, patience = Stream() if spec["streams"] else None, spec["stall_seconds"]
     child = launch(spec)
     streams = Streams(child)
     started = checked = moved = time.monotonic()
@@ -90,16 +110,18 @@ def watch(spec: dict[str, Any], limits: dict[str, int]) -> dict[str, Any]:
         if streams.stdout.total + streams.stderr.total > limits["output_mb"] * 2**20:
             limit = "output"
         elif status is not None or now - checked > CHECK_SECONDS:
-            if reach.has_moved() or streams.stdout.total > printed:
+            if stream.forward() if stream else reach.has_moved() or streams.stdout.total > printed:
                 moved, printed = now, streams.stdout.total
-            checked = now
-            limit = exceeded(limits) or ("time" if status is None and now > deadline else None)
+            checked, is_late = now, now > deadline or (patience and now > moved + patience)
+            limit = exceeded(limits) or ("time" if status is None and is_late else None)
     if limit == "time":
         # The runner answers with the stack of each thread.
         os.kill(child.pid, signal.SIGUSR2)
         time.sleep(0.2)
     _end_all_others()
     streams.drain()
+    if stream:
+        stream.close()
 
     reached = reach.close()
     outcome: dict[str, Any] = {"limit": limit, "reached": reached if spec["trace_output"] else None}

@@ -1,0 +1,59 @@
+"""Declares the command `test`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from torch_repro.app.context import Context
+from torch_repro.app.suite import explain_suite
+from torch_repro.cli import arguments
+from torch_repro.cli.arguments import FAIL_ON_STATUS, RunFlags
+from torch_repro.cli.terminal import interruptible, showing_progress
+from torch_repro.comment.suite import render_suite
+from torch_repro.util.files import write_text
+from torch_repro.util.text import printable
+
+app = typer.Typer()
+
+
+@app.command("test")
+def run_tests(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The project's folder.")],
+    good: Annotated[str, typer.Option(metavar="BUILD", help="The suite passes on this one.")],
+    bad: Annotated[str, typer.Option(metavar="BUILD", help="A newer one, such as nightly or rc.")],
+    for_pytest: Annotated[
+        list[str] | None, typer.Argument(metavar="[-- PYTEST_ARGUMENTS]", show_default=False)
+    ] = None,
+    named: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--with", metavar="NAME", help="An extra, a group or a requirements file. Repeatable."
+        ),
+    ] = None,
+    python: arguments.Python = None,
+    device: Annotated[
+        str | None, typer.Option(metavar="cpu|cuda", help="The CPU, by default.")
+    ] = None,
+    history: arguments.History = None,
+    sandbox: arguments.SandboxChoice = None,
+    json_file: arguments.JsonFile = None,
+    config_file: arguments.ConfigFile = None,
+) -> None:
+    flags = RunFlags(
+        good=good, bad=bad, python=python, device=device, history=history, config_file=config_file
+    )
+    # A library's config names it as the package, but here it is torch that is searched.
+    options, config = flags.options(), flags.config().but(package=None, earlier=None)
+    arguments.check_writable(json_file, config.file)
+    with interruptible() as cancellation:
+        with showing_progress() as progress:
+            context = Context(config, options, sandbox, progress, cancellation=cancellation)
+            result = explain_suite(folder, context, for_pytest or (), named or ())
+        try:
+            print(printable(render_suite(result, config.templates)))
+        finally:
+            if json_file:
+                write_text(json_file, result.model_dump_json(indent=2) + "\n")
+    sys.exit(FAIL_ON_STATUS if result.is_broken else 0)

@@ -1,0 +1,105 @@
+"""Copies a project's files into an archive. It runs none of them."""
+
+import hashlib
+import os
+import re
+import tarfile
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path, PurePosixPath
+
+from torch_repro.builds.git import Git
+from torch_repro.builds.store import Recipe
+from torch_repro.builds.tools import ToolError
+from torch_repro.sandbox.harness import PROJECT, PROJECT_ARCHIVE
+from torch_repro.util.cancellation import Cancellation
+from torch_repro.util.errors import BadInputError, as_bad_input
+from torch_repro.util.values import digest
+
+ARCHIVE = PurePosixPath(PROJECT_ARCHIVE).name
+# Each attempt unpacks it into memory.
+LARGEST_MB = 500
+# Where git cannot say what is ignored. Hidden files may be secrets.
+LEFT_OUT = re.compile(r"\.(?!coveragerc$|pytest\.).*|__pycache__|node_modules|.*\.egg-info")
+
+
+@dataclass(frozen=True)
+class Checkout:
+    folder: Path
+    # The hash of each file, or the target of a link, by its path.
+    files: dict[str, str]
+    # Both are None outside git.
+    last_commit: date | None
+    version: str | None
+
+    def text(self, path: str) -> str | None:
+        """None unless it is one of the files, and is text."""
+        with suppress(OSError, UnicodeError):
+            return (self.folder / path).read_text("utf-8-sig") if path in self.files else None
+        return None
+
+    @property
+    def recipe(self) -> Recipe:
+        def writable(member: tarfile.TarInfo) -> tarfile.TarInfo:
+            member.mode |= 0o600
+            return member
+
+        def make(layer: Path, _scratch: Path) -> None:
+            with tarfile.open(layer / ARCHIVE, "w") as archive:
+                for name in self.files:
+                    place = f"{PurePosixPath(PROJECT).name}/{name}"
+                    archive.add(self.folder / name, place, recursive=False, filter=writable)
+
+        return Recipe("project", digest(self.files), make)
+
+
+def read_checkout(folder: Path, cancellation: Cancellation) -> Checkout:
+    if not folder.is_dir():
+        raise BadInputError(f"{folder} is not a folder")
+    folder, last_commit, version = folder.resolve(), None, None
+    if git := _git_around(folder, cancellation):
+        with suppress(ToolError):
+            last_commit = date.fromisoformat(git("log", "-1", "--format=%cs").strip())
+            tag = re.search(r"\d+(\.\d+)+", git("describe", "--tags", "--abbrev=0"))
+            version = tag[0] if tag else None
+    with as_bad_input(f"cannot read {folder}"):
+        # A link may lead to the rest of the host.
+        paths = [
+            one for one in _listed(folder, cancellation) if one.resolve().is_relative_to(folder)
+        ]
+        paths = [one for one in paths if one.is_symlink() or one.is_file()]
+        if sum(one.lstat().st_size for one in paths) > LARGEST_MB * 2**20:
+            raise BadInputError(f"{folder} is larger than the limit of {LARGEST_MB} MB")
+        files = {str(one.relative_to(folder)): _content_of(one) for one in sorted(paths)}
+    return Checkout(folder, files, last_commit, version)
+
+
+def _git_around(folder: Path, cancellation: Cancellation) -> Git | None:
+    tops = (one for one in (folder, *folder.parents) if (one / ".git").exists())
+    return next((Git(top, cancellation) for top in tops), None)
+
+
+def _listed(folder: Path, cancellation: Cancellation) -> Iterator[Path]:
+    names = []
+    if git := _git_around(folder, cancellation):
+        try:
+            listing = git("ls-files", "-zco", "--exclude-standard", "--", str(folder))
+        except ToolError as error:
+            raise BadInputError(f"git cannot list {folder}: {error}") from error
+        names = [git.folder / name for name in listing.split("\0") if name]
+    for path in names:
+        is_submodule = path != folder and not path.is_symlink() and (path / ".git").exists()
+        yield from _listed(path, cancellation) if is_submodule else [path]
+    for parent, folders, files in () if names else os.walk(folder):
+        kept = (one for one in folders if not Path(parent, one, "pyvenv.cfg").exists())
+        folders[:] = [one for one in kept if not LEFT_OUT.fullmatch(one)]
+        yield from (Path(parent, one) for one in (*folders, *files) if not LEFT_OUT.fullmatch(one))
+
+
+def _content_of(path: Path) -> str:
+    if path.is_symlink():
+        return os.readlink(path)
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

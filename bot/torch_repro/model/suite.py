@@ -1,0 +1,52 @@
+"""What `torch-repro test` finds out about a test suite."""
+
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from torch_repro.model.finding import Finding, TorchVersion
+from torch_repro.util.values import Value
+
+
+class IssueDraft(Value):
+    title: str
+    body: str
+
+
+class Breakage(Value):
+    """The tests that one change of torch has broken."""
+
+    # pytest's node ids.
+    tests: tuple[str, ...]
+    # About the one that stood for them in the search.
+    finding: Finding
+    searched_test: str = ""
+    # For PyTorch's tracker, where it looks like a real regression.
+    draft: IssueDraft | None = None
+
+
+class SuiteResult(Value):
+    model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
+
+    schema_version: Literal[1] = Field(default=1, alias="schema")
+    project: str
+    good: TorchVersion
+    bad: TorchVersion
+    python: str | None = None
+    # How many tests pass on both builds.
+    passing: int = 0
+    # By their first bad build.
+    breakages: tuple[Breakage, ...] = ()
+    # The tests that are set apart.
+    failing_on_good: tuple[str, ...] = ()
+    unsteady: tuple[str, ...] = ()
+    not_run_on_bad: tuple[str, ...] = ()
+    # They pass on the good build and fail on the bad one, but were not searched.
+    unsearched: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    # A signal stopped the command.
+    unfinished: bool = False
+
+    @property
+    def is_broken(self) -> bool:
+        return bool(self.breakages or self.unsearched)
