@@ -26,7 +26,7 @@ def needed(files, named=()):
             ["torchvision"],
         ),
         (
-            "[dependency-groups]\ntest = [\"a; python_version < '3.9'\", \"b; os_name == 'posix'\"]",
+            "[dependency-groups]\ntest = [\"a; os_name == 'nt'\", \"b; os_name == 'posix'\"]",
             ["b"],
         ),
         ('[tool.poetry.group.test.dependencies]\na = "^1"', ["a"]),
