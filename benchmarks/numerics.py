@@ -9,7 +9,7 @@ reading, the search and the verdict are the bot's own. Only the attempts are for
 import argparse
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
+from dataclasses import replace
 
 from torch_repro.app.context import Context
 from torch_repro.model.attempt import Attempt
@@ -19,7 +19,6 @@ from torch_repro.model.finding import Finding
 from torch_repro.model.options import Options
 from torch_repro.model.report import Report
 from torch_repro.runner.executor import Executor
-from torch_repro.runner.forks import ForkSession
 from torch_repro.runner.probes import make_attempt
 from torch_repro.util.progress import Messages
 
@@ -127,11 +126,12 @@ def main() -> None:
     context = Context(Config(), Options(versions=(given.version,), bisect=False), None, Messages())
     provisioner = context.open(Report(body=next(reports())[2])).provisioner
     assert provisioner
-    with closing(ForkSession(Executor(provisioner), warm=True)) as session:
+    with context.parents() as parents:
+        executor = Executor(replace(provisioner, attempt_cache=None), parents=parents).warming()
         for name, is_faulty, text in (one for one in reports() if given.only in one[0]):
             inquiry, history = context.open(Report(body=text)).inquiry, dict[Probe, Attempt]()
             while step := inquiry.next_step(history):
-                history |= {one: make_attempt(session, inquiry.case, one) for one in step.probes}
+                history |= {one: make_attempt(executor, inquiry.case, one) for one in step.probes}
             finding = inquiry.finding(history)
             counts[is_faulty, answer_of(finding)] += 1
             rows = finding.numerics.rows[:1] if finding.numerics else ()

@@ -62,7 +62,8 @@ class ByHand:
             (*install, "--no-deps", *pins, "--editable", self.folder / "project"),
             (*install, f"torch=={version}", *companions),
         ):
-            subprocess.run([uv.find_uv_bin(), "-q", "--no-cache", *command], env=env, check=True)
+            words = [uv.find_uv_bin(), "-q", "--no-cache", *map(str, command)]
+            subprocess.run(words, env=env, check=True)
         return venv / "bin/python"
 
     def _run(self, python: Path, version: str) -> None:
@@ -73,11 +74,11 @@ class ByHand:
             "/",
             "--unshare-net",
             "--tmpfs",
-            Path.home() / ".cache",
+            f"{Path.home()}/.cache",
         )
         flags = ("-rp", "--tb=no", "--continue-on-collection-errors", "--color=no")
         output = subprocess.run(
-            [*offline, python, "-m", "pytest", *self.arguments, *flags],
+            [*map(str, offline), str(python), "-m", "pytest", *self.arguments, *flags],
             cwd=self.folder / "project",
             env={"PATH": f"{python.parent}:/usr/bin:/bin", "HF_HUB_OFFLINE": "1"},
             capture_output=True,

@@ -9,7 +9,6 @@ from a process that has imported torch. The measuring, the turns and the test ar
 
 import argparse
 from collections import Counter
-from contextlib import closing
 from functools import cache
 from statistics import median
 
@@ -24,7 +23,6 @@ from torch_repro.model.options import Options
 from torch_repro.model.reading import Repro
 from torch_repro.model.report import Report
 from torch_repro.runner.executor import Executor
-from torch_repro.runner.forks import ForkSession
 from torch_repro.runner.provisioner import Needs
 from torch_repro.util.progress import Messages
 
@@ -39,12 +37,12 @@ for _ in range({steps}):
 STEPS = 100
 
 
-def comparison(session: ForkSession, version: str, factor: float) -> Comparison:
+def comparison(executor: Executor, version: str, factor: float) -> Comparison:
     @cache
     def sample(is_baseline: bool, number: int) -> Sample:
         repro = Repro(script=SCRIPT.format(steps=STEPS if is_baseline else round(STEPS * factor)))
-        attempt = session.attempt(
-            version, Needs(), spec_for(repro, CLAIM, Probe(0, version, number))
+        attempt = executor.attempt(
+            version, Needs(), spec_for(repro, CLAIM, Probe(0, version, number)).but(may_fork=True)
         )
         assert attempt.observation, attempt.obstacle
         return judge(JudgeInput(repro, CLAIM, attempt.observation)).measures
@@ -61,9 +59,10 @@ def main() -> None:
     context = Context(Config(), Options(), None, Messages())
     provisioner = context.open(Report(body=SCRIPT.format(steps=1), is_script=True)).provisioner
     assert provisioner
-    with closing(ForkSession(Executor(provisioner))) as session:
+    with context.parents() as parents:
+        executor = Executor(provisioner, parents=parents)
         for factor, tries in ((1.5, given.slower), (1.0, given.same)):
-            found = [comparison(session, given.version, factor) for _ in range(tries)]
+            found = [comparison(executor, given.version, factor) for _ in range(tries)]
             turns = [one.measurement.samples for one in found if one.measurement]
             answers = dict(Counter(one.answer for one in found))
             print(

@@ -1,4 +1,5 @@
 from contextlib import ExitStack
+from dataclasses import replace
 
 import pytest
 
@@ -23,7 +24,7 @@ def layers(tiny_home):
         yield {"python": interpreter, "harness": harness}
 
 
-@pytest.fixture(params=["docker", "bubblewrap", "bubblewrap without a cgroup"])
+@pytest.fixture(params=["docker", "bubblewrap", "bubblewrap without a cgroup", "bubblewrap shared"])
 def backend(request, monkeypatch, tmp_path):
     if "without" in request.param:
         monkeypatch.setattr(bubblewrap, "ROOT", tmp_path / "no cgroups")
@@ -31,12 +32,14 @@ def backend(request, monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def start(backend, layers):
+def start(backend, layers, request):
     """Starts a sandbox with the given limits, and returns a function that runs a script in it."""
     with ExitStack() as stack:
 
         def start(more_layers=None, **limits):
             environment = environment_of(layers | (more_layers or {}))
+            if "shared" in request.node.name:
+                environment = replace(environment, is_shared=True)
             prepared = open_sandbox(backend, environment, Limits(**limits), Cancellation())
             sandbox = stack.enter_context(prepared)
             return lambda script, **spec: sandbox.run(Spec(script=script, **spec))

@@ -1,6 +1,7 @@
 """Holds what the reports of one command share: config, sandbox, store and builds."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property, partial
@@ -35,7 +36,7 @@ from torch_repro.model.report import Report
 from torch_repro.reading.read import read
 from torch_repro.reading.scripts.packages import allowed_packages
 from torch_repro.runner.attempt_cache import AttemptCache
-from torch_repro.runner.executor import Executor
+from torch_repro.runner.parents import Parents
 from torch_repro.runner.provisioner import Provisioner
 from torch_repro.runner.scheduler import jobs_that_fit
 from torch_repro.sandbox.backend import Backend
@@ -149,10 +150,10 @@ class Context:
             raise ReproError("--device cuda needs a GPU and Docker")
         return self._provisioner(gpus, None)
 
-    def executor(
-        self, prepared: PreparedCase, reused: Collection[str], compiled_on: Collection[str]
-    ) -> Executor | None:
-        return Executor(prepared.provisioner, reused, compiled_on) if prepared.provisioner else None
+    @contextmanager
+    def parents(self, *, are_shared: bool = False) -> Iterator[Parents | None]:
+        with closing(Parents(self.jobs, are_shared=are_shared)) as parents:
+            yield parents if self.config.fork else None
 
     def for_publishing(self, finding: Finding) -> Finding:
         folders = [Path.home(), default_home(), *self._private_folders]

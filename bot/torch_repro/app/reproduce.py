@@ -74,7 +74,6 @@ def searching(
         yield Result(report, prepared.finding({}, minutes))
         return
     inquiry = prepared.inquiry.with_hints(stored=stored_builds(prepared.inquiry.case, provisioner))
-    executor = Executor(provisioner, inquiry.case.hints.stored)
     guesser = Guesser(inquiry.case, report, context.stages, provisioner.builds)
 
     def next_step(so_far: History) -> Step | None:
@@ -86,10 +85,11 @@ def searching(
         if announcer:
             announcer.while_searching(known)
 
-    with time_budget(minutes * 60, provisioner.cancellation) as deadline:
+    with context.parents() as parents, time_budget(minutes * 60, provisioner.cancellation) as end:
+        executor = Executor(provisioner, inquiry.case.hints.stored, parents=parents)
         history = drive(inquiry.case, executor, context.jobs, next_step, watch)
         finding = replace(prepared, inquiry=inquiry).finding(history, minutes)
-        yield Result(report, finding, history, inquiry.failure(history), executor, deadline)
+        yield Result(report, finding, history, inquiry.failure(history), executor, end)
 
 
 def run_stages(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch_repro.app.context import check_builds_are_listed, make_provisioner, open_store
 from torch_repro.builds.listing import list_all
@@ -11,7 +11,7 @@ from torch_repro.features.workarounds.matching import run_entry, why_entry_fails
 from torch_repro.model.axis import line_heads, ordered, resolve_name
 from torch_repro.model.config import Config, SandboxName
 from torch_repro.runner.executor import Executor
-from torch_repro.runner.forks import ForkSession
+from torch_repro.runner.parents import Parents
 from torch_repro.runner.provisioner import Needs
 from torch_repro.sandbox.choosing import choose_backend
 from torch_repro.util.errors import BadInputError
@@ -53,16 +53,18 @@ def check_entries(
         raise BadInputError("nothing to verify: none of these builds is affected")
 
     backend = choose_backend(sandbox, config.images, progress, open_store(config).home)
-    executor = Executor(make_provisioner(config, backend, listing, progress))
-    with closing(ForkSession(executor)) as session:
+    provisioner = make_provisioner(config, backend, listing, progress)
+    with closing(Parents()) as parents:
+        # An entry is verified now, and never from memory.
+        executor = Executor(replace(provisioner, attempt_cache=None), parents=parents)
         for version in ordered(version for builds in plan.values() for version in builds):
             due = [entry for entry in entries if version in plan[entry.name]]
-            # One warmed process then serves them all.
+            # One parent then serves them all.
             compiles = any(entry.repro(entry.failing).traits.compiles for entry in due)
             for entry in due:
                 packages = dict.fromkeys(entry.about.packages)
                 needs = Needs(compiles, packages, config.python, bool(config.python))
-                problem = why_entry_fails(entry, run_entry(session, entry, version, needs))
+                problem = why_entry_fails(entry, run_entry(executor, entry, version, needs))
                 yield EntryCheck(entry, version, problem)
 
 

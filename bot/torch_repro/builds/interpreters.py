@@ -86,6 +86,7 @@ class Interpreters:
             described = (
                 self._describe(folder / f"python{python}")
                 for folder in _bin_folders(self._folders, managed)
+                if os.path.exists(folder / f"python{python}")
                 if not any(folder.is_relative_to(one) for one in self._untrusted)
             )
             found = [paths for paths in described if paths and paths["minor"] == python]

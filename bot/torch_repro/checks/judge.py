@@ -1,5 +1,6 @@
 """Every check that the bot knows, and what they make of one attempt together."""
 
+import re
 from dataclasses import replace
 
 from torch_repro.checks.crashes import CRASH
@@ -31,6 +32,7 @@ CHECKS = (
 )  # fmt: skip
 # As floats these are zero and 3e38, so no sum of them can hide which one it was given.
 MEMORY_FILLS = (0x7F, 0x00)
+ABOUT_IMPORT = re.compile(r"\bimport|Import|ModuleNotFound|module '[\w.]+' has no attribute")
 
 
 def checks_for(claim: Claim) -> list[Check]:
@@ -135,6 +137,13 @@ def _by_symptoms(given: JudgeInput) -> Judgement:
     return replace(judgement, eager_runs=eager_runs)
 
 
+def _may_be_about_starting(claim: Claim) -> bool:
+    """A fork hides what an import does, and can cause a hang or a crash of its own."""
+    errors = (*claim.errors, *claim.unlabelled.errors)
+    said = "\n".join(f"{one.kind} {one.message[:200]} {one.user_lines[-1:]}" for one in errors)
+    return bool(claim.warnings or claim.hangs or claim.crash_signal or ABOUT_IMPORT.search(said))
+
+
 def spec_for(repro: Repro, claim: Claim, probe: Probe) -> Spec:
     runs, is_eager = runs_for(claim, repro), probe.mode == "eager"
     env = {**runs.env, **repro.env}
@@ -152,6 +161,10 @@ def spec_for(repro: Repro, claim: Claim, probe: Probe) -> Spec:
         seed=probe.repeat if probe.mode == "as_written" and not runs.one_seed else 0,
         trace_output=not repro.test,
         tests=repro.test,
+        # A repeat is what confirms a range or a change, so it is always a new process.
+        may_fork=(is_eager or not probe.repeat)
+        and runs.measure not in ("time", "memory")
+        and not _may_be_about_starting(claim),
         has_libraries=bool({*repro.packages} - {"pytest", "numpy", "expecttest"}),
         memory_fill=MEMORY_FILLS[probe.repeat % 2]
         if probe.mode == "twin" and allocates(repro.script)

@@ -56,12 +56,16 @@ class Spec(Value):
     memory_fill: int | None = None
     # Makes inductor draw the same random numbers as eager mode.
     eager_random: bool = False
-    # Modules that a warmed process imports once, to fork this attempt from. Empty for a new one.
+    # Nothing but the script itself can speak against forking it.
+    may_fork: bool = False
+    # Modules that a parent imports once, to fork this attempt from. Empty for a new process.
     fork_with: tuple[str, ...] = ()
     # Lowers the time limit.
     seconds: float | None = None
     # Ends it as at the time limit, once it has got nowhere for this long.
     stall_seconds: float | None = None
+    # The same, where it has not used the CPU either.
+    idle_seconds: float | None = None
     # The script starts pytest in the project's folder, and `files` replace the project's own.
     tests: Selection | None = None
     # It sends data while it runs, and only that counts as getting somewhere.
@@ -189,6 +193,8 @@ class Observation(Value):
     seconds: float = 0
     # At the time limit: for how long it had neither printed nor started a statement.
     stalled_seconds: FiniteFloat | None = None
+    # And for how long none of its processes had used the CPU.
+    idle_seconds: FiniteFloat = 0
     # The first lines of the statements that were started, outside of what Dynamo may compile.
     # None if that is not known.
     reached: tuple[int, ...] | None = None

@@ -167,6 +167,8 @@ class Config(Value):
     minimize_minutes: PositiveFloat = 10
     smallest_change: float = Field(default=SMALLEST_CHANGE, gt=1, le=100)
     jobs: PositiveInt | None = None
+    # Forks attempts from a parent that has imported torch.
+    fork: bool = True
     floor: ReleaseLine = "2.0"
     python: PythonName | None = None
     interpreters: tuple[Path, ...] = ()

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from torch_repro.model.finding import Finding, TorchVersion
 from torch_repro.util.values import Value
@@ -26,8 +26,6 @@ class Breakage(Value):
 
 
 class SuiteResult(Value):
-    model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
-
     schema_version: Literal[1] = Field(default=1, alias="schema")
     project: str
     good: TorchVersion

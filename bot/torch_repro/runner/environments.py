@@ -10,7 +10,7 @@ from pathlib import Path
 
 from torch_repro.builds.bytecode import PREFIX_VARIABLE
 from torch_repro.builds.hub_models import HUB
-from torch_repro.builds.installer import library_folders
+from torch_repro.builds.installer import commit_of, library_folders
 from torch_repro.builds.libraries import installed_versions
 from torch_repro.builds.store import GB, SITE, Recipe
 from torch_repro.model.attempt import Spec
@@ -90,6 +90,10 @@ def versions_in(environment: Environment) -> dict[str, str]:
     """The distributions that a script would import there."""
     layers = (environment.mounts.get(f"/opt/{role}") for role in IMPORTED)
     return installed_versions([layer / SITE for layer in layers if layer])
+
+
+def commit_in(environment: Environment) -> str | None:
+    return commit_of(environment.mounts["/opt/torch"])
 
 
 def _variables(cuda_line: str) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from copy import copy
 from dataclasses import replace
 
@@ -12,9 +12,9 @@ from torch_repro.builds.slimming import CALLED_EXIT_CODE, CALLED_MARKER
 from torch_repro.checks.behaviour import STILL_COMPILING
 from torch_repro.checks.obstacles import NATIVE_BF16
 from torch_repro.model.attempt import Attempt, Observation, Spec
-from torch_repro.model.axis import resolve_name
+from torch_repro.model.axis import line_of, resolve_name
 from torch_repro.model.finding import Obstacle, ObstacleKind
-from torch_repro.runner.environments import VARIABLES, harness_recipe, versions_in
+from torch_repro.runner.environments import VARIABLES, commit_in, harness_recipe, versions_in
 from torch_repro.runner.health import (
     hides_skipped_bfloat16,
     import_check,
@@ -22,12 +22,18 @@ from torch_repro.runner.health import (
     origin_check,
     origin_fault,
 )
+from torch_repro.runner.parents import Parents, is_forkable
 from torch_repro.runner.provisioner import Needs, Provisioner
+from torch_repro.runner.stalls import Stalls
+from torch_repro.sandbox.backend import Environment
 from torch_repro.util.cancellation import Cancellation
 from torch_repro.util.errors import ObstacleError
 from torch_repro.util.progress import Progress
 
 MISSING_MODULE = re.compile(r"No module named '(\w+)")
+NOT_INDUCTOR = re.compile(r"""backend\s*=(?!\s*["']inductor)|export|_inductor""")
+# Before that, importing Inductor starts its pool of workers.
+FIRST_WITH_QUIET_INDUCTOR = (2, 8)
 
 
 class Executor:
@@ -36,18 +42,24 @@ class Executor:
         provisioner: Provisioner,
         reused: Collection[str] = (),
         compiled_on: Collection[str] = (),
+        parents: Parents | None = None,
     ) -> None:
         """`reused`: builds that other reports run on too, whose bytecode is worth making.
 
         `compiled_on`: builds on which other reports have compiled C++.
+
+        Without `parents`, each attempt is a new process.
         """
         self.provisioner = provisioner
         # Warming the toolchain costs as much as it saves in five runs. That pays only on the
         # latest release, which every report runs on, and only once a script is seen to need it.
         self._latest = resolve_name("stable", list(provisioner.builds))
         self._reused, self._compiled_on = reused, compiled_on
-        self._imports_dynamo = self._compiles_cpp = False
+        self._imports_dynamo = self._needs_inductor = self._compiles_cpp = False
         self._import_faults: dict[object, str | None] = {}
+        self._parents = None if provisioner.gpus else parents
+        # Its copies work on the same report.
+        self._report, self._stalls, self._always_warms = object(), Stalls(), False
 
     @property
     def progress(self) -> Progress:
@@ -65,10 +77,29 @@ class Executor:
             executor.provisioner = provisioner
             yield executor
 
+    def warming(self) -> "Executor":
+        """For many attempts that compile C++ on one build."""
+        executor = copy(self)
+        executor._always_warms = True
+        return executor
+
+    def close(self) -> None:
+        if self._parents:
+            self._parents.close(self._report)
+
+    def start_parent(self, wanted: BuildRequest, spec: Spec) -> None:
+        """For an attempt that is likely to follow, if that needs no install."""
+        provisioner = self.provisioner
+        is_ready = provisioner.is_stored(wanted) and not wanted.packages
+        if self._parents and is_ready and is_forkable(spec):
+            with suppress(ObstacleError), ExitStack() as held:
+                environment = self._for_parent(provisioner.environment(wanted, held), wanted)
+                self._parents.start(provisioner, environment, held, self._report)
+
     def warms(self, version: str) -> bool:
         is_common = version in self._reused and version in self._compiled_on
         likely = self._compiles_cpp or (self._imports_dynamo and is_common)
-        return likely and version == self._latest
+        return self._always_warms or (likely and version == self._latest)
 
     def attempt(self, version: str, needs: Needs, spec: Spec, repeat: int = 0) -> Attempt:
         """Makes it again with each allowed package that torch turns out to import."""
@@ -84,6 +115,8 @@ class Executor:
     def _with_retries(self, version: str, needs: Needs, spec: Spec, repeat: int) -> Attempt:
         python = None
         self._imports_dynamo |= needs.compiles
+        # A script that configures Inductor may do so before Inductor reads that on import.
+        self._needs_inductor |= needs.compiles and not NOT_INDUCTOR.search(spec.script)
         try:
             wanted = self.provisioner.wanted(version, needs)
             python, warm = wanted.python, self.warms(version) and not spec.is_timed
@@ -137,27 +170,52 @@ class Executor:
             [wanted.interpreter.name, wanted.full, wanted.packages, wanted.report_date],
             [harness_recipe().name, VARIABLES, provisioner.limits.model_dump()],
             [provisioner.sandbox_identity(provisioner.cuda_line(wanted)), provisioner.gpus],
-            [spec.model_dump(), repeat, wanted.additions],
+            [spec.model_dump(), repeat, wanted.additions, bool(self._parents)],
         ]
         attempt = attempt_cache.recall(inputs) if attempt_cache else None
         if attempt is None:
-            version = wanted.build.version
-            pays = version == self._latest or version in self._reused or spec.is_timed
-            bytecode = self._imports_dynamo and pays
-            opening = provisioner.open(wanted, warm=warm, bytecode=bytecode, cold=spec.is_timed)
-            with opening as (sandbox, commit):
-                attempt = Attempt(
-                    python=wanted.python,
-                    observation=sandbox.run(spec),
-                    commit=commit,
-                    libraries=versions_in(sandbox.environment),
-                )
+            shortened = self._stalls.shortened(spec)
+            attempt = self._made(wanted, shortened, warm=warm)
+            seen = attempt.observation
+            assert seen
+            if seen.limit == "time" and shortened != spec and not self._stalls.is_known(spec, seen):
+                attempt = self._made(wanted, spec, warm=warm)
             if attempt_cache and provisioner.served(wanted) == wanted:
                 attempt_cache.remember(inputs, attempt)
         if attempt.observation:
             self._imports_dynamo |= attempt.observation.imported_dynamo
             self._compiles_cpp |= attempt.observation.compiled_cpp
+            self._stalls.note(spec, attempt.observation)
         return attempt
+
+    def _made(self, wanted: BuildRequest, spec: Spec, *, warm: bool) -> Attempt:
+        provisioner, parents, version = self.provisioner, self._parents, wanted.build.version
+        pays = version == self._latest or version in self._reused or spec.is_timed
+        if parents and not (provisioner.is_stored(wanted) or provisioner.has_room_for(wanted)):
+            # They keep their builds from being evicted.
+            parents.close()
+        with ExitStack() as held:
+            environment = provisioner.environment(
+                wanted, held, warm=warm, bytecode=self._imports_dynamo and pays, cold=spec.is_timed
+            )
+            about = {"commit": commit_in(environment), "libraries": versions_in(environment)}
+            if parents and is_forkable(spec):
+                parent = self._for_parent(environment, wanted)
+                seen = parents.run(provisioner, parent, held, self._report, spec)
+            else:
+                seen = held.enter_context(provisioner.start(environment)).run(spec)
+        if seen is None:
+            return self._made(wanted, spec.but(may_fork=False), warm=warm)
+        return Attempt(python=wanted.python, observation=seen).but(**about)
+
+    def _for_parent(self, environment: Environment, wanted: BuildRequest) -> Environment:
+        is_quiet = line_of(wanted.build.version) >= FIRST_WITH_QUIET_INDUCTOR
+        imports = {
+            "torch": True,
+            "torch._dynamo": self._imports_dynamo,
+            "torch._inductor.compile_fx": self._needs_inductor and is_quiet,
+        }
+        return replace(environment, imports=(*filter(imports.get, imports),))
 
 
 def prevented_by(error: ObstacleError, python: str | None) -> Attempt:

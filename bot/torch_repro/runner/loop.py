@@ -12,7 +12,7 @@ from torch_repro.model.attempt import Attempt
 from torch_repro.model.case import Case, History, Probe, Step
 from torch_repro.model.library import Additions
 from torch_repro.runner.executor import Executor
-from torch_repro.runner.probes import describe, is_timed, make_attempt, wanted_for
+from torch_repro.runner.probes import describe, make_attempt, spec_of, wanted_for
 from torch_repro.runner.provisioner import Provisioner
 from torch_repro.runner.scheduler import QueuedBuild, Scheduler, Task
 from torch_repro.util.cancellation import Cancellation, CancelledError
@@ -82,7 +82,7 @@ class InquiryLoop:
             self._pending.remove(probe)
             return [] if self._pending else self.advance()
 
-        return Task(build, work, then, alone=is_timed(self.case, probe))
+        return Task(build, work, then, alone=spec_of(self.case, probe).is_timed)
 
 
 def drive(
@@ -116,8 +116,11 @@ def drive(
         return None if executor.cancellation.cancelled else step
 
     def prefetch(likely: Sequence[Probe]) -> None:
-        idle = 0 if any(is_timed(case, probe) for probe in running) else jobs - len(running)
+        idle = 0 if any(spec_of(case, probe).is_timed for probe in running) else jobs - len(running)
         prefetcher.aim(builds_of(running), builds_of(likely), idle)
+        for probe in likely[: max(idle, 0)] if history else ():
+            for wanted in builds_of([probe]):
+                executor.start_parent(wanted, spec_of(case, probe))
 
     def next_probes() -> list[Probe]:
         if (step := plan()) is None:

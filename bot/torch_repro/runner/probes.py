@@ -21,7 +21,6 @@ from torch_repro.reading.scripts.packages import (
     requirements_of,
 )
 from torch_repro.runner.executor import Executor
-from torch_repro.runner.forks import ForkSession
 from torch_repro.runner.provisioner import Needs, Provisioner
 from torch_repro.util.errors import ObstacleError
 
@@ -93,12 +92,10 @@ def stored_builds(case: Case, provisioner: Provisioner) -> frozenset[str]:
     )
 
 
-def make_attempt(
-    executor: Executor | ForkSession, case: Case, probe: Probe, spec: Spec | None = None
-) -> Attempt:
+def make_attempt(executor: Executor, case: Case, probe: Probe, spec: Spec | None = None) -> Attempt:
     repro = case.reading.candidates[probe.candidate]
     claim = case.reading.claims[repro.bug]
-    needs, spec = needs_for(case, probe), spec or spec_for(repro, claim, probe)
+    needs, spec = needs_for(case, probe), spec or spec_of(case, probe)
     for name, version in probe.others:
         if not case.libraries.releases.get(name, {}).get(version, Release()).has_wheel:
             obstacle = Obstacle(kind="library", subject=f"{name} {version} has no wheel")
@@ -117,9 +114,9 @@ def make_attempt(
     return with_libraries(case, probe, attempt)
 
 
-def is_timed(case: Case, probe: Probe) -> bool:
+def spec_of(case: Case, probe: Probe) -> Spec:
     repro = case.reading.candidates[probe.candidate]
-    return spec_for(repro, case.reading.claims[repro.bug], probe).is_timed
+    return spec_for(repro, case.reading.claims[repro.bug], probe)
 
 
 def describe(probe: Probe) -> str:

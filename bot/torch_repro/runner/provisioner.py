@@ -11,7 +11,7 @@ from packaging.version import Version
 
 from torch_repro.builds.bytecode import WITHOUT_PREFIX, bytecode_recipe
 from torch_repro.builds.gpus import Gpu, cuda_version, unfit_reason
-from torch_repro.builds.installer import BuildRequest, Installer, commit_of
+from torch_repro.builds.installer import BuildRequest, Installer
 from torch_repro.builds.interpreters import Interpreters
 from torch_repro.builds.listing import TorchWheels, python_preference, usable_pythons
 from torch_repro.builds.store import Recipe, Store
@@ -20,7 +20,12 @@ from torch_repro.model.config import Limits
 from torch_repro.model.library import Additions
 from torch_repro.model.options import NEWEST_PYTHON
 from torch_repro.runner.attempt_cache import AttemptCache
-from torch_repro.runner.environments import environment_of, harness_recipe, toolchain_recipe
+from torch_repro.runner.environments import (
+    commit_in,
+    environment_of,
+    harness_recipe,
+    toolchain_recipe,
+)
 from torch_repro.runner.health import start_fault
 from torch_repro.sandbox.backend import Backend, Environment, UnavailableError
 from torch_repro.sandbox.live import LiveSandbox, open_sandbox
@@ -85,6 +90,9 @@ class Provisioner:
 
     def is_stored(self, wanted: BuildRequest) -> bool:
         return self.store.has(self.torch_recipe(wanted))
+
+    def has_room_for(self, wanted: BuildRequest) -> bool:
+        return self.store.has_room(self.torch_recipe(wanted).expected_bytes)
 
     def torch_recipe(self, wanted: BuildRequest) -> Recipe:
         return self.installer.torch_recipe(wanted)
@@ -185,47 +193,53 @@ class Provisioner:
 
     @contextmanager
     def open(
+        self, wanted: BuildRequest, *, warm: bool = False
+    ) -> Iterator[tuple[LiveSandbox, str | None]]:
+        """A sandbox on the build, and the build's commit."""
+        with ExitStack() as held:
+            environment = self.environment(wanted, held, warm=warm)
+            yield held.enter_context(self.start(environment)), commit_in(environment)
+
+    def environment(
         self,
         wanted: BuildRequest,
+        held: ExitStack,
         *,
         warm: bool = False,
         bytecode: bool = False,
         cold: bool = False,
-    ) -> Iterator[tuple[LiveSandbox, str | None]]:
-        """A sandbox on the build, and the build's commit.
+    ) -> Environment:
+        """Installs the build. Its layers stay in the store for as long as they are `held`.
 
         `bytecode` makes that layer, and `warm` the toolchain too. Stored ones are always used,
         except the toolchain with `cold`: builds that are timed must all compile without one.
         """
         store = self.store
-        with ExitStack() as held:
-            layers = self._compose(self.served(wanted), held)
-            wanted = self.served(wanted)
-            line = self.cuda_line(wanted)
-            layers["harness"] = held.enter_context(store.use(harness_recipe()))
+        layers = self._compose(self.served(wanted), held)
+        wanted = self.served(wanted)
+        line = self.cuda_line(wanted)
+        layers["harness"] = held.enter_context(store.use(harness_recipe()))
 
-            def add_cache(role: str, recipe: Recipe, make: bool) -> None:
-                if make or store.has(recipe):
-                    # Without it a run is slower, but no less right.
-                    with suppress(ObstacleError):
-                        layers[role] = held.enter_context(store.use(recipe))
+        def add_cache(role: str, recipe: Recipe, make: bool) -> None:
+            if make or store.has(recipe):
+                # Without it a run is slower, but no less right.
+                with suppress(ObstacleError):
+                    layers[role] = held.enter_context(store.use(recipe))
 
-            torch = self.installer.torch_recipe(wanted)
-            compiled = bytecode_recipe(self.installer, torch.label, layers)
-            add_cache("bytecode", compiled, (bytecode or warm) and wanted.python != WITHOUT_PREFIX)
-            toolchain = toolchain_recipe(
-                torch,
-                self.sandbox_identity(line),
-                environment_of(layers, line),
-                self.start,
-                self.progress,
-            )
-            if not cold:
-                add_cache("toolchain", toolchain, warm)
-            environment = environment_of(layers, line, tuple(gpu.uuid for gpu in self.gpus))
-            if self.adapt:
-                environment = self.adapt(environment, layers, held)
-            yield held.enter_context(self.start(environment)), commit_of(layers["torch"])
+        torch = self.installer.torch_recipe(wanted)
+        compiled = bytecode_recipe(self.installer, torch.label, layers)
+        add_cache("bytecode", compiled, (bytecode or warm) and wanted.python != WITHOUT_PREFIX)
+        toolchain = toolchain_recipe(
+            torch,
+            self.sandbox_identity(line),
+            environment_of(layers, line),
+            self.start,
+            self.progress,
+        )
+        if not cold:
+            add_cache("toolchain", toolchain, warm)
+        environment = environment_of(layers, line, tuple(gpu.uuid for gpu in self.gpus))
+        return self.adapt(environment, layers, held) if self.adapt else environment
 
     def start(self, environment: Environment) -> AbstractContextManager[LiveSandbox]:
         turn = partial(gpu_lock, self.store, environment.gpus, self.cancellation)

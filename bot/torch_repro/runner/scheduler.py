@@ -87,11 +87,11 @@ class Scheduler:
         # Versions that several tasks have run on, or are waiting for, since their install.
         self.crowded: set[str] = set()
 
-    def add(self, tasks: Iterable[Task]) -> None:
-        for task in tasks:
-            (self._alone if task.alone else self._waiting.setdefault(task.build, deque())).append(
-                task
-            )
+    def add(self, tasks: Iterable[Task], *, are_next: bool = False) -> None:
+        """A report's next tasks go first on their build, while its parent is still there."""
+        for task in reversed(list(tasks)) if are_next else tasks:
+            queue = self._alone if task.alone else self._waiting.setdefault(task.build, deque())
+            (queue.appendleft if are_next and not task.alone else queue.append)(task)
 
     def run(self) -> None:
         """Until no task is left, or the work is cancelled."""
@@ -99,7 +99,7 @@ class Scheduler:
             try:
                 while self._start_some(pool):
                     for future in wait(self._running, return_when=FIRST_COMPLETED).done:
-                        self.add(self._running.pop(future).then(future))
+                        self.add(self._running.pop(future).then(future), are_next=self._in_rounds)
                         self._done += 1
                         if self._done % REPORT_EVERY == 0:
                             self._report(f"round {self._order.round}")

@@ -26,6 +26,10 @@ class Environment:
     gpus: tuple[str, ...] = ()
     # The one mount that is not read-only. Never set for a report's code.
     writable: str | None = None
+    # The supervisor imports these as soon as it starts, to be the parent of forked attempts.
+    imports: tuple[str, ...] = ()
+    # It serves any report, and each attempt gets namespaces of its own. Only bubblewrap can.
+    is_shared: bool = False
 
 
 class UnavailableError(ReproError):
@@ -52,6 +56,7 @@ class Backend(Protocol):
         """No script runs after the block. The sandbox's removal may take a moment more."""
 
 
-def supervisor_command(limits: Limits, **options: bool) -> list[str]:
-    settings = json.dumps(limits.model_dump() | options)
+def supervisor_command(environment: Environment, limits: Limits, **options: bool) -> list[str]:
+    parent = {"imports": environment.imports, "is_shared": environment.is_shared}
+    settings = json.dumps(limits.model_dump() | parent | options)
     return ["/opt/python/bin/python", "-m", f"{HARNESS_PACKAGE}.supervisor", settings]

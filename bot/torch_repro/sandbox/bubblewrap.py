@@ -7,6 +7,7 @@ import subprocess
 import time
 import uuid
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -33,11 +34,14 @@ OWN_ETC = {
     "/etc/hosts": "127.0.0.1 localhost\n",
 }
 ISOLATION = (
-    "--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL",
+    "--unshare-all", "--unshare-user", "--cap-drop", "ALL",
     "--uid", str(NOBODY), "--gid", str(NOBODY), "--hostname", "localhost",
     "--new-session", "--die-with-parent", "--as-pid-1", "--clearenv",
 )  # fmt: skip
 JOIN_CGROUPS = 'while [ "$1" != -- ]; do echo $$ > "$1" || exit; shift; done; shift; exec "$@"'
+
+# A sandbox dies with the thread that started it, and a parent outlives the thread of its attempt.
+STARTER = ThreadPoolExecutor(1)
 
 ROOT = Path("/sys/fs/cgroup")
 PREFIX = "torch-repro-"
@@ -93,7 +97,7 @@ class BubblewrapBackend:
 
     @contextmanager
     def start(self, environment: Environment, limits: Limits) -> Iterator[Channel]:
-        command = supervisor_command(limits, own_user_namespace=True)
+        command = supervisor_command(environment, limits, own_user_namespace=True)
         with self._launch(environment, limits, command) as process:
             assert process.stdin
             assert process.stdout
@@ -122,25 +126,28 @@ class BubblewrapBackend:
     ) -> Iterator[subprocess.Popen[bytes]]:
         prefix, environment = as_nobody(environment) if os.geteuid() == 0 else ([], environment)
         arguments = [*prefix, "bwrap", *ISOLATION]
+        # In a shared sandbox, the harness does that inside the namespaces of each attempt.
+        arguments += [] if environment.is_shared else ["--disable-userns"]
         for name, value in environment.variables.items():
             arguments += ["--setenv", name, value]
         files = {path: _memory_file(text) for path, text in OWN_ETC.items()}
         for path, descriptor in files.items():
             arguments += ["--ro-bind-data", str(descriptor), path]
         arguments += [*file_system(environment, limits), *command]
+
+        def start(groups: list[Path]) -> subprocess.Popen[bytes]:
+            return subprocess.Popen(
+                ["sh", "-c", JOIN_CGROUPS, "sh", *groups, "--", *arguments],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                pass_fds=list(files.values()),
+                start_new_session=True,
+                env={"PATH": os.environ["PATH"]},
+            )
+
         try:
-            with (
-                capped_groups(limits) as groups,
-                subprocess.Popen(
-                    ["sh", "-c", JOIN_CGROUPS, "sh", *groups, "--", *arguments],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.STDOUT,
-                    pass_fds=list(files.values()),
-                    start_new_session=True,
-                    env={"PATH": os.environ["PATH"]},
-                ) as process,
-            ):
+            with capped_groups(limits) as groups, STARTER.submit(start, groups).result() as process:
                 yield process
         finally:
             for descriptor in files.values():

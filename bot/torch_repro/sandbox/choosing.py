@@ -12,10 +12,11 @@ def choose_backend(
 ) -> Backend:
     """`store` is the folder from which the sandbox must be able to mount."""
     from torch_repro.sandbox.bubblewrap import BubblewrapBackend
-    from torch_repro.sandbox.containers import DockerBackend
 
     if name == "bubblewrap":
         return BubblewrapBackend()
+    from torch_repro.sandbox.containers import DockerBackend
+
     try:
         return DockerBackend(images, progress, store)
     except UnavailableError as no_docker:

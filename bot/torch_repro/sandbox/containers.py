@@ -148,7 +148,7 @@ class DockerBackend:
             # container. So even a bot that is killed leaves nothing running.
             container = self._client.containers.create(
                 self.identity(environment.cuda_line),
-                entrypoint=supervisor_command(limits),
+                entrypoint=supervisor_command(environment, limits),
                 stdin_open=True,
                 auto_remove=True,
                 labels=[LABEL],

@@ -6,7 +6,7 @@ import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from torch_repro.model.attempt import Observation, Spec
@@ -78,6 +78,9 @@ class LiveSandbox:
     def run(self, spec: Spec) -> Observation:
         with self._turn():
             return with_replacements(self._exchange, spec)
+
+    def stopped_by(self, cancellation: Cancellation) -> "LiveSandbox":
+        return replace(self, _cancellation=cancellation)
 
     def stream(self, spec: Spec, receive: Callable[[bytes], object]) -> Observation:
         """`receive` gets what the script streams, while it runs."""

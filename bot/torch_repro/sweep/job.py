@@ -16,7 +16,9 @@ from torch_repro.model.case import History, Probe
 from torch_repro.model.finding import Finding
 from torch_repro.model.report import Report
 from torch_repro.reading.stored import what_decides_runs
+from torch_repro.runner.executor import Executor
 from torch_repro.runner.loop import FailedInstalls, InquiryLoop
+from torch_repro.runner.parents import Parents
 from torch_repro.runner.scheduler import Scheduler, Task
 from torch_repro.search import first_builds
 from torch_repro.sweep import recheck
@@ -36,6 +38,7 @@ class Sweep:
     context: Context
     database: Database
     scheduler: Scheduler
+    parents: Parents | None = None
     # Even what has not changed.
     again: bool = False
     failed_installs: FailedInstalls = field(default_factory=FailedInstalls)
@@ -136,7 +139,9 @@ class Job:
         self._context = sweep.context
         self._rechecking = recheck.unchecked_builds(record, sweep.context.newest)
         self._cut_short = False
-        executor = sweep.context.executor(prepared, sweep.scheduler.crowded, sweep.compiled_on)
+        executor = prepared.provisioner and Executor(
+            prepared.provisioner, sweep.scheduler.crowded, sweep.compiled_on, sweep.parents
+        )
         self._loop = executor and InquiryLoop(
             self._inquiry.case,
             executor,
@@ -199,6 +204,8 @@ class Job:
 
     def _finish(self, finding: Finding) -> list[Task]:
         record, newest = self._database.record(self._key), self._context.newest
+        if self._loop:
+            self._loop.executor.close()
         finding = self._context.for_publishing(finding)
         self._database.save(recheck.finished(record, finding, newest, cut_short=self._cut_short))
         self._context.progress.say(f"{self._key}: {finding.verdict}")

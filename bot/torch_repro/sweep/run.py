@@ -76,17 +76,18 @@ def sweep_items(
 ) -> None:
     scheduler = Scheduler(context.jobs, context.cancellation, context.progress)
     database.private = private_variables(context.options.env)
-    shared = job.Sweep(context, database, scheduler, again)
     database.add_new(map(_pending, items))
     database.list_only([item.key for item in items], shard)
     stop = context.cancellation
     waiting = deque(item for item in items if not item.is_unread)
-    while waiting and not stop.cancelled and (now := time.monotonic()) < deadline:
-        # Reading gets half of the time that is left, or a large backlog would never be run.
-        halfway = (now + deadline) / 2
-        while waiting and not stop.cancelled and time.monotonic() < halfway:
-            scheduler.add(job.start(waiting.popleft(), shared))
-        scheduler.run()
+    with context.parents(are_shared=True) as parents:
+        shared = job.Sweep(context, database, scheduler, parents, again)
+        while waiting and not stop.cancelled and (now := time.monotonic()) < deadline:
+            # Reading gets half of the time that is left, or a large backlog would never be run.
+            halfway = (now + deadline) / 2
+            while waiting and not stop.cancelled and time.monotonic() < halfway:
+                scheduler.add(job.start(waiting.popleft(), shared))
+            scheduler.run()
 
 
 def merge(folders: Sequence[Path], out: Path, progress: Progress) -> Counter[str]:

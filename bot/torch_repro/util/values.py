@@ -16,7 +16,12 @@ class Value(BaseModel):
     """Immutable, validated, and strict about unknown keys."""
 
     model_config = ConfigDict(
-        frozen=True, extra="forbid", validate_by_name=True, serialize_by_alias=True
+        frozen=True,
+        extra="forbid",
+        validate_by_name=True,
+        serialize_by_alias=True,
+        # Most commands use few of the models, and building all takes a tenth of a second.
+        defer_build=True,
     )
 
     def but(self, **changes: object) -> Self:

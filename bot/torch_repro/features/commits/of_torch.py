@@ -25,7 +25,7 @@ from torch_repro.features.commits.sides import Ends, sides_for
 from torch_repro.model.attempt import Attempt, Spec
 from torch_repro.model.case import Case, Probe
 from torch_repro.model.finding import FoundCommit
-from torch_repro.runner.forks import can_fork
+from torch_repro.runner.parents import is_forkable
 from torch_repro.sandbox.backend import HARNESS_PACKAGE
 from torch_repro.search.known_failure import KnownFailure
 from torch_repro.source.messages import phrases_of
@@ -190,9 +190,8 @@ class TorchCommitSearch:
         self._runs.provisioner.progress.say(f"{trial.commit[:10]}: {self._sides.summary(trial)}")
         return side
 
-    def _attempt(self, trial: Trial, case: Case, probe: Probe, spec: Spec) -> Attempt:
-        # A proof needs a repeat on each side, so it always rests on new processes.
-        if not probe.repeat and can_fork(spec) and not case.claim.hangs:
+    def _attempt(self, trial: Trial, _case: Case, _probe: Probe, spec: Spec) -> Attempt:
+        if is_forkable(spec):
             spec = spec.but(fork_with=(f"{HARNESS_PACKAGE}.preload",))
         files = "the diff to " if trial.since else "the own files of " if trial.only else ""
         task = f"running {files}commit {trial.commit[:10]} over {trial.build}"

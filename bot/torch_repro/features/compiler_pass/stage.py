@@ -1,7 +1,6 @@
 """The stage that finds the faulty part of the compiler, and a switch that turns it off."""
 
 from collections.abc import Iterator
-from contextlib import closing
 from functools import partial
 
 from torch_repro.features.compiler_pass.searching import DECOMPOSING, INDUCTOR, Answer, find_pass
@@ -10,7 +9,6 @@ from torch_repro.model.attempt import Attempt, BisectorStep, Spec
 from torch_repro.model.axis import line_of
 from torch_repro.model.case import Case, Probe
 from torch_repro.model.finding import CompilerPass, FindingChanges, Workaround
-from torch_repro.runner.forks import ForkSession
 from torch_repro.runner.probes import make_attempt
 from torch_repro.search.evidence import is_flaky
 from torch_repro.search.known_failure import Variant
@@ -49,20 +47,19 @@ class FindPass(Stage):
 
     def run(self, result: Result) -> Iterator[FindingChanges]:
         failure, executor = result.runnable()
-        version, found = failure.probe().version, None
-        with closing(ForkSession(executor, warm=True)) as session:
+        executor, version, found = executor.warming(), failure.probe().version, None
 
-            def ask(step: BisectorStep) -> Answer:
-                def attempter(case: Case, probe: Probe, spec: Spec) -> Attempt:
-                    return make_attempt(session, case, probe, spec.but(bisector_step=step))
+        def ask(step: BisectorStep) -> Answer:
+            def attempter(case: Case, probe: Probe, spec: Spec) -> Attempt:
+                return make_attempt(executor, case, probe, spec.but(bisector_step=step))
 
-                with self.progress.task(f"bisecting the compiler on {version}: {_words(step)}"):
-                    run = failure.try_on(Variant(attempter, made=failure.eager_attempts()), 1)
-                seen = run.attempt.observation
-                return Answer(run.outcome, seen.bisector if seen else None)
+            with self.progress.task(f"bisecting the compiler on {version}: {_words(step)}"):
+                run = failure.try_on(Variant(attempter, made=failure.eager_attempts()), 1)
+            seen = run.attempt.observation
+            return Answer(run.outcome, seen.bisector if seen else None)
 
-            for found in find_pass(ask):
-                yield {"compiler_pass": found.but(torch=version)}
+        for found in find_pass(ask):
+            yield {"compiler_pass": found.but(torch=version)}
         for env in _switches(found) if found else ():
             repro = failure.repro.but(env=failure.repro.env | env)
             variant = Variant(

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import closing
 from functools import partial
 from itertools import count
 
@@ -16,7 +15,6 @@ from torch_repro.model.finding import Finding, FindingChanges, Minimised
 from torch_repro.model.privacy import private_variables
 from torch_repro.model.subject import subject_runs
 from torch_repro.runner.executor import Executor
-from torch_repro.runner.forks import ForkSession
 from torch_repro.runner.probes import make_attempt
 from torch_repro.search.known_failure import KnownFailure, Variant
 from torch_repro.source.syntax import parse
@@ -37,32 +35,26 @@ class MinimizeRuns:
     def __init__(self, failure: KnownFailure, executor: Executor, seconds: float) -> None:
         self._failure, self._executor = failure, executor
         self._deadline = time.monotonic() + seconds
-        # By build, for those on which a forked attempt does what a new process does.
-        self._sessions: dict[str, ForkSession] = {}
+        # The builds on which a forked attempt does what a new process does.
+        self._forking: set[str] = set()
         self.runs = 0
-
-    def close(self) -> None:
-        for session in self._sessions.values():
-            session.close()
 
     def check_time(self) -> None:
         if time.monotonic() >= self._deadline:
             raise StoppedError(OUT_OF_TIME)
 
     def prepare(self, demand: Demand, script: str) -> bool:
-        """Tests the script, and keeps a fork session for later ones if it holds when forked."""
-        for with_dynamo in (True, False):
-            warm = demand.seen.compiled_cpp
-            self._sessions[demand.build] = ForkSession(
-                self._executor, warm=warm, with_dynamo=with_dynamo
-            )
-            if self.quickly(demand, script):
-                return True
-            self._sessions.pop(demand.build).close()
+        """Tests the script, and forks later ones if it holds when forked."""
+        if demand.seen.compiled_cpp:
+            self._executor = self._executor.warming()
+        self._forking.add(demand.build)
+        if self.quickly(demand, script):
+            return True
+        self._forking.remove(demand.build)
         return self.quickly(demand, script)
 
     def quickly(self, demand: Demand, script: str, seed: int = 0) -> bool:
-        runner, repeats = self._sessions.get(demand.build, self._executor), count()
+        repeats, spec = count(), {"may_fork": demand.build in self._forking, "seed": seed}
 
         def run(mode: Mode) -> Observation:
             self.check_time()
@@ -70,7 +62,7 @@ class MinimizeRuns:
                 demand.seen.seconds * SLOWER + SLACK_SECONDS, self._deadline - time.monotonic()
             )
             seen = self._observe(
-                runner, demand, mode, next(repeats), script=script, seed=seed, seconds=seconds
+                demand, mode, next(repeats), script=script, seconds=seconds, **spec
             )
             if seen.limit == "time":
                 self.check_time()
@@ -79,21 +71,20 @@ class MinimizeRuns:
         return demand.test(script, run)
 
     def afresh(self, demand: Demand, script: str, seed: int = 0) -> bool:
-        """Tests the script in a new sandbox and a new process, as the search ran the original."""
+        """Tests the script in a new sandbox and a new process."""
         repeats = count()
         return demand.test(
             script,
             lambda mode: self._observe(
-                self._executor, demand, mode, next(repeats), script=script, seed=seed
+                demand, mode, next(repeats), script=script, seed=seed, may_fork=False
             ),
         )
 
     def run(self, demand: Demand, **spec: object) -> Observation:
-        return self._observe(self._executor, demand, "as_written", 0, **spec)
+        return self._observe(demand, "as_written", 0, **spec | {"may_fork": False})
 
     def _observe(
         self,
-        runner: Executor | ForkSession,
         demand: Demand,
         mode: Mode,
         repeat: int,
@@ -101,7 +92,7 @@ class MinimizeRuns:
     ) -> Observation:
         self.runs += 1
         try:
-            variant = Variant(partial(make_attempt, runner), demand.build)
+            variant = Variant(partial(make_attempt, self._executor), demand.build)
             attempt = self._failure.attempt(variant, mode, repeat, **spec)
         except CancelledError as error:
             raise StoppedError(OUT_OF_TIME) from error
@@ -123,12 +114,12 @@ class Minimize(Stage):
         seconds, shrunk = min(self.config.minimize_minutes * 60, result.seconds_left / 2), None
         try:
             target = choose_target(result.failure, result.history)
-            with closing(MinimizeRuns(*result.runnable(), seconds)) as runs:
-                shrunk = _minimise(target, runs, self.progress)
-                yield {"minimized": shrunk}
-                with self.progress.task("checking a regression test"):
-                    test = regression_test(shrunk.script or "", target, result.finding, runs)
-                yield {"minimized": shrunk.but(test=test)}
+            runs = MinimizeRuns(*result.runnable(), seconds)
+            shrunk = _minimise(target, runs, self.progress)
+            yield {"minimized": shrunk}
+            with self.progress.task("checking a regression test"):
+                test = regression_test(shrunk.script or "", target, result.finding, runs)
+            yield {"minimized": shrunk.but(test=test)}
         except StoppedError as error:
             yield {"minimized": _stopped(shrunk, str(error))}
 

@@ -12,7 +12,7 @@ from torch_repro.checks.obstacles import LIMITS
 from torch_repro.features.workarounds.catalogue import Entry, SignaturePattern
 from torch_repro.model.attempt import Attempt, Observation, Spec
 from torch_repro.model.finding import LOG_LABELS, Finding, Run, Symptom, Workaround
-from torch_repro.runner.forks import ForkSession
+from torch_repro.runner.executor import Executor
 from torch_repro.runner.provisioner import Needs
 from torch_repro.source.compile_calls import compile_calls
 from torch_repro.source.syntax import full_name, import_origins, parse
@@ -107,10 +107,10 @@ class EntryRuns:
     workaround: Attempt
 
 
-def run_entry(session: ForkSession, entry: Entry, version: str, needs: Needs) -> EntryRuns:
+def run_entry(executor: Executor, entry: Entry, version: str, needs: Needs) -> EntryRuns:
     about, scripts = entry.about, (entry.failing, entry.workaround)
-    specs = (Spec(script=one, env=about.env, processes=about.processes) for one in scripts)
-    return EntryRuns(*(session.attempt(version, needs, spec) for spec in specs))
+    spec = Spec(script="", env=about.env, processes=about.processes, may_fork=True)
+    return EntryRuns(*(executor.attempt(version, needs, spec.but(script=one)) for one in scripts))
 
 
 def why_entry_fails(entry: Entry, check: EntryRuns) -> str | None:

@@ -1,11 +1,9 @@
 """The stage that looks for workarounds in the catalogues, the replies and the compile options."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
-from torch_repro.checks.judge import spec_for
 from torch_repro.checks.model import Judgement
 from torch_repro.features.stage import Result, Setup, Stage
 from torch_repro.features.workarounds import compile_options
@@ -22,11 +20,10 @@ from torch_repro.model.attempt import Attempt
 from torch_repro.model.case import Probe
 from torch_repro.model.finding import Finding, FindingChanges
 from torch_repro.model.reading import Repro
-from torch_repro.runner.forks import ForkSession, can_fork
 from torch_repro.runner.probes import make_attempt, needs_of
 from torch_repro.search.first_builds import home_builds
 from torch_repro.search.known_failure import Variant
-from torch_repro.search.runs import MOST_ATTEMPTS, STEADY
+from torch_repro.search.runs import MOST_ATTEMPTS
 
 # A reader tries no more than this many of a kind, and each costs runs.
 MOST_ENTRIES = MOST_REPLIES = 3
@@ -48,13 +45,12 @@ class Workarounds(Stage):
 
     def run(self, result: Result) -> Iterator[FindingChanges]:
         search = _Search(result, self._catalogue)
-        with closing(search.session):
-            try:
-                search.check_entries()
-                search.try_options()
-                search.try_replies()
-            finally:
-                yield search.found()
+        try:
+            search.check_entries()
+            search.try_options()
+            search.try_replies()
+        finally:
+            yield search.found()
 
 
 class _Search:
@@ -64,7 +60,7 @@ class _Search:
         self._failure = replace(
             failure, failing=self._most_relevant(failure.evidence.having("same_failure"))
         )
-        self._version, self.session = self._failure.probe().version, ForkSession(self._executor)
+        self._version = self._failure.probe().version
         found = matches(catalogue, result.finding)[:MOST_ENTRIES]
         self._entries = [(match.entry, self._most_relevant(match.builds)) for match in found]
         remedies = remedies_of(
@@ -96,42 +92,27 @@ class _Search:
             # The same Python as the report's script had.
             needs = replace(needs, compiles=needs.compiles or self._failure.repro.traits.compiles)
             with self._task(f"checking the workaround {entry.name} on {version}"):
-                self._checks[entry.name] = run_entry(self.session, entry, version, needs)
+                self._checks[entry.name] = run_entry(self._executor, entry, version, needs)
 
     def try_options(self) -> None:
         failure = self._failure
-        fork = compile_options.next_option(failure, {}) is not None and self._fails_when_forked()
         while option := compile_options.next_option(failure, self._tried):
             with self._task(f"trying on {self._version}: {compile_options.TITLES[option]}"):
                 changed = compile_options.with_option(failure.repro, option)
-                self._tried[option] = self._try(changed, fork=fork, made=failure.eager_attempts())
+                self._tried[option] = self._try(changed, made=failure.eager_attempts())
 
     def try_replies(self) -> None:
         can_tell = self._failure.confirmed and self._failure.passes_needed <= MOST_ATTEMPTS
         for remedy in self._remedies if can_tell else ():
             if remedy.repro:
                 with self._task(f"trying code from a reply on {self._version}"):
-                    self._replies[remedy.code] = self._try(remedy.repro, fork=False, made={})
+                    self._replies[remedy.code] = self._try(remedy.repro, made={})
 
     def _most_relevant(self, failing: Sequence[str]) -> str:
         """Picks the newest build while the failure lasts, and afterwards the reporter's."""
         own = [one for one in failing if one in home_builds(self._result.runnable()[0].case)]
         return (own if own and self._result.finding.verdict != "reproduced" else failing)[-1]
 
-    def _fails_when_forked(self) -> bool:
-        """If it does not, forking and not the option may be what makes the script pass."""
-        failure = self._failure
-        spec = spec_for(failure.repro, failure.case.claim, failure.probe())
-        is_hang = failure.shown.judgement.symptom == "hang"
-        if is_hang or failure.passes_needed > STEADY or not can_fork(spec):
-            return False
-        with self._task(f"running the script forked on {self._version}"):
-            forked = self._try(failure.repro, fork=True, made=failure.eager_attempts())
-        return forked.outcome == "same_failure"
-
-    def _try(self, repro: Repro, *, fork: bool, made: dict[Probe, Attempt]) -> Judgement:
-        if not fork:
-            self.session.close()
-        runner = self.session if fork else self._executor
-        variant = Variant(partial(make_attempt, runner), repro=repro, made=made)
+    def _try(self, repro: Repro, *, made: dict[Probe, Attempt]) -> Judgement:
+        variant = Variant(partial(make_attempt, self._executor), repro=repro, made=made)
         return self._failure.try_on(variant, self._failure.passes_to_go_on).judgement

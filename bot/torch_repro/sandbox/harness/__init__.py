@@ -1,6 +1,7 @@
 """Runs inside the sandbox: standard library only, on Python 3.7 and newer."""
 
 REPLY_PREFIX = "torch-repro-reply:"
+CANNOT_SHARE = "no namespaces can be made inside this sandbox"
 # With `Spec.streams`, all that is added to that file is sent at once, on lines with this prefix.
 STREAM, STREAM_PREFIX = "/tmp/harness/stream", "torch-repro-stream:"
 # A project with a test suite is unpacked for each attempt, since tests write into their folders.

@@ -55,16 +55,18 @@ class AfterImport:
 @contextmanager
 def collecting_later() -> Iterator[None]:
     """A large import makes no garbage to speak of, yet spends a sixth of its time looking."""
-    if not gc.isenabled() or gc.get_freeze_count():
+    if not gc.isenabled():
         yield
         return
     gc.disable()
+    is_frozen = gc.get_freeze_count()
     try:
         yield
     finally:
         # This moves everything to the oldest generation, without a pass over it.
-        gc.freeze()
-        gc.unfreeze()
+        if not is_frozen:
+            gc.freeze()
+            gc.unfreeze()
         gc.enable()
 
 

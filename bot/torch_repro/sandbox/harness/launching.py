@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import ctypes
+import gc
 import importlib
 import os
 import signal
@@ -27,12 +28,19 @@ def set_inspectable(allowed: bool) -> None:
     ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, int(allowed), 0, 0, 0)
 
 
-def launch(spec: dict[str, Any]) -> Child:
-    # Only import: once this process has run an op, its children hang in OpenMP.
-    for module in spec["fork_with"]:
+def preload(modules: list[str]) -> None:
+    """Only imports: once this process has run an operator, its children hang in OpenMP."""
+    for module in modules:
         if module not in sys.modules:
             with collecting_later():
                 importlib.import_module(module)
+    if modules:
+        # Or a child's first collection would copy all of the parent's pages.
+        gc.freeze()
+
+
+def launch(spec: dict[str, Any]) -> Child:
+    preload(spec["fork_with"])
     (stdout, child_stdout), (stderr, child_stderr) = os.pipe(), os.pipe()
     pid = os.fork()
     if pid == 0:

@@ -8,14 +8,17 @@ from __future__ import annotations
 import json
 import os
 import resource
+import select
 import signal
 import stat
 import sys
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from . import ERRORS, FAULTS, RECORDS, REPLY_PREFIX
-from .launching import set_inspectable
+from . import CANNOT_SHARE, ERRORS, FAULTS, RECORDS, REPLY_PREFIX
+from .launching import preload, set_inspectable
+from .namespaces import run_apart
 from .scratch import compiled_cpp, lay_out, wipe
 from .watching import watch
 
@@ -46,19 +49,37 @@ def main() -> None:
     if limits.get("own_user_namespace"):
         # Elsewhere it would count the processes of other sandboxes too.
         resource.setrlimit(resource.RLIMIT_NPROC, (limits["processes"],) * 2)
-    for line in sys.stdin.buffer:
-        spec = json.loads(line)
-        lay_out(spec)
-        if "shell" in spec:
-            from .shell import serve
+    serve = partial(_serve, limits)
+    if not limits["is_shared"]:
+        preload(limits["imports"])
+        while True:
+            serve()
+            wipe()
+    if not run_apart(int, limits["disk_mb"]):
+        sys.exit(CANNOT_SHARE)
+    preload(limits["imports"])
+    # An attempt cannot see these, and yet they count towards its limit.
+    limits["processes"] -= len(os.listdir("/proc/self/task")) + 1
+    while select.select([0], [], []) and run_apart(serve, limits["disk_mb"]):
+        pass
 
-            serve(spec, limits)
-        observation = watch(spec, limits)
-        observation.update(_record(), compiled_cpp=compiled_cpp())
-        observation["caught"] = _caught(observation.get("uncaught"))
-        observation["stderr"] += _read(FAULTS).decode(errors="replace")[:LONGEST_FAULTS]
-        wipe()
-        print(REPLY_PREFIX + json.dumps(observation), flush=True)
+
+def _serve(limits: dict[str, Any]) -> None:
+    line = sys.stdin.buffer.readline()
+    if not line:
+        # Without the interpreter's slow teardown of torch.
+        os._exit(1)
+    spec = json.loads(line)
+    lay_out(spec)
+    if "shell" in spec:
+        from .shell import serve
+
+        serve(spec, limits)
+    observation = watch(spec, limits)
+    observation.update(_record(), compiled_cpp=compiled_cpp())
+    observation["caught"] = _caught(observation.get("uncaught"))
+    observation["stderr"] += _read(FAULTS).decode(errors="replace")[:LONGEST_FAULTS]
+    print(REPLY_PREFIX + json.dumps(observation), flush=True)
 
 
 def _read(path: str) -> bytes:

@@ -29,6 +29,13 @@ def exceeded(limits: dict[str, int]) -> str | None:
     return None
 
 
+def cpu_seconds() -> float:
+    """Of all processes but the supervisor, with their children that have ended."""
+    pids = (name for name in os.listdir("/proc") if name.isdigit() and name != "1")
+    times = (_read(f"/proc/{pid}/stat").rpartition(")")[2].split()[11:15] for pid in pids)
+    return sum(int(one) for four in times for one in four) / os.sysconf("SC_CLK_TCK")
+
+
 def _read(path: str) -> str:
     try:
         with open(path, errors="replace") as file:

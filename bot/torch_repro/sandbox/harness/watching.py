@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import select
 import signal
@@ -13,11 +14,13 @@ from typing import Any
 
 from . import REACH, STREAM, STREAM_PREFIX
 from .launching import Child, launch
-from .usage import exceeded
+from .usage import cpu_seconds, exceeded
 
 # Of each stream, this much is kept from the start and from the end.
 KEPT_BYTES = 48 * 1024
 CHECK_SECONDS = 0.1
+# Threads that only wake up to look take less of a core than this.
+IDLE_SHARE = 0.03
 
 
 class Capture:
@@ -95,14 +98,31 @@ class Stream:
         os.close(self._file)
 
 
+class Activity:
+    """When the attempt last used the CPU."""
+
+    def __init__(self) -> None:
+        self.last = self._checked = time.monotonic()
+        self._used = 0.0
+
+    def idle_seconds(self, now: float) -> float:
+        if now - self._checked > 1:
+            used = cpu_seconds()
+            if abs(used - self._used) > IDLE_SHARE * (now - self._checked):
+                self.last = now
+            self._checked, self._used = now, used
+        return self._checked - self.last
+
+
 def watch(spec: dict[str, Any], limits: dict[str, int]) -> dict[str, Any]:
     reach, seconds, printed = Reach(), spec["seconds"], 0
-    stream, patience = Stream() if spec["streams"] else None, spec["stall_seconds"]
+    stream, patience = Stream() if spec["streams"] else None, spec["stall_seconds"] or math.inf
     child = launch(spec)
     streams = Streams(child)
     started = checked = moved = time.monotonic()
     deadline = started + min(limits["seconds"], seconds or limits["seconds"])
     status = limit = None
+    activity, most_idle = Activity(), spec["idle_seconds"] or math.inf
     while status is None and limit is None:
         streams.read()
         status = _reap(child.pid)
@@ -112,7 +132,8 @@ def watch(spec: dict[str, Any], limits: dict[str, int]) -> dict[str, Any]:
         elif status is not None or now - checked > CHECK_SECONDS:
             if stream.forward() if stream else reach.has_moved() or streams.stdout.total > printed:
                 moved, printed = now, streams.stdout.total
-            checked, is_late = now, now > deadline or (patience and now > moved + patience)
+            checked, idle = now, min(activity.idle_seconds(now), now - moved)
+            is_late = now > min(deadline, moved + patience) or idle > most_idle
             limit = exceeded(limits) or ("time" if status is None and is_late else None)
     if limit == "time":
         # The runner answers with the stack of each thread.
@@ -127,6 +148,7 @@ def watch(spec: dict[str, Any], limits: dict[str, int]) -> dict[str, Any]:
     outcome: dict[str, Any] = {"limit": limit, "reached": reached if spec["trace_output"] else None}
     if limit == "time":
         outcome["stalled_seconds"] = round(checked - moved, 1)
+        outcome["idle_seconds"] = round(activity.idle_seconds(checked), 1)
     if status is not None and os.WIFEXITED(status):
         outcome["exit_code"] = os.WEXITSTATUS(status)
     elif status is not None and os.WTERMSIG(status) == signal.SIGKILL:
