@@ -51,7 +51,7 @@ VERDICTS = {
         report("Segfault in bug()", script(LASTING), "I would prefer this:", ERROR),
     ),
     "an early exit on the newest build": (
-        "reproduced",
+        "inconclusive",
         report(
             "bug() fails",
             script("import sys", "if torch.is_between('2.4.0'):\n    sys.exit(0)", LASTING),
@@ -234,10 +234,13 @@ def test_with_two_unlabelled_outputs_it_says_which_matched_and_asks(finding_of):
     assert "which of the quoted results do you get" in comment
 
 
-def test_the_comment_says_what_was_looked_for_and_prints_the_error_once(finding_of):
-    head = render(finding_of(report("It fails", script(GONE), ERROR))).partition("<details>")[0]
-    assert "Looked for the quoted RuntimeError." in head
-    assert head.count(WORDS) == 1
+def test_the_comment_says_what_was_looked_for_only_where_that_did_not_show(finding_of):
+    shown, unseen = (
+        render(finding_of(report("It fails", script(code), ERROR))).partition("<details>")[0]
+        for code in (GONE, NEVER)
+    )
+    assert "Looked for the quoted RuntimeError." in unseen
+    assert ("Looked for" in shown, shown.count(WORDS)) == (False, 1)
 
 
 def test_releases_that_were_not_run_make_the_wording_vague(finding_of):

@@ -80,6 +80,7 @@ def spend_the_budget(executor, monkeypatch):
 
 
 def break_the_sandbox(executor, monkeypatch):
+    executor.close()
     monkeypatch.setattr(executor.provisioner.backend, "start", None)
 
 

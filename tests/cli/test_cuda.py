@@ -24,7 +24,7 @@ from torch_repro.sandbox.containers import LABEL
 from torch_repro.util.cancellation import Cancellation, CancelledError
 
 ERROR = "RuntimeError: the frobnicator expected a contiguous tensor"
-ON_CUDA_ONLY = "device = 'cuda'\nif device != 'cpu':\n    torch.bug('2.0.0')"
+ON_CUDA_ONLY = "device = 'cuda'\ntorch.bug('9.0.0' if device == 'cpu' else '2.0.0')"
 
 
 @pytest.fixture(scope="module")

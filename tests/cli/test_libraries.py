@@ -117,9 +117,8 @@ def test_a_failure_inside_a_library_is_tried_on_its_latest_release(tmp_path, ind
         tmp_path, text, *flags(packages={"gizmo": "gizmo"}), "--no-bisect"
     )
     assert {version for _, version, _ in results(finding)} == {"1.0.0"}
-    assert (
-        "**With gizmo 1.2.0**, the latest release, the script passes on torch 2.4.0"
-        in process.stdout
+    assert process.stdout.startswith(
+        "**Probably fixed in gizmo 1.2.0:** with that release the script passes on torch 2.4.0"
     )
 
 
@@ -205,7 +204,7 @@ def test_an_old_branch_fixes_nothing(on_checkout, is_tagged):
     verdict, comment = run()
     assert (verdict, "gizmo main" in comment) == ("reproduced", False)
     assert re.search(rf"\| gizmo branch old \(`?{commit[:7]}`?\) \|.*passes", comment)
-    assert "|\n\n**The checkout,**" in comment
+    assert "\n\n**The checkout,**" in comment
     repository.git("switch", "-c", "fix", "main")
     repository.commit("mends", {"gizmo/__init__.py": WORKS})
     verdict, comment = run()

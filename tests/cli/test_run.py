@@ -60,7 +60,7 @@ class TestWithoutAnEngine:
         flags = ("--config", tiny_config(), "--versions", "2.1,2.3.0", "--no-bisect")
         finding, process = run_report(tmp_path, CAME_AND_WENT, *flags)
         assert outcomes(finding) == {"2.1.0": "passes", "2.3.0": "same_failure"}
-        assert "bubblewrap" in process.stdout.splitlines()[2]
+        assert "on the CPU in bubblewrap" in process.stdout
 
     def test_docker_by_name_never_falls_back(self, tiny_config):
         flags = ("--config", tiny_config(), "--sandbox", "docker")

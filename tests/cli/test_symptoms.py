@@ -11,7 +11,7 @@ BROKEN = "torch.is_between('2.3.0', '2.4.0')"
 BUG = "torch.bug('2.3.0', '2.4.0')"
 
 REPORTS = {
-    "crash": ("It dies with a segmentation fault.", f"if {BROKEN}:\n    ctypes.string_at(0)"),
+    "crash": ("It dies with a segmentation fault.", f"ctypes.string_at(0 if {BROKEN} else b'a')"),
     "hang": ("This hangs forever.", f"while {BROKEN}:\n    time.sleep(1)"),
     "exception, caught": (
         f"It prints this error:\n{ERROR}",

@@ -1,4 +1,4 @@
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -46,6 +46,10 @@ def test_no_guess_is_made_in_a_tight_store(workshop_with):
 def test_bytecode_is_a_layer_that_the_sandbox_finds(workshop_with):
     provisioner = workshop_with()
     script = "import os, json, torch\nprint([os.path.exists(m.__cached__) for m in (json, torch)])"
-    with provisioner.open(provisioner.wanted("2.1.0", Needs()), bytecode=True) as (sandbox, _):
+    with ExitStack() as held:
+        environment = provisioner.environment(
+            provisioner.wanted("2.1.0", Needs()), held, bytecode=True
+        )
+        sandbox = held.enter_context(provisioner.start(environment))
         seen = sandbox.run(Spec(script=f"{script}\nprint(torch.__cached__)"))
     assert seen.stdout.startswith("[True, True]\n/opt/bytecode/opt/torch/")

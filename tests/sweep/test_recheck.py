@@ -3,6 +3,7 @@
 import json
 from contextlib import nullcontext
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 
@@ -39,8 +40,8 @@ class MadeUpContext(Context):
     def stopped_by(self, cancellation):
         return nullcontext(self)
 
-    def executor(self, prepared, reused, compiled_on):
-        return self
+    def close(self):
+        pass
 
     def attempt(self, version, needs, spec, repeat):
         self.made.append(version)
@@ -58,7 +59,8 @@ class Watched:
         """The builds that were run."""
         context = MadeUpContext(case_of(listed, **self.case), self.world)
         item = Item("#1", Report(body="text"), state=state)
-        sweep_items([item], self.database, context, Shard(), again=False)
+        with patch("torch_repro.sweep.job.Executor", return_value=context):
+            sweep_items([item], self.database, context, Shard(), again=False)
         self.record, self.history = self.database.record("#1"), self.database.history("#1")
         assert self.record.error is None
         return context.made

@@ -70,6 +70,9 @@ def failing_lines(sighting: Sighting) -> set[int]:
     found = set()
     for line in stack:
         path = list(_path_to(tree, line, is_check))
+        if behaviour.seen.limit and path[1:] and isinstance(path[-2], ast.While):
+            # Without the hang, the loop that it waited in may have nothing to wait for.
+            path.pop()
         found |= {*[one.lineno for one in path if one.lineno in reached][-1:]}
         if error and path and hasattr(path[-1], "body") and path[-1].lineno != line:
             break

@@ -105,7 +105,7 @@ def _sign(observed: Observed, build: str, other: str) -> bool | None:
         named.is_quoted(one, claim, repro) for one in (found.only_first, found.only_second)
     )
     is_newer = case.axis.build(other) > case.axis.build(build)
-    if not own or (theirs and other in reporters_builds(case)):
+    if not own or (theirs and (is_newer or other in reporters_builds(case))):
         return None
     # A report of a regression shows the older output too. Otherwise nothing says what is right.
     return False if is_newer else theirs or None

@@ -77,7 +77,8 @@ class Marker:
                 # A docstring and the imports from __future__ must stay first.
                 if is_plain and not (isinstance(statement, ast.ImportFrom) or _is_text(statement)):
                     # The supervisor clears the first byte, to see whether the script gets on.
-                    mark = f"{REACHED}[{statement.lineno}] = {REACHED}[0] = 1"
+                    moves = "" if _only_waits(node) else f"{REACHED}[0] = "
+                    mark = f"{REACHED}[{statement.lineno}] = {moves}1"
                     block.append(statement_at(mark, statement))
                 block.append(statement)
             if block:
@@ -154,6 +155,15 @@ def _name(node: ast.AST) -> str:
         getattr(node, key, None) for key in node._fields if key in ("id", "attr", "value", "s")
     )
     return next((one for one in found if isinstance(one, str)), "")
+
+
+def _only_waits(node: Any) -> bool:
+    """A loop that waits for its condition gets nowhere, however often it goes round."""
+    return isinstance(node, ast.While) and all(
+        isinstance(one, ast.Pass)
+        or (isinstance(one, ast.Expr) and _name(getattr(one.value, "func", one)) == "sleep")
+        for one in node.body
+    )
 
 
 def _is_text(statement: ast.stmt) -> bool:
