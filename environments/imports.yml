@@ -56,3 +56,12 @@ members:
   torch.utils._python_dispatch: [TorchDispatchMode]
   torch.utils.checkpoint: [checkpoint]
   torch.utils.data: [DataLoader, Dataset, IterableDataset, TensorDataset]
+
+# import MODULE as NAME, only where the library is searched or in the config. Elsewhere `K` and `L`
+# are tensors. A library's own name needs no entry.
+libraries:
+  kornia: {K: kornia, KA: kornia.augmentation, KF: kornia.feature, KG: kornia.geometry}
+  lightning: {L: lightning, pl: lightning.pytorch}
+  pytorch_lightning: {L: pytorch_lightning, pl: pytorch_lightning}
+  torch_geometric: {T: torch_geometric.transforms, pyg: torch_geometric}
+  torchmetrics: {tm: torchmetrics}

@@ -1,7 +1,9 @@
+import json
 import subprocess
 
 import pytest
 
+from tests.support import library
 from tests.support.index import PYTHON, TINY_TORCH, make_wheel, torch_wheel
 from tests.support.machine import Recorder
 from torch_repro.builds.installer import BuildRequest, Installer
@@ -11,6 +13,7 @@ from torch_repro.builds.slimming import CALLED_EXIT_CODE, CALLED_MARKER, make_st
 from torch_repro.builds.store import Store
 from torch_repro.builds.tools import Tools
 from torch_repro.model.config import Indexes
+from torch_repro.model.library import Additions, LibrarySource
 from torch_repro.util.cancellation import Cancellation
 from torch_repro.util.errors import ObstacleError
 
@@ -123,6 +126,19 @@ def test_a_release_gets_the_torchaudio_of_its_time(index, compose, local, dated)
         publish(index, "torchaudio", f"{version}+cpu", "2026-04-01", requires, "whl/cpu")
     layers = compose("2.4.0", packages={"torchaudio": None})
     assert installed(layers["extras"]) == [f"torchaudio-2.4.0{local}"]
+
+
+def test_a_checkouts_requirement_for_another_system_is_skipped(index, compose, tmp_path):
+    index.add("simple", torch_wheel("2.14.1"), "2026-09-30")
+    for version, day in (("0.29.1", "2026-09-30"), ("0.29.2", "2026-10-28")):
+        publish(index, "torchvision", version, day, ["torch>=2.14"])
+    publish(index, "gizmo", "1.0", "2026-10-30")
+    needs = ["torchvision", "torchvision==0.17.2; sys_platform == 'darwin'"]
+    project = f'[project]\nname = "gizmo"\ndependencies = {json.dumps(needs)}\n'
+    library.commit(tmp_path / "git", {"gizmo/__init__.py": "", "pyproject.toml": project})
+    source = LibrarySource("gizmo", ("gizmo",), tmp_path / "git", "HEAD", "1.0")
+    layers = compose("2.14.1", packages={"gizmo": "1.0"}, additions=Additions(source=source))
+    assert installed(layers["extras"]) == ["gizmo-1.0", "torchvision-0.29.1"]
 
 
 def test_a_release_does_not_get_a_later_torchvision_that_accepts_it(index, compose):

@@ -1,6 +1,6 @@
 """Holds what the reports of one command share: config, sandbox, store and builds."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -121,11 +121,11 @@ class Context:
 
     def open(self, report: Report, *, even_if_nothing_runs: bool = False) -> PreparedCase:
         options, config = self.options, self.config
-        reading = read_report(report, options, config, gpu=bool(self._gpus))
+        reading = self._read(report, gpu=bool(self._gpus))
         uses_cuda = any(repro.devices.uses_cuda for repro in reading.candidates)
         gpus = self._gpus if uses_cuda or options.device == "cuda" else []
         if gpus and self._backend.name != "docker":
-            gpus, reading = [], read_report(report, options, config)
+            gpus, reading = [], self._read(report, gpu=False)
         if gpus or options.device == "cuda":
             reading = with_gpu_obstacles(reading, len(gpus))
         reading = self.libraries.with_obstacles(reading)
@@ -174,6 +174,15 @@ class Context:
     def newest(self) -> list[str]:
         """Names the latest release and nightly. It raises what running a report would."""
         return [*newest_of(list(self._provisioner((), None)[1].builds)), *self.libraries.newest]
+
+    def _read(self, report: Report, *, gpu: bool) -> Reading:
+        reading = read_report(report, self.options, self.config, gpu=gpu)
+        exports = self.libraries.exports(reading)
+        return (
+            read_report(report, self.options, self.config, gpu=gpu, exports=exports)
+            if exports
+            else reading
+        )
 
     @property
     def _private_folders(self) -> list[Path]:
@@ -259,10 +268,22 @@ def make_provisioner(
     )
 
 
-def read_report(report: Report, options: Options, config: Config, *, gpu: bool = False) -> Reading:
+def read_report(
+    report: Report,
+    options: Options,
+    config: Config,
+    *,
+    gpu: bool = False,
+    exports: Mapping[str, str] | None = None,
+) -> Reading:
     allowed = allowed_packages(config, options.package)
     return read(
-        report, gpu=gpu, code=options.code, error=options.error, extra_packages=allowed
+        report,
+        gpu=gpu,
+        code=options.code,
+        error=options.error,
+        extra_packages=allowed,
+        exports=exports,
     ).with_variables(options.env)
 
 

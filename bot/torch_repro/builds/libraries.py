@@ -1,10 +1,12 @@
 """Lists a library's releases, and chooses the versions that are installed beside one torch."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date
+from io import BytesIO
 from pathlib import Path
+from zipfile import BadZipFile, ZipFile
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -12,7 +14,13 @@ from packaging.version import InvalidVersion, Version
 from pypi_simple import DistributionPackage
 
 from torch_repro.builds.library_source import declared_dependencies
-from torch_repro.builds.listing import MISSING_ON_PYPI, project_files
+from torch_repro.builds.listing import (
+    MISSING_ON_PYPI,
+    UnreachableError,
+    fetch_page,
+    host_wheels,
+    project_files,
+)
 from torch_repro.builds.resolving import TORCH_FAMILY, OwnIndexError, Pins, Resolver, format_pins
 from torch_repro.builds.tools import ToolError, Tools
 from torch_repro.model.axis import numpy_for
@@ -27,6 +35,27 @@ def list_releases(index: str, name: str, cancellation: Cancellation) -> Releases
         with suppress(InvalidVersion):
             files.setdefault(Version(Version(file.version or "").public), []).append(file)
     return {str(version): _release(version, files[version]) for version in sorted(files)}
+
+
+def released_sources(
+    index: str, name: str, version: str, modules: Collection[str], cancellation: Cancellation
+) -> dict[str, str]:
+    """Returns by path the Python files of a release's modules. Raises `UnreachableError`."""
+    files = project_files(index, name, cancellation, MISSING_ON_PYPI)
+    urls = (file.url for one, _, file in host_wheels(files) if one == Version(version))
+    url = next(urls, None)
+    wheel = fetch_page(url, MISSING_ON_PYPI, cancellation) if url else None
+    if wheel is None:
+        return {}
+    try:
+        with ZipFile(BytesIO(wheel.content)) as archive:
+            return {
+                path: archive.read(path).decode(errors="replace")
+                for path in archive.namelist()
+                if path.endswith(".py") and path.partition("/")[0].removesuffix(".py") in modules
+            }
+    except BadZipFile as error:
+        raise UnreachableError("sent something that is no wheel") from error
 
 
 def _release(version: Version, files: Sequence[DistributionPackage]) -> Release:

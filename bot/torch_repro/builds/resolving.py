@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
 
 from packaging.version import Version
@@ -25,6 +26,7 @@ from torch_repro.builds.tools import ToolError, Tools
 from torch_repro.model.axis import is_nightly, line_of
 from torch_repro.model.config import PYPI
 from torch_repro.model.library import TIED_TO_TORCH
+from torch_repro.model.markers import is_for_another_system
 
 # Built against one torch, and so served by the same index.
 TORCH_FAMILY = ("torch", *TIED_TO_TORCH, "triton", "pytorch-triton")
@@ -62,7 +64,7 @@ class Resolver:
 
     def resolve(self, requirements: Iterable[str], as_of: date | None) -> dict[str, str]:
         """torchvision and torchaudio follow the build, unless the requirements pin them."""
-        wanted = list(requirements)
+        wanted = list(filterfalse(is_for_another_system, requirements))
         resolved, pinned = self._compile(wanted, as_of), parse_pins("\n".join(wanted))
         for name in TIED_TO_TORCH:
             if name in resolved and name not in pinned:

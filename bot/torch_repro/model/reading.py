@@ -108,6 +108,8 @@ class Reading(Value):
     further_claims: tuple[Claim, ...] = ()
     # It links gists, and none of them could be read.
     unread_gists: bool = False
+    # The classes and functions that its code blocks use and do not define. A library may have them.
+    unknown_names: tuple[str, ...] = ()
 
     @property
     def claims(self) -> tuple[Claim, ...]:

@@ -13,6 +13,7 @@ from torch_repro.model.options import VariableName
 from torch_repro.model.reading import Reading, Reporter, Repro, Role
 from torch_repro.model.report import Report
 from torch_repro.reading.claim.errors import given_error
+from torch_repro.reading.repair.imports import wanted_from_a_library
 from torch_repro.reading.repair.repairs import Setting, may_fail_first, repair, replaceable
 from torch_repro.reading.scripts.commands import MAX_PROCESSES, Launch
 from torch_repro.reading.scripts.drafts import Draft
@@ -125,7 +126,11 @@ def case_report(text: str, source: str) -> Report:
 
 
 def read_case(
-    report: Report, gpu: bool, error: str | None, extra_packages: Mapping[str, str]
+    report: Report,
+    gpu: bool,
+    error: str | None,
+    extra_packages: Mapping[str, str],
+    exports: Mapping[str, str],
 ) -> Reading:
     """The scripts go through the same repairs and the same allow-list as a report's."""
     case = parse_yaml(CaseFile, report.body, report.source)
@@ -133,7 +138,7 @@ def read_case(
     if error:
         claims[0] = Claim(errors=given_error(error))
     for at, (bug, claim) in enumerate(zip(case.bugs, claims, strict=True)):
-        setting = Setting(gpu, extra_packages, claim.errors, False, case.title)
+        setting = Setting(gpu, extra_packages, claim.errors, False, case.title, exports)
         own = [_repro(script, at, setting) for script in bug.scripts]
         apis = (replaceable(one, claim, case.title, case.versions.torch) for one in own)
         own = [one.but(replaceable=names) for one, names in zip(own, apis, strict=True)]
@@ -143,6 +148,7 @@ def read_case(
         claim=claims[0],
         further_claims=tuple(claims[1:]),
         reporter=Reporter(**dict(case.versions)),
+        unknown_names=wanted_from_a_library(one.script for one in repros if extra_packages),
     )
 
 

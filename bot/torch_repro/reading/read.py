@@ -17,6 +17,7 @@ from torch_repro.reading.claim.errors import errors_of, given_error
 from torch_repro.reading.claim.library_versions import with_library_versions
 from torch_repro.reading.claim.reporter import reporter_of
 from torch_repro.reading.claim.said_to_fail import SaidToFail, expected_failure
+from torch_repro.reading.repair.imports import wanted_from_a_library
 from torch_repro.reading.repair.repairs import Setting, may_fail_first, replaceable
 from torch_repro.reading.scripts.bugs import FoundBug, bugs_of
 from torch_repro.reading.scripts.candidates import (
@@ -25,7 +26,12 @@ from torch_repro.reading.scripts.candidates import (
     given_candidate,
     reproducers_of,
 )
-from torch_repro.reading.scripts.packages import has_own_tracker, with_optional_packages
+from torch_repro.reading.scripts.drafts import MAX_BLOCKS
+from torch_repro.reading.scripts.packages import (
+    distribution_of,
+    has_own_tracker,
+    with_optional_packages,
+)
 from torch_repro.reading.stored import COMPLAINT_WORDS
 from torch_repro.reading.text.posts import Post, gist_ids, posts_of, title_of
 from torch_repro.source import devices
@@ -55,16 +61,22 @@ def read(
     code: str | None = None,
     error: str | None = None,
     extra_packages: Mapping[str, str] | None = None,
+    exports: Mapping[str, str] | None = None,
 ) -> Reading:
-    """`code` and `error` replace what the report gives. Raises only `BadInputError`."""
+    """`code` and `error` replace what the report gives. Raises only `BadInputError`.
+
+    `exports` are the import lines for names that the searched library offers.
+    """
     check_limits(report, code, error)
     if report.is_case:
-        return read_case(report, gpu, error, extra_packages or {})
+        return read_case(report, gpu, error, extra_packages or {}, exports or {})
     posts = posts_of(report)
     body = posts[0]
     title = title_of(report, body)
     told = ReportText(title, body, given_error(error)) if error else ReportText.of(title, body)
-    setting = Setting(gpu, extra_packages or {}, told.errors, told.is_about_values, title)
+    setting = Setting(
+        gpu, extra_packages or {}, told.errors, told.is_about_values, title, exports or {}
+    )
     if code is not None:
         found = given_candidate(code, told, setting)
     elif report.is_script:
@@ -111,13 +123,17 @@ def read(
             repros += with_optional_packages(repro, report.body)
     imported = {name for repro in repros for name in repro.packages}
     libraries = [name for name in imported if has_own_tracker(name, setting.extra_packages)]
-    reporter = with_library_versions(reporter, title, body, libraries)
+    added = [distribution_of(one) for one in setting.extra_packages.values()]
+    reporter = with_library_versions(reporter, title, body, report.body, libraries, added)
+    scripts = [text for post in posts for text in post.texts("code")][:MAX_BLOCKS]
+    scripts += [repro.script for repro in repros]
     return Reading(
         candidates=tuple(repros),
         claim=claims[0],
         further_claims=tuple(claims[1:]),
         reporter=reporter,
         unread_gists=bool(gist_ids(report)) and not report.attachments,
+        unknown_names=wanted_from_a_library(scripts if extra_packages else ()),
     )
 
 

@@ -193,3 +193,29 @@ def test_a_blamed_library_gets_a_run_on_its_latest_release(blamed, expected):
         (None, None),
         expected,
     )
+
+
+def said_to_have_worked(case, on, **keys):
+    reporter = case.reading.reporter.but(worked_on=on, **keys)
+    return replace(case, reading=case.reading.but(reporter=reporter))
+
+
+@pytest.mark.parametrize(("bisect", "ends"), [(True, "2.2.0"), (False, "2.3.1")])
+def test_the_torch_that_is_said_to_work_is_run_although_an_older_library_passes(bisect, ends):
+    def fails(torch, kit):
+        return kit >= Version("1.0") and torch >= Version("2.2.0")
+
+    finding, _ = play(said_to_have_worked(library_case(bisect=bisect), "2.1"), fails)
+    assert ranges(finding)[0] == ("2.1.2", ends)
+
+
+def test_the_torch_that_is_said_to_work_is_not_the_one_that_is_held():
+    case = said_to_have_worked(library_case(), "2.4", torch=None)
+    case = replace(
+        case,
+        builds=dict.fromkeys(RELEASES[:9], date(2024, 1, 1))
+        | dict.fromkeys(RELEASES[9:], date(2025, 1, 1)),
+        created=date(2024, 6, 1),
+    )
+    finding, _ = play(case, lambda torch, _: torch.release[:2] == (2, 5))
+    assert (finding.verdict, ranges(finding)[0]) == ("reproduced", ("2.4.0", "2.5.0"))

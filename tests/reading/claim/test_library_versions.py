@@ -61,3 +61,82 @@ def test_a_package_of_the_config_is_a_reproducer_without_torch():
     read = reading(body, "It raises", extra_packages=extra)
     assert (read.candidates[0].packages, read.candidates[0].obstacle) == (("gizmo-kit",), None)
     assert read.reporter.packages["gizmo-kit"] == "2.1.0"
+
+
+SHARED = "\n- Python & PyTorch Version (e.g., 1.0): "
+PRINTS = "import gizmo, sys\nprint(gizmo.__version__, sys.version)"
+
+
+def reporter_under_package(text):
+    body = f"{fence('gizmo.spin()')}\n{text}"
+    return reading(body, "It raises", extra_packages={"gizmo": "gizmo"}).reporter
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- Gizmo version (and how you installed it, e.g. `pip`): pip, 1.4.0",
+        "- Gizmo version (or the commit): installed with conda (1.4.0)",
+        "- Gizmo version (e.g. 1.0):\n  1.4.0",
+        "**Gizmo version**\n\n1.4.0",
+        "### Version\n\n1.4.0",
+        "I use version 1.4.0 of gizmo.",
+        "I have gizmo (v1.4.0).",
+        "This happens in v1.4.0.",
+        "gizmo ver. 1.4.0",
+        "gizmo~=1.4.0",
+        'gizmo = "^1.4.0"',
+        fence("Name: other\nVersion: 0.3.1\n---\nName: gizmo\nVersion: 1.4.0", ""),
+        fence(">>> gizmo.__version__\n'1.4.0'", ""),
+        fence("!pip install gizmo==1.4.0\nimport gizmo"),
+        fence("import gizmo  # 1.4.0"),
+        fence(PRINTS) + fence("1.4.0 3.10.12 (main)", ""),
+    ],
+)
+def test_a_version_as_people_write_it(text):
+    reporter = reporter_under_package(text)
+    assert (reporter.packages["gizmo"], reporter.torch) == ("1.4.0", None)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- Gizmo version (e.g. 1.0): ???" + SHARED + "???",
+        "- Gizmo version:\n- Python version: 3.10",
+        "- Gizmo version: the one for torch 2.1.0",
+        "It gives 0.5 with 1.0 as the weight, and my numpy version 1.26.4 is new.",
+        fence("Name: other\nVersion: 0.3.1", ""),
+    ],
+)
+def test_another_number_is_not_the_librarys_version(text):
+    assert "gizmo" not in reporter_under_package(text).packages
+
+
+@pytest.mark.parametrize(
+    ("answer", "torch"), [("3.10 & 2.1.0", "2.1.0"), ("2.2 / Python 3.9", "2.2"), ("3.11", None)]
+)
+def test_one_answer_for_python_and_torch(answer, torch):
+    assert reporter_under_package(SHARED + answer).torch == torch
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "With gizmo 1.4.0 it worked on torch 2.3, and fails on torch 2.4.",
+        "It worked on torch 2.3 with gizmo 2.3. Now gizmo 1.4.0 fails.",
+    ],
+)
+def test_the_torch_that_worked_is_kept_apart_from_the_librarys_versions(text):
+    reporter = reporter_under_package(text)
+    assert (reporter.packages["gizmo"], reporter.worked_on) == ("1.4.0", "2.3")
+
+
+def test_a_pasted_requirement_for_another_system_is_skipped():
+    lines = [
+        'gizmo==0.9.0 ; sys_platform == "darwin"',
+        'gizmo==1.4.0 ; sys_platform != "darwin" and python_version < "3.11"',
+        "torch==2.2.2; platform_system == 'Darwin' and platform_machine == 'x86_64'",
+        "torch==2.5.1; platform_system == 'Linux'",
+    ]
+    reporter = reporter_under_package(fence("\n".join(lines), "text"))
+    assert (reporter.packages["gizmo"], reporter.torch) == ("1.4.0", "2.5.1")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import filterfalse
 from pathlib import Path
 
@@ -13,12 +13,12 @@ from packaging.requirements import Requirement
 
 from torch_repro.builds.git import Git
 from torch_repro.builds.hub_models import find_model, within_limit
-from torch_repro.builds.libraries import list_releases
+from torch_repro.builds.libraries import list_releases, released_sources
 from torch_repro.builds.library_source import tags_of, uncommitted_changes
 from torch_repro.builds.listing import UnreachableError
 from torch_repro.builds.tools import ToolError, Tools
 from torch_repro.features.libraries.subject import LibrarySubject, UnusedLibrary
-from torch_repro.model.axis import TORCH, VersionAxis
+from torch_repro.model.axis import TORCH, VersionAxis, line_of
 from torch_repro.model.case import Case, Libraries
 from torch_repro.model.config import Config
 from torch_repro.model.finding import BRANCH, Obstacle
@@ -34,8 +34,9 @@ from torch_repro.model.library import (
 )
 from torch_repro.model.options import Options
 from torch_repro.model.reading import Reading, Repro
+from torch_repro.reading.repair.exports import import_lines
 from torch_repro.reading.scripts.packages import allowed_packages, import_names, requirements_of
-from torch_repro.search.dependencies import preferred_versions, searched_releases
+from torch_repro.search.dependencies import as_version, preferred_versions, searched_releases
 from torch_repro.search.inquiry import Inquiry, Subject
 from torch_repro.source.model_names import named_models
 from torch_repro.util.errors import BadInputError, ObstacleError, ReproError
@@ -57,6 +58,23 @@ class LibraryLookup:
             None if options.package in (TORCH.subject, *TIED_TO_TORCH) else options.package
         )
         self._releases, self._model = cache(self._list), cache(find_model)
+        self._sources = lru_cache(maxsize=4)(self._download)
+
+    def exports(self, reading: Reading) -> dict[str, str]:
+        """The import lines for those of the scripts' undefined names that the library offers."""
+        name = self._subject
+        if name is None or not reading.unknown_names:
+            return {}
+        listed = searched_releases(self._releases(name))
+        # Names come and go, so the reporter's own release is the one to ask.
+        reported = as_version(reading.reporter.packages.get(name))
+        own = [one for one in listed if reported and line_of(one) <= reported.release[:2]]
+        try:
+            files = self._sources(name, (own or listed)[-1]) if listed else {}
+        except UnreachableError as error:
+            self._progress.say(f"the names of {name} are not known: the index {error.reason}")
+            return {}
+        return import_lines(reading.unknown_names, files)
 
     def with_obstacles(self, reading: Reading) -> Reading:
         """Marks the scripts whose library or models cannot be had."""
@@ -130,6 +148,11 @@ class LibraryLookup:
             return {}
         bounds = Requirement(requirements_of(self._allowed).get(name, name)).specifier
         return {one: releases[one] for one in releases if bounds.contains(one, prereleases=True)}
+
+    def _download(self, name: str, version: str) -> dict[str, str]:
+        index, modules = self._config.indexes.pypi, import_names(name, self._allowed)
+        with self._progress.task(f"reading the names of {name} {version}"):
+            return released_sources(index, name, version, modules, self._tools.cancellation)
 
     @cached_property
     def _history(self) -> tuple[Path | None, str]:

@@ -110,14 +110,12 @@ class LibrarySubject(Subject):
         held = lead.held[TORCH.subject]
         whole = replace(case, held={self.name: version}, bug=lead.bug).with_hints(home=(held,))
         newest = ("stable",) if options.bisect or not options.versions else ()
-        first = replace(
-            whole, options=options.but(versions=(held, *options.versions, *newest), bisect=False)
-        )
+        said = first_builds.said_to_work(case) if newest and failure.failing else []
+        versions = (held, *options.versions, *newest, *said)
+        first = replace(whole, options=options.but(versions=versions, bisect=False))
         seen = with_failure(evidence_by_script(first, history))
         differs = seen and seen.having("passes", "other_failure")
-        is_said = (
-            failure.failing and case.reading.reporter.worked_on and not evidence.having("passes")
-        )
+        is_said = said and not evidence.having("passes")
         return first, whole if options.bisect and (differs or is_said) else None
 
     def _side_runs(self, case: Case, failure: KnownFailure, history: History) -> Iterator[SideRun]:
@@ -138,6 +136,10 @@ def _held_torch(case: Case) -> str:
     named = (TORCH.resolve(name, list(case.builds)) for name in case.options.versions)
     # A build from source is nearer to the release after it.
     own = home[-1:] if first_builds.reported_version(case) else home[:1]
+    if (said := first_builds.said_to_work(case)) and not first_builds.reported_version(case):
+        # The release of the report's day may be the very one that worked.
+        builds = [*own, *TORCH.line_heads(case.builds)]
+        own = [one for one in builds if TORCH.build(one) > TORCH.build(said[0])]
     return next(filter(None, (*named, *own, *reversed(list(case.builds)))))
 
 

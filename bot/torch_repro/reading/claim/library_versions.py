@@ -1,61 +1,93 @@
 """The reporter's versions of the imported libraries, in the forms that their trackers use."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 
 from packaging.version import InvalidVersion, Version
 
 from torch_repro.model.reading import Reporter
 from torch_repro.reading.claim import phrases
+from torch_repro.reading.claim.reporter import relevant_lines, stated_text
 from torch_repro.reading.text.posts import Post
-from torch_repro.source.logs import MAX_LINE
+from torch_repro.source.logs import normalise
 
 MAIN = "nightly"
 _NUMBER = (
     r"v?(\d{1,4}(?:\.\d{1,4}){1,3}(?:[.-]?(?:dev|rc|a|b|post)\d{0,14}){0,2})(?:\+[\w.]+)?(?!\w)"
 )
 _VERSION = rf"(?:{_NUMBER}|(main|master|nightly)\b)"
-# What a form says before the answer: "Version (e.g., 2.4.0)".
-_LABEL = r"""[`*'"]{0,3}(?: ?versions?\b|\.__version__)?[`*]{0,3}(?: ?\([^()\n]{0,80}\))?"""
-_GAP = r"""[ \t`*'":=|@-]{1,60}"""
+_MARKS = r"""[`*'"]{0,3}"""
+_WORD = r"(?: ?(?:versions?|ver|release)\b\.?|\.__version__\)?)"
+# What a form says before the answer: "(e.g., 2.4.0)". A version alone in brackets is the answer.
+_HINT = r"(?: ?\((?!v?\d[\w.+]{0,40}\))[^()\n]{0,120}\))?"
+_LABEL = rf"{_MARKS}{_WORD}?{_MARKS}{_HINT}"
+_GAP = r"""[ \t`*'":：=~^|@#(-]{1,60}"""  # noqa: RUF001
 # Lightning's form has a list of release lines to choose from.
 _ASKED = re.compile(
     rf"^\W{{0,6}}(?:What|Which) version[^\n]{{0,60}}\?\W{{0,8}}{_VERSION}", re.I | re.M
 )
+_UNNAMED = re.compile(rf"^\W{{0,6}}Versions?\b\W{{1,8}}{_VERSION}\W{{0,3}}$", re.I | re.M)
+# From 2.0 on, a number without a name may as well be torch's or Python's.
+_BARE = re.compile(rf"\b(?:in|on|with|using|version) `?(?=v[01]\.|[01]\.\d+\.\d){_VERSION}", re.I)
 _UPGRADE = re.compile(
     rf"\b(?:upgrad|updat|bump|mov)\w* [^\n]{{0,60}}?(?:from {_NUMBER} )?to {_NUMBER}", re.I
 )
+# One question for two versions, as in "Python & PyTorch version: 3.10, 2.1".
+_WITH_PYTHON = re.compile(rf"^\W{{0,6}}Python (?:&|and|/) PyTorch{_LABEL}(.*)", re.I | re.M)
+_PRINTED = re.compile(r"^(?:>>> )?print\((\w+)\.__version__\b.*\n[^\w]{0,40}(?:\w+\n)?", re.M)
 _ALSO_CALLED = {
-    "lightning": "(?:pytorch[ _-])?lightning",
-    "pytorch-lightning": "(?:pytorch[ _-])?lightning",
-    "torch-geometric": "torch[ _-]geometric|pyg",
+    "lightning": "(?:pytorch[ _-])?lightning|PL",
+    "pytorch-lightning": "(?:pytorch[ _-])?lightning|PL",
+    "torch-geometric": "(?:py)?torch[ _-]geometric|pyg",
+    "torchmetrics": "torch ?metrics|TM",
     "torch": "(?:py)?torch",
 }
 
 
 def with_library_versions(
-    reporter: Reporter, title: str, body: Post, libraries: Iterable[str]
+    reporter: Reporter,
+    title: str,
+    body: Post,
+    written: str,
+    libraries: Iterable[str],
+    added: Collection[str],
 ) -> Reporter:
-    """`libraries` are the imported distributions that have a tracker and forms of their own."""
-    lines = "\n".join([title, *body.texts("prose", "quote")]).split("\n")
-    text, words = "\n".join(line[:MAX_LINE] for line in lines), f"{title}\n{body.words}"
+    """`libraries` are the imported distributions that have a tracker and forms of their own.
+
+    `written` is the body as it was typed. `added` are the libraries that a maintainer has named.
+    """
     libraries = sorted(set(libraries))
+    if not libraries:
+        return reporter
+    text, words = stated_text(title, body), f"{title}\n{body.words}"
+    # A script's comments and `pip install` lines give versions too.
+    whole = f"{text}\n{relevant_lines(normalise(written))}"
     versions: dict[str, str] = {}
     worked_with: dict[str, str] = {}
     named = [name for name in libraries if _is_named(name, text)]
     for name in libraries:
         # A bare version can only be that of the one library which the report talks about.
-        failing, working = _versions_of(name, text, words, is_alone=(named or libraries) == [name])
+        is_alone = (named or libraries) == [name]
+        failing, working = _versions_of(name, whole, words, is_alone=is_alone)
+        if is_alone and name in added and not failing:
+            failing = next(_without_a_name(text, words), "")
         versions |= {name: failing} if failing else {}
         worked_with |= {name: working} if working and working != failing else {}
     torch, worked_on = reporter.torch, reporter.worked_on
-    if libraries and (torch is None or torch in versions.values()):
+    if shared := _WITH_PYTHON.search(text):
+        answers = (match[0].lstrip("v") for match in re.finditer(_NUMBER, shared[1]))
+        torch = next((one for one in answers if not one.startswith("3.")), None) or (
+            None if torch and torch in shared[0] else torch
+        )
+    if torch is None or torch in versions.values():
         # A version without a name beside it was taken for torch's.
-        torch = _versions_of("torch", text, "", is_alone=False)[0] or None
+        torch = _versions_of("torch", _WITH_PYTHON.sub("", whole), "", is_alone=False)[0] or None
+    if worked_on is None or worked_on in worked_with.values():
+        worked_on = _versions_of("torch", words, "", is_alone=False)[1] or None
     update = {
         "torch": torch,
-        "worked_on": None if worked_on in worked_with.values() else worked_on,
+        "worked_on": None if worked_on == torch else worked_on,
         "packages": {**reporter.packages, **versions},
         "worked_with": worked_with,
         "blamed": tuple(name for name in libraries if _is_named(name, words)),
@@ -75,21 +107,50 @@ def _is_named(name: str, text: str) -> bool:
 def _stated(name: str, text: str) -> Iterator[str]:
     """On a line of its own, as in a form, a list of packages or a table."""
     exact = rf"(?<![\w-]){'[_-]'.join(map(re.escape, name.split('-')))}"
-    for spelled in (exact, _name(name)):
-        line = rf"^(?:\[\w+\])?[^\w\n]{{0,20}}{spelled}{_LABEL}{_GAP}{_VERSION}"
-        for match in re.finditer(line, text, re.I | re.M):
-            if not _is_said_to_work(text, match):
+    start = r"^(?:\[\w+\])?[^\w\n]{0,20}"
+    field = rf"{start}{_name(name)}{_MARKS}{_WORD}{_MARKS}{_HINT}"
+    forms = (
+        rf"{start}{exact}{_LABEL}{_GAP}",
+        rf"{start}{_name(name)}{_LABEL}{_GAP}",
+        # The answer follows a few words on how it was installed, or stands below the question.
+        rf"{field}{_MARKS}:(?:(?!python|torch|cuda)[^\d\n]){{0,40}}?(?<![\w.])",
+        rf"""{field}[ :*]{{0,4}}\n[\s`*'"]{{0,12}}""",
+        # From `pip show`.
+        rf"^Name: {_name(name)}\s{{1,4}}Version: ",
+    )
+    for form in forms:
+        for match in re.finditer(form + _VERSION, text, re.I | re.M):
+            if not _is_said_to_work(name, text, match):
                 yield from _cleaned(match)
+    for printed in _PRINTED.finditer(text):
+        output = re.match(_VERSION, text[printed.end() : printed.end() + 80])
+        if output and _is_named(name, printed[1]):
+            yield from _cleaned(output)
+
+
+def _without_a_name(text: str, words: str) -> Iterator[str]:
+    """In a library's own tracker, "the version" is the library's."""
+    for match in _UNNAMED.finditer(text):
+        if not text[: match.start()].rstrip().rpartition("\n")[2].startswith("Name: "):
+            yield from _cleaned(match)
+    for match in _BARE.finditer(words):
+        before, after = phrases.clause_around(words, match)
+        is_anothers = match[0].lower().startswith("version") or after.startswith(" of ")
+        if not (is_anothers or phrases.says_it_works(f"{before} {after}")):
+            yield from _cleaned(match)
 
 
 def _versions_of(name: str, text: str, words: str, *, is_alone: bool) -> tuple[str, str]:
     """The version that fails, and one that is said to work. Either may be empty."""
     failing = [*_stated(name, text)]
     working: list[str] = []
-    in_prose = rf"{_name(name)}{_LABEL}(?: is| from| to| of| on)?{_GAP}{_VERSION}"
-    mentions = list(re.finditer(in_prose, text, re.I))
+    in_prose = (
+        rf"{_name(name)}{_LABEL}(?: is| from| to| of| on| latest)?{_GAP}{_VERSION}",
+        rf"(?<![\w.]){_VERSION}`? of `?{_name(name)}",
+    )
+    mentions = [match for form in in_prose for match in re.finditer(form, text, re.I)]
     for match in mentions:
-        (working if _is_said_to_work(text, match) else failing).extend(_cleaned(match))
+        (working if _is_said_to_work(name, text, match) else failing).extend(_cleaned(match))
     if is_alone:
         failing += (version for match in _ASKED.finditer(text) for version in _cleaned(match))
     for match in _UPGRADE.finditer(words):
@@ -112,7 +173,12 @@ def _cleaned(match: re.Match[str]) -> Iterator[str]:
             yield Version(match[1]).public
 
 
-def _is_said_to_work(text: str, match: re.Match[str]) -> bool:
+def _is_said_to_work(name: str, text: str, match: re.Match[str]) -> bool:
     before, after = phrases.clause_around(text, match)
+    if name != "torch" and re.search(
+        rf"work\w* (?:\w+ )?(?:on|with) {_name('torch')}", after, re.I
+    ):
+        # As in "kornia 0.8 worked on torch 2.5": it is torch that has changed since.
+        return False
     is_origin = before.endswith("from ") or " from " in match[0].partition("(")[0]
     return phrases.says_it_works(f"{before} {after}") or (is_origin and not match[2])

@@ -33,6 +33,11 @@ _REMEDY = re.compile(
     r"|\btry (?:this|using)|\b(?:went|goes|go) away|\bdisappear|\b(?:re)?solve[sd]\b",
     re.I,
 )
+_FIX = re.compile(
+    r"\b(?:a|the|my|possible|potential|proposed|suggested) (?:fix|patch|solution|change)\b"
+    r"|^\W{0,4}(?:fix|solution)\W{0,4}$|\b(?:fixed|corrected|patched) (?:version|code|by)\b",
+    re.I | re.M,
+)
 _INTENDED = re.compile(
     r"(?<!not )(?<!n't work )(?<!not work )\bas (?:expected|it should|intended|designed)"
     r"|(?<!not )\b(?:correctly|rightly|properly) (?:raise|throw|fail|error|reject)"
@@ -89,6 +94,10 @@ def clause_around(text: str, match: re.Match[str]) -> tuple[str, str]:
 
 def offers_remedy(text: str) -> bool:
     return bool(_REMEDY.search(text)) and not _REPRO.search(text)
+
+
+def proposes_fix(text: str) -> bool:
+    return bool(_FIX.search(text)) and not _REPRO.search(text)
 
 
 def announces_repro(text: str) -> bool:

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from itertools import filterfalse
 
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from torch_repro.model.claim import QuotedError
+from torch_repro.model.markers import is_for_another_system
 from torch_repro.model.reading import Reporter
 from torch_repro.reading.claim import phrases
 from torch_repro.reading.claim.quotations import quotations_of
@@ -80,8 +82,7 @@ _DEVICES = {
 def reporter_of(
     title: str, body: Post, script_device: str | None, errors: Sequence[QuotedError] = ()
 ) -> Reporter:
-    lines = "\n".join([title, *body.texts("prose", "quote")]).split("\n")
-    text = "\n".join(line[:MAX_LINE] for line in lines)
+    text = stated_text(title, body)
     torch = _torch_version(text, "\n".join(_working_transcripts(body)))
     device = script_device or next((n for n, name in _DEVICES.items() if name.search(title)), None)
     if not device and any(_CUDA_ERROR.search(_first_words(error)) for error in errors[:1]):
@@ -97,6 +98,16 @@ def reporter_of(
         cuda=_cuda(text, torch or ""),
         packages=_packages(text),
     )
+
+
+def stated_text(title: str, body: Post) -> str:
+    return relevant_lines("\n".join([title, *body.texts("prose", "quote")]))
+
+
+def relevant_lines(text: str) -> str:
+    """A pasted requirement for another system says nothing about a run here."""
+    lines = (line[:MAX_LINE] for line in text.split("\n"))
+    return "\n".join(filterfalse(is_for_another_system, lines))
 
 
 def _first_words(error: QuotedError) -> str:

@@ -1,16 +1,19 @@
 """Adding the imports that a script lacks, and dropping those that only stand in its way."""
 
 import ast
+import re
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Mapping
 from copy import copy
 from functools import cache
+from typing import Any
 
 from torch_repro.source.names import undefined_names
 from torch_repro.source.syntax import (
     Import,
     apply_edits,
     bound_name,
+    calls,
     dotted,
     loaded_names,
     parse,
@@ -19,16 +22,35 @@ from torch_repro.source.syntax import (
 )
 from torch_repro.util.files import environment_data
 
+# Each costs a search of the library's source.
+MAX_WANTED = 50
+
+_CLASS_NAME = re.compile(r"[A-Z]\w*[a-z]")
+
+
+@cache
+def _data() -> Any:
+    return environment_data("imports")
+
 
 @cache
 def known_imports() -> dict[str, str]:
     """The import line for each name that people leave out."""
-    data = environment_data("imports")
+    data = _data()
     lines = {name: f"import {name}" for name in data["modules"]}
     lines |= {name: f"import {module} as {name}" for name, module in data["aliases"].items()}
     for module, names in data["members"].items():
         lines |= {name: f"from {module} import {name}" for name in names}
     return lines
+
+
+def library_aliases(modules: Collection[str]) -> dict[str, str]:
+    """The import line for each short name that these libraries' users give them."""
+    return {
+        name: f"import {module} as {name}"
+        for library in modules
+        for name, module in _data()["libraries"].get(library, {}).items()
+    }
 
 
 def imported_modules(tree: ast.AST) -> dict[str, set[str]]:
@@ -44,14 +66,25 @@ def imported_modules(tree: ast.AST) -> dict[str, set[str]]:
     return modules
 
 
-def add_missing_imports(code: str) -> tuple[str, list[str]]:
+def wanted_from_a_library(scripts: Iterable[str]) -> tuple[str, ...]:
+    """The undefined names that are used as a class or a function is, and not as a variable."""
+    wanted = []
+    for code in scripts:
+        tree = parse(code)
+        called = {dotted(call.func) for call in calls(tree)} if tree else set()
+        wanted += [one for one in undefined_names(code) if one in called or _CLASS_NAME.match(one)]
+    return tuple(one for one in dict.fromkeys(wanted) if one not in known_imports())[:MAX_WANTED]
+
+
+def add_missing_imports(code: str, of_libraries: Mapping[str, str]) -> tuple[str, list[str]]:
+    """`of_libraries` holds the import lines that `known_imports` lacks, by name."""
     tree = parse(code)
     if tree is None:
         return code, []
     owners = {dotted(node.value) for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
     lines = []
     for name in undefined_names(code, despite_star=True):
-        line = known_imports().get(name)
+        line = known_imports().get(name) or of_libraries.get(name)
         # `time` or `dist` without a dot after it is a variable that was left out, not a module.
         if line and (line.startswith("from") or name in owners or name == "torch"):
             lines.append(line)

@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import PurePosixPath
 
@@ -17,6 +17,7 @@ from torch_repro.reading.repair.downloads import replace_downloads
 from torch_repro.reading.repair.imports import (
     add_missing_imports,
     drop_unused_imports,
+    library_aliases,
     make_imports_absolute,
 )
 from torch_repro.reading.repair.missing_parts import (
@@ -29,7 +30,7 @@ from torch_repro.reading.repair.missing_parts import (
 )
 from torch_repro.reading.scripts.commands import Launch
 from torch_repro.reading.scripts.drafts import Draft
-from torch_repro.reading.scripts.packages import AllowList
+from torch_repro.reading.scripts.packages import AllowList, library_modules
 from torch_repro.source import devices, traits
 from torch_repro.source.devices import move_to_cpu
 from torch_repro.source.names import is_excerpt, reached_nodes, undefined_names
@@ -48,6 +49,13 @@ class Setting:
     # The report is about a wrong value, which only output can show.
     about_values: bool
     title: str = ""
+    # The import lines for names that the searched library offers.
+    exports: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def library_imports(self) -> dict[str, str]:
+        own = {module: f"import {module}" for module in library_modules(self.extra_packages)}
+        return {**self.exports, **library_aliases(self.extra_packages), **own}
 
 
 def repair(draft: Draft, launch: Launch, setting: Setting) -> Repro:
@@ -73,17 +81,17 @@ def repair(draft: Draft, launch: Launch, setting: Setting) -> Repro:
 
     code, called = call_uncalled(code, "cuda" if uses_cuda and setting.gpu else "cpu")
     repairs = [*draft.repairs, *restored, *supplied, *passed, *printed, *called]
-    sources, substitutes = {}, []
+    sources, substitutes, imports = {}, [], setting.library_imports
     for name, source in {"": code, **modules}.items():
         source, absolute = make_imports_absolute(source, draft.files)
         source, dropped = drop_unused_imports(source, allowed.allows)
         if dropped:
             source, replaced = supply_backend(source)
             substitutes += replaced
-        source, added = add_missing_imports(move_to_cpu(source) if moved else source)
+        source, added = add_missing_imports(move_to_cpu(source) if moved else source, imports)
         if not setting.about_values:
             source, replaced = replace_downloads(source, setting.errors)
-            source, more = add_missing_imports(source) if replaced else (source, [])
+            source, more = add_missing_imports(source, imports) if replaced else (source, [])
             substitutes, added = substitutes + replaced, added + more
         sources[name] = source.rstrip("\n") + "\n"
         repairs += absolute + dropped + substitutes + added
@@ -94,8 +102,10 @@ def repair(draft: Draft, launch: Launch, setting: Setting) -> Repro:
     repairs += [f"set {name}={value}" for name, value in launch.env.items()]
     repairs += [f"ran it with torchrun --nproc-per-node {processes}"] if processes else []
     repairs += [MOVED_TO_CPU] if moved else []
+    # Another name than the reporter meant could make the script pass.
+    is_guessed = any(f"added {line}" in repairs for line in setting.exports.values())
     obstacles = [
-        *(allowed.obstacle(tree) for tree in trees),
+        allowed.obstacle(trees),
         _undefined_name(script, trees[0], setting.errors),
         *(devices.hardware_obstacle(tree, setting.gpu) for tree in trees),
     ]
@@ -121,7 +131,8 @@ def repair(draft: Draft, launch: Launch, setting: Setting) -> Repro:
             print_comments=traits.print_comments(script, trees[0]),
         ),
         role=Role(
-            differs=bool(substitutes or restored), accused=accused_lines(script, setting.title)
+            differs=bool(substitutes or restored or is_guessed),
+            accused=accused_lines(script, setting.title),
         ),
         obstacle=next(filter(None, obstacles), None),
     )

@@ -166,7 +166,7 @@ def _order(candidate: FoundRepro, blamed: set[str]) -> tuple[bool, bool, int]:
 
 def candidates_of(posts: list[Post], told: ReportText, setting: Setting) -> list[FoundRepro]:
     """One for each code block, in order."""
-    drafts = drafts_of(posts)
+    drafts = drafts_of(posts, setting.extra_packages)
     keep_logs = "TORCH_LOGS" in told.title or "logging" in told.title.lower()
     usual = launch_of(told.body, keep_logs=keep_logs)
     owners = {id(draft.post): draft.post for draft in drafts}

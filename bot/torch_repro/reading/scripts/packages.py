@@ -2,7 +2,7 @@
 
 import ast
 import sys
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -66,6 +66,15 @@ def allowed_packages(config: Config, package: str | None = None) -> dict[str, st
     return {**dict.fromkeys(modules, package), **extra}
 
 
+def library_modules(extra: Collection[str]) -> list[str]:
+    """The import names of what builds on torch, and of what a maintainer has added."""
+    return [*_data()["allowed_on_torch"], *extra]
+
+
+def is_installable(module: str, extra: Mapping[str, str]) -> bool:
+    return is_always_there(module) or module.partition(".")[0] in allowed_distributions(extra)
+
+
 def has_own_tracker(distribution: str, extra: Mapping[str, str]) -> bool:
     """It builds on torch, or a maintainer has added it."""
     added = map(distribution_of, extra.values())
@@ -127,18 +136,17 @@ class AllowList:
                         found.update(needed)
         return tuple(sorted(found))
 
-    def obstacle(self, tree: ast.Module) -> Obstacle | None:
+    def obstacle(self, trees: list[ast.Module]) -> Obstacle | None:
         """The first import that is sure to be reached, and to fail."""
-        tries = (node for node in ast.walk(tree) if isinstance(node, ast.Try) and node.handlers)
-        optional = {id(statement) for node in tries for statement in node.body}
-        for node in reached_nodes(tree, surely=True):
-            if isinstance(node, Import) and id(node) not in optional:
-                for module in imported_modules(node):
-                    top = module.partition(".")[0] or module
-                    if top in _data()["with_gpu"] and not self.gpu:
-                        return Obstacle(kind="hardware", subject=f"a CUDA GPU, for {top}")
-                    if not self.allows(module):
-                        return Obstacle(kind="package", subject=top)
+        modules = [module for tree in trees for module in _sure(tree)]
+        # A maintainer's library brings its dependencies, under names that only a run can tell.
+        brings_more = any(module.partition(".")[0] in self.extra for module in modules)
+        for module in modules:
+            top = module.partition(".")[0] or module
+            if top in _data()["with_gpu"] and not self.gpu:
+                return Obstacle(kind="hardware", subject=f"a CUDA GPU, for {top}")
+            if not self.allows(module) and not (brings_more and top.isidentifier()):
+                return Obstacle(kind="package", subject=top)
         return None
 
     def _distribution(self, module: str) -> str | None:
@@ -147,3 +155,12 @@ class AllowList:
 
     def _is_own(self, module: str) -> bool:
         return module.replace(".", "/") + ".py" in self.files
+
+
+def _sure(tree: ast.Module) -> Iterator[str]:
+    """The modules whose import is sure to be reached, and is not allowed to fail."""
+    tries = (node for node in ast.walk(tree) if isinstance(node, ast.Try) and node.handlers)
+    optional = {id(statement) for node in tries for statement in node.body}
+    for node in reached_nodes(tree, surely=True):
+        if isinstance(node, Import) and id(node) not in optional:
+            yield from imported_modules(node)

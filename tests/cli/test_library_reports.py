@@ -1,0 +1,41 @@
+"""Reports as a library's users write them, from end to end."""
+
+import pytest
+
+from tests.support import library
+from tests.support.index import make_wheel
+from tests.support.library import FAILS, WORKS, report
+from tests.support.machine import run_report
+
+pytestmark = pytest.mark.sandbox
+
+
+@pytest.fixture
+def run(tmp_path, index, tiny_config, bubblewrap_backend):
+    def with_script(script):
+        indexes = {**index.config, "releases": None, "nightlies": None}
+        off = {"enabled": False}
+        config = tiny_config(indexes=indexes, workarounds=off, commits=off, package="gizmo")
+        text = report("1.3.0").replace("import gizmo\ngizmo.spin()", script)
+        flags = ("--sandbox", "bubblewrap", "--versions", "2.3.0", "--no-bisect")
+        return run_report(tmp_path, text, "--config", config, *flags)[0]
+
+    library.fill(index, failing=())
+    index.add("simple", make_wheel("axle-grease", "1.0", {"lube.py": "tin = 1"}), "2023-01-01")
+    index.add("simple", make_wheel("stranger", "1.0", {"stranger.py": "tin = 1"}), "2023-01-01")
+    needs = ["axle-grease", 'mac-only; sys_platform == "darwin"']
+    library.add_release(index, "1.3.0", FAILS, needs)
+    library.add_release(index, "1.4.0", WORKS, needs, day="2023-06-02")
+    return with_script
+
+
+def test_the_librarys_names_and_dependencies_need_no_config(run):
+    finding = run("import lube\nprint(lube.tin)\nspin()")
+    assert finding["script"].startswith("from gizmo import spin\n")
+    assert finding["verdict"] == "fixed"
+
+
+def test_a_package_that_the_library_does_not_bring_is_never_installed(run, index):
+    finding = run("import gizmo, stranger\nprint(stranger.tin)\ngizmo.spin()")
+    assert (finding["verdict"], finding["obstacle"]["subject"]) == ("cannot_run", "stranger")
+    assert not [path for path in index.requests if "stranger" in path]
