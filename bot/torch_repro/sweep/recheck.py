@@ -93,11 +93,15 @@ def carried_over(last: Finding | None, finding: Finding, fields: Collection[str]
     same = ("verdict", "script", "introduced", "gone", "library")
     if last is None or any(getattr(last, name) != getattr(finding, name) for name in same):
         return None
-    if tuple(one.but(commit=None) for one in last.changes) != finding.changes:
+    # A release that has come out between two builds does not undo what was found of them.
+    old, new = ([one.but(commit=None, untried=0) for one in it.changes] for it in (last, finding))
+    if old != new:
         return None
+    pairs = zip(last.changes, finding.changes, strict=True)
+    changes = tuple(one.but(commit=known.commit) for known, one in pairs)
     devices = {run.device for run in finding.runs}
     runs = (*(run for run in last.runs if run.device not in devices), *finding.runs)
-    kept = {name: getattr(last, name) for name in fields}
+    kept = {name: getattr(last, name) for name in fields} | {"changes": changes}
     return finding.but(**kept).changed(runs=by_version(runs))
 
 

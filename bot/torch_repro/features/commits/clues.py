@@ -23,6 +23,8 @@ SHARES = {
 }  # fmt: skip
 # What is taken back inside the range is seldom the cause.
 UNDONE = 0.05
+# Of a function that runs whatever is compiled, and of one that ran only without the failure.
+EVERYDAY, ONLY_WITHOUT = 0.05, 0.5
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,8 @@ class Clues:
     phrases: Collection[str] = ()
     raising_files: Collection[str] = ()
     traceback: Collection[Function] = ()
-    ran: Collection[Function] = ()
+    # Each with how much it says of this script, from 0 to 1.
+    ran: Mapping[Function, float] = field(default_factory=dict)
     imported: Collection[str] = ()
     named_pulls: Collection[int] = ()
     # The changed lines of the files above, by commit and path.
@@ -56,6 +59,13 @@ def best_lines(phrases: Sequence[str], lines: Sequence[tuple[str, str]]) -> dict
     return best if len(best) <= PHRASE_WORDS else {}
 
 
+def weighed_calls(
+    bad: Collection[Function], good: Collection[Function], everyday: Collection[Function]
+) -> dict[Function, float]:
+    weights = dict.fromkeys(good, ONLY_WITHOUT) | dict.fromkeys(bad, 1.0)
+    return {one: EVERYDAY if one in everyday else weight for one, weight in weights.items()}
+
+
 def odds_of(changes: Sequence[Change], clues: Clues) -> dict[str, Odds]:
     """By commit. The weights are relative."""
     touched = {change.sha: _functions(clues.patches.get(change.sha, {})) for change in changes}
@@ -74,19 +84,20 @@ def odds_of(changes: Sequence[Change], clues: Clues) -> dict[str, Odds]:
     def scores(change: Change) -> dict[str, float]:
         sha = change.sha
         # A sweeping change touches everything a little.
-        narrow = 1 / math.sqrt(max(len(change.paths), 4))
-        ran = sum(touches[one] ** -0.5 for one in touched[sha] if one in clues.ran) ** 0.5
+        narrow = 1 / math.sqrt(max(len(change.paths), len(touched[sha]), 4))
+        ran = sum(clues.ran.get(one, 0) * touches[one] ** -0.5 for one in touched[sha]) ** 0.5
+        raising = sum(1 / touches[one] for one in touched[sha] if one in clues.traceback)
         in_file = any(path in ran_files for path in change.paths)
         said = (titles[sha] & wanted, in_lines[sha], in_paths[sha])
         title, lines, paths = (
             sum(sorted((rare[word] for word in words), reverse=True)[:3])
             for rare, words in zip(rarity, said, strict=True)
         )
-        near = 1 if ran else 0.3 if in_file else 0.03
+        near = max(min(ran, 1), 0.3 if in_file else 0.03)
         return {
             "thread": change.pull in clues.named_pulls,
             "message": _has_message(change, clues) * narrow,
-            "traceback": sum(1 / touches[one] for one in touched[sha] if one in clues.traceback),
+            "traceback": raising * narrow,
             "words": math.expm1(0.5 * title + 0.25 * (lines + paths)) * near * narrow**2,
             "ran": ran * narrow,
             "file": (in_file + 0.2 * any(one in clues.imported for one in change.paths)) * narrow,

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from torch_repro.builds.git import GitHistory
 from torch_repro.builds.tools import ToolError
-from torch_repro.features.commits.clues import Clues, best_lines, odds_of
+from torch_repro.features.commits.clues import Clues, Function, best_lines, odds_of, weighed_calls
 from torch_repro.features.commits.runs import CommitRuns, native_paths, overlaid_paths
 from torch_repro.features.commits.searching import (
     OTHER_FAILURE,
@@ -22,17 +22,23 @@ from torch_repro.features.commits.searching import (
     suspects,
 )
 from torch_repro.features.commits.sides import Ends, sides_for
-from torch_repro.model.attempt import Attempt, Spec
+from torch_repro.model.attempt import Attempt, Observation, Spec
 from torch_repro.model.case import Case, Probe
 from torch_repro.model.finding import FoundCommit
 from torch_repro.runner.parents import is_forkable
 from torch_repro.sandbox.backend import HARNESS_PACKAGE
-from torch_repro.search.known_failure import KnownFailure
+from torch_repro.search.known_failure import KnownFailure, Variant
 from torch_repro.source.messages import phrases_of
 
-FRAME = re.compile(r'File "/opt/torch/site-packages/([^"]+)", line \d+,? in (\S+)')
+SITE = "/opt/torch/site-packages/"
+FRAME = re.compile(rf'File "{SITE}([^"]+)", line \d+,? in (\S+)')
 # The outer frames of a traceback are the same for every failure.
 INNER_FRAMES = 8
+# What this runs says nothing of any one script.
+ANY_COMPILE = """
+import torch
+torch.compile(lambda x: x.sin(), backend="aot_eager")(torch.ones(2))
+"""
 
 
 class TorchCommitSearch:
@@ -57,9 +63,7 @@ class TorchCommitSearch:
         ]
         frames = FRAME.findall(failure.observation.stderr if failure.observation else "")
         runs.lenient = all(name != "<module>" for _, name in frames)
-        # A crash lists its innermost frame first.
-        crashed = failure.observation and failure.observation.signal
-        inner = frames[:INNER_FRAMES] if crashed else frames[-INNER_FRAMES:]
+        inner = _inner_frames(failure.observation or Observation(), frames)
         self._clues = Clues(
             script=known.repro.script,
             error=error,
@@ -70,7 +74,6 @@ class TorchCommitSearch:
         )
         self._imports = ("torch", "torch._dynamo") if known.repro.traits.compiles else ("torch",)
         self._sides = sides_for(known, ends, self._attempt, runs.bases[ends.good])
-        self._noting: tuple[str, ...] = ()
         self._search: Search | None = None
         self._flip: Flip | None = None
         # Whether the Python files make the difference; None until a run has shown it.
@@ -80,8 +83,11 @@ class TorchCommitSearch:
 
     def run(self) -> None:
         if any(map(overlaid_paths, self.changes)):
+            # First, since it also tells which files are worth their bytecode.
+            good = self._calls_on(self._ends.good)
             self._check_ends()
             if self._in_python is not False:
+                self._read_python_clues(good)
                 self._bisect()
         if not (self._flip or self._in_python):
             self._read_native_clues()
@@ -109,16 +115,12 @@ class TorchCommitSearch:
     def _check_ends(self) -> None:
         """Does each build's Python behave as that build does, on the binaries of the other?"""
         ends, ask = self._ends, self._ask
-        self._noting = self._imports
-        self._known.attempt(self._sides.variant(Trial(ends.new, self._new)))
         if ends.is_compared:
-            self._noting = ()
             side = ask(Trial(ends.new, self._runs.bases[ends.bad]))
             self._in_python = None if side == "neither" else side == ends.side(is_bad=True)
             self._fitting = [ends.new, ends.old] if self._in_python else []
             return
         older = ask(Trial(ends.new, self._old))
-        self._noting = ()
         newer = None if older == "old" else ask(Trial(ends.old, self._new))
         if older == "old" or newer == "new":
             # Binaries mostly gain functions, so the newer ones fit more commits.
@@ -129,13 +131,32 @@ class TorchCommitSearch:
         elif older == "new" or newer == "old":
             self._in_python = False
 
-    def _bisect(self) -> None:
-        calls, clues = self._runs.calls, self._clues
-        ran = {(path, name) for path, names in calls.items() for name in names}
+    def _calls_on(self, build: str, other: Spec | None = None) -> set[Function]:
+        """The functions that the script runs there, or another script."""
+        trial, runs = Trial(build, self._runs.bases[build]), self._runs
+
+        def attempt(_case: Case, _probe: Probe, spec: Spec) -> Attempt:
+            with runs.provisioner.progress.task(f"noting which functions run on {build}"):
+                return runs.attempt(trial, _forked(other or spec), self._imports)
+
+        return runs.calls if self._known.attempt(Variant(attempt, build)).observation else set()
+
+    def _read_python_clues(self, good: set[Function]) -> None:
+        clues, ends = self._clues, self._ends
+        # Where whole trees run, a bisection makes up for weak clues in fewer runs than these.
+        bad, everyday = good, set[Function]()
+        if not self._fitting:
+            bad = self._calls_on(ends.bad)
+            if self._known.repro.traits.compiles:
+                plain = Spec(script=ANY_COMPILE, may_fork=True)
+                everyday = self._calls_on(ends.bad, plain) | self._calls_on(ends.good, plain)
+        ran = weighed_calls(bad, good, everyday)
         read = {path for path, _ in ran} | set(clues.raising_files)
         changed = {path for change in self.changes for path in overlaid_paths(change)}
         patches = self._history.patches(self.changes, read & changed)
-        self._clues = replace(clues, ran=ran, imported=set(calls), patches=patches)
+        self._clues = replace(clues, ran=ran, imported=self._runs.imported, patches=patches)
+
+    def _bisect(self) -> None:
         odds = odds_of(self.changes, self._clues)
         candidates = [
             Candidate(change, odds[change.sha].weight, paths)
@@ -190,10 +211,23 @@ class TorchCommitSearch:
         self._runs.provisioner.progress.say(f"{trial.commit[:10]}: {self._sides.summary(trial)}")
         return side
 
-    def _attempt(self, trial: Trial, _case: Case, _probe: Probe, spec: Spec) -> Attempt:
-        if is_forkable(spec):
-            spec = spec.but(fork_with=(f"{HARNESS_PACKAGE}.preload",))
+    def _attempt(self, trial: Trial, _case: Case, probe: Probe, spec: Spec) -> Attempt:
+        # A measure leaves the imports out, and both of its sides start alike.
+        spec = spec.but(may_fork=spec.may_fork or bool(spec.measure and not probe.repeat))
         files = "the diff to " if trial.since else "the own files of " if trial.only else ""
         task = f"running {files}commit {trial.commit[:10]} over {trial.build}"
         with self._runs.provisioner.progress.task(task):
-            return self._runs.attempt(trial, spec, self._noting)
+            return self._runs.attempt(trial, _forked(spec))
+
+
+def _forked(spec: Spec) -> Spec:
+    return spec.but(fork_with=(f"{HARNESS_PACKAGE}.preload",)) if is_forkable(spec) else spec
+
+
+def _inner_frames(seen: Observation, written: list[Function]) -> list[Function]:
+    """Dynamo leaves its own frames out of what it writes, and a caught error writes none."""
+    links = (link for one in (seen.uncaught, *seen.caught) if one for link in one.chain)
+    raising = (frame for link in links for frame in link.frames[-INNER_FRAMES:])
+    own = [(one.file.removeprefix(SITE), one.name) for one in raising if SITE in one.file]
+    # A crash lists its innermost frame first.
+    return own + (written[:INNER_FRAMES] if seen.signal else written[-INNER_FRAMES:])

@@ -14,6 +14,7 @@ from torch_repro.builds.bytecode import WITHOUT_PREFIX, bytecode_recipe
 from torch_repro.builds.git import Change, GitHistory, merged
 from torch_repro.builds.installer import BuildRequest
 from torch_repro.builds.tools import ToolError
+from torch_repro.features.commits.clues import Function
 from torch_repro.features.commits.searching import Trial
 from torch_repro.model.attempt import Attempt, Spec
 from torch_repro.runner.environments import environment_of, harness_recipe
@@ -61,8 +62,10 @@ class CommitRuns:
     bases: Mapping[str, str]
     # False where the failure is one of importing, which leniency would hide.
     lenient: bool = True
-    # The functions that ran, by the path of each imported file.
-    calls: dict[str, set[str]] = field(default_factory=dict)
+    # The paths of the files that were imported while calls were noted.
+    imported: set[str] = field(default_factory=set)
+    # The functions that ran in the last such attempt.
+    calls: set[Function] = field(default_factory=set)
     # What a lenient import left out or replaced, as a path and a remark.
     skipped: dict[Trial, set[tuple[str, str]]] = field(default_factory=dict)
     _blobs: dict[str | None, bytes] = field(default_factory=dict)
@@ -79,7 +82,7 @@ class CommitRuns:
         settings = {"whole": is_whole, "lenient": self.lenient, "calls": noting_after}
         try:
             sandbox, overlay = self._sandbox(trial.build)
-            overlay.show(self._files(trial, overlay), self.calls)
+            overlay.show(self._files(trial, overlay), self.imported)
             env = {**spec.env, SETTINGS: json.dumps(settings)}
             seen = sandbox.run(spec.but(env=env))
         except ConflictError:
@@ -94,12 +97,15 @@ class CommitRuns:
         if seen.limit and spec.fork_with:
             # Some scripts hang only because they were forked.
             return self.attempt(trial, spec.but(fork_with=()), noting_after)
+        if noting_after:
+            self.calls = set()
         for kind, text in NOTE.findall(seen.stderr):
             if kind == SKIPPED:
                 self.skipped.setdefault(trial, set()).add(text.partition(" ")[::2])
             elif noting_after:
                 for path, names in _unpacked(text).items():
-                    self.calls.setdefault(path, set()).update(names)
+                    self.imported.add(path)
+                    self.calls.update((path, name) for name in names)
         seen = seen.but(stderr=NOTE.sub("", seen.stderr))
         return Attempt(python=request.python, observation=seen)
 
