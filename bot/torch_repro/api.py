@@ -17,6 +17,7 @@ from torch_repro.github.patches import load_patch
 from torch_repro.model.config import Config
 from torch_repro.model.finding import Finding
 from torch_repro.model.options import Options
+from torch_repro.model.patch import LARGEST_PATCH, Patch
 from torch_repro.model.reading import Reading
 from torch_repro.model.report import Report
 from torch_repro.model.suite import SuiteResult
@@ -49,21 +50,28 @@ def reproduce(
     options: Options | None = None,
     config: Config | None = None,
     *,
+    diff: str | None = None,
     progress: Callable[[str], object] | None = None,
+    so_far: Callable[[Finding], object] | None = None,
     cancellation: Cancellation | None = None,
 ) -> Finding:
     """Runs the report in a sandbox. It prints nothing, and never posts.
 
-    `progress` is called with a line of text at each step, from several threads. After
+    `diff` is the text of a patch. `progress` is called with a line of text at each step, from
+    several threads, and `so_far` with an unfinished Finding whenever more is known. After
     `cancellation.cancel()`, the sandboxes are removed and `CancelledError` is raised.
     """
     cancellation = cancellation or Cancellation()
     cancellation.check()
     options = options or Options()
+    if diff is not None and (options.patch or len(diff) > LARGEST_PATCH):
+        raise BadInputError(f"give one patch, of at most {LARGEST_PATCH // 2**20} MB")
     patch = load_patch(options.patch, report.source)
+    if diff is not None:
+        patch = Patch(name="patch.diff", text=diff)
     context = Context(config or Config(), options, None, Messages(progress), patch=patch)
     with cancellation.stopping(context.cancellation.cancel):
-        return pipeline.reproduce(report, context)
+        return pipeline.reproduce(report, context, so_far=so_far)
 
 
 def run_tests(

@@ -1,7 +1,7 @@
 """Takes one report from its text to its Finding, and announces each result at once."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -24,8 +24,10 @@ PREFIX = "result: "
 
 
 class Announcer:
-    def __init__(self, progress: Progress) -> None:
-        self._progress = progress
+    def __init__(
+        self, progress: Progress, so_far: Callable[[Finding], object] | None = None
+    ) -> None:
+        self._progress, self.so_far = progress, so_far
         self._said: set[str] = set()
 
     def while_searching(self, finding: Finding) -> None:
@@ -36,6 +38,8 @@ class Announcer:
             self._say(f"reproduces on {failing[-1]}")
 
     def after_searching(self, finding: Finding) -> None:
+        if self.so_far:
+            self.so_far(finding)
         self.while_searching(finding)
         for line in _settled(for_display(finding)):
             self._say(line)
@@ -46,8 +50,17 @@ class Announcer:
             self._progress.say(PREFIX + line)
 
 
-def reproduce(report: Report, context: Context, logs: Path | None = None) -> Finding:
-    announcer = Announcer(context.progress)
+def reproduce(
+    report: Report,
+    context: Context,
+    logs: Path | None = None,
+    so_far: Callable[[Finding], object] | None = None,
+) -> Finding:
+    def tell(known: Finding) -> None:
+        if so_far:
+            so_far(context.for_publishing(known.changed(source=report.source, unfinished=True)))
+
+    announcer = Announcer(context.progress, tell if so_far else None)
     try:
         with searching(report, context, announcer) as result:
             if logs and result.executor:
@@ -84,6 +97,9 @@ def searching(
         guesser.note(known, so_far)
         if announcer:
             announcer.while_searching(known)
+        if announcer and announcer.so_far and so_far:
+            # As if it were stopped now, so that no pass counts before it has been repeated.
+            announcer.so_far(inquiry.finding(so_far, is_stopped=True))
 
     with context.parents() as parents, time_budget(minutes * 60, provisioner.cancellation) as end:
         executor = Executor(provisioner, inquiry.case.hints.stored, parents=parents)

@@ -32,6 +32,7 @@ COMMANDS = {
     "fetch": ("sweep", "Save a repository's issues, for sweeps that have no token."),
     "merge": ("sweep", "Join the results of shards."),
     "post": ("sweep", "Post a sweep's results on that repository's issues. Runs nothing."),
+    "mcp": ("mcp", "Serve a coding agent over standard streams. Never posts."),
     "init": ("init", "Write the workflows and the config into this repository."),
     "builds": ("builds", "List, install and remove torch builds."),
     "catalogue": ("catalogue", "List, verify and add known failures."),

@@ -4,6 +4,7 @@ import json
 import re
 from contextlib import suppress
 from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -22,6 +23,7 @@ from torch_repro.github.setup_files import (
     pins,
     setup_files,
 )
+from torch_repro.mcp.setup_files import SKILL, client_settings, skill_text
 from torch_repro.util.errors import BadInputError, as_bad_input
 from torch_repro.util.files import read_text, write_text, yml_or_yaml
 
@@ -43,11 +45,19 @@ def init(
     enterprise_server: Annotated[
         bool, typer.Option("--enterprise-server", help="For GitHub Enterprise Server.")
     ] = False,
+    agents: Annotated[
+        bool, typer.Option("--agents", help="Set up a coding agent instead of the workflows.")
+    ] = False,
     force: arguments.Force = False,
 ) -> None:
     here = Path.cwd()
     # GitHub looks for workflows only at the root.
     root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+    if agents:
+        if package or action or sweep or enterprise_server:
+            raise BadInputError("--agents writes no workflow", "Run `init` again for those")
+        _set_up_agent(root, force)
+        return
     if action and not ACTION.fullmatch(action):
         raise BadInputError(f"--action: {action!r} is not of the form OWNER/REPO@REF")
     places = {
@@ -76,14 +86,30 @@ def init(
         if name and not re.search(r"^package\s*:", read_text(root / config), re.MULTILINE):
             to_do.append(f"Add the line `package: {name}` to {config}.")
     for path, text in files.items():
-        with as_bad_input(f"cannot write {root / path}"):
-            (root / path).parent.mkdir(parents=True, exist_ok=True)
-        write_text(root / path, text)
-        print(f"Wrote {path}")
+        _write(root, path, text)
     if action == PLACEHOLDER:
         to_do.append(f"In the workflows, replace {PLACEHOLDER} with the Action's repository.")
     to_do.append("Push the files to your default branch, and comment /repro on an issue.")
     print(f"\nThe bot will search the releases of {name or 'torch'}.", *to_do, sep="\n")
+
+
+def _set_up_agent(root: Path, force: bool) -> None:
+    settings = client_settings(root, yml_or_yaml(root / CONFIG))
+    if not force and _differs(root / SKILL, skill_text()):
+        raise BadInputError(f"{SKILL} is there already, and differs", "--force replaces it")
+    _write(root, SKILL, skill_text())
+    print(f"\nAdd this to the settings of your MCP client:\n\n{settings}")
+    if find_spec("mcp") is None:
+        print(
+            "\nThe server needs the MCP SDK. Install torch-repro with its extra: torch-repro[mcp]"
+        )
+
+
+def _write(root: Path, path: str, text: str) -> None:
+    with as_bad_input(f"cannot write {root / path}"):
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+    write_text(root / path, text)
+    print(f"Wrote {path}")
 
 
 def installed_from() -> str | None:

@@ -67,7 +67,7 @@ def rerun_command(finding: Finding) -> str:
     """It names all that the first run was given, so that it gives the same result."""
     options = finding.options
     source, error = finding.source, options.error
-    if options.code is not None:
+    if options.code is not None or finding.from_agent:
         # The code is not in the report, so the script stands in for it and needs the claim.
         source = SCRIPT_NAME
         error = error or (finding.reported if finding.symptom == "exception" else None)

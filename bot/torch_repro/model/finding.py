@@ -447,6 +447,8 @@ class Finding(Value):
     packages: tuple[str, ...] = ()
     # The reply or gist that the script came from; None for the report itself.
     script_url: str | None = None
+    # A coding agent handed the script in, and may have written or changed it.
+    from_agent: bool = False
     moved_to_cpu: bool = False
     alternatives: tuple[Alternative, ...] = ()
 

@@ -171,8 +171,11 @@ def _repro(script: CaseScript, bug: int, setting: Setting) -> Repro:
     )
 
 
-def case_text(report: Report, reading: Reading) -> str:
-    """`reading` must be made for a GPU, so that CUDA scripts stand as written."""
+def case_text(report: Report, reading: Reading, *, is_brief: bool = False) -> str:
+    """`reading` must be made for a GPU, so that CUDA scripts stand as written.
+
+    A brief case has no comments, and no key that is at its default.
+    """
     bugs = (
         CaseBug(
             claim=StoredClaim.of(claim),
@@ -186,6 +189,9 @@ def case_text(report: Report, reading: Reading) -> str:
         versions=StoredVersions(**dict(reading.reporter)),
         bugs=tuple(bugs),
     )
+    if is_brief:
+        data = case.model_dump(mode="json", exclude_defaults=True)
+        return str(yaml.dump(data, Dumper=_Dumper, **_STYLE))
     return HEADER + _commented(case)
 
 

@@ -1,0 +1,1 @@
+"""The server through which a coding agent uses the bot."""
