@@ -9,9 +9,10 @@ from tests.support.machine import Recorder
 from torch_repro.builds.installer import BuildRequest, Installer
 from torch_repro.builds.interpreters import Interpreters
 from torch_repro.builds.listing import list_all
-from torch_repro.builds.slimming import CALLED_EXIT_CODE, CALLED_MARKER, make_standins
+from torch_repro.builds.slimming import make_standins
 from torch_repro.builds.store import Store
 from torch_repro.builds.tools import Tools
+from torch_repro.model.attempt import CALLED_EXIT_CODE, CALLED_MARKER
 from torch_repro.model.config import Indexes
 from torch_repro.model.library import Additions, LibrarySource
 from torch_repro.util.cancellation import Cancellation

@@ -22,7 +22,7 @@ from tests.support.machine import (
     torch_repro,
     wait_for,
 )
-from torch_repro.builds.slimming import CALLED_EXIT_CODE
+from torch_repro.model.attempt import CALLED_EXIT_CODE
 
 pytestmark = pytest.mark.sandbox
 

@@ -15,7 +15,6 @@ from torch_repro.builds.libraries import plan_packages, resolve_packages
 from torch_repro.builds.library_source import source_recipe
 from torch_repro.builds.listing import TorchWheels
 from torch_repro.builds.resolving import OwnIndexError, Pins, Resolver, format_pins, parse_pins
-from torch_repro.builds.slimming import make_standins, trim
 from torch_repro.builds.store import GB, SITE, Recipe, Store
 from torch_repro.builds.tools import ToolError, Tools
 from torch_repro.model.axis import numpy_for
@@ -175,6 +174,9 @@ class Installer:
                 (layer / PINS_FILE).write_text(format_pins(pins))
                 resolver.install(_for_cpu(pins), layer / SITE)
             self.downloaded.add(recipe.name)
+            # Late, since it is slow to import and a warm store needs none of it.
+            from torch_repro.builds.slimming import make_standins, trim
+
             if is_trimmed:
                 trim(layer / SITE)
             make_standins(layer / SITE, layer / STANDINS, resolver.scratch, self.tools)

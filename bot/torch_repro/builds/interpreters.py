@@ -14,9 +14,6 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from elftools.common.exceptions import ELFError
-from elftools.elf.elffile import ELFFile
-
 from torch_repro.builds.store import Recipe, Store
 from torch_repro.builds.tools import ToolError, Tools
 from torch_repro.util.errors import ObstacleError
@@ -242,6 +239,10 @@ def linked_libraries(binaries: Iterable[Path]) -> list[Path]:
 
 
 def _read_binary(path: Path) -> _Binary | None:
+    # Late, since a warm store needs none of this.
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.elffile import ELFFile
+
     with suppress(OSError, ValueError, ELFError):
         if path.is_file():
             with path.open("rb") as file:

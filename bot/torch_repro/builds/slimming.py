@@ -14,10 +14,7 @@ from elftools.elf.hash import GNUHashSection
 from elftools.elf.sections import SymbolTableSection
 
 from torch_repro.builds.tools import Tools
-
-# A call into a stand-in ends the process with both of these.
-CALLED_MARKER = "torch-repro: a library that the slim build leaves out was called"
-CALLED_EXIT_CODE = 86
+from torch_repro.model.attempt import CALLED_EXIT_CODE, CALLED_MARKER
 
 # libcuda is the driver. torch loads it on demand, and must find it missing.
 NVIDIA_LIBRARY = re.compile(r"lib(cu(?!da\.so)|nccl|nv)\w*\.so")

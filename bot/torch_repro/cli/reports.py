@@ -10,7 +10,6 @@ import typer
 
 from torch_repro.app.config import load_config
 from torch_repro.app.context import Context, read_report
-from torch_repro.app.doctor import check_machine
 from torch_repro.app.reproduce import reproduce
 from torch_repro.app.shell import open_shell
 from torch_repro.builds.gpus import find_gpus
@@ -18,6 +17,7 @@ from torch_repro.cli import arguments
 from torch_repro.cli.arguments import FAIL_ON_STATUS, RunFlags, with_run_flags
 from torch_repro.cli.terminal import Lines, attach_terminal, interruptible, showing_progress
 from torch_repro.comment.render import render
+from torch_repro.comment.templates import compile_templates_soon
 from torch_repro.github.sources import CASE_SUFFIXES, load_finding, load_report
 from torch_repro.model.config import Config, SandboxName
 from torch_repro.model.finding import Finding
@@ -46,6 +46,7 @@ def run(context: typer.Context, source: arguments.Source, flags: RunFlags) -> No
     config = flags.config()
     report, environments = load_report(source), flags.with_python or ()
     patch = flags.load_patch(source)
+    compile_templates_soon()
     with interruptible() as cancellation:
         finding = investigate(
             report,
@@ -155,6 +156,9 @@ def shell(
 
 @app.command()
 def doctor(config_file: arguments.ConfigFile = None) -> None:
+    # Late, since it imports Docker's client, which a run in bubblewrap does without.
+    from torch_repro.app.doctor import check_machine
+
     missing = []
     for check in check_machine(load_config(config_file)):
         print(f"{check.state:9}{check.subject:14}{one_line(check.found, LONGEST_LINE)}", flush=True)

@@ -1,6 +1,7 @@
 """The Jinja environment: sandboxed, overridable, and printing untrusted text as text."""
 
 import re
+import threading
 import traceback
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -162,6 +163,15 @@ def _environment(room: Room, overrides: Path | None) -> _Environment:
 @cache
 def _bundled(room: Room) -> _Environment:
     return _environment(room, None)
+
+
+def compile_templates_soon() -> None:
+    """After a second a command only waits for its sandbox, so the work then costs it nothing."""
+    environment = _bundled(ROOMS[0])
+    names = [path.name for path in (DATA / "templates").glob("*.j2")]
+    timer = threading.Timer(1, lambda: list(map(environment.get_template, names)))
+    timer.daemon = True
+    timer.start()
 
 
 def fill(name: str, overrides: Path | None = None, **context: object) -> str:

@@ -11,6 +11,10 @@ from torch_repro.util.values import Value
 WORK, PROJECT = "/tmp/repro", "/tmp/project"
 SCRIPT = f"{WORK}/repro.py"
 
+# A call into a stand-in for NVIDIA's libraries ends the process with both of these.
+CALLED_MARKER = "torch-repro: a library that the slim build leaves out was called"
+CALLED_EXIT_CODE = 86
+
 LimitName = Literal["time", "memory", "processes", "disk", "output"]
 
 TestOutcome = Literal["passed", "failed", "skipped"]

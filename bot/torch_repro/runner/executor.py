@@ -8,10 +8,9 @@ from dataclasses import replace
 
 from torch_repro.builds.gpus import cuda_version
 from torch_repro.builds.installer import BuildRequest
-from torch_repro.builds.slimming import CALLED_EXIT_CODE, CALLED_MARKER
 from torch_repro.checks.behaviour import STILL_COMPILING
 from torch_repro.checks.obstacles import NATIVE_BF16
-from torch_repro.model.attempt import Attempt, Observation, Spec
+from torch_repro.model.attempt import CALLED_EXIT_CODE, CALLED_MARKER, Attempt, Observation, Spec
 from torch_repro.model.axis import line_of, resolve_name
 from torch_repro.model.finding import Obstacle, ObstacleKind
 from torch_repro.runner.environments import VARIABLES, commit_in, harness_recipe, versions_in

@@ -1,7 +1,9 @@
 """Finds a script's calls of `torch.compile`, and changes their arguments in place."""
 
 import ast
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from torch_repro.source.syntax import apply_edits, full_name, import_origins, parse, replace_node
 
@@ -52,7 +54,9 @@ class CompileCall:
         return "nopython" if self.old_style and name == "fullgraph" else name
 
 
-def compile_calls(script: str) -> list[CompileCall]:
+# Every attempt is judged again after each step of a search.
+@lru_cache(maxsize=64)
+def compile_calls(script: str) -> Sequence[CompileCall]:
     tree = parse(script)
     if tree is None:
         return []

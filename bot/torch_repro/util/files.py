@@ -72,4 +72,5 @@ def write_text(path: Path, text: str) -> None:
 
 def environment_data(name: str) -> Any:
     """Loads `environments/<name>.yml`."""
-    return yaml.safe_load((DATA / "environments" / f"{name}.yml").read_bytes())
+    loader = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
+    return yaml.load((DATA / "environments" / f"{name}.yml").read_bytes(), loader)
