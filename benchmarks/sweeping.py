@@ -1,81 +1,70 @@
-"""A sweep against `run` in a loop, on one folder of reports. Prints a Markdown table."""
+"""A warm sweep with forked attempts, without them, and by another release. Prints a table.
+
+    python -m benchmarks.sweeping REPORTS NEW_FOLDER [--against COMMAND] [FLAGS_OF_SWEEP]
+
+The store must hold the builds, so run the same sweep once before.
+"""
 
 import argparse
 import json
-import math
-import os
-import shutil
-from functools import partial
+import shlex
+import subprocess
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from benchmarks.measuring import bot, row, seconds
-from torch_repro.sweep.items import read_items
+from benchmarks.measuring import BOT, row, seconds
+from torch_repro.sweep.database import open_database
 
-COMPARED = {"Verdicts": ("verdict",), "Ranges": ("introduced", "gone")}
+# Only what every release does, so that the sweeps can be compared.
+CONFIG = {"workarounds": {"enabled": False}, "commits": {"enabled": False}}
+NO_PASS = {"compiler_pass": {"enabled": False}}
 
-Findings = dict[str, dict[str, Any]]
+
+def timed(command: Sequence[str], out: Path, config: dict[str, object]) -> float:
+    out.with_suffix(".yml").write_text(json.dumps(config))
+    flags = ["--out", str(out), "--config", str(out.with_suffix(".yml")), "--fresh"]
+    with out.with_suffix(".log").open("w") as log:
+        return seconds(lambda: subprocess.run([*command, *flags], stderr=log, check=True))
+
+
+def verdicts_in(out: Path) -> dict[str, str]:
+    findings = json.loads((out / "findings.json").read_bytes())
+    return {one["source"]: one["verdict"] for one in findings}
+
+
+def attempts_in(out: Path) -> list[float]:
+    """The seconds of each, inside its sandbox."""
+    with open_database(out) as database:
+        made = (one for key in database.keys() for one in database.history(key).values())  # noqa: SIM118
+        return [one.observation.seconds for one in made if one.observation]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("reports", type=Path)
-    parser.add_argument("folder", type=Path, help="a new folder, for the stores and the results")
-    parser.add_argument("--max-gb", type=float, default=14, help="the cap of each store")
-    parser.add_argument("--no-workarounds", action="store_true")
-    parser.add_argument(
-        "--loop-minutes", type=float, default=math.inf, help="start no further report after that"
-    )
-    arguments, flags = parser.parse_known_args()
-    reports, folder = arguments.reports, arguments.folder.resolve()
-    (folder / "findings").mkdir(parents=True)
-    config = {
-        "store": {"max_gb": arguments.max_gb},
-        "workarounds": {"enabled": not arguments.no_workarounds},
-    }
-    (folder / "config.yml").write_text(json.dumps(config))
-    flags += ["--config", str(folder / "config.yml")]
-    items = read_items(reports, folder)
-    paths = [reports / item.key for item in items if not isinstance(item.report, str)]
+    parser.add_argument("reports")
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--against", help="the command of another release")
+    parser.add_argument("--seconds", type=int, default=300, help="the time limit of an attempt")
+    given, flags = parser.parse_known_args()
+    folder, sweep = given.folder.resolve(), ["sweep", given.reports, *flags]
+    folder.mkdir()
+    config: dict[str, object] = {**CONFIG, "limits": {"seconds": given.seconds}}
+    forked, plain, other = (folder / name for name in ("forked", "plain", "other"))
+    ours = timed([*BOT, *sweep], forked, config | NO_PASS)
 
-    ours = seconds(lambda: bot(folder / "sweep", "sweep", reports, "--out", folder / "out", *flags))
-    swept = {one["source"]: one for one in json.loads((folder / "out/findings.json").read_bytes())}
-    shutil.rmtree(folder / "sweep")
-    os.sync()
-    theirs, looped = loop(paths, folder, flags, arguments.loop_minutes * 60)
-    shutil.rmtree(folder / "loop", ignore_errors=True)
+    def compare(name: str, theirs: float, out: Path) -> None:
+        count = f"{len(attempts_in(out))} attempts"
+        row(name, f"{ours:.0f} s", f"{theirs:.0f} s, {count}", f"{ours / theirs:.2f} of the time")
 
-    print("| Measure | Sweep | Loop | Result |\n|---|---|---|---|")
-    row("Reports", str(len(paths)), str(len(looped)), "")
-    ratio = f"{'over ' if len(looped) < len(paths) else ''}{theirs / ours:.2f} times faster"
-    row("Time", f"{ours / 60:.1f} min", f"{theirs / 60:.1f} min", ratio)
-    row("Installs of torch", installs(folder / "sweep.log"), installs(folder / "loop.log"), "")
-    for name, keys in COMPARED.items():
-        row(f"{name} that differ", "", "", ", ".join(differing(swept, looped, keys)) or "none")
-
-
-def loop(paths: list[Path], folder: Path, flags: list[str], most: float) -> tuple[float, Findings]:
-    spent, findings = 0.0, {}
-    for at, path in enumerate(paths):
-        if spent >= most:
-            break
-        result = folder / "findings" / f"{at}.json"
-        spent += seconds(partial(bot, folder / "loop", "run", path, "--json", result, *flags))
-        findings[str(path)] = json.loads(result.read_bytes())
-    return spent, findings
-
-
-def installs(log: Path) -> str:
-    lines = log.read_text().splitlines()
-    return str(sum("installing torch-" in line and "done" in line for line in lines))
-
-
-def differing(swept: Findings, looped: Findings, keys: tuple[str, ...]) -> list[str]:
-    return [
-        Path(source).name
-        for source, finding in looped.items()
-        if any(swept.get(source, {}).get(key) != finding[key] for key in keys)
-    ]
+    print(f"| Against | The sweep, {len(attempts_in(forked))} attempts | The other | Result |")
+    print("|---|---|---|---|")
+    if given.against:
+        command = [*shlex.split(given.against), *sweep]
+        compare("The other release", timed(command, other, config), other)
+    compare("No forks", timed([*BOT, *sweep], plain, config | NO_PASS | {"fork": False}), plain)
+    compare("Those new processes, one after another", sum(attempts_in(plain)), plain)
+    differing = verdicts_in(forked).items() - verdicts_in(plain).items()
+    row("Verdicts that differ without forks", "", "", str(sorted(differing) or "none"))
 
 
 if __name__ == "__main__":
