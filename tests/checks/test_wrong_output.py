@@ -94,3 +94,16 @@ def test_printed_values(a, b, result):
 def test_tolerance_follows_the_dtype():
     assert compare("1.01", "1.0", tolerance_for("x.to(torch.bfloat16)")) == "agree"
     assert compare("1.01", "1.0", tolerance_for("x.float()")) == "differ"
+
+
+@pytest.mark.parametrize(
+    ("reference", "later", "verdict"),
+    [
+        ("Result(value=0.8125, p=0.0)", "tensor(0.8125)", "fixed"),
+        ("Result(value=0.8125, p=0.0)", "tensor(0.7000)", "changed"),
+        ("1.0", "tensor(1.)", "changed"),
+    ],
+)
+def test_a_wrong_value_is_fixed_once_it_equals_the_scripts_reference(reference, later, verdict):
+    before, after = (printing(text, reference) for text in ("tensor(nan)", later))
+    assert inquire(before, after, outputs=("tensor(nan)",))[0] == verdict

@@ -106,6 +106,27 @@ def grants(wish: str, new: str, old: str) -> bool:
     return fits(new) and not fits(old)
 
 
+def has_come_to_agree(new: str, old: str) -> bool:
+    """Each line that has changed now has the numbers with which an unchanged line starts.
+
+    A script often prints a reference beside the wrong value. Whole numbers may agree by chance.
+    """
+    before, after = ([values(line) for line in text.splitlines()] for text in (old, new))
+    if len(before) != len(after):
+        return False
+    pairs = list(zip(before, after, strict=True))
+    references = [one for one, other in pairs if one == other]
+
+    def agrees(line: list[str]) -> bool:
+        is_telling = any(FRACTION.fullmatch(one) and float(one) % 1 for one in line)
+        return is_telling and any(
+            all_close(line, one[: len(line)], SINGLE_PRECISION) for one in references
+        )
+
+    changed = [(one, other) for one, other in pairs if one != other]
+    return bool(changed) and all(agrees(other) and not agrees(one) for one, other in changed)
+
+
 def _ends_a_line(split: Callable[[str], list[str]], output: str, wanted: str) -> bool:
     """After a label, if any, and with no other value before it."""
     end = split(wanted)

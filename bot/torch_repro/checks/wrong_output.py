@@ -146,6 +146,11 @@ def _judge(given: JudgeInput, comparison: Comparison) -> Judgement:
         printed.grants(one, given.seen.stdout, wrong) for one in given.claim.wishes
     ):
         return Judgement("passes", "prints what the report expects")
+    if known_quotes and any(
+        printed.has_come_to_agree(given.seen.stdout, one.behaviour.seen.stdout)
+        for one in confirmed.sightings
+    ):
+        return Judgement("passes", "prints the same value as the script's other line")
     if known_quotes:
         return Judgement("other_failure", one_line(f"prints other output: {given.seen.stdout}"))
     for quote in given.claim.unlabelled.outputs:

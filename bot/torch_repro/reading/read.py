@@ -74,9 +74,9 @@ def read(
     body = posts[0]
     title = title_of(report, body)
     told = ReportText(title, body, given_error(error)) if error else ReportText.of(title, body)
-    setting = Setting(
-        gpu, extra_packages or {}, told.errors, told.is_about_values, title, exports or {}
-    )
+    # In a library's tracker there is no eager mode to compare with, so only output can show it.
+    about_values = told.is_about_values or (bool(extra_packages) and told.may_be_about_values)
+    setting = Setting(gpu, extra_packages or {}, told.errors, about_values, title, exports or {})
     if code is not None:
         found = given_candidate(code, told, setting)
     elif report.is_script:

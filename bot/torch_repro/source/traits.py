@@ -38,7 +38,9 @@ _VALUE = re.compile(
     r"|(?:True|False|None|nan)\b"
 )
 _LABELLED = re.compile(
-    r"(?:(?:expected|actual|observed|got|outputs?|prints|result)\b ?){1,2}:", re.IGNORECASE
+    r"(?:(?:expected|actual|observed|got|outputs?|prints|result)\b ?){1,2}:"
+    r"|(?:it |this )?(?:prints|outputs|returns|gives) (?=-?\d|[\[(]|tensor\(|nan\b)",
+    re.IGNORECASE,
 )
 
 

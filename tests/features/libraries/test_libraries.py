@@ -108,10 +108,35 @@ def test_a_failure_that_only_the_newest_torch_shows_is_torchs():
     assert (finding.library.torch, ranges(finding.library)) == (None, (None, None))
 
 
-def test_a_latest_release_that_needs_a_newer_torch_runs_there():
-    def fits(torch, kit):
-        return kit < Version("1.2.0") or torch >= Version("2.5.0")
+def needs_a_newer_torch(first):
+    return lambda torch, kit: kit < Version(first) or torch >= Version("2.5.0")
 
+
+@pytest.mark.parametrize("bisect", [True, False])
+def test_the_newest_release_that_fits_the_held_torch_can_show_a_fix(bisect):
+    case = library_case("0.9.0", bisect=bisect)
+    finding, _ = play(case, lambda _, kit: kit < Version("1.0"), needs_a_newer_torch("1.1.0"))
+    assert (finding.verdict, ranges(finding.library)[1]) == (
+        "fixed",
+        ("0.10.1" if bisect else "0.9.0", "1.0"),
+    )
+
+
+def test_a_failure_that_is_back_in_the_latest_release_is_not_fixed():
+    case = library_case("0.9.0", bisect=False)
+    finding, _ = play(case, lambda _, kit: kit != Version("1.0"), needs_a_newer_torch("1.1.0"))
+    assert finding.verdict == "inconclusive"
+    assert "shows again with kit 1.2.0" in render(finding)
+
+
+def test_a_release_of_the_reports_own_day_is_not_taken_for_the_reporters():
+    case = replace(library_case(None, bisect=False), created=LISTED["1.0"].date)
+    finding, _ = play(case, lambda _, kit: kit < Version("1.0"))
+    assert (finding.verdict, ranges(finding.library)[1]) == ("fixed", ("0.10.1", "1.0"))
+
+
+def test_a_latest_release_that_needs_a_newer_torch_runs_there():
+    fits = needs_a_newer_torch("1.2.0")
     finding, _ = play(library_case(), lambda _, kit: kit < Version("1.2.0"), fits)
     assert finding.verdict == "reproduced"
     assert "**With kit 1.2.0**, the latest release, the script passes on torch 2.6.0" in render(

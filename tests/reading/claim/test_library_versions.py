@@ -90,6 +90,7 @@ def reporter_under_package(text):
         fence(">>> gizmo.__version__\n'1.4.0'", ""),
         fence("!pip install gizmo==1.4.0\nimport gizmo"),
         fence("import gizmo  # 1.4.0"),
+        fence("import gizmo as gz\ngz.__version__\n# '1.4.0'"),
         fence(PRINTS) + fence("1.4.0 3.10.12 (main)", ""),
     ],
 )
@@ -140,3 +141,14 @@ def test_a_pasted_requirement_for_another_system_is_skipped():
     ]
     reporter = reporter_under_package(fence("\n".join(lines), "text"))
     assert (reporter.packages["gizmo"], reporter.torch) == ("1.4.0", "2.5.1")
+
+
+def test_a_version_that_lost_its_second_dot():
+    reporter = reporter_under_package("gizmo==1.02 and torch==2.01")
+    assert (reporter.packages["gizmo"], reporter.torch) == ("1.0.2", "2.0.1")
+
+
+def test_a_forms_own_examples_and_links_are_no_answers():
+    form = "### Environment\n\nwget https://a.example/main/env.py\n- OS (e.g., Linux):\n- Other:"
+    reporter = reporter_under_package(form)
+    assert (reporter.torch, reporter.os) == (None, None)

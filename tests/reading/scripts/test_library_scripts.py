@@ -73,3 +73,41 @@ def test_an_unlisted_import_is_tried_only_beside_the_maintainers_library():
     assert best(fence("import gizmo, grease\ngizmo.spin(grease.tin)"), **GIZMO).obstacle is None
     alone = best(fence("import torch, grease\ntorch.ones(grease.tin)"), **GIZMO)
     assert (alone.obstacle.kind, alone.obstacle.subject) == ("package", "grease")
+
+
+def test_an_import_that_was_retyped_from_the_projects_name_is_corrected():
+    repro = best(fence("import PyGizmo\nPyGizmo.spin()"), **GIZMO)
+    assert (repro.script, repro.packages) == ("import gizmo\ngizmo.spin()\n", ("gizmo",))
+    both = "import gizmo, pygizmo\npygizmo.spin(gizmo)\n"
+    assert best(fence(both), **GIZMO).script == both
+
+
+def test_the_librarys_import_alone_is_a_script():
+    assert best(fence("import gizmo"), "The import fails", **GIZMO).packages == ("gizmo",)
+
+
+@pytest.mark.parametrize(
+    "pasted", ["\nOutput:\nWheel(\n    spokes=3)", '"""\nWheel(\n    spokes=3)\n"""\nsize = 1']
+)
+def test_output_that_is_pasted_under_a_statement_is_printed_and_not_run(pasted):
+    body = "It should give four spokes.\n" + fence(f"import gizmo\ngizmo.wheel()\n{pasted}")
+    found = reading(body, "A spoke is lost", **GIZMO)
+    assert (found.candidates[0].obstacle, found.script.split("\n")[1]) == (
+        None,
+        "print(gizmo.wheel())",
+    )
+    assert any("spokes=3" in one for one in found.claim.passages)
+
+
+def test_a_comment_can_say_in_words_what_was_printed():
+    code = "import gizmo\nprint(gizmo.spokes())\n# this prints 3 instead of 4\n# returns the count"
+    assert best(fence(code), **GIZMO).traits.print_comments == {2: "this prints 3 instead of 4"}
+
+
+@pytest.mark.parametrize(
+    ("said", "fails"),
+    [("Sadly, it throws a KeyError.", True), ("I would prefer that it raises a KeyError.", False)],
+)
+def test_an_exception_that_is_told_counts_under_a_title_about_values(said, fails):
+    body = f"{fence('gizmo.spin()')}\n### More\n\nThe wheel is round. {said}"
+    assert best(body, "Incorrect keys", **GIZMO).role.said_to_fail == fails

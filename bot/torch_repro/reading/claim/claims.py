@@ -71,6 +71,11 @@ class ReportText:
         return wrong and not self.errors
 
     @cached_property
+    def may_be_about_values(self) -> bool:
+        is_loud = self.errors or phrases.says_it_raises(self.title)
+        return says(symptom_words.MAYBE_WRONG, self.words) and not is_loud
+
+    @cached_property
     def misses_an_error(self) -> bool:
         """The bug is that nothing is raised, so an exception would be the fix."""
         return missing_error_in(self.title, self.words, "", bool(self.errors)) is not None

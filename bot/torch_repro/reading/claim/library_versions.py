@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 
 from packaging.version import InvalidVersion, Version
 
@@ -35,7 +36,9 @@ _UPGRADE = re.compile(
 )
 # One question for two versions, as in "Python & PyTorch version: 3.10, 2.1".
 _WITH_PYTHON = re.compile(rf"^\W{{0,6}}Python (?:&|and|/) PyTorch{_LABEL}(.*)", re.I | re.M)
-_PRINTED = re.compile(r"^(?:>>> )?print\((\w+)\.__version__\b.*\n[^\w]{0,40}(?:\w+\n)?", re.M)
+_PRINTED = re.compile(r"^(?:>>> )?(?:print\()?(\w+)\.__version__\b.*\n\W{0,40}(?:\w+\n)?", re.M)
+# Each costs a search of the text.
+_MOST_PRINTED = 20
 _ALSO_CALLED = {
     "lightning": "(?:pytorch[ _-])?lightning|PL",
     "pytorch-lightning": "(?:pytorch[ _-])?lightning|PL",
@@ -122,9 +125,10 @@ def _stated(name: str, text: str) -> Iterator[str]:
         for match in re.finditer(form + _VERSION, text, re.I | re.M):
             if not _is_said_to_work(name, text, match):
                 yield from _cleaned(match)
-    for printed in _PRINTED.finditer(text):
+    for printed in islice(_PRINTED.finditer(text), _MOST_PRINTED):
         output = re.match(_VERSION, text[printed.end() : printed.end() + 80])
-        if output and _is_named(name, printed[1]):
+        imported = re.search(rf"^(?:>>> )?import (\w+) as {printed[1]}\b", text, re.M)
+        if output and _is_named(name, (imported or printed)[1]):
             yield from _cleaned(output)
 
 

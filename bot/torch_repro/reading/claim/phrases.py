@@ -12,6 +12,7 @@ _EXCEPTION = re.compile(
     r"|exceptions?|traceback)\b|(?-i:\b[A-Z]\w{1,40}(?:Error|Exception)\b)",
     re.I,
 )
+_IT_RAISES = re.compile(r"\b(?:[Ii]t|[Tt]his) (?:throws|raises) (?:an? )?`?[A-Z]\w{1,40}Error\b")
 _DOES_NOT_WORK = re.compile(r"(?:\bnot|n't|\bno longer) work|\bbroken\b|\bbad\b|\bbuggy\b", re.I)
 # What comes just before a failure that does not happen, or that is a size and not an event.
 _DENIED = re.compile(
@@ -26,6 +27,7 @@ _WORKS = re.compile(
     r"|control)\b|(?:\bnot|n't) (?:fail|crash)",
     re.I,
 )
+_CONDITION = re.compile(r"\b(?:if|when|that|unless|so|eager|with|without|before)\b", re.I)
 _CLAUSE_END = re.compile(r"[,;\n(]|\. |\bbut\b|\band\b")
 _REMEDY = re.compile(
     r"work-? ?around|make it work|\binstead\b|\b(?:a|the|my|possible|proposed|suggested) fix\b"
@@ -63,6 +65,14 @@ def names_an_exception(text: str) -> bool:
 def says_it_raises(text: str) -> bool:
     fails = any(not is_denied(text, match.start()) for match in _FAILS.finditer(text))
     return fails or names_an_exception(text)
+
+
+def tells_of_an_exception(text: str) -> bool:
+    """As a fact and by its class: "it throws a KeyError"."""
+    return any(
+        not (is_denied(text, one.start()) or _CONDITION.search(clause_around(text, one)[0]))
+        for one in _IT_RAISES.finditer(text)
+    )
 
 
 def is_denied(text: str, position: int) -> bool:

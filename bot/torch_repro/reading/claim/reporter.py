@@ -41,6 +41,10 @@ _BETTER = re.compile(
     rf"(?: (?:on|in|with|(?:py)?torch|version))* `?v?{_VERSION}(?! ?(?:x|m?s|[MG]B|times)\b)",
     re.I,
 )
+# "1.03" is how people shorten 1.0.3, and is not 1.3.
+_LOST_DOT = re.compile(r"(?<=[=v])(\d)\.0([1-9])(?![\w.])")
+# A form's own examples and links are not the reporter's answers.
+_OF_THE_FORM = re.compile(r"\(e\.g\.[^()\n]{0,80}\)|https?://\S+")
 _SECTION = re.compile(r"^\W{0,6}(?:Versions?|Environment)\b\W{0,4}", re.I | re.M)
 _SECTION_VERSION = re.compile(rf"(?:^|(?<=\n))\W{{0,6}}v?{_VERSION}")
 _UNRELEASED = re.compile(
@@ -107,7 +111,7 @@ def stated_text(title: str, body: Post) -> str:
 def relevant_lines(text: str) -> str:
     """A pasted requirement for another system says nothing about a run here."""
     lines = (line[:MAX_LINE] for line in text.split("\n"))
-    return "\n".join(filterfalse(is_for_another_system, lines))
+    return _LOST_DOT.sub(r"\1.0.\2", "\n".join(filterfalse(is_for_another_system, lines)))
 
 
 def _first_words(error: QuotedError) -> str:
@@ -159,7 +163,7 @@ def _torch_version(text: str, working: str) -> str | None:
     )
     if ranked:
         return ranked[0]
-    if _UNRELEASED.search(phrases.first_sentence(section)):
+    if _UNRELEASED.search(phrases.first_sentence(_OF_THE_FORM.sub("", section))):
         return "nightly"
     for pattern in (_NAMED, _BUILD, _BARE):
         for match in pattern.finditer(text):
@@ -176,7 +180,7 @@ def _is_last_good(text: str, match: re.Match[str]) -> bool:
 
 def _system(text: str, words: str) -> str | None:
     stated = _OS_LINE.search(text)
-    for source in (stated[1] if stated else "", words):
+    for source in (stated[1] if stated else "", _OF_THE_FORM.sub("", words)):
         for name, pattern in _SYSTEMS.items():
             if pattern.search(source):
                 return name

@@ -92,6 +92,27 @@ def add_missing_imports(code: str, of_libraries: Mapping[str, str]) -> tuple[str
     return prepend(code, tree, lines), [f"added {line}" for line in lines]
 
 
+def correct_library_names(
+    code: str, modules: Collection[str], available: Callable[[str], bool]
+) -> tuple[str, list[str]]:
+    """People retype an import from the project's name, as `pytorch_geometric` or `Kornia`."""
+
+    def plain(name: str) -> str:
+        return name.lower().replace("_", "").removeprefix("py")
+
+    tree, meant = parse(code), {plain(module): module for module in modules}
+    tops = {module.partition(".")[0] for module in imported_modules(tree)} if tree else set()
+    wrong = {
+        top: module
+        for top in sorted(tops)
+        # Beside the right name, the other is another package.
+        if (module := meant.get(plain(top))) and module not in tops and not available(top)
+    }
+    for top, module in wrong.items():
+        code = re.sub(rf"(?<![\w./]){top}\b", module, code)
+    return code, [f"imported {module} in place of {top}" for top, module in wrong.items()]
+
+
 def make_imports_absolute(code: str, files: Collection[str]) -> tuple[str, list[str]]:
     """The report's other files lie beside the script, and not in a package with it."""
     tree = parse(code)

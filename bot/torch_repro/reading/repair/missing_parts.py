@@ -2,6 +2,7 @@
 
 import ast
 import re
+from itertools import pairwise
 
 from torch_repro.source.compile_calls import UNKNOWN, compile_calls, with_setting
 from torch_repro.source.names import undefined_names
@@ -20,6 +21,7 @@ from torch_repro.source.syntax import (
 from torch_repro.source.top_level import top_statements
 from torch_repro.source.traits import comments, exercises, looks_like_a_value
 
+_REPR = re.compile(r"\s*(?:[(\[{]|[\w.]+\()")
 _OWN_BACKEND = re.compile(r"inductor|eager|aot_|cudagraphs|ts$")
 _FOR_EFFECT = (".backward", ".step", "main", "test", "repro", "run_tests")
 
@@ -70,14 +72,24 @@ def print_last_value(code: str) -> tuple[str, list[str]]:
 def print_commented_values(code: str) -> tuple[str, list[str]]:
     """`x.sum()  # tensor(3.)` quotes what a prompt showed, on whichever line it stands."""
     tree, found = parse(code), comments(code)
+    statements = list(top_statements(tree.body if tree else ()))
+    # Longer output is pasted between triple quotes, under its statement.
+    above_output = [one for one, below in pairwise(statements) if _is_pasted_output(below)]
     shown = [
         one
-        for one in top_statements(tree.body if tree else ())
-        if isinstance(one, ast.Expr) and looks_like_a_value(found.get(end_of(one)[0], ""))
+        for one in statements
+        if isinstance(one, ast.Expr)
+        if looks_like_a_value(found.get(end_of(one)[0], ""))
+        or (one in above_output and isinstance(one.value, ast.Call))
         if not any(dotted(call.func) == "print" for call in calls(one))
     ]
     edits = [edit for one in shown for edit in _printing(one)]
     return apply_edits(code, edits), ["printed the values that comments give"] * bool(shown)
+
+
+def _is_pasted_output(statement: ast.stmt) -> bool:
+    text = statement.value if isinstance(statement, ast.Expr) else None
+    return isinstance(text, ast.Constant) and bool(_REPR.match(str(text.value)))
 
 
 def _printing(statement: ast.Expr) -> list[Edit]:

@@ -16,6 +16,7 @@ from torch_repro.reading.repair.commented_code import restore_failing_code
 from torch_repro.reading.repair.downloads import replace_downloads
 from torch_repro.reading.repair.imports import (
     add_missing_imports,
+    correct_library_names,
     drop_unused_imports,
     library_aliases,
     make_imports_absolute,
@@ -69,6 +70,7 @@ def repair(draft: Draft, launch: Launch, setting: Setting) -> Repro:
         )
     allowed = AllowList(setting.extra_packages, setting.gpu, tuple(draft.files))
     code, restored = restore_failing_code(draft.code)
+    code, corrected = correct_library_names(code, setting.extra_packages, allowed.allows)
     code, supplied = supply_variables(code)
     code, passed = supply_arguments(code, launch.arguments)
     printed: list[str] = []
@@ -80,7 +82,7 @@ def repair(draft: Draft, launch: Launch, setting: Setting) -> Repro:
     moved = uses_cuda and not setting.gpu
 
     code, called = call_uncalled(code, "cuda" if uses_cuda and setting.gpu else "cpu")
-    repairs = [*draft.repairs, *restored, *supplied, *passed, *printed, *called]
+    repairs = [*draft.repairs, *restored, *corrected, *supplied, *passed, *printed, *called]
     sources, substitutes, imports = {}, [], setting.library_imports
     for name, source in {"": code, **modules}.items():
         source, absolute = make_imports_absolute(source, draft.files)

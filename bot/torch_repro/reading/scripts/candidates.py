@@ -76,7 +76,9 @@ class FoundRepro:
 def is_reproducer(candidate: FoundRepro, complains: bool, extra: Collection[str] = ()) -> bool:
     """False for illustrations, quoted source and generated code."""
     draft, repro = candidate.draft, candidate.repro
-    imports_torch = bool(_IMPORTS_TORCH.search(draft.code))
+    imports_torch = bool(_IMPORTS_TORCH.search(draft.code)) or any(
+        module.partition(".")[0] in extra for module in _modules(draft.code)
+    )
     tree = parse(repro.script)
     if tree is None:
         return imports_torch and complains

@@ -27,6 +27,7 @@ _OTHER_LANGUAGES = {"diff", "patch", "c", "cpp", "c++", "cuda", "cmake", "yaml",
                     "toml", "dockerfile", "java", "rust", "llvm", "mlir"}  # fmt: skip
 _NOT_A_SCRIPT = re.compile(r"^(?:\(Pdb\+*\)|ipdb>|diff --git |@@ -\d|#include *[<\"])", re.M)
 _DIFF = re.compile(r"^@@ -\d", re.M)
+_OUTPUT_LABEL = re.compile(r"(?:Outputs?|Results?|Prints): *$", re.I)
 _IMPORT = re.compile(r"\s*+(?:import \w|from [\w.]+ import )")
 _ATTEMPTED_CODE = re.compile(
     r"\s*+(?!tensor\(|array\(|torch\.Size)"
@@ -78,6 +79,13 @@ def _continued(lines: list[str]) -> str:
 
 def _mixed(lines: list[str], name: str | None, after_command: bool) -> Iterator[Block]:
     """A script beside its output, a script with a mistake in it, or no script."""
+    label = next((at for at, line in enumerate(lines) if _OUTPUT_LABEL.match(line)), 0)
+    above = code_block("\n".join(lines[:label]), "left out text that is not code", name=name)
+    if is_script(above) and not any(map(_IMPORT.match, lines[label:])):
+        # The output of a library's objects often reads as a call.
+        yield above
+        yield Block("quote", "\n".join(lines[label + 1 :]))
+        return
     whole = code_block("\n".join(lines), name=name)
     if is_script(whole):
         yield replace(whole, repairs=("removed shell commands", *whole.repairs))
