@@ -51,7 +51,7 @@ def test_the_package_is_read_and_the_tested_workflows_are_written(init, files, c
         "torch-repro.yml": (ROOT / "docs/workflow.yml").read_text(),
         "torch-repro-cache.yml": (ROOT / "docs/cache-workflow.yml").read_text(),
     }
-    assert "replace OWNER/torch-repro@main" in capsys.readouterr().out
+    assert "replace OWNER/torch-repro with" in capsys.readouterr().out
 
 
 def test_another_import_name_is_allowed_and_the_hints_are_valid(init):
@@ -72,7 +72,7 @@ def test_the_action_is_pinned_to_the_commit_that_was_installed(init, monkeypatch
     installed = SimpleNamespace(read_text=lambda _: json.dumps(origin))
     monkeypatch.setattr(metadata, "distribution", lambda _: installed)
     init(PROJECT)
-    assert f"uses: acme/repro@{'a' * 40}\n" in WORKFLOW.read_text()
+    assert f"uses: acme/repro/.github/workflows/issues.yml@{'a' * 40}\n" in WORKFLOW.read_text()
     assert "OWNER" not in WORKFLOW.read_text()
 
 
@@ -103,7 +103,7 @@ def test_bad_input_writes_nothing(init, files, flags, cause):
 
 
 def test_for_enterprise_server(init):
-    init(PROJECT, "--sweep", "--enterprise-server", "--action", "acme/repro@v1")
+    init(PROJECT, "--sweep", "--nightly", "--enterprise-server", "--action", "acme/repro@v1")
     workflows = [yaml.safe_load(path.read_text()) for path in WORKFLOW.parent.iterdir()]
     jobs = [job for workflow in workflows for job in workflow["jobs"].values()]
     steps = [step for job in jobs for step in job["steps"] if "-artifact@" in step.get("uses", "")]
@@ -118,7 +118,7 @@ def test_for_enterprise_server(init):
 
 
 def test_force_keeps_the_pins_and_the_spelling_of_the_files(init):
-    init(PROJECT, "--action", "me/fork@v1")
+    init(PROJECT, "--full", "--action", "me/fork@v1")
     pinned = WORKFLOW.read_text().replace("me/fork@v1", f"me/fork@{'a' * 40} # v1.2")
     pinned = pinned.replace("checkout@v7", f"checkout@{'b' * 40}")
     WORKFLOW.unlink()
@@ -131,8 +131,27 @@ def test_force_keeps_the_pins_and_the_spelling_of_the_files(init):
     assert "a" * 40 not in WORKFLOW.with_suffix(".yaml").read_text()
 
 
+def test_force_keeps_the_version_that_a_short_workflow_calls(init):
+    init(PROJECT, "--action", "me/fork@v1")
+    pinned = WORKFLOW.read_text().replace("@v1", f"@{'a' * 40} # v1.2")
+    WORKFLOW.with_stem("torch-repro-cache").unlink()
+    init({WORKFLOW: pinned + "# mine\n"}, "--force", "--nightly")
+    assert WORKFLOW.read_text() == pinned
+    called = f"uses: me/fork/.github/workflows/nightly.yml@{'a' * 40} # v1.2\n"
+    assert called in WORKFLOW.with_stem("torch-repro-nightly").read_text()
+
+
+def test_a_copied_workflow_becomes_short_only_with_a_new_version(init, capsys):
+    released = (ROOT / "tests/formats/fc3efdd/workflow.yml").read_text()
+    init(PROJECT | {WORKFLOW: released.replace("OWNER/torch-repro@main", "me/fork@v0")}, "--force")
+    assert "- uses: me/fork@v0\n" in WORKFLOW.read_text()
+    assert "name a new version with --action" in capsys.readouterr().out
+    init({}, "--force", "--action", "me/fork@v2")
+    assert [*yaml.safe_load(WORKFLOW.read_text())["jobs"]] == ["issues"]
+
+
 def test_only_results_are_kept_for_longer_than_a_day(init):
-    init(PROJECT, "--sweep")
+    init(PROJECT, "--sweep", "--nightly", "--full")
     jobs = (
         job
         for path in WORKFLOW.parent.iterdir()

@@ -19,16 +19,28 @@ def offline(workflow, repository, artifacts):
     workflow["on"] = workflow.pop(True)  # YAML reads a bare `on` as true.
     workflow.pop("concurrency", None)  # act has no queue.
     for job in workflow["jobs"].values():
+        if "uses" in job:
+            job["uses"] = _called(job["uses"], repository, artifacts)
+            continue
         steps = (_local(step, repository, artifacts) for step in job["steps"])
         job["steps"] = [{"run": f"ln -s '{ROOT}' action"}, *steps]
     return workflow
+
+
+def _called(name, repository, artifacts):
+    """act finds a reusable workflow without GitHub only in the caller's own repository."""
+    path = name.removeprefix("OWNER/torch-repro/").partition("@")[0]
+    called = offline(yaml.safe_load((ROOT / path).read_text()), repository, artifacts)
+    (repository / path).parent.mkdir(exist_ok=True)
+    (repository / path).write_text(yaml.safe_dump(called))
+    return f"./{path}"
 
 
 def _local(step, repository, artifacts):
     action, inputs = step.get("uses", "").partition("@")[0], step.get("with", {})
     if not action:
         return step
-    if action == "OWNER/torch-repro":
+    if action in ("OWNER/torch-repro", "$/."):
         return {**step, "uses": "./action"}
     path, artifact = inputs.get("path"), artifacts / inputs.get("name", "")
     command = {
@@ -36,7 +48,8 @@ def _local(step, repository, artifacts):
         "actions/checkout": f"git clone -c 'http.extraheader={TOKEN}' '{repository}' '{path}'"
         if path
         else f"cp -r '{repository}/.github' .",
-        "actions/upload-artifact": f"cp -rT '{path}' '{artifact}'",
+        "actions/upload-artifact": f"mkdir '{artifact}' && if [ -d '{path}' ]; "
+        f"then cp -rT '{path}' '{artifact}'; else cp '{path}' '{artifact}'; fi",
         "actions/download-artifact": f"cp -rT '{artifact}' '{path}'",
         "actions/cache/restore": "true",
         "actions/cache/save": "true",

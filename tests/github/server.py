@@ -99,6 +99,13 @@ class FakeGitHub:
         self.pulls[f"/repos/{repository}/pulls/{number}"] = pull | {"diff": diff}
         return head
 
+    def add_issue(self, login, **fields):
+        number = next(self._ids)
+        address = f"https://github.com/{REPOSITORY}/issues/{number}"
+        own = {"number": number, "html_url": address, "user": user(login), "state": "open"}
+        self.others.append(self.issue | own | fields)
+        return self.others[-1]
+
     def add_comment(self, login, body):
         number = next(self._ids)
         comment = {
@@ -151,6 +158,12 @@ class FakeGitHub:
                 return 200, {"role_name": role, "permission": STANDARD_PERMISSION.get(role, role)}
         if path in self.pulls:
             return 200, self.pulls[path]
+        if (method, path) == ("POST", f"/repos/{REPOSITORY}/issues"):
+            return 201, self.add_issue(self.login, **data)
+        for other in self.others if method == "PATCH" else ():
+            if path == f"/repos/{REPOSITORY}/issues/{other['number']}":
+                other.update(data)
+                return 200, other
         if path == f"/repos/{REPOSITORY}/issues":
             return self._listing(query)
         if self.moved_to and path.startswith(self.moved_to):

@@ -86,7 +86,10 @@ def test_both_workflows_hand_over_the_same_commits_and_no_token(tmp_path, monkey
     monkeypatch.setenv("RUNNER_TEMP", str(tmp_path))
     monkeypatch.setenv("GITHUB_SERVER_URL", "https://github.com")
     monkeypatch.setenv("GITHUB_REPOSITORY", REPOSITORY)
-    for workflow in (yaml.safe_load((ROOT / "docs/workflow.yml").read_text()), SWEEP_WORKFLOW):
+    for workflow in (
+        yaml.safe_load((ROOT / ".github/workflows/issues.yml").read_text()),
+        SWEEP_WORKFLOW,
+    ):
         (step,) = (one for one in workflow["jobs"]["plan"]["steps"] if "bundle create" in str(one))
         subprocess.run(step["run"], shell=True, cwd=tmp_path, check=True)
     for folder in (tmp_path / "torch-repro", tmp_path):
@@ -104,7 +107,8 @@ def test_the_workflow_runs_the_repositorys_main(
     library.commit(tmp_path / "repository", {"gizmo/__init__.py": library.WORKS})
     github.issue["body"] = library.report("1.1.0")
     config = tiny_config(indexes=index.config, package="gizmo")
-    workflow = (ROOT / "docs/workflow.yml").read_text()
+    # As users of an earlier release have copied it.
+    workflow = (ROOT / "tests/formats/fc3efdd/workflow.yml").read_text()
     status, log = act(tmp_path, workflow, config, "issues", github.event("opened"))
     assert status == 0, log
     assert github.posted[0].startswith("**Probably fixed:** the script passes from gizmo main")

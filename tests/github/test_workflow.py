@@ -1,4 +1,4 @@
-"""action.yml and the recommended workflow, as files."""
+"""action.yml and the workflows, as files."""
 
 import re
 import shutil
@@ -9,22 +9,26 @@ import yaml
 
 from tests.github.tools import program
 from tests.support.machine import ROOT
+from torch_repro.github.workflows import PLACES, Form, workflow_text
 
 WORKFLOW = ROOT / "docs/workflow.yml"
-RECOMMENDED = sorted(ROOT.glob("docs/*workflow.yml"))
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 
 
 @pytest.fixture
 def repository(tmp_path):
-    """A repository with the Action, the recommended workflow and the project's own."""
-    workflows = tmp_path / ".github/workflows"
-    workflows.mkdir(parents=True)
+    """A repository with the Action, the project's workflows, and both forms of a user's."""
+    workflows = shutil.copytree(ROOT / ".github/workflows", tmp_path / ".github/workflows")
     (tmp_path / ".git").mkdir()
     shutil.copy(ROOT / "action.yml", tmp_path)
-    for path in (*RECOMMENDED, *ROOT.glob(".github/workflows/*.yml")):
-        shutil.copy(path, workflows)
+    for name in PLACES:
+        (workflows / f"short-{name}.yml").write_text(workflow_text(name, Form()))
+        (workflows / f"full-{name}.yml").write_text(workflow_text(name, Form(is_full=True)))
     return tmp_path
+
+
+def reusable(name):
+    return yaml.safe_load((ROOT / f".github/workflows/{name}.yml").read_text())
 
 
 def check(*command, cwd):
@@ -33,10 +37,12 @@ def check(*command, cwd):
 
 
 def test_actionlint(repository):
-    # It checks the inputs and outputs only of a local action.
-    for path in RECOMMENDED:
-        local = path.read_text().replace("OWNER/torch-repro@main", "./")
-        (repository / ".github/workflows" / path.name).write_text(local)
+    # It checks the inputs and outputs only of a local action or workflow, and does not know `$/`.
+    for path in repository.glob(".github/workflows/*.yml"):
+        local = re.sub(
+            r"OWNER/torch-repro/?(\S*)@VERSION|\$/\.$", r"./\1", path.read_text(), flags=re.M
+        )
+        path.write_text(local)
     # `concurrency.queue` is newer than actionlint 1.7.12.
     check(program("actionlint"), "-ignore", 'unexpected key "queue"', cwd=repository)
 
@@ -50,14 +56,29 @@ def test_shellcheck():
     check(program("shellcheck"), "bot/action.sh", cwd=ROOT)
 
 
-@pytest.mark.parametrize("name", ["run", "first-run"])
-def test_a_job_that_runs_reports_is_given_nothing(name):
-    workflow = yaml.safe_load(WORKFLOW.read_text())
-    job = workflow["jobs"][name]
-    assert job.get("permissions", workflow["permissions"]) == {}
+@pytest.mark.parametrize(
+    ("file", "name"), [("issues", "run"), ("issues", "first-run"), ("nightly", "test")]
+)
+def test_a_job_that_runs_code_is_given_nothing(file, name):
+    job = reusable(file)["jobs"][name]
+    assert job["permissions"] == {}
     assert not re.search(r"secrets\.|github\.token|checkout|cache/save", str(job))
+    assert [step["with"]["token"] for step in job["steps"] if step.get("uses") == "$/."] == [""]
     [step] = [step for step in ACTION["runs"]["steps"] if step.get("id") == "run"]
     assert "token" not in str(step).lower()
+
+
+@pytest.mark.parametrize("name", PLACES)
+def test_a_short_caller_grants_what_its_jobs_need_and_they_use_their_own_commit(name):
+    text, jobs = workflow_text(name, Form()), reusable(name)["jobs"].values()
+    [caller] = yaml.safe_load(text)["jobs"].values()
+    assert len(text.splitlines()) <= 13
+    assert {*caller} == {"uses", "permissions"}
+    # Of two levels of one scope, "write" sorts last.
+    needed = sorted(scope for job in jobs for scope in job["permissions"].items())
+    assert caller["permissions"] == dict(needed)
+    used = {step["uses"] for job in jobs for step in job["steps"] if "uses" in step}
+    assert {one for one in used if not one.startswith("actions/")} == {"$/."}
 
 
 def test_no_schedule_can_get_the_answers_to_issues_turned_off():
@@ -67,6 +88,7 @@ def test_no_schedule_can_get_the_answers_to_issues_turned_off():
 def test_every_input_and_output_is_documented():
     page = (ROOT / "docs/action.md").read_text()
     names = [*ACTION["inputs"], *ACTION["outputs"]]
+    names += [key for name in PLACES for key in reusable(name)[True]["workflow_call"]["inputs"]]
     assert [name for name in names if f"| `{name}` |" not in page] == []
 
 

@@ -4,4 +4,4 @@ rules:
       policies:
         # Tags keep the example readable; docs/action.md advises pinning to commits.
         actions/*: ref-pin
-        OWNER/torch-repro: ref-pin
+        OWNER/torch-repro/*: ref-pin

@@ -12,7 +12,7 @@ from tests.github.server import REPOSITORY, TOKEN
 from tests.support.machine import ROOT
 from tests.sweep.backlogs import body
 
-WORKFLOW = yaml.safe_load((ROOT / "docs/sweep-workflow.yml").read_text())
+WORKFLOW = yaml.safe_load((ROOT / ".github/workflows/sweep.yml").read_text())
 
 
 def test_the_jobs_that_run_reports_are_given_nothing():

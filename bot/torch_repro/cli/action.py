@@ -1,4 +1,4 @@
-"""Declares `torch-repro action`, the steps that `action.yml` runs."""
+"""Declares `torch-repro action`, the steps that `action.yml` and the workflows run."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
+from github import Github
 
 from torch_repro.app.config import load_config
 from torch_repro.cli.reports import investigate
 from torch_repro.cli.terminal import interruptible
 from torch_repro.comment.render import render
+from torch_repro.comment.suite import render_suite
 from torch_repro.features.triage.earlier_issues import load_failures
 from torch_repro.features.triage.stage import earlier_than
 from torch_repro.github import runner
@@ -20,10 +22,13 @@ from torch_repro.github.own_comments import reply_to_mistake
 from torch_repro.github.plan import plan, why_unwritable
 from torch_repro.github.publish import publish, publish_first_result, report_failure
 from torch_repro.github.runner import FINDING, MISTAKE, REQUEST, Mistake, Request, load, save
-from torch_repro.github.thread import Thread
+from torch_repro.github.suite_issue import keep_issue
+from torch_repro.github.thread import Thread, login_of
 from torch_repro.model.config import Config, GitHubSettings
 from torch_repro.model.finding import Finding
+from torch_repro.model.report import parse_repository
 from torch_repro.model.subject import searched_library, subject_ranges
+from torch_repro.model.suite import SuiteResult
 from torch_repro.util.errors import BadInputError, ReproError
 from torch_repro.util.text import printable, without_paths
 
@@ -155,6 +160,29 @@ def publish_step(
     print(printable(outcome))
 
 
+@app.command()
+def suite(
+    result_file: Annotated[Path, typer.Argument(metavar="RESULT", help="From test --json.")],
+    repository: Annotated[str, typer.Argument(metavar="OWNER/REPO")],
+    title: Annotated[str, typer.Option(help="Each title has an issue of its own.")],
+    config_file: ConfigFile = None,
+    dry_run: DryRun = False,
+) -> None:
+    """Open, edit or close the issue about a test suite."""
+    if not (reference := parse_repository(repository)):
+        raise BadInputError(f"{repository!r} is not of the form OWNER/REPO")
+    if not title.strip():
+        raise BadInputError("--title is empty")
+    config, result = load_config(config_file), load(result_file, SuiteResult)
+    text, url = render_suite(result, config.templates), None
+    runner.summarise(text)
+    if not dry_run:
+        github = _connect()
+        login = config.github.bot_login or login_of(github)
+        url = keep_issue(github, reference.repository, login, title, result, text)
+    print(printable(f"The result is at {url}") if url else "No issue was written.")
+
+
 def _publish_first_result(
     trigger: Trigger | Skip, folder: Path, config_file: Path | None, dry_run: bool
 ) -> None:
@@ -201,9 +229,13 @@ def _with_earlier_issues(finding: Finding, request: Request, place: Path | None)
 
 
 def _thread(trigger: Trigger, settings: GitHubSettings, dry_run: bool) -> Thread:
+    return Thread(_connect(), trigger.reference, settings.bot_login, dry_run)
+
+
+def _connect() -> Github:
     if token() is None:
         raise BadInputError("this step needs a token: set the input `token`, or GITHUB_TOKEN")
-    return Thread(connect(PATIENCE_SECONDS), trigger.reference, settings.bot_login, dry_run)
+    return connect(PATIENCE_SECONDS)
 
 
 def _outputs(finding: Finding, folder: Path) -> dict[str, str]:

@@ -12,16 +12,15 @@ import typer
 from packaging.utils import InvalidName, canonicalize_name
 
 from torch_repro.cli import arguments
-from torch_repro.github.setup_files import (
-    CONFIG,
+from torch_repro.github.setup_files import CONFIG, config_text, distribution_in, import_names_in
+from torch_repro.github.workflows import (
     PLACEHOLDER,
-    WORKFLOWS,
-    Setup,
-    distribution_in,
-    import_names_in,
+    PLACES,
+    Form,
+    called_version,
     own_action,
     pins,
-    setup_files,
+    workflow_text,
 )
 from torch_repro.mcp.setup_files import SKILL, client_settings, skill_text
 from torch_repro.util.errors import BadInputError, as_bad_input
@@ -42,6 +41,12 @@ def init(
         str | None, typer.Option(metavar="OWNER/REPO@REF", help="Where to take the Action from.")
     ] = None,
     sweep: Annotated[bool, typer.Option("--sweep", help="Also sweep all issues daily.")] = False,
+    nightly: Annotated[
+        bool, typer.Option("--nightly", help="Also run the test suite on each torch nightly.")
+    ] = False,
+    full: Annotated[
+        bool, typer.Option("--full", help="Write the jobs out, instead of calling them.")
+    ] = False,
     enterprise_server: Annotated[
         bool, typer.Option("--enterprise-server", help="For GitHub Enterprise Server.")
     ] = False,
@@ -54,26 +59,25 @@ def init(
     # GitHub looks for workflows only at the root.
     root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
     if agents:
-        if package or action or sweep or enterprise_server:
+        if package or action or sweep or nightly or full or enterprise_server:
             raise BadInputError("--agents writes no workflow", "Run `init` again for those")
         _set_up_agent(root, force)
         return
     if action and not ACTION.fullmatch(action):
         raise BadInputError(f"--action: {action!r} is not of the form OWNER/REPO@REF")
     places = {
-        path: str(yml_or_yaml(root / path).relative_to(root))
-        for path in (*WORKFLOWS.values(), CONFIG)
+        path: str(yml_or_yaml(root / path).relative_to(root)) for path in (*PLACES.values(), CONFIG)
     }
-    config = places[CONFIG]
-    existing = [
-        read_text(root / places[one]) for one in WORKFLOWS.values() if (root / places[one]).exists()
-    ]
-    action = action or own_action(existing) or installed_from() or PLACEHOLDER
+    config, paths = places[CONFIG], (root / places[one] for one in PLACES.values())
+    existing = [read_text(path) for path in paths if path.exists()]
+    # The version that a copied workflow names may be older than the reusable workflows.
+    copied = None if action or called_version(existing) else own_action(existing)
+    action = action or called_version(existing) or copied or installed_from() or PLACEHOLDER
+    form = Form(action, full or bool(copied), enterprise_server, pins(existing))
     name = _package(package or distribution_in(root))
-    setup = Setup(
-        name, list(import_names_in(root)), action, sweep, enterprise_server, pins(existing)
-    )
-    files = {places[path]: text for path, text in setup_files(setup).items()}
+    wanted = {"issues": True, "cache": True, "sweep": sweep, "nightly": nightly}
+    files = {places[PLACES[one]]: workflow_text(one, form) for one in PLACES if wanted[one]}
+    files[config] = config_text(name, list(import_names_in(root)))
     differing = [path for path, text in files.items() if _differs(root / path, text)]
     if not force and (workflows := [path for path in differing if path != config]):
         cause = f"{workflows[0]} is there already, and differs, so nothing was written"
@@ -88,7 +92,12 @@ def init(
     for path, text in files.items():
         _write(root, path, text)
     if action == PLACEHOLDER:
-        to_do.append(f"In the workflows, replace {PLACEHOLDER} with the Action's repository.")
+        to_do.append(
+            "In the workflows, replace OWNER/torch-repro with the Action's repository, "
+            "and VERSION with a commit or a tag."
+        )
+    if copied and not (full or enterprise_server):
+        to_do.append("To call the jobs instead of copying them, name a new version with --action.")
     to_do.append("Push the files to your default branch, and comment /repro on an issue.")
     print(f"\nThe bot will search the releases of {name or 'torch'}.", *to_do, sep="\n")
 

@@ -15,6 +15,7 @@ from requests.utils import parse_header_links
 
 from torch_repro.github.client import GitHubError, calling, connect, seconds_until_spare_requests
 from torch_repro.github.gists import read_gists
+from torch_repro.github.markers import is_marked
 from torch_repro.github.payloads import Issue, SavedIssue, report_of
 from torch_repro.github.thread import Thread
 from torch_repro.model.report import Reference
@@ -130,7 +131,9 @@ def _listing(
             created = datetime.fromisoformat(listed["created_at"]).date()
             if filters.until and created > filters.until:
                 return
-            if "pull_request" not in listed and filters.spans(created):
+            # The bot's own issue about a test suite is no report.
+            is_report = "pull_request" not in listed and not is_marked(listed.get("body") or "")
+            if is_report and filters.spans(created):
                 count += 1
                 yield listed
         progress.say(f"{count} issues of {repository} listed")

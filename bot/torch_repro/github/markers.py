@@ -41,6 +41,11 @@ def reply_to(comment_id: int) -> str:
     return f"reply-{comment_id}"
 
 
+def suite(key: str) -> str:
+    """Names the kind of the issue that the bot keeps about a test suite."""
+    return f"suite-{key}"
+
+
 def mark(text: str, kind: str, state: State | None = None) -> str:
     stored = f"{state.model_dump_json()} " if state else ""
     return f"{text.rstrip()}\n\n<!-- torch-repro:{kind} {stored}-->"

@@ -1,35 +1,18 @@
-"""Reads a repository for `torch-repro init`, and makes its workflows and config."""
+"""Reads a repository for `torch-repro init`, and makes its config."""
 
 import ast
 import configparser
-import re
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import yaml
 
 from torch_repro.source.syntax import calls, dotted, parse
 from torch_repro.util.errors import BadInputError
-from torch_repro.util.files import DATA, read_text
+from torch_repro.util.files import read_text
 
-PLACEHOLDER = "OWNER/torch-repro@main"
 CONFIG = ".github/torch-repro.yml"
-# By the name of each in the manual.
-WORKFLOWS = {
-    "workflow.yml": ".github/workflows/torch-repro.yml",
-    "cache-workflow.yml": ".github/workflows/torch-repro-cache.yml",
-    "sweep-workflow.yml": ".github/workflows/torch-repro-sweep.yml",
-}
-FOR_ENTERPRISE_SERVER = {
-    r"(?<=load-artifact@)v\d+": "v3",
-    # Version 3 lacks these inputs.
-    r", overwrite: true|(?m:^ *overwrite: true\n)|pattern: \S+ ": "",
-    r"(?m:^ *queue: max\n)": "",
-    r"ubuntu-24\.04": "self-hosted",
-}
-USES = re.compile(r"""\buses:\s*['"]?(?P<action>[\w./@-]+)['"]?(?P<comment> +#[^\r\n]*)?""")
 HINTS = """
 # Uncomment this to run only the issues that you label, and to mark the results.
 # github:
@@ -40,58 +23,15 @@ HINTS = """
 NO_LIBRARY = {"benchmarks", "docs", "examples", "scripts", "test", "testing", "tests", "tools"}
 
 
-@dataclass(frozen=True)
-class Setup:
-    # None where the reports are about torch itself.
-    package: str | None
-    import_names: Sequence[str] = ()
-    action: str = PLACEHOLDER
-    sweep: bool = False
-    enterprise_server: bool = False
-    # By the name of another action: the commit that the user has pinned it to.
-    pins: Mapping[str, str] = field(default_factory=dict)
-
-
-def setup_files(setup: Setup) -> dict[str, str]:
-    """Returns the files' texts, by their paths from the repository's root."""
-    names = (name for name in WORKFLOWS if setup.sweep or name != "sweep-workflow.yml")
-    return {**{WORKFLOWS[name]: _workflow(name, setup) for name in names}, CONFIG: _config(setup)}
-
-
-def own_action(workflows: Sequence[str]) -> str | None:
-    """Finds the Action in these workflows, with the comment after it. A fork has any name."""
-    steps = (step for text in workflows for step in re.split(r"\n\s*- ", text))
-    uses = (
-        USES.search(step) for step in steps if re.search(r"\bstep['\"]?:|/torch-repro['\"@]", step)
-    )
-    named = (one["action"] + (one["comment"] or "") for one in uses if one)
-    return next((one for one in named if not one.startswith((PLACEHOLDER, "actions/"))), None)
-
-
-def pins(workflows: Sequence[str]) -> dict[str, str]:
-    used = (one for text in workflows for one in USES.finditer(text))
-    pinned = (re.fullmatch(r"(.+)@([0-9a-f]{40})", one["action"]) for one in used)
-    return {one[1]: one[2] for one in pinned if one}
-
-
-def _workflow(name: str, setup: Setup) -> str:
-    text = (DATA / "workflows" / name).read_text("utf-8").replace(PLACEHOLDER, setup.action)
-    for pattern, new in FOR_ENTERPRISE_SERVER.items() if setup.enterprise_server else ():
-        text = re.sub(pattern, new, text)
-    for name, pin in setup.pins.items():
-        if not setup.action.startswith(f"{name}@"):
-            text = re.sub(rf"(?<=uses: {re.escape(name)}@)\S+", pin, text)
-    return text
-
-
-def _config(setup: Setup) -> str:
-    if setup.package is None:
+def config_text(package: str | None, import_names: Sequence[str]) -> str:
+    """`package` is None where the reports are about torch itself."""
+    if package is None:
         return f"# The settings of torch-repro.\n{HINTS}"
     text = "# The library that the reports are about. Its releases are searched, on one torch.\n"
-    text += yaml.safe_dump({"package": setup.package})
-    if list(setup.import_names) not in ([], [setup.package.replace("-", "_")]):
+    text += yaml.safe_dump({"package": package})
+    if list(import_names) not in ([], [package.replace("-", "_")]):
         text += "\n# The names by which scripts import it.\n"
-        text += yaml.safe_dump({"packages": dict.fromkeys(setup.import_names, setup.package)})
+        text += yaml.safe_dump({"packages": dict.fromkeys(import_names, package)})
     return text + HINTS
 
 

@@ -41,13 +41,7 @@ class Thread:
     @cached_property
     def login(self) -> str:
         """Names the account that the bot writes as."""
-        try:
-            return self._login or str(self._get("/user", "identify the token")["login"])
-        except GitHubError as error:
-            # The tokens of workflows and apps may not ask who they are.
-            if error.status != 403:
-                raise
-            return ACTIONS_LOGIN
+        return self._login or login_of(self._github)
 
     def issue(self) -> Issue:
         with calling(f"read {self.reference}"):
@@ -133,6 +127,17 @@ class Thread:
         if self.dry_run:
             log.warning("Dry run: would %s", write)
         return self.dry_run
+
+
+def login_of(github: Github) -> str:
+    try:
+        with calling("identify the token"):
+            return str(github.requester.requestJsonAndCheck("GET", "/user")[1]["login"])
+    except GitHubError as error:
+        # The tokens of workflows and apps may not ask who they are.
+        if error.status != 403:
+            raise
+        return ACTIONS_LOGIN
 
 
 def fetch_report(reference: Reference) -> Report:

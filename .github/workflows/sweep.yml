@@ -1,0 +1,135 @@
+# Sweeps the open issues, and posts on them. docs/sweep-workflow.yml shows how to call it.
+# `$/.` is the Action at this file's own commit. The runner refuses a bare `$/`.
+name: Sweep the issues
+on:
+  workflow_call:
+    inputs:
+      label:
+        description: Take only the issues with this label.
+        type: string
+        default: ""
+      since:
+        description: Take only the issues from this day on, such as 2026-01-31.
+        type: string
+        default: ""
+      dry-run:
+        description: Write nothing to GitHub.
+        type: boolean
+        default: false
+      runs-on:
+        description: The label of the runners.
+        type: string
+        default: ubuntu-24.04
+
+permissions: {}
+
+concurrency:
+  group: torch-repro-sweep
+
+jobs:
+  plan:
+    runs-on: ${{ inputs.runs-on }}
+    timeout-minutes: 350
+    permissions: { contents: read, issues: read }
+    outputs:
+      any: ${{ steps.fetch.outputs.any }}
+      package: ${{ steps.install.outputs.package }}
+    steps:
+      - uses: actions/checkout@v7
+        with: { sparse-checkout: .github, persist-credentials: false }
+      - uses: actions/cache/restore@v5
+        with: { path: sweep, key: torch-repro-sweep, restore-keys: torch-repro-sweep- }
+      - uses: $/.
+        id: install
+        with: { step: install }
+      - name: Fetch the issues
+        id: fetch
+        timeout-minutes: 330
+        run: |
+          mkdir -p sweep
+          torch-repro fetch "$GITHUB_REPOSITORY" --out sweep/issues.jsonl ${LABEL:+--label "$LABEL"} ${SINCE:+--since "$SINCE"}
+          if [ -s sweep/issues.jsonl ]; then echo any=true >>"$GITHUB_OUTPUT"; fi
+        env: { GITHUB_TOKEN: "${{ github.token }}", LABEL: "${{ inputs.label }}", SINCE: "${{ inputs.since }}" }
+      - uses: actions/cache/save@v5 # so that the next fetch goes on from here
+        if: failure()
+        with: { path: sweep, key: "torch-repro-sweep-${{ github.run_id }}-${{ github.run_attempt }}" }
+      - uses: actions/upload-artifact@v7
+        with: { name: plan, path: sweep, overwrite: true, retention-days: 1 }
+      - uses: actions/upload-artifact@v7
+        with: { name: config, path: .github, include-hidden-files: true, overwrite: true, retention-days: 1 }
+      - uses: actions/checkout@v7 # With `package` in the config, this is the library's main branch.
+        if: steps.install.outputs.package
+        with: { path: torch-repro-history, fetch-depth: 0, persist-credentials: false }
+      - name: Hand over its commits, and nothing else of the checkout
+        if: steps.install.outputs.package
+        run: git -C torch-repro-history bundle create ../history.bundle HEAD --branches --tags
+      - uses: actions/upload-artifact@v7
+        if: steps.install.outputs.package
+        with: { name: history, path: history.bundle, overwrite: true, retention-days: 1 }
+
+  shard: # The only jobs that run reports' code. They have no permissions and no secrets.
+    needs: plan
+    if: needs.plan.outputs.any
+    runs-on: ${{ inputs.runs-on }}
+    timeout-minutes: 350
+    permissions: {}
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [1, 2, 3, 4]
+    steps:
+      - uses: actions/download-artifact@v8
+        with: { name: plan, path: sweep }
+      - uses: actions/download-artifact@v8
+        with: { name: config, path: .github }
+      - uses: actions/download-artifact@v8
+        if: needs.plan.outputs.package
+        with: { name: history, path: . }
+      - uses: $/.
+        with: { step: install, token: "" }
+      - name: Sweep
+        run: |
+          if [ -f history.bundle ]; then
+            git clone --quiet --bare history.bundle history
+            git -C history remote set-url origin "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
+            set -- --history history
+          fi
+          torch-repro sweep sweep/issues.jsonl --out sweep --shard "$SHARD" --sandbox docker --max-minutes 320 "$@"
+        env: { SHARD: "${{ matrix.shard }}/${{ strategy.job-total }}" }
+      - uses: actions/upload-artifact@v7
+        if: always()
+        with: { name: "shard-${{ matrix.shard }}", path: sweep/sweep.sqlite, overwrite: true, retention-days: 1 }
+
+  publish: # Also when a shard failed: the others' work is kept.
+    needs: [plan, shard]
+    if: always() && needs.plan.result == 'success' && needs.plan.outputs.any
+    runs-on: ${{ inputs.runs-on }}
+    timeout-minutes: 60
+    permissions: { contents: read, issues: write }
+    steps:
+      - uses: actions/checkout@v7
+        with: { sparse-checkout: .github, persist-credentials: false }
+      - uses: actions/download-artifact@v8
+        with: { name: plan, path: sweep }
+      - uses: actions/download-artifact@v8
+        with: { pattern: shard-*, path: shards }
+      - uses: $/.
+        with: { step: install }
+      - name: Merge
+        run: find shards -name sweep.sqlite -printf '%h\0' | xargs -0 torch-repro merge --out sweep
+      - uses: actions/cache/save@v5 # so that the answers to new issues can name earlier ones
+        with: { path: sweep/failures.json, key: "torch-repro-failures-${{ github.run_id }}-${{ github.run_attempt }}" }
+      - name: Post
+        run: if [ "$DRY_RUN" != true ]; then torch-repro post sweep "$GITHUB_REPOSITORY" --max-posts 100; fi
+        env: { GITHUB_TOKEN: "${{ github.token }}", DRY_RUN: "${{ inputs.dry-run }}" }
+      - uses: actions/cache/save@v5
+        if: always()
+        with: { path: sweep, key: "torch-repro-sweep-${{ github.run_id }}-${{ github.run_attempt }}" }
+      - uses: actions/upload-artifact@v7
+        if: always()
+        with:
+          name: report
+          overwrite: true
+          path: |
+            sweep/index.html
+            sweep/findings.*

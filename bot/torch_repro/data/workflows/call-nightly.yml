@@ -1,0 +1,1 @@
+../../../../docs/nightly-workflow.yml
