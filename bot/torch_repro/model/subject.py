@@ -27,8 +27,16 @@ def subject_runs(finding: Finding) -> list[tuple[str, Run]]:
     library = searched_library(finding)
     if library is None:
         return [(run.torch, run) for run in finding.runs]
+    own = [(run.libraries[library.name], run) for run in finding.runs if run.torch == library.torch]
+    # A range can end in a latest release that ran only on the newer torch that it needs.
+    end = library.gone and library.gone.first_without
+    elsewhere = [run for run in finding.library_runs if run.libraries.get(library.name) == end]
     return [
-        (run.libraries[library.name], run) for run in finding.runs if run.torch == library.torch
+        (
+            version,
+            elsewhere[-1] if elsewhere and (version, run.outcome) == (end, "cannot_run") else run,
+        )
+        for version, run in own
     ]
 
 

@@ -135,13 +135,18 @@ def test_a_release_of_the_reports_own_day_is_not_taken_for_the_reporters():
     assert (finding.verdict, ranges(finding.library)[1]) == ("fixed", ("0.10.1", "1.0"))
 
 
-def test_a_latest_release_that_needs_a_newer_torch_runs_there():
-    fits = needs_a_newer_torch("1.2.0")
+@pytest.mark.parametrize("old_one_fits", [True, False])
+def test_a_latest_release_that_needs_a_newer_torch_runs_there(old_one_fits):
+    def fits(torch, kit):
+        is_new = torch >= Version("2.5.0")
+        return is_new if kit == Version("1.2.0") else old_one_fits or not is_new
+
     finding, _ = play(library_case(), lambda _, kit: kit < Version("1.2.0"), fits)
-    assert finding.verdict == "reproduced"
-    assert "**With kit 1.2.0**, the latest release, the script passes on torch 2.6.0" in render(
-        finding
-    )
+    assert (finding.verdict, ranges(finding.library)[1]) == ("fixed", ("1.1.0.post1", "1.2.0"))
+    comment = render(finding)
+    assert "kit 1.2.0 cannot run on torch 2.3.1, so it ran on 2.6.0." in comment
+    assert ("Both changed" in comment) != old_one_fits
+    assert advice(finding) == ["Upgrade to kit 1.2.0"]
 
 
 @pytest.mark.parametrize(

@@ -97,7 +97,9 @@ def _boundaries(result: Result) -> Iterator[_Boundary]:
     if (failure := result.failure) is None:
         return
     own = ends_of_failure(result.finding) if failure.failing else []
-    yield from (_Boundary(ends, failure) for ends in own)
+    # A library's release that needs a newer torch has no commits that run on the held one.
+    unable = failure.evidence.having("cannot_run")
+    yield from (_Boundary(ends, failure) for ends in own if ends.new not in unable)
     observed, known = failure.evidence.observed, {(one.old, one.new) for one in own}
     pairs = {(one.before, one.after) for one in observed.pairs} - known
     others = [

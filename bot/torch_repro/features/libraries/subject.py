@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from torch_repro.features.libraries.newer_torch import next_that_may_fit, with_latest_release
 from torch_repro.model.axis import TORCH
 from torch_repro.model.case import Case, Hints, History, Step
-from torch_repro.model.finding import Finding, Run, by_version
+from torch_repro.model.finding import Finding, by_version
 from torch_repro.model.library import TIED_TO_TORCH, LibraryAxis, is_outside_search
 from torch_repro.search import first_builds, planning
 from torch_repro.search.concluding import conclude_bug
@@ -87,7 +88,7 @@ class LibrarySubject(Subject):
     def side_steps(
         self, case: Case, failure: KnownFailure, history: History
     ) -> Iterator[Step | None]:
-        if release := _next_that_may_fit(failure):
+        if release := next_that_may_fit(failure):
             probe = failure.case.probe(failure.evidence.candidate, release)
             yield Step("looking for the newest release that fits this torch", [probe])
         first, search = self._on_other_torches(case, failure, history)
@@ -109,7 +110,9 @@ class LibrarySubject(Subject):
             sides = side_rows(case, self._side_runs(case, failure, history))
             new = (run for run in sides if run not in finding.library_runs)
             finding = finding.but(library_runs=(*finding.library_runs, *new))
-            finding = _unless_it_is_back(finding, self.name, latest_release(case, self.name), sides)
+            latest = latest_release(case, self.name)
+            for run in (run for run in sides if run.libraries.get(self.name) == latest):
+                finding = with_latest_release(finding, run, failure, history)
         return finding.but(options=case.options.but(good=self.good, bad=self.bad))
 
     def _on_other_torches(
@@ -140,37 +143,6 @@ class LibrarySubject(Subject):
         # A working tree, and a commit that lacks the latest release, change only their own row.
         for version in filter(is_outside_search, case.libraries.sources):
             yield failure.side_run(history, version)
-
-
-def _unless_it_is_back(
-    finding: Finding, name: str, latest: str | None, sides: list[Run]
-) -> Finding:
-    """The latest release may fail on the newer torch that it needs."""
-    failing = [run.libraries.get(name) for run in sides if run.outcome == "same_failure"]
-    if latest not in failing or finding.verdict not in ("fixed", "changed"):
-        return finding
-    note = f"The failure went away, but shows again with {name} {latest} on a newer torch."
-    return finding.but(verdict="inconclusive").with_notes(note)
-
-
-def _next_that_may_fit(failure: KnownFailure) -> str | None:
-    """Bisects for the newest release line that can be installed beside the held torch."""
-    case, runs = failure.case, failure.evidence.runs
-    build, heads = case.axis.build, case.axis.line_heads(case.builds)
-    unfit = [
-        build(one)
-        for one, run in runs.items()
-        if run.attempt.obstacle and run.attempt.obstacle.kind == "library"
-    ]
-    ran = [
-        build(one)
-        for one, run in runs.items()
-        if run.attempt.observation and not build(one).is_nightly
-    ]
-    above = [one for one in unfit if ran and one > max(ran)]
-    between = [one for one in heads if above and max(ran) < build(one) < min(above)]
-    untried = [one for one in between if one not in runs]
-    return untried[len(untried) // 2] if untried else None
 
 
 def _held_torch(case: Case) -> str:
