@@ -84,6 +84,18 @@ def test_what_it_may_read_comes_with_what_is_missing(agent, source):
     assert read["missing"][0].startswith("Replace that package's part")
 
 
+def test_a_brief_case_leaves_out_what_no_script_can_use(agent, folder):
+    log = "\n".join(f"step {number} of the training went well" for number in range(30))
+    versions = "[pip3] einops==0.7.0\n[pip3] numpy==1.26.4\n[pip3] nvidia-cublas-cu12==12.6.4.1"
+    (folder / "long.md").write_text(f"It is odd:\n\n```\n{log}\n```\n\n```\n{versions}\n```")
+    whole = agent.call("extract", source="long.md", explain=True)
+    brief = agent.call("extract", source="long.md", characters=200)
+    for words in ("step 15 of", "nvidia-cublas"):
+        assert (words in whole["case"], words in brief["case"]) == (True, False)
+    assert [*yaml.safe_load(brief["case"])["versions"]["packages"]] == ["einops", "numpy"]
+    assert (log in whole["report"]["untrusted"], "cut …" in str(brief["report"])) == (True, True)
+
+
 def test_a_brief_case_and_an_explained_one_read_the_same(agent):
     brief = agent.call("extract", report=REPORT)["case"]
     explained = agent.call("extract", report=REPORT, explain=True)["case"]

@@ -72,6 +72,10 @@ def test_the_loop_from_prose_to_a_patch(tmp_path, flags):
         stored = Finding.model_validate(more["finding"]["untrusted"])
         assert (stored.from_agent, stored.unfinished) == (True, False)
 
+        older = {"versions": ["2.1"], "bisect": False}
+        advice = agent.finish(case=yaml.safe_dump(edited), options=older)["next"]
+        assert advice[-1].startswith("The reporter's own release was not run")
+
         for patch in ({"diff": FIX, "options": QUICK}, {"options": QUICK | {"patch": "fix.diff"}}):
             assert agent.finish(case=case(BUG), **patch)["patch"]["result"] == "fixes"
 

@@ -1,5 +1,6 @@
 """What an agent can try next. No sentence here holds any text of a report or a script."""
 
+import re
 from collections.abc import Iterator
 
 from torch_repro.model.claim import Claim, Complaint
@@ -12,7 +13,7 @@ WRITE_SCRIPT = (
     "`- code: |`. It must run by itself, and fail only because of the reported bug."
 )
 STATE_CLAIM = (
-    "Say in `claim` what goes wrong: `errors: [{kind, message}]`, `crash_signal`, `hangs` or "
+    "Replace `claim` with what goes wrong: `errors: [{kind, message}]`, `crash_signal`, `hangs` or "
     "`warnings`. For a wrong result, have the script assert the right one with a message, and "
     "claim that AssertionError."
 )
@@ -78,6 +79,8 @@ def what_to_try(finding: Finding) -> Iterator[str]:
         yield FOR_QUESTION[finding.question or "failure"]
     elif finding.verdict == "not_reproduced":
         yield "Check that the script does all that the report describes, before you rely on this."
+    if finding.verdict not in SAW_THE_FAILURE and _lacks_reporters_build(finding):
+        yield "The reporter's own release was not run. Add it to `options.versions`."
     if "other_failure" in outcomes:
         yield (
             "A build fails in another way than the claim says. Include `tracebacks`, and see "
@@ -96,6 +99,13 @@ def _after_a_failure(finding: Finding) -> Iterator[str]:
     if finding.verdict == "reproduced" and not (finding.patch or finding.cause):
         yield "To try a fix in torch's Python, start it again with the patch's text as `diff`."
     yield "Include `comment`, and show it to the person, who decides what is posted."
+
+
+def _lacks_reporters_build(finding: Finding) -> bool:
+    line = re.match(r"\d+\.\d+(?=\D|$)", finding.reported_torch or "")
+    if not (line and finding.runs and finding.options.versions):
+        return False
+    return not any(run.torch.startswith(f"{line[0]}.") for run in finding.runs)
 
 
 def _for_obstacle(obstacle: Obstacle | None) -> str:

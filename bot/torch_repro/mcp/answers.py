@@ -9,6 +9,7 @@ from torch_repro.model.finding import Finding, FoundCommit, Obstacle, Run, Shown
 from torch_repro.model.reading import Reading
 from torch_repro.model.report import Report
 from torch_repro.model.subject import for_display, searched_library, subject_ranges
+from torch_repro.reading.scripts.packages import is_always_there
 from torch_repro.util.text import cut_middle, printable
 
 Answer = dict[str, object]
@@ -20,7 +21,7 @@ NOTICE = (
 # In characters.
 LINE = 400
 BLOCK = 4_000
-REPORT = 12_000
+SCRIPT = 12_000
 MOST_ITEMS = 10
 
 
@@ -28,7 +29,25 @@ def untrusted(text: str | None, limit: int = LINE) -> Answer | None:
     return {"untrusted": cut_middle(printable(text), limit)} if text else None
 
 
-def reading_answer(report: Report, reading: Reading, case: str, *, with_text: bool) -> Answer:
+def shortened(reading: Reading, allowed: Collection[str]) -> Reading:
+    """Without what would only lengthen a case: the logs of a report that has no script to compare
+    them with, and the versions of packages that no script can import.
+    """
+    scripted = {repro.bug for repro in reading.candidates if not repro.obstacle}
+    first, *further = (
+        claim if at in scripted else claim.but(passages=())
+        for at, claim in enumerate(reading.claims)
+    )
+    packages = {
+        name: version
+        for name, version in reading.reporter.packages.items()
+        if name in allowed or is_always_there(name.replace("-", "_")) or name == "triton"
+    }
+    reporter = reading.reporter.but(packages=packages)
+    return reading.but(claim=first, further_claims=tuple(further), reporter=reporter)
+
+
+def reading_answer(report: Report, reading: Reading, case: str, text_limit: int) -> Answer:
     posts = (report.title, report.body, *(f"A reply:\n{one.body}" for one in report.replies))
     files = (f"The file {one.name}:\n{one.text}" for one in report.attachments)
     first = next(iter(reading.candidates), None)
@@ -39,7 +58,7 @@ def reading_answer(report: Report, reading: Reading, case: str, *, with_text: bo
         **_filled(
             obstacle=_obstacle(first.obstacle if first else None),
             unread_gists=reading.unread_gists,
-            report=with_text and untrusted("\n\n".join([*posts, *files]).strip(), REPORT),
+            report=text_limit and untrusted("\n\n".join([*posts, *files]).strip(), text_limit),
         ),
     }
 
@@ -95,7 +114,7 @@ def longer_parts(stored: Finding, wanted: Collection[Extra], comment: str | None
             for group in sections.tracebacks(finding)[:MOST_ITEMS]
         ],
         "output": _outputs(finding.runs),
-        "script": untrusted(finding.script, REPORT),
+        "script": untrusted(finding.script, SCRIPT),
         "finding": {"untrusted": stored.model_dump(mode="json")},
     }
     return {name: parts[name] for name in wanted}

@@ -43,6 +43,9 @@ class Extract(Source):
 
     package: str | None = Field(default=None, description="The library that the report is about.")
     explain: bool = Field(default=False, description="List and explain every key of the case.")
+    characters: int = Field(
+        default=12_000, ge=0, description="A source's text is cut in the middle to this length."
+    )
 
 
 class Start(Source):

@@ -17,6 +17,7 @@ from torch_repro.mcp.answers import (
     finding_answer,
     longer_parts,
     reading_answer,
+    shortened,
     untrusted,
 )
 from torch_repro.mcp.runs import SECONDS_TO_STOP, Runs, StartedRun
@@ -57,9 +58,12 @@ class Tools:
         report, options = self._loader(given)(), Options(package=given.package or None)
         read = partial(read_report, report, options, self._config)
         # For a GPU, so that CUDA scripts stand in the case as they were written.
-        case = case_text(report, read(gpu=True), is_brief=not given.explain)
-        with_text = given.source is not None and not report.is_case
-        return reading_answer(report, read(gpu=self._access.allow_gpu), case, with_text=with_text)
+        written = read(gpu=True)
+        if not given.explain:
+            written = shortened(written, {*self._access.packages.values()})
+        case = case_text(report, written, is_brief=not given.explain)
+        limit = given.characters if given.source is not None and not report.is_case else 0
+        return reading_answer(report, read(gpu=self._access.allow_gpu), case, limit)
 
     def start(self, given: arguments.Start) -> Answer:
         options, load = self._access.options(given.options), self._loader(given)
