@@ -37,6 +37,7 @@ def folder(tmp_path_factory):
     for place in (top, folder):
         (place / "issues.jsonl").write_text(json.dumps({"number": 3, "body": REPORT}))
     (folder / "link.md").symlink_to(top / "private.md")
+    (folder / "issues.jsonl#4").symlink_to(top / "private.md")
     (folder / "up").symlink_to(top)
     os.mkfifo(folder / "pipe")
     return folder
@@ -60,6 +61,7 @@ def agent(folder, github):
         ("../issues.jsonl, line 1", OUTSIDE),
         ("up/issues.jsonl#3", "also the name of a file"),
         ("link.md", OUTSIDE),
+        ("issues.jsonl#4", OUTSIDE),
         (".env", "is hidden"),
         (".git/config", "is hidden"),
         ("file://{top}/private.md", "is not fetched"),

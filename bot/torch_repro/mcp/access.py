@@ -44,7 +44,9 @@ class Access:
         """An issue's name or an absolute path, so that the loader cannot take it another way."""
         named = ONE_OF_MANY.fullmatch(given)
         if named and (path := self._inside(named["file"])) and os.path.isfile(path):
-            return f"{path}{given.removeprefix(named['file'])}"
+            whole = f"{path}{given.removeprefix(named['file'])}"
+            # The loader prefers a file of the whole name, which could be a link.
+            return str(self._file(whole)) if os.path.lexists(whole) else whole
         if parse_reference(given):
             return self._on_github(given)
         return str(self._file(named["file"] if named and not self._inside(given) else given))
