@@ -12,6 +12,7 @@ import docker
 import pytest
 import uv
 
+from tests.mcp.client import connected
 from tests.support.index import NIGHTLIES, commit_for
 from tests.support.machine import (
     COMMAND,
@@ -153,10 +154,23 @@ def test_installed_it_runs_outside_the_checkout(tmp_path, tiny_config, bubblewra
     package = f"git+file://{ROOT}"
     if origin == "wheel":
         run_uv("build", ROOT, "--out-dir", tmp_path)
-        package = next(tmp_path.glob("*.whl"))
+        package = f"{next(tmp_path.glob('*.whl'))}[mcp]"
     run_uv("venv", "--python", COMMAND[0], "venv")
     run_uv("pip", "install", "--python", "venv", "-c", ROOT / "requirements.lock", package)
     flags = ("--config", tiny_config(), "--sandbox", "bubblewrap", "--versions", "2.3.0,nightly")
     command = [tmp_path / "venv/bin/torch-repro", "run", "-", *flags, "--no-bisect"]
     comment = subprocess.check_output(command, input=CAME_AND_WENT, text=True, cwd=tmp_path)
     assert comment.startswith("**Probably fixed:** the script passes on 2.5.0.dev20240808;")
+
+    (tmp_path / ".git").mkdir()
+    for more in (["--agents"], ["--package", "torch", "--nightly", "--sweep", "--full"]):
+        subprocess.run([command[0], "init", *more], check=True, cwd=tmp_path)
+    assert (tmp_path / ".agents/skills/torch-repro/SKILL.md").read_text().startswith("---")
+    if origin == "wheel":
+        server = {"args": ["mcp", *map(str, flags[:4])], "env": {**os.environ}, "cwd": tmp_path}
+        with connected(command=str(command[0]), **server) as agent:
+            options = {"versions": ["2.3.0"], "bisect": False}
+            assert agent.finish(report=CAME_AND_WENT, options=options)["verdict"] == "reproduced"
+    else:
+        done = subprocess.run([command[0], "mcp"], capture_output=True, text=True, cwd=tmp_path)
+        assert (done.returncode, "torch-repro[mcp]" in done.stderr) == (1, True)

@@ -59,6 +59,10 @@ def test_the_loop_from_prose_to_a_patch(tmp_path, flags):
             ["Define or import that name in the script."],
         )
 
+        edited["bugs"][0]["scripts"] = [{"code": "import torch\ntorch.ones(1)[5]"}]
+        answer = agent.finish(case=yaml.safe_dump(edited), options=QUICK | {"versions": ["2.3"]})
+        assert [line[:28] for line in answer["next"]] == ["A build fails in another way"]
+
         edited["bugs"][0]["scripts"] = [{"code": BUG}]
         answer = agent.finish(case=yaml.safe_dump(edited))
         assert answer["verdict"] == "reproduced"

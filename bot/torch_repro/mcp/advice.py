@@ -70,22 +70,23 @@ def what_is_missing(reading: Reading) -> Iterator[str]:
 
 
 def what_to_try(finding: Finding) -> Iterator[str]:
-    outcomes = {run.outcome for run in finding.runs}
+    fails_otherwise = any(run.outcome == "other_failure" for run in finding.runs)
+    if fails_otherwise:
+        yield (
+            "A build fails in another way than the claim says. Include `tracebacks`, and see "
+            "whether the script is at fault."
+        )
     if finding.verdict == "no_repro":
         yield WRITE_SCRIPT
     elif finding.verdict == "cannot_run":
         yield _for_obstacle(finding.obstacle)
-    elif finding.verdict == "inconclusive":
+    # A claim that was changed to fit a faulty script would give a false verdict.
+    elif finding.verdict == "inconclusive" and not fails_otherwise:
         yield FOR_QUESTION[finding.question or "failure"]
     elif finding.verdict == "not_reproduced":
         yield "Check that the script does all that the report describes, before you rely on this."
     if finding.verdict not in SAW_THE_FAILURE and _lacks_reporters_build(finding):
         yield "The reporter's own release was not run. Add it to `options.versions`."
-    if "other_failure" in outcomes:
-        yield (
-            "A build fails in another way than the claim says. Include `tracebacks`, and see "
-            "whether the script is at fault."
-        )
     if finding.verdict in SAW_THE_FAILURE:
         yield from _after_a_failure(finding)
 
