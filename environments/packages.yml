@@ -66,8 +66,10 @@ optional:
   opt-einsum: [einsum]
   optree: [_cxx_pytree]
 
-# Parts of torch that import something which torch does not depend on.
+# Parts of torch or of a library that need something which it does not depend on.
 needed_by:
   torch.testing._internal: [expecttest]
   torch._dynamo.test_case: [expecttest]
   torch._inductor.test_case: [expecttest]
+  torchmetrics.detection: [torchvision]
+  torchmetrics.functional.detection: [torchvision]

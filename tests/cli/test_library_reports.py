@@ -12,11 +12,11 @@ pytestmark = pytest.mark.sandbox
 
 @pytest.fixture
 def run(tmp_path, index, tiny_config, bubblewrap_backend):
-    def with_script(script):
+    def with_script(script="", text=None):
         indexes = {**index.config, "releases": None, "nightlies": None}
         off = {"enabled": False}
         config = tiny_config(indexes=indexes, workarounds=off, commits=off, package="gizmo")
-        text = report("1.3.0").replace("import gizmo\ngizmo.spin()", script)
+        text = text or report("1.3.0").replace("import gizmo\ngizmo.spin()", script)
         flags = ("--sandbox", "bubblewrap", "--versions", "2.3.0", "--no-bisect")
         return run_report(tmp_path, text, "--config", config, *flags)[0]
 
@@ -39,3 +39,10 @@ def test_a_package_that_the_library_does_not_bring_is_never_installed(run, index
     finding = run("import gizmo, stranger\nprint(stranger.tin)\ngizmo.spin()")
     assert (finding["verdict"], finding["obstacle"]["subject"]) == ("cannot_run", "stranger")
     assert not [path for path in index.requests if "stranger" in path]
+
+
+def test_an_error_that_is_told_by_its_class_counts_under_a_title_about_values(run):
+    text = "# Incorrect wheel\n\n```python\ngizmo.spin()\n```\n\n"
+    text += "It should turn. Sadly, it throws a {}.\n\ngizmo 1.3.0"
+    assert run(text=text.format("ValueError"))["verdict"] == "fixed"
+    assert run(text=text.format("KeyError"))["verdict"] == "inconclusive"

@@ -271,7 +271,8 @@ def _is_the_complaint(given: JudgeInput, failure: Failure) -> bool:
         return False
     is_quiet = claim.wrong_result or claim.warnings or claim.names_complaint
     if is_quiet and repro.role.accused:
-        return checks_itself and (repro.role.said_to_fail or claim.wrong_result)
+        is_told = repro.role.said_to_fail and failure.kind in claim.passages
+        return is_told or (checks_itself and (repro.role.said_to_fail or claim.wrong_result))
     is_a_fault = (failure.is_internal or needs_compiling) and not (is_quiet or repro.role.differs)
     return repro.role.said_to_fail or is_a_fault or (claim.wrong_result and checks_itself)
 

@@ -249,3 +249,9 @@ def test_the_torch_that_is_said_to_work_is_not_the_one_that_is_held():
     )
     finding, _ = play(case, lambda torch, _: torch.release[:2] == (2, 5))
     assert (finding.verdict, ranges(finding)[0]) == ("reproduced", ("2.4.0", "2.5.0"))
+
+
+def test_without_a_version_the_release_before_the_report_meets_the_newest_torch():
+    case = replace(library_case(None, bisect=False), created=date(2024, 7, 1))
+    finding, _ = play(case, lambda torch, kit: torch >= Version("2.5.0") and kit <= Version("1.0"))
+    assert [run.libraries["kit"] for run in finding.runs if run.failures] == ["1.0"]

@@ -120,7 +120,9 @@ class LibrarySubject(Subject):
     ) -> tuple[Case, Case | None]:
         """Puts one version of the library on a few torches, and on all if torch may matter."""
         lead, evidence, options = failure.case, failure.evidence, case.options
-        version = failure.failing or (first_builds.home_builds(lead) or [*evidence.runs])[-1]
+        home = first_builds.home_builds(lead) or [*evidence.runs][-1:]
+        # Where the report names no version, the later ones may already have the fix.
+        version = failure.failing or home[-1 if self.name in case.reading.reporter.packages else 0]
         held = lead.held[TORCH.subject]
         whole = replace(case, held={self.name: version}, bug=lead.bug).with_hints(home=(held,))
         newest = ("stable",) if options.bisect or not options.versions else ()

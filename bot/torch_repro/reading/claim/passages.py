@@ -35,7 +35,10 @@ def passages_of(title: str, body: Post, script: str) -> tuple[str, ...]:
     remarks = [one for one in (*comments(script).values(), *sentences) if not _is_wish(one)]
     spans = (span for one in remarks for span in _SPAN.findall(one))
     commented = (one for one in comments(script).values() if one in remarks)
-    found = map(_shortened, (*blocks, *broken, *_bare_strings(script), *commented, *spans, title))
+    told = phrases.told_exceptions(body.words)
+    found = map(
+        _shortened, (*blocks, *broken, *_bare_strings(script), *commented, *spans, *told, title)
+    )
     return (*dict.fromkeys(filter(_VALUE.search, found)),)[:MOST_PASSAGES]
 
 

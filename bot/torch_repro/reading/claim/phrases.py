@@ -12,7 +12,7 @@ _EXCEPTION = re.compile(
     r"|exceptions?|traceback)\b|(?-i:\b[A-Z]\w{1,40}(?:Error|Exception)\b)",
     re.I,
 )
-_IT_RAISES = re.compile(r"\b(?:[Ii]t|[Tt]his) (?:throws|raises) (?:an? )?`?[A-Z]\w{1,40}Error\b")
+_IT_RAISES = re.compile(r"\b(?:[Ii]t|[Tt]his) (?:throws|raises) (?:an? )?`?([A-Z]\w{1,40}Error)\b")
 _DOES_NOT_WORK = re.compile(r"(?:\bnot|n't|\bno longer) work|\bbroken\b|\bbad\b|\bbuggy\b", re.I)
 # What comes just before a failure that does not happen, or that is a size and not an event.
 _DENIED = re.compile(
@@ -67,12 +67,13 @@ def says_it_raises(text: str) -> bool:
     return fails or names_an_exception(text)
 
 
-def tells_of_an_exception(text: str) -> bool:
-    """As a fact and by its class: "it throws a KeyError"."""
-    return any(
-        not (is_denied(text, one.start()) or _CONDITION.search(clause_around(text, one)[0]))
+def told_exceptions(text: str) -> list[str]:
+    """The classes that it tells of as a fact: "it throws a KeyError"."""
+    return [
+        one[1]
         for one in _IT_RAISES.finditer(text)
-    )
+        if not (is_denied(text, one.start()) or _CONDITION.search(clause_around(text, one)[0]))
+    ]
 
 
 def is_denied(text: str, position: int) -> bool:

@@ -48,7 +48,7 @@ def expected_failure(candidate: FoundRepro, told: ReportText) -> SaidToFail:
     elsewhere = is_the_report and not _is_about_something_quiet(told.title)
     if elsewhere and (phrases.says_it_raises(block.lead) or phrases.names_an_exception(told.words)):
         return SaidToFail.SAID
-    if is_the_report and not repro.traits.compiles and phrases.tells_of_an_exception(told.words):
+    if is_the_report and not repro.traits.compiles and phrases.told_exceptions(told.words):
         return SaidToFail.SAID
     # On another device, the exception may be another.
     if repro.devices.moved_to_cpu:
