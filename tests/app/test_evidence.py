@@ -187,6 +187,56 @@ VERDICTS = {
         "fixed",
         report("Frobnicating", script("torch.ones(1)  # works", f"{GONE}  # does not work")),
     ),
+    "a quote of only the harmless lines": (
+        "inconclusive",
+        report(
+            "A wrong result",
+            script("print('size: (3, 4)')", "raise SystemExit(int(torch.is_between('2.4.0')))"),
+            "It prints:",
+            fence("size: (3, 4)", ""),
+        ),
+    ),
+    "a printed error whose message ends like a label": (
+        "fixed",
+        report(
+            "A wrong result",
+            script(
+                "print('size: (3, 4)')",
+                "print('first: TypeError got a list, but expected one of:')",
+                "print('second:', 'OK 2.5' if torch.is_between('2.3.0', '2.4.0') else 'refused')",
+                "raise SystemExit(0 if torch.is_between('2.3.0', '2.4.0') else 1)",
+            ),
+            "### Error logs",
+            "size: (3, 4)\nfirst: TypeError got a list, but expected one of:\nsecond: OK 2.5",
+        ),
+    ),
+    "a part of the script that is said to fail alike": (
+        "fixed",
+        report(
+            "bug() fails",
+            script(GONE),
+            ERROR,
+            "It also crashes with a longer tensor:",
+            script("x = torch.ones(9)", "torch.manual_seed(1)", "# the same error"),
+        ),
+    ),
+    "the error that is asked for, caught before the line that notes success": (
+        "fixed",
+        report(
+            "A wrong result: bug() should raise a clear error",
+            script(
+                "try:",
+                "    torch.bug('2.4.0')",
+                "    seen = str(torch.ones(2).sum())",
+                "except RuntimeError:",
+                "    seen = 'refused'",
+                "print('result:', seen)",
+                "raise SystemExit(int(seen == 'refused'))",
+            ),
+            "It prints:",
+            fence("result: [2]", ""),
+        ),
+    ),
     "only an exit status": (
         "reproduced",
         Report(body="import sys, torch\nsys.exit(torch.ones(1).item())\n", is_script=True),

@@ -13,7 +13,7 @@ from tests.search.world import (
 from torch_repro.checks.excerpts import excerpt
 from torch_repro.checks.judge import judge
 from torch_repro.checks.model import Confirmed, JudgeInput, confirmed_by
-from torch_repro.model.attempt import Observation
+from torch_repro.model.attempt import Observation, Raised
 from torch_repro.model.claim import Claim, QuotedError
 from torch_repro.model.reading import Repro
 from torch_repro.sandbox.harness import SCRIPT
@@ -268,3 +268,14 @@ def test_an_error_that_gives_way_to_an_unexpected_value_is_no_pass(where, made_b
     claim = claim_of(errors=QUOTED.errors, expected_outputs=("tensor(8.)",) * (where == "block"))
     seen, failed = Observation(exit_code=0, stdout=stdout), raising("RuntimeError", MESSAGE)
     assert judged(seen, claim, failed, repro).outcome == outcome
+
+
+def test_a_refusal_that_only_repeats_its_cause_shows_a_quote_of_the_cause():
+    def refusing(message):
+        seen = raising("torch._dynamo.exc.UserError", message)
+        chain = (*seen.uncaught.chain, Raised(kind="shapes.ViolationError", message=MESSAGE))
+        return seen.but(uncaught=seen.uncaught.but(chain=chain))
+
+    claim = quoting("ViolationError", MESSAGE)
+    assert judged(refusing(f"{MESSAGE}\nSee the manual."), claim).outcome == "same_failure"
+    assert judged(refusing(f"Cannot trace this: {MESSAGE}"), claim).outcome == "other_failure"

@@ -6,7 +6,12 @@ from torch_repro.checks import printed
 from torch_repro.checks.failures import RaisedAt
 from torch_repro.checks.model import JudgeInput, Judgement
 from torch_repro.checks.printed import values_in
-from torch_repro.checks.reach import may_have_been_left_out, missed_line, skipped_work
+from torch_repro.checks.reach import (
+    after_a_wanted_error,
+    may_have_been_left_out,
+    missed_line,
+    skipped_work,
+)
 from torch_repro.model.claim import Complaint
 from torch_repro.model.finding import Question
 from torch_repro.source.replacements import replacements
@@ -47,8 +52,8 @@ def _doubt_about_any_pass(given: JudgeInput) -> tuple[str, Question] | None:
         return "it ran, but the API that failed is gone and was replaced", "version"
     if line := missed_line(given):
         return f"it ran, but left out line {line}, which fails on another build", "whole_script"
-    if skipped := skipped_work(given.behaviour):
-        return f"it ended without reaching line {skipped[0]}", "whole_script"
+    if skipped := {*skipped_work(given.behaviour)} - {*after_a_wanted_error(given)}:
+        return f"it ended without reaching line {min(skipped)}", "whole_script"
     if may_have_been_left_out(given):
         return "it ran, but a check of the version may have left out what fails", "whole_script"
     if _prints_unexpected_values(given):

@@ -201,7 +201,8 @@ def compare(quotes: Iterable[QuotedError], seen: Failure) -> Literal["same", "re
 
 def _compare(quote: Failure, seen: Failure) -> Literal["same", "reworded"] | None:
     same_class = bool({quote.kind} & set(seen.classes) or {seen.kind} & set(quote.classes))
-    if quote.classes and not same_class and REFUSALS & set(seen.classes):
+    is_refusal = REFUSALS & set(seen.classes) and not _only_repeats(seen, quote.kind)
+    if quote.classes and not same_class and is_refusal:
         return None
     same_line = bool(quote.line) and quote.line == seen.line
     if not quote.has_words:
@@ -214,6 +215,15 @@ def _compare(quote: Failure, seen: Failure) -> Literal["same", "reworded"] | Non
     if likeness >= messages.SAME:
         return "same"
     return "reworded" if likeness >= messages.ALIKE and same_class and same_line else None
+
+
+def _only_repeats(seen: Failure, kind: str) -> bool:
+    """It raises a cause of that class again, in that cause's own words."""
+    causes = (one.partition(": ") for one in seen.chain[1:2])
+    return any(
+        name.rpartition(".")[2] == kind and text and seen.messages[0].startswith(text)
+        for name, _, text in causes
+    )
 
 
 def _with_workers_errors(links: Sequence[tuple[str, str]]) -> Iterator[tuple[str, str]]:

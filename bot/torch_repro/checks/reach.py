@@ -19,16 +19,26 @@ def missed_line(given: JudgeInput) -> int | None:
     reached, script = given.seen.reached, given.repro.script
     if reached is None:
         return None
+    done = {*reached, *after_a_wanted_error(given)}
     missed = [
         [
             line
-            for line in sorted(failing_lines(one) - {*reached})
+            for line in sorted(failing_lines(one) - done)
             # A workaround's script has other lines.
             if source_line(script, line) == source_line(one.behaviour.script, line)
         ]
         for one in given.confirmed.sightings
     ]
     return missed[-1][0] if missed and all(missed) else None
+
+
+def after_a_wanted_error(given: JudgeInput) -> Iterator[int]:
+    """The rest of a `try` in which the error that the report asks for was raised."""
+    tree = parse(given.repro.script)
+    if tree and given.claim.wording.wants_error:
+        raised = {line for one in given.behaviour.caught if one.is_deliberate for line in one.stack}
+        for body in (lines_of(one.body) for one in ast.walk(tree) if isinstance(one, ast.Try)):
+            yield from (line for line in body if line > min(body & raised, default=line))
 
 
 def may_have_been_left_out(given: JudgeInput) -> bool:

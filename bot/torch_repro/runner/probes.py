@@ -1,8 +1,11 @@
 """What a probe needs installed, and how its attempt is made."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date
+
+from packaging.version import InvalidVersion, Version
 
 from torch_repro.builds.installer import BuildRequest
 from torch_repro.checks import failures
@@ -30,7 +33,7 @@ LACKING = ("ImportError", "ModuleNotFoundError", "AttributeError")
 def needs_of(case: Case, repro: Repro, python: str | None = None) -> Needs:
     reporter, fixed = case.reading.reporter, python or case.options.python
     packages = {
-        name: case.libraries.preferred.get(name, reporter.packages.get(name))
+        name: case.libraries.preferred.get(name, _if_version(reporter.packages.get(name)))
         for name in repro.packages
     }
     # A missing package may be the very thing that is reported.
@@ -44,6 +47,13 @@ def needs_of(case: Case, repro: Repro, python: str | None = None) -> Needs:
         additions, on_demand = Additions(dependencies=project.shared, project=project), {}
     day = day_of(case, packages)
     return Needs(repro.traits.compiles, packages, python, bool(fixed), day, on_demand, additions)
+
+
+def _if_version(written: str | None) -> str | None:
+    """It goes to the resolver, where any other text could name another package."""
+    with suppress(InvalidVersion):
+        return str(Version(written or ""))
+    return None
 
 
 def needs_for(case: Case, probe: Probe) -> Needs:

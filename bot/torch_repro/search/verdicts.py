@@ -7,6 +7,7 @@ from packaging.version import Version
 
 from torch_repro.checks import failures
 from torch_repro.checks.behaviour import observe
+from torch_repro.checks.wrong_output import PrintsQuote
 from torch_repro.model.case import Case, History
 from torch_repro.model.claim import QuotedError
 from torch_repro.model.finding import JUDGED, Finding, Obstacle, Outcome, Question, Verdict
@@ -86,6 +87,18 @@ def newest_release_tested_nothing(_finding: Finding, facts: Facts) -> Objection 
     ]
     releases = [one for one in later if not build(one).is_nightly]
     return Objection(evidence.runs[releases[-1]].judgement.question) if releases else None
+
+
+def quote_misses_the_change(_finding: Finding, facts: Facts) -> Objection | None:
+    """Only a quote shows on the newest build, and the script ends otherwise than it used to."""
+    evidence = facts.scripts[0]
+    failing, observed = evidence.having("same_failure"), evidence.observed
+    shown, home = evidence.runs[failing[-1]].judgement, first_builds.home_builds(facts.case)
+    if not shown.signatures or shown.signatures != {*shown.of_kind(PrintsQuote)}:
+        return None
+    compared = [one for one in (*home, failing[-1]) if one in observed.behaviours.keys() & failing]
+    found = compared and observed.between(compared[0], compared[-1])
+    return Objection("expected_output") if found and not found.lines else None
 
 
 def reporters_build_did_not_pass(_finding: Finding, facts: Facts) -> Objection | None:
@@ -178,6 +191,7 @@ def search_was_stopped(_finding: Finding, facts: Facts) -> Objection | None:
 ABOUT_A_BUG: Doubts = (
     (no_range_ends_it, ("fixed", "changed")),
     (newest_release_tested_nothing, ("reproduced",)),
+    (quote_misses_the_change, ("reproduced",)),
     (reporters_build_did_not_pass, ("not_reproduced",)),
     (another_script_could_not_run, ("not_reproduced",)),
     (reporters_build_was_not_run, ("not_reproduced",)),

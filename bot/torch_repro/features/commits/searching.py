@@ -161,20 +161,25 @@ class Search:
         likeliest = sorted(
             (one for one in self.remaining() if one.files), key=lambda one: -one.weight
         )
-        for place, one in enumerate(likeliest[:MOST_DIFFS]):
-            for before, after in self._pairs(one)[: None if place < TRIED_HARDER else 2]:
-                # The changed side first, since most diffs change nothing.
-                changed, other = (before, after) if before.since else (after, before)
-                side, wanted = self.ask(changed), "old" if changed is before else "new"
-                if (
-                    side == wanted
-                    and self.ask(other) not in (side, "neither")
-                    and self.confirm(before, after)
-                ):
-                    return Flip(one.change, after.build)
-                if side != "neither":
-                    self.cleared.add(one.change.sha)
-                    break
+        # By its whole files a commit seldom runs, so that comes after every diff.
+        for most, ways in ((MOST_DIFFS, slice(2)), (TRIED_HARDER, slice(2, None))):
+            for one in (one for one in likeliest[:most] if one.change.sha not in self.cleared):
+                if flip := self._prove_by(one.change, self._pairs(one)[ways]):
+                    return flip
+        return None
+
+    def _prove_by(self, change: Change, pairs: Sequence[tuple[Trial, Trial]]) -> Flip | None:
+        for before, after in pairs:
+            # First the side that differs from its build, since most commits change nothing.
+            is_on_new = self.ends and before.build == self.ends[1].build
+            changed, other, wanted = (before, after, "old") if is_on_new else (after, before, "new")
+            side = self.ask(changed)
+            is_flip = side == wanted and self.ask(other) not in (side, "neither")
+            if is_flip and self.confirm(before, after):
+                return Flip(change, after.build)
+            if side != "neither":
+                self.cleared.add(change.sha)
+                break
         return None
 
     def _pairs(self, one: Candidate) -> list[tuple[Trial, Trial]]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from torch_repro.model.claim import QuotedError
 from torch_repro.reading.claim import phrases
-from torch_repro.reading.claim.quotations import Quotation, quotations_of, role_in
+from torch_repro.reading.claim.quotations import PRINTED_ERROR, Quotation, quotations_of, role_in
 from torch_repro.reading.claim.symptom_words import POOR_MESSAGE, says
 from torch_repro.reading.text.posts import Post
 from torch_repro.reading.text.prompts import shell_command
@@ -177,5 +177,7 @@ def _as_message(text: str) -> list[QuotedError]:
     lines, message = text.strip().split("\n"), clean_message(text)
     is_sentence = len(re.findall(r"\b[A-Za-z]{2,}\b(?: |$)", message)) >= 3 and not parse(message)
     fits = len(lines) <= _MOST_CLASSLESS_LINES and shell_command(lines[0]) is None
-    wanted = fits and is_sentence and not _NOT_A_MESSAGE.search(message)
+    # An error among other printed lines is only a part of what the report shows.
+    is_output = lines[1:] and any(map(PRINTED_ERROR.match, lines))
+    wanted = fits and is_sentence and not (is_output or _NOT_A_MESSAGE.search(message))
     return [QuotedError(kind=None, message=message)] if wanted else []

@@ -58,6 +58,8 @@ _PLACEHOLDER = re.compile(
 _LABEL = re.compile(r"[:\uff1a]\W{0,3}$|^#{1,6} ")
 _VALUE = re.compile(r"\d|\b(?:True|False|None|nan|inf)\b|torch\.|[\[({<]")
 _SENTENCE = re.compile(r"(?:\b[a-z]++,? ){4}|^[#@*]|:$|[a-z][.?!]$|^\W*\w+ version:")
+# Its message is no label for the next line, even if it ends in "expected one of:".
+PRINTED_ERROR = re.compile(r"[^\n:=>]{1,30}[:=>] *[A-Z]\w*(?:Error|Exception)\b")
 _SPAN = re.compile(r"([^`]*)`([^`]+)`")
 _PRINTED = re.compile(r"-?\d|[\[({]|tensor\(|torch\.Size|(?:True|False|None|nan|-?inf)$")
 # In a sentence, only words that stand right before a value give it a role.
@@ -183,7 +185,7 @@ def _margin(line: str) -> str:
 
 
 def _is_quoted(line: str) -> bool:
-    return may_be_output(line) or bool(logs.ERROR_LINE.match(line))
+    return may_be_output(line) or bool(logs.ERROR_LINE.match(line) or PRINTED_ERROR.match(line))
 
 
 @dataclass(frozen=True)

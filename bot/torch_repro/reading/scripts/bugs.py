@@ -17,6 +17,7 @@ MAX_BUGS = 6
 _NUMBERED = re.compile(r"^[#*\s]{0,8}(?:\d\d?[.)]|(?i:issue|bug|problem) #?\d\d?\b).*", re.M)
 _NAMED = re.compile(r"\b(?:issue|bug|problem) #?\d\d?\b", re.I)
 _SEVERAL = re.compile(r"\b(?:issues|bugs|problems)\b", re.I)
+_SAME = re.compile(r"\bsame (?:crash|error|exception|failure|issue|problem|bug)\b", re.I)
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,8 @@ def _part(told: ReportText, one: FoundRepro, start: int, end: int) -> ReportText
         # A report may also quote each error above its script.
         others = (error for error in told.errors if error not in part.errors)
         return replace(part, title=told.title, errors=(*part.errors, *others))
-    if outputs_of(post).observed or _accused_by_its_own_words(one):
+    is_the_same = _SAME.search(f"{one.introduction}\n{one.remarks}")
+    if outputs_of(post).observed or (_accused_by_its_own_words(one) and not is_the_same):
         return part if told.errors else replace(part, title=told.title)
     return None
 
