@@ -18,7 +18,7 @@ WORD = re.compile(r"[A-Za-z_]\w{2,}")
 RARE_SHARE = 0.005
 # Each kind of clue has its own share of the odds, so a wrong one costs a run or two and no more.
 SHARES = {
-    "thread": 0.6, "message": 0.3, "traceback": 0.15, "words": 0.3, "ran": 0.2, "file": 0.06,
+    "thread": 0.6, "message": 0.3, "traceback": 0.15, "words": 0.3, "ran": 0.3, "file": 0.06,
     "any": 0.01,
 }  # fmt: skip
 # What is taken back inside the range is seldom the cause.
@@ -99,7 +99,8 @@ def odds_of(changes: Sequence[Change], clues: Clues) -> dict[str, Odds]:
             "message": _has_message(change, clues) * narrow,
             "traceback": raising * narrow,
             "words": math.expm1(0.5 * title + 0.25 * (lines + paths)) * near * narrow**2,
-            "ran": ran * narrow,
+            # Most for a commit that changes nothing but what ran.
+            "ran": ran**2 / (len(touched[sha]) + 1) * narrow,
             "file": (in_file + 0.2 * any(one in clues.imported for one in change.paths)) * narrow,
             "any": 1,
         }

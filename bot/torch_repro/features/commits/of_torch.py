@@ -143,14 +143,10 @@ class TorchCommitSearch:
 
     def _read_python_clues(self, good: set[Function]) -> None:
         clues, ends = self._clues, self._ends
-        # Where whole trees run, a bisection makes up for weak clues in fewer runs than these.
-        bad, everyday = good, set[Function]()
-        if not self._fitting:
-            bad = self._calls_on(ends.bad)
-            if self._known.repro.traits.compiles:
-                plain = Spec(script=ANY_COMPILE, may_fork=True)
-                everyday = self._calls_on(ends.bad, plain) | self._calls_on(ends.good, plain)
-        ran = weighed_calls(bad, good, everyday)
+        everyday = set[Function]()
+        if self._known.repro.traits.compiles:
+            everyday = self._calls_on(ends.bad, Spec(script=ANY_COMPILE, may_fork=True))
+        ran = weighed_calls(self._calls_on(ends.bad), good, everyday)
         read = {path for path, _ in ran} | set(clues.raising_files)
         changed = {path for change in self.changes for path in overlaid_paths(change)}
         patches = self._history.patches(self.changes, read & changed)

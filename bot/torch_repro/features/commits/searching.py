@@ -20,7 +20,7 @@ PATIENCE = 5
 # A stretch beside such points is left alone if it holds less of the odds than this.
 WORTH_A_RUN = 0.1
 # How many commits are tried by their own diff, and how many of those in every other way too.
-MOST_DIFFS, TRIED_HARDER = 40, 6
+MOST_DIFFS, TRIED_HARDER = 80, 6
 
 MOST_SUSPECTS = 3
 # A sweeping change has thousands.
