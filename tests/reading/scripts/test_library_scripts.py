@@ -111,3 +111,16 @@ def test_a_comment_can_say_in_words_what_was_printed():
 def test_an_exception_that_is_told_counts_under_a_title_about_values(said, fails):
     body = f"{fence('gizmo.spin()')}\n### More\n\nThe wheel is round. {said}"
     assert best(body, "Incorrect keys", **GIZMO).role.said_to_fail == fails
+
+
+def test_a_script_whose_output_is_called_right_is_no_second_bug():
+    def shown(size, sentence, output):
+        return (
+            f"{fence(f'import gizmo; print(gizmo.share({size}))')}{sentence}\n{fence(output, '')}"
+        )
+
+    body = shown(2, "The result is fine:", "0.5") + "But an empty wheel is broken:\n"
+    body += shown(0, "", "0.25") + "It should be 1.0 as all 0 spokes are there."
+    found = reading(body, "Wrong result", **GIZMO)
+    assert (found.further_claims, found.claim.outputs) == ((), ("0.25",))
+    assert ("share(0)" in found.script, found.claim.wishes) == (True, ("1.0",))

@@ -22,7 +22,8 @@ _WISH = re.compile(
     r"(?:\b(?:should|ought to|must) (?:\w+ly |also )?"
     r"(?:be|print|return|give|equal|produce|output)\b"
     r"|(?<!un)(?<!not )(?<!as )\bexpect(?:ed)?\b)((?:`[^`\n]*`|[^`\n;])*?)"
-    r"(?=\b(?:but|instead|not|got|actual|while|whereas|because|since|when)\b|[;\n]|\.\s|\.?$)",
+    r"(?=\b(?:but|instead|not|got|actual|while|whereas|because|since|when)\b"
+    r"|(?<=\d )as\b|[;\n]|\.\s|\.?$)",
     re.IGNORECASE,
 )
 

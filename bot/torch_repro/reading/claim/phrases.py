@@ -28,6 +28,11 @@ _WORKS = re.compile(
     re.I,
 )
 _CONDITION = re.compile(r"\b(?:if|when|that|unless|so|eager|with|without|before)\b", re.I)
+_OUTPUT_IS_RIGHT = re.compile(
+    r"\W*(?:(?:here|then|and),? )?(?:the|this|its) (?:output|result)s? (?:is|are|looks?) "
+    r"(?:fine|correct|right|good|ok|okay|as expected)\W*$",
+    re.I,
+)
 _CLAUSE_END = re.compile(r"[,;\n(]|\. |\bbut\b|\band\b")
 _REMEDY = re.compile(
     r"work-? ?around|make it work|\binstead\b|\b(?:a|the|my|possible|proposed|suggested) fix\b"
@@ -95,6 +100,11 @@ def mentions_working(text: str) -> bool:
 
 def says_it_works(text: str) -> bool:
     return mentions_working(text) and not says_it_misbehaves(text)
+
+
+def calls_output_right(sentence: str) -> bool:
+    """With no condition, such as "in eager mode", that would make it speak of another run."""
+    return bool(_OUTPUT_IS_RIGHT.match(sentence))
 
 
 def clause_around(text: str, match: re.Match[str]) -> tuple[str, str]:

@@ -99,6 +99,8 @@ class Quotation:
         lines = [line.strip() for line in self.text.split("\n") if line.strip()]
         if all(line.startswith("# ") or _PLACEHOLDER.search(line) for line in lines):
             return "boilerplate"
+        if phrases.calls_output_right(self.said):
+            return "control"
         if role := role_in(self.said) or (not _SHOWS.search(self.said) and role_in(self.heading)):
             return role
         if _CONTROL.search(self.said) and not phrases.says_it_misbehaves(self.said):

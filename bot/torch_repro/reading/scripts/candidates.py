@@ -64,7 +64,8 @@ class FoundRepro:
     def is_control(self) -> bool:
         """It is shown as the variant that works, or as the way round."""
         said = self.introduction
-        if self.is_demonstration:
+        after = phrases.first_sentence(self.draft.block.trail)
+        if self.is_demonstration or phrases.calls_output_right(after):
             return True
         if phrases.says_it_misbehaves(self.remarks) or self.is_announced:
             return False
