@@ -89,22 +89,22 @@ def f(x):
     return ((x * 3.0 + x) / 7 - x / 9).sum()
 
 x = torch.linspace(0, 1, 99, dtype=torch.{dtype})
-torch.testing.assert_close(torch.compile(f)(x), f(x), rtol=1e-5, atol=0)
+torch.testing.assert_close(torch.compile(f)(x), f(x), rtol={rtol}, atol=0)
 ```
 """
 
 
 def test_a_small_real_error_gets_its_pass_and_a_switch(tmp_path):
-    finding, process = run_report(
-        tmp_path, SCALED.format(factor=3.0009, dtype="float32"), *ONLY_2_16
-    )
+    # Without the faulty pass, so strict a check still fails by rounding.
+    script = SCALED.format(factor=3.0009, dtype="float32", rtol=0).replace(".sum()", ".sigmoid()")
+    finding, process = run_report(tmp_path, script, *ONLY_2_16)
     assert (finding["cause"], finding["numerics"]["result"]) == (None, "real")
     assert finding["compiler_pass"]["name"] == "post_grad_custom_post_pass"
     assert "TORCHINDUCTOR_DISABLED_PASSES=post_grad_custom_post_pass" in process.stdout
 
 
 def test_rounding_in_half_precision_is_no_bug(tmp_path):
-    script = SCALED.format(factor=3.0, dtype="bfloat16").replace(".sum()", "")
+    script = SCALED.format(factor=3.0, dtype="bfloat16", rtol=1e-5).replace(".sum()", "")
     finding, _ = run_report(tmp_path, script, *ONLY_2_16)
     assert (finding["verdict"], finding["cause"]) == ("reproduced", "rounding")
     assert (finding["suggested_labels"], finding["compiler_pass"]) == ([], None)

@@ -95,9 +95,10 @@ def test_importing_torch_leaves_the_collector_as_the_script_set_it(start):
         "watch = weakref.ref(loop)\nimport torch\ndel loop\ngc.collect()\n"
         "print(gc.isenabled(), watch())"
     )
-    sandbox, files = start(), {"torch.py": "def manual_seed(seed): pass"}
+    torch = "import gc\nprint(gc.isenabled())\ndef manual_seed(seed): pass"
+    sandbox, files = start(), {"torch.py": torch}
     printed = [sandbox(script.format(first), files=files).stdout for first in ("", "gc.disable()")]
-    assert printed == ["True None\n", "False None\n"]
+    assert printed == ["True\nTrue None\n", "False\nFalse None\n"]
 
 
 def test_the_bot_knows_where_the_harness_puts_the_script():

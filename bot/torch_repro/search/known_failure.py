@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from torch_repro.checks.judge import spec_for
-from torch_repro.checks.model import Confirmed, confirmed_by
+from torch_repro.checks.model import Confirmed, Judgement, confirmed_by
+from torch_repro.checks.numerics import RealError
 from torch_repro.model.attempt import Attempt, Spec
 from torch_repro.model.axis import TORCH
 from torch_repro.model.case import Case, History, Mode, Probe
@@ -117,9 +118,7 @@ class KnownFailure:
             outcomes = [judgement.outcome for judgement in judgements.values()]
             eager_runs = max((one.eager_runs for one in judgements.values()), default=0)
             wanted = [replace(first, mode="eager", repeat=at) for at in range(eager_runs)]
-            if any(
-                one.wants_float64 and one.outcome == "inconclusive" for one in judgements.values()
-            ):
+            if any(map(self._needs_float64, judgements.values())):
                 wanted.append(replace(first, mode="float64"))
             if {*outcomes} <= {"passes"} or 0 < outcomes.count("same_failure") < failures:
                 wanted += [replace(first, repeat=at) for at in range(min(passes, MOST_ATTEMPTS))]
@@ -161,6 +160,12 @@ class KnownFailure:
             return SideRun(self.probe(variant), None, self.try_on(variant))
         except _NotMadeError as missing:
             return SideRun(self.probe(variant), missing.args[0], None)
+
+    def _needs_float64(self, judgement: Judgement) -> bool:
+        """Once a real error is cured, a strict check may still fail by rounding alone."""
+        known = {one.summary for one in self.evidence.judgements.values()}
+        is_new = self.confirmed.of_kind(RealError) and judgement.summary not in known
+        return judgement.wants_float64 and bool(judgement.outcome == "inconclusive" or is_new)
 
     def _case_of(self, variant: Variant) -> Case:
         return self.case.with_repro(self.evidence.candidate, variant.repro or self.repro)

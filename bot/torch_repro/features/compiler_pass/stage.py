@@ -47,7 +47,8 @@ class FindPass(Stage):
 
     def run(self, result: Result) -> Iterator[FindingChanges]:
         failure, executor = result.runnable()
-        executor, version, found = executor.warming(), failure.probe().version, None
+        version, seen, found = failure.probe().version, failure.shown.attempt.observation, None
+        executor = executor.warming() if seen and seen.compiled_cpp else executor
 
         def ask(step: BisectorStep) -> Answer:
             def attempter(case: Case, probe: Probe, spec: Spec) -> Attempt:

@@ -6,15 +6,13 @@ Importing them first would be simpler, but scripts set variables that torch read
 from __future__ import annotations
 
 import ctypes
-import gc
 import importlib.util
 import os
 import sys
-from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
 from operator import methodcaller
 from types import ModuleType
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
 # With this, glibc fills each allocation with the complement of the byte that it is given.
 M_PERTURB = -6
@@ -44,30 +42,11 @@ class AfterImport:
         execute = spec.loader.exec_module
 
         def execute_then_act(module: ModuleType) -> None:
-            with collecting_later():
-                execute(module)
+            execute(module)
             action(module)
 
         spec.loader.exec_module = execute_then_act
         return spec  # type: ignore[no-any-return]
-
-
-@contextmanager
-def collecting_later() -> Iterator[None]:
-    """A large import makes no garbage to speak of, yet spends a sixth of its time looking."""
-    if not gc.isenabled():
-        yield
-        return
-    gc.disable()
-    is_frozen = gc.get_freeze_count()
-    try:
-        yield
-    finally:
-        # This moves everything to the oldest generation, without a pass over it.
-        if not is_frozen:
-            gc.freeze()
-            gc.unfreeze()
-        gc.enable()
 
 
 def seed(number: int) -> None:

@@ -13,9 +13,11 @@ import threading
 from typing import Any, NamedTuple, NoReturn
 
 from . import WORK, overlay, runner
-from .hooks import collecting_later
 
 PR_SET_DUMPABLE = 4
+# Torch's many objects make full collections rare, but frozen ones do not count. More frequent
+# ones would hide a bug that lasts only until some cycle is collected.
+ROUNDS_TO_A_FULL_COLLECTION = 100
 
 
 class Child(NamedTuple):
@@ -30,13 +32,15 @@ def set_inspectable(allowed: bool) -> None:
 
 def preload(modules: list[str]) -> None:
     """Only imports: once this process has run an operator, its children hang in OpenMP."""
-    for module in modules:
-        if module not in sys.modules:
-            with collecting_later():
-                importlib.import_module(module)
-    if modules:
+    if any(module not in sys.modules for module in modules):
+        # A large import makes no garbage to speak of, yet spends a sixth of its time looking.
+        gc.disable()
+        for module in modules:
+            importlib.import_module(module)
         # Or a child's first collection would copy all of the parent's pages.
         gc.freeze()
+        gc.set_threshold(*gc.get_threshold()[:2], ROUNDS_TO_A_FULL_COLLECTION)
+        gc.enable()
 
 
 def launch(spec: dict[str, Any]) -> Child:
