@@ -2,8 +2,8 @@
 
     python -m benchmarks.suites PROJECT GOOD BAD NEW_FOLDER [-- PYTEST_ARGUMENTS]
 
-By hand, the project's code runs outside the sandbox, though without a network. Installing torch
-is timed on neither side: the store must hold the builds.
+By hand, plain pytest runs without a network, but can read the host's files. Installing torch is
+timed on neither side: the store must hold the builds.
 """
 
 import argparse
@@ -11,18 +11,23 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import uv
 
 from benchmarks.measuring import BOT, PYTHON, row, seconds
-from torch_repro.builds.listing import list_all
+from torch_repro.app.context import Context
+from torch_repro.builds.installer import host_variables
+from torch_repro.builds.store import SITE
 from torch_repro.model.config import Config
 from torch_repro.model.library import TIED_TO_TORCH
+from torch_repro.model.options import Options
 from torch_repro.model.suite import SuiteResult
+from torch_repro.runner.provisioner import Needs, Provisioner
 from torch_repro.search.controls import PART_OF_TORCH
+from torch_repro.util.progress import Messages
 
 # Torch's compiler needs the versions that it came with.
 TORCHS_OWN = ("sympy", "mpmath", "networkx", "typing-extensions")
@@ -31,15 +36,18 @@ TORCHS_OWN = ("sympy", "mpmath", "networkx", "typing-extensions")
 @dataclass
 class ByHand:
     folder: Path
-    installed: dict[str, str]
+    provisioner: Provisioner
     arguments: Sequence[str]
     passed: dict[str, set[str]] = field(default_factory=dict)
     spent: float = 0
 
     def passes(self, test: str, version: str) -> bool:
         if version not in self.passed:
-            python = self._install(version)
-            self.spent += seconds(lambda: self._run(python, version))
+            wanted = self.provisioner.wanted(version, Needs(python=PYTHON, python_is_fixed=True))
+            with self.provisioner.composed(wanted) as layers:
+                # An installed torch would have its bytecode.
+                self._pytest(layers, "--collect-only")
+                self.spent += seconds(lambda: self._run(layers, version))
         return test in self.passed[version]
 
     def first_bad(self, test: str, releases: Sequence[str]) -> str:
@@ -51,39 +59,46 @@ class ByHand:
             good, bad = (middle, bad) if self.passes(test, releases[middle]) else (good, middle)
         return releases[bad]
 
-    def _install(self, version: str) -> Path:
+    def install(self, installed: dict[str, str]) -> None:
+        """All but torch, which comes from the store."""
+        own = (one for one in installed if not (PART_OF_TORCH.match(one) or one in TORCHS_OWN))
+        pins = [f"{name}=={installed[name]}" for name in own if name not in TIED_TO_TORCH]
         venv, env = self.folder / "venv", os.environ | {"UV_DEFAULT_INDEX": Config().indexes.pypi}
-        own = (one for one in self.installed if not (PART_OF_TORCH.match(one) or one in TORCHS_OWN))
-        pins = [f"{name}=={self.installed[name]}" for name in own]
-        companions = [one for one in TIED_TO_TORCH if one in self.installed]
-        install = ("pip", "install", "--python", venv, "--compile-bytecode")
         for command in (
-            ("venv", "--clear", "--python", sys.executable, venv),
-            (*install, "--no-deps", *pins, "--editable", self.folder / "project"),
-            (*install, f"torch=={version}", *companions),
+            ("venv", "--python", sys.executable, venv),
+            ("pip", "install", "--python", venv, "--no-deps", *pins, "-e", self.folder / "project"),
         ):
-            words = [uv.find_uv_bin(), "-q", "--no-cache", *map(str, command)]
-            subprocess.run(words, env=env, check=True)
-        return venv / "bin/python"
+            subprocess.run([uv.find_uv_bin(), "-q", *map(str, command)], env=env, check=True)
 
-    def _run(self, python: Path, version: str) -> None:
-        offline = (
+    def _pytest(self, layers: Mapping[str, Path], *flags: str) -> str:
+        folder = self.folder
+        env = host_variables(layers["python"], layers["torch"], folder) | {
+            "PYTHONPATH": f"{folder}/venv/lib/python{PYTHON}/{SITE}:{layers['torch'] / SITE}",
+            "PYTHONPYCACHEPREFIX": str(folder / "bytecode"),
+            "PATH": f"{folder}/venv/bin:/usr/bin:/bin",
+            "HF_HUB_OFFLINE": "1",
+        }
+        mounts = ("--ro-bind", "/", "/", "--dev", "/dev", "--bind", folder, folder)
+        command = (
             "bwrap",
-            "--dev-bind",
-            "/",
-            "/",
+            *mounts,
             "--unshare-net",
-            "--tmpfs",
-            f"{Path.home()}/.cache",
+            folder / "venv/bin/python",
+            "-m",
+            "pytest",
+            *self.arguments,
         )
-        flags = ("-rp", "--tb=no", "--continue-on-collection-errors", "--color=no")
-        output = subprocess.run(
-            [*map(str, offline), str(python), "-m", "pytest", *self.arguments, *flags],
-            cwd=self.folder / "project",
-            env={"PATH": f"{python.parent}:/usr/bin:/bin", "HF_HUB_OFFLINE": "1"},
+        return subprocess.run(
+            [*map(str, command), *flags],
+            cwd=folder / "project",
+            env=env,
             capture_output=True,
             text=True,
         ).stdout
+
+    def _run(self, layers: Mapping[str, Path], version: str) -> None:
+        flags = ("-rpfE", "--tb=no", "--continue-on-collection-errors", "--color=no")
+        output = self._pytest(layers, *flags)
         (self.folder / f"{version}.log").write_text(output)
         lines = (line.partition(" ") for line in output.splitlines())
         self.passed[version] = {test for word, _, test in lines if word == "PASSED"}
@@ -104,9 +119,11 @@ def main() -> None:
     with (folder / "report.md").open("w") as report:
         ours = seconds(lambda: subprocess.run(command, stdout=report))
     result = SuiteResult.model_validate_json(saved.read_bytes())
-    listed = list(list_all(Config().indexes).builds)
+    provisioner = Context(Config(), Options(), None, Messages()).provisioner_for_device()[0]
+    listed = list(provisioner.builds)
     releases = listed[listed.index(result.good) : listed.index(result.bad) + 1]
-    by_hand = ByHand(folder, result.breakages[0].finding.runs[0].installed, given.arguments)
+    by_hand = ByHand(folder, provisioner, given.arguments)
+    by_hand.install(result.breakages[0].finding.runs[0].installed)
     print("| Measure | The bot | By hand | Result |\n|---|---|---|---|")
     for one in result.breakages:
         found = one.finding.introduced.first_bad if one.finding.introduced else "no range"
