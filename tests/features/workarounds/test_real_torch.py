@@ -53,6 +53,7 @@ def test_a_failure_of_inductor_alone(tmp_path):
     flags = ("--versions", "2.16.0", "--no-bisect")
     finding, _ = run_report(tmp_path, BROKEN_PASS, *flags, name="a.py")
     assert [one["title"] for one in finding["workarounds"]] == [
-        'Compile with `backend="aot_eager"`'
+        "Set `TORCHINDUCTOR_DISABLED_PASSES=post_grad_custom_post_pass`",
+        'Compile with `backend="aot_eager"`',
     ]
     assert finding["layer"]["name"] == "inductor"
