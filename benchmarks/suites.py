@@ -119,6 +119,8 @@ def main() -> None:
     with (folder / "report.md").open("w") as report:
         ours = seconds(lambda: subprocess.run(command, stdout=report))
     result = SuiteResult.model_validate_json(saved.read_bytes())
+    if not result.breakages:
+        sys.exit("no test broke, so there is nothing to bisect")
     provisioner = Context(Config(), Options(), None, Messages()).provisioner_for_device()[0]
     listed = list(provisioner.builds)
     releases = listed[listed.index(result.good) : listed.index(result.bad) + 1]

@@ -1,8 +1,15 @@
+from datetime import date
+
 import pytest
 
 from tests.support.repository import Repository
 from torch_repro.features.suites.checkout import read_checkout
-from torch_repro.features.suites.requirements import as_declared, for_testing, settings_of
+from torch_repro.features.suites.requirements import (
+    as_declared,
+    bounds_of_its_day,
+    for_testing,
+    settings_of,
+)
 from torch_repro.util.cancellation import Cancellation
 
 PROJECT = '[project]\nname = "gizmo"\ndependencies = ["torch>=2,<2.3", "einops"]\n'
@@ -76,3 +83,10 @@ def test_a_checkout_holds_no_secret_and_nothing_from_outside(tmp_path, in_git):
     if in_git:
         Repository(folder.parent).commit("Start", {".gitignore": ".env\nvenv"})
     assert list(read_checkout(folder, Cancellation()).files) == ["a.py", "inside.py"]
+
+
+def test_an_older_project_gets_a_setuptools_with_pkg_resources():
+    old, new = date(2023, 12, 1), date(2026, 6, 1)
+    assert bounds_of_its_day(old, {"setuptools": "84.0.0"}) == ["setuptools<82"]
+    assert bounds_of_its_day(old, {"setuptools": "80.9.0"}) == []
+    assert bounds_of_its_day(new, {"setuptools": "84.0.0"}) == []

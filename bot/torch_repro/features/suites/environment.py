@@ -137,6 +137,7 @@ class _Preparer:
         installer, build = self.provisioner.installer, self.good.build
         days = (self.checkout.last_commit, build.date)
         day = max(filter(None, days)) if all(days) else None
+        bounds = requirements.bounds_of_its_day(self.checkout.last_commit, self._torchs)
         with tempfile.TemporaryDirectory() as scratch:
             python = self.layers["python"] / "bin/python"
             resolver = Resolver(
@@ -147,7 +148,7 @@ class _Preparer:
                 # Uncommitted changes may ask for something newer.
                 for as_of in dict.fromkeys((day, None)):
                     with suppress(ToolError):
-                        return resolver.resolve([numpy_for(build.version), *lines], as_of)
+                        return resolver.resolve([numpy_for(build.version), *bounds, *lines], as_of)
                 return None
 
             if pins := resolved(wanted):

@@ -3,13 +3,15 @@
 import posixpath
 import re
 import tomllib
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any
 
 from packaging.dependency_groups import resolve_dependency_groups
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from torch_repro.builds.resolving import TORCH_FAMILY
 from torch_repro.util.errors import BadInputError
@@ -20,6 +22,7 @@ FOR_TESTS = (r"test(?:s|ing)?", r"dev(?:el|elopment)?")
 FILE = r"(?:(?:requirements[-_./]+)+{0}|{0}[-_/]requirements)\.(?:txt|in)"
 INCLUDE = re.compile(r"(?:-r|--requirement)[ =]*(\S+)")
 ITSELF = re.compile(r"(?:-e +|--editable[ =]+)?[./]+(?:\[(.*)\])?")
+FIRST_WITHOUT_PKG_RESOURCES, LAST_YEAR_WITH_PKG_RESOURCES = 82, 2025
 
 
 class Built(Value):
@@ -146,3 +149,10 @@ def _lines(
             yield from [f"{project}[{itself[1] or ''}]"] * bool(project)
         elif line and not re.match(r"-(?!-?e)|--extra", line):
             yield line
+
+
+def bounds_of_its_day(last_commit: date | None, torchs: Mapping[str, str]) -> list[str]:
+    """An older project may import `pkg_resources`, which the setuptools of a newer torch lacks."""
+    is_older = last_commit and last_commit.year <= LAST_YEAR_WITH_PKG_RESOURCES
+    lacks_it = Version(torchs.get("setuptools", "0")).major >= FIRST_WITHOUT_PKG_RESOURCES
+    return [f"setuptools<{FIRST_WITHOUT_PKG_RESOURCES}"] if is_older and lacks_it else []
