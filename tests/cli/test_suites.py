@@ -30,13 +30,14 @@ dependencies = ["torch<2.2", "grease"]
 test = ["pytest", "unheard-of-package-0", "winonly; sys_platform == 'win32'"]
 """
 TESTS = """
-import ctypes, os, random, subprocess, sys, time
+import ctypes, multiprocessing, os, random, subprocess, sys, time
 from pathlib import Path
 import gizmo, grease, pytest, torch
 
 def test_fine(data):
     Path("written").write_text(data)
     subprocess.run([sys.executable, "-c", "import gizmo"], cwd="/", check=True)
+    with multiprocessing.get_context("spawn").Pool(1) as pool: assert pool.apply(abs, (-1,)) == 1
     assert grease.version == "2.0" and not Path("secret.key").exists()
 
 @pytest.mark.parametrize("first", ["2.2.0", "2.2", "2.4.0"], ids=["a::b", "c d]", "late"])

@@ -68,7 +68,9 @@ class Arguments:
 
 def pytest_script(arguments: Sequence[str]) -> str:
     words = json.dumps(["--rootdir=.", *arguments], ensure_ascii=False)
-    return f"import pytest\n\nraise SystemExit(pytest.main({words}))\n"
+    # A process that a test spawns imports this script again.
+    start = f"raise SystemExit(pytest.main({words}))"
+    return f'import pytest\n\nif __name__ == "__main__":\n    {start}\n'
 
 
 def file_of(test: str) -> str:
