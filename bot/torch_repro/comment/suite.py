@@ -65,7 +65,8 @@ def _failing(finding: Finding) -> Run | None:
 def _command(finding: Finding) -> str:
     tree = parse(finding.script or "")
     nodes = ast.walk(tree) if tree else ()
-    words = [str(one.value) for one in nodes if isinstance(one, ast.Constant)]
+    listed = (word for one in nodes if isinstance(one, ast.List) for word in one.elts)
+    words = [str(one.value) for one in listed if isinstance(one, ast.Constant)]
     return shlex.join(["python", "-m", "pytest", *words[1:]])
 
 
