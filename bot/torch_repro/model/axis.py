@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 
-from packaging.version import Version
+from packaging.version import InvalidVersion, Version
 
 FIRST_WITH_NUMPY_2 = (2, 3)
 # The name of torch's current release candidate. It is listed only where it is asked for.
@@ -110,6 +111,12 @@ def is_nightly(version: str) -> bool:
 def is_candidate(version: str) -> bool:
     """As in `2.17.0rc+1a2b3c4`. Its wheels get replaced, so the name ends in a hash of them."""
     return f"{CANDIDATE}+" in version
+
+
+def as_version(written: str | None) -> Version | None:
+    with suppress(InvalidVersion):
+        return Version(written or "")
+    return None
 
 
 def line_of(version: str) -> tuple[int, ...]:

@@ -1,17 +1,14 @@
 """What a probe needs installed, and how its attempt is made."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from datetime import date
-
-from packaging.version import InvalidVersion, Version
 
 from torch_repro.builds.installer import BuildRequest
 from torch_repro.checks import failures
 from torch_repro.checks.judge import spec_for
 from torch_repro.model.attempt import Attempt, Spec
-from torch_repro.model.axis import CommitAxis
+from torch_repro.model.axis import CommitAxis, as_version
 from torch_repro.model.case import Case, Probe
 from torch_repro.model.claim import Claim
 from torch_repro.model.finding import Obstacle
@@ -51,9 +48,8 @@ def needs_of(case: Case, repro: Repro, python: str | None = None) -> Needs:
 
 def _if_version(written: str | None) -> str | None:
     """It goes to the resolver, where any other text could name another package."""
-    with suppress(InvalidVersion):
-        return str(Version(written or ""))
-    return None
+    version = as_version(written)
+    return str(version) if version else None
 
 
 def needs_for(case: Case, probe: Probe) -> Needs:

@@ -1,12 +1,11 @@
 """Which versions of its libraries a script runs with, and where those are not the reporter's."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from datetime import date, timedelta
 
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
-from torch_repro.model.axis import VersionAxis
+from torch_repro.model.axis import VersionAxis, as_version
 from torch_repro.model.case import Case
 from torch_repro.model.finding import Obstacle
 from torch_repro.model.library import TIED_TO_TORCH, Releases, build_words
@@ -23,12 +22,6 @@ def searched_releases(releases: Releases) -> list[str]:
 
 def latest_release(case: Case, name: str) -> str | None:
     return next(reversed(searched_releases(case.libraries.releases.get(name, {}))), None)
-
-
-def as_version(written: str | None) -> Version | None:
-    with suppress(InvalidVersion):
-        return Version(written or "")
-    return None
 
 
 def reported_release(case: Case, name: str) -> str | None:

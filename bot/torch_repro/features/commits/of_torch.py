@@ -27,11 +27,11 @@ from torch_repro.model.case import Case, Probe
 from torch_repro.model.finding import FoundCommit
 from torch_repro.runner.parents import is_forkable
 from torch_repro.sandbox.backend import HARNESS_PACKAGE
+from torch_repro.sandbox.harness import BUILD_SITE
 from torch_repro.search.known_failure import KnownFailure, Variant
 from torch_repro.source.messages import phrases_of
 
-SITE = "/opt/torch/site-packages/"
-FRAME = re.compile(rf'File "{SITE}([^"]+)", line \d+,? in (\S+)')
+FRAME = re.compile(rf'File "{BUILD_SITE}([^"]+)", line \d+,? in (\S+)')
 # The outer frames of a traceback are the same for every failure.
 INNER_FRAMES = 8
 # What this runs says nothing of any one script.
@@ -224,6 +224,7 @@ def _inner_frames(seen: Observation, written: list[Function]) -> list[Function]:
     """Dynamo leaves its own frames out of what it writes, and a caught error writes none."""
     links = (link for one in (seen.uncaught, *seen.caught) if one for link in one.chain)
     raising = (frame for link in links for frame in link.frames[-INNER_FRAMES:])
-    own = [(one.file.removeprefix(SITE), one.name) for one in raising if SITE in one.file]
+    in_torch = (one for one in raising if BUILD_SITE in one.file)
+    own = [(one.file.removeprefix(BUILD_SITE), one.name) for one in in_torch]
     # A crash lists its innermost frame first.
     return own + (written[:INNER_FRAMES] if seen.signal else written[-INNER_FRAMES:])

@@ -18,7 +18,7 @@ from torch_repro.builds.library_source import tags_of, uncommitted_changes
 from torch_repro.builds.listing import UnreachableError
 from torch_repro.builds.tools import ToolError, Tools
 from torch_repro.features.libraries.subject import LibrarySubject, UnusedLibrary
-from torch_repro.model.axis import TORCH, VersionAxis, line_of
+from torch_repro.model.axis import TORCH, VersionAxis, as_version, line_of
 from torch_repro.model.case import Case, Libraries
 from torch_repro.model.config import Config
 from torch_repro.model.finding import BRANCH, Obstacle
@@ -36,7 +36,7 @@ from torch_repro.model.options import Options
 from torch_repro.model.reading import Reading, Repro
 from torch_repro.reading.repair.exports import import_lines
 from torch_repro.reading.scripts.packages import allowed_packages, import_names, requirements_of
-from torch_repro.search.dependencies import as_version, preferred_versions, searched_releases
+from torch_repro.search.dependencies import preferred_versions, searched_releases
 from torch_repro.search.inquiry import Inquiry, Subject
 from torch_repro.source.model_names import named_models
 from torch_repro.util.errors import BadInputError, ObstacleError, ReproError
