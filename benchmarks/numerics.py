@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from torch_repro.app.context import Context
+from torch_repro.features.stage import Result, run_stage
 from torch_repro.model.attempt import Attempt
 from torch_repro.model.case import Probe
 from torch_repro.model.config import Config
@@ -132,13 +133,26 @@ def main() -> None:
             inquiry, history = context.open(Report(body=text)).inquiry, dict[Probe, Attempt]()
             while step := inquiry.next_step(history):
                 history |= {one: make_attempt(executor, inquiry.case, one) for one in step.probes}
-            finding = inquiry.finding(history)
+            result = Result(
+                Report(body=text),
+                inquiry.finding(history),
+                history,
+                inquiry.failure(history),
+                executor,
+            )
+            finding = run_stage(context.stages[0], result)
             counts[is_faulty, answer_of(finding)] += 1
             rows = finding.numerics.rows[:1] if finding.numerics else ()
             errors = (
                 f"{one:.1e}"
                 for row in rows
-                for one in (row.eager, row.compiled, row.compiled_float64, row.rounding)
+                for one in (
+                    row.eager,
+                    row.compiled,
+                    row.compiled_float64,
+                    row.rounding,
+                    row.worst or 0,
+                )
             )
             reason = finding.numerics and finding.numerics.reason
             print(f"{name:52}{answer_of(finding):15}", *errors, reason or "", flush=True)

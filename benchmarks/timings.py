@@ -13,11 +13,11 @@ from functools import cache
 from statistics import median
 
 from torch_repro.app.context import Context
-from torch_repro.checks.comparisons import Comparison, Sample, compare
-from torch_repro.checks.judge import judge, spec_for
-from torch_repro.checks.model import JudgeInput
+from torch_repro.checks.measures import quantities
+from torch_repro.checks.specs import spec_for
+from torch_repro.checks.statistics import Comparison, Sample, compare
 from torch_repro.model.case import Probe
-from torch_repro.model.claim import Claim, Complaint
+from torch_repro.model.claim import Claim, QuietSymptom
 from torch_repro.model.config import SMALLEST_CHANGE, Config
 from torch_repro.model.options import Options
 from torch_repro.model.reading import Repro
@@ -26,7 +26,7 @@ from torch_repro.runner.executor import Executor
 from torch_repro.runner.provisioner import Needs
 from torch_repro.util.progress import Messages
 
-CLAIM = Claim(complaint=Complaint.SPEED)
+CLAIM = Claim(quiet=QuietSymptom.SPEED)
 SCRIPT = """\
 import torch
 
@@ -45,7 +45,7 @@ def comparison(executor: Executor, version: str, factor: float) -> Comparison:
             version, Needs(), spec_for(repro, CLAIM, Probe(0, version, number)).but(may_fork=True)
         )
         assert attempt.observation, attempt.obstacle
-        return judge(JudgeInput(repro, CLAIM, attempt.observation)).measures
+        return quantities(attempt.observation, repro.script, "time")
 
     return compare(sample, version, SMALLEST_CHANGE)
 

@@ -6,7 +6,7 @@ explanation: >-
   the function that makes the dual tensors with `torch.compiler.disable`; the code around it is
   still compiled.
 source: https://github.com/pytorch/pytorch/issues/139756
-affected: ">=2.4,<2.14"
+affected: ">=2.4"
 signature:
   messages:
     - InferenceMode::is_enabled() && self.is_inference()

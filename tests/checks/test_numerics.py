@@ -1,9 +1,9 @@
 """Rounding or a real error, from made-up measurements."""
 
 import pytest
+from torch_repro.checks.numerics import is_real
 
 from tests.search.world import attempt, case_of, claim_of, play, raising, ranges, repro_of
-from torch_repro.checks.numerics import is_real
 from torch_repro.comment.render import render
 from torch_repro.features.triage.labels import suggested_labels
 from torch_repro.model.attempt import Errors, Float64Run, Observation, ResultErrors

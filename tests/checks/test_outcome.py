@@ -1,4 +1,5 @@
 import pytest
+from torch_repro.checks.model import Confirmed, JudgeInput, confirmed_by
 
 from tests.search.world import (
     MESSAGE,
@@ -12,7 +13,6 @@ from tests.search.world import (
 )
 from torch_repro.checks.excerpts import excerpt
 from torch_repro.checks.judge import judge
-from torch_repro.checks.model import Confirmed, JudgeInput, confirmed_by
 from torch_repro.model.attempt import Observation, Raised
 from torch_repro.model.claim import Claim, QuotedError
 from torch_repro.model.reading import Repro

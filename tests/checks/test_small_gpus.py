@@ -1,8 +1,8 @@
 import pytest
+from torch_repro.checks.model import JudgeInput
 
 from tests.search.world import MESSAGE, QUOTED, SCRIPT_TEXT, raising, repro_of, thrown
 from torch_repro.checks.judge import judge
-from torch_repro.checks.model import JudgeInput
 from torch_repro.model.attempt import Observation
 from torch_repro.model.claim import Claim, QuotedError
 

@@ -1,7 +1,7 @@
 import pytest
-
 from torch_repro.checks.model import JudgeInput
 from torch_repro.checks.speed import own_timings
+
 from torch_repro.model.attempt import Observation
 from torch_repro.model.claim import Claim
 from torch_repro.model.reading import Repro

@@ -6,9 +6,9 @@ from dataclasses import replace
 from itertools import combinations
 
 import pytest
+from torch_repro.checks.comparisons import LOOKS, estimate
 
 from tests.search.world import RELEASES, attempt, case_of, play, ranges
-from torch_repro.checks.comparisons import LOOKS, estimate
 from torch_repro.comment.render import render
 from torch_repro.model.attempt import Measured, Observation
 from torch_repro.model.claim import Claim, Complaint, Wording

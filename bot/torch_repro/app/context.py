@@ -20,6 +20,7 @@ from torch_repro.features.intent.stage import Intent
 from torch_repro.features.libraries.lookup import LibraryLookup
 from torch_repro.features.local_builds.stage import LocalBuilds
 from torch_repro.features.minimize.stage import Minimize
+from torch_repro.features.numerics.stage import ExplainValues
 from torch_repro.features.patch.stage import TryPatch
 from torch_repro.features.stage import Setup, Stage
 from torch_repro.features.triage.stage import Triage
@@ -47,16 +48,17 @@ from torch_repro.util.errors import BadInputError, ReproError, cause_of
 from torch_repro.util.host import require_linux
 from torch_repro.util.progress import Progress
 
-# All that follows the verdict, the most wanted first: the time budget may cut the list short.
+# All that follows the verdict. What a user asks for comes first, as time may run out.
 STAGES: tuple[Callable[[Setup], Stage], ...] = (
+    ExplainValues,
     TryPatch,
     LocalBuilds,
+    Minimize,
     CpuCheck,
     FindCommits,
     Workarounds,
     Intent,
     FindPass,
-    Minimize,
     Triage,
 )
 
@@ -76,7 +78,7 @@ class PreparedCase:
         """If a budget is given and a step is left, the budget or a signal ended the inquiry."""
         step = budget_minutes and self.provisioner and self.inquiry.next_step(history)
         is_stopped = bool(step and self.provisioner and self.provisioner.cancellation.interrupted)
-        finding = self.inquiry.finding(history, is_stopped=is_stopped)
+        finding = self.inquiry.finding(history)
         if step:
             cause = (
                 "The run was stopped"

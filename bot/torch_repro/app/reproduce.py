@@ -98,8 +98,7 @@ def searching(
         if announcer:
             announcer.while_searching(known)
         if announcer and announcer.so_far and so_far:
-            # As if it were stopped now, so that no pass counts before it has been repeated.
-            announcer.so_far(inquiry.finding(so_far, is_stopped=True))
+            announcer.so_far(known)
 
     with context.parents() as parents, time_budget(minutes * 60, provisioner.cancellation) as end:
         executor = Executor(provisioner, inquiry.case.hints.stored, parents=parents)

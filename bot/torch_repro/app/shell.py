@@ -20,7 +20,7 @@ def open_shell(report: Report, context: Context) -> Iterator[Callable[[Terminal 
     """Yields what starts a shell on the build that the options name, or on the reporter's."""
     prepared = context.open(report, even_if_nothing_runs=True)
     inquiry, provisioner = prepared.inquiry, prepared.provisioner
-    case = inquiry.subject.searched(inquiry.case)
+    case = inquiry.subject.searched(inquiry.case, {})
     assert provisioner
     builds = home_builds(case)
     if not builds:

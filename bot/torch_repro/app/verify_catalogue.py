@@ -4,10 +4,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
+from packaging.version import Version
+
 from torch_repro.app.context import check_builds_are_listed, make_provisioner, open_store
 from torch_repro.builds.listing import list_all
 from torch_repro.features.workarounds.catalogue import Entry, load_catalogue
-from torch_repro.features.workarounds.matching import run_entry, why_entry_fails
+from torch_repro.features.workarounds.matching import run_entry, why_entry_fails, why_range_goes_on
 from torch_repro.model.axis import line_heads, ordered, resolve_name
 from torch_repro.model.config import Config, SandboxName
 from torch_repro.runner.executor import Executor
@@ -47,6 +49,12 @@ def check_entries(
         if not (versions or affected):
             affected = list(filter(entry.affects, listed))
         plan[entry.name] = affected if versions or every_line else affected[-1:]
+        # That a bug is gone after its range is a claim too.
+        later = [
+            one for one in line_heads(listed) if affected and Version(one) > Version(affected[-1])
+        ]
+        if entry.about.kind == "bug" and not versions:
+            plan[entry.name] += later[:1]
         if not affected:
             yield EntryCheck(entry, None)
     if not any(plan.values()):
@@ -64,7 +72,10 @@ def check_entries(
             for entry in due:
                 packages = dict.fromkeys(entry.about.packages)
                 needs = Needs(compiles, packages, config.python, bool(config.python))
-                problem = why_entry_fails(entry, run_entry(executor, entry, version, needs))
+                if entry.affects(version):
+                    problem = why_entry_fails(entry, run_entry(executor, entry, version, needs))
+                else:
+                    problem = why_range_goes_on(executor, entry, version, needs)
                 yield EntryCheck(entry, version, problem)
 
 

@@ -1,1 +1,1 @@
-"""Gives one attempt its outcome. Each symptom has one file. Pure."""
+"""The judge: it reads behaviours, compares them, and lets the report pick one. Pure."""

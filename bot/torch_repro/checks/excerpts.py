@@ -3,7 +3,7 @@
 import re
 
 from torch_repro.model.attempt import PROJECT, SCRIPT, WORK
-from torch_repro.util.text import cut_middle
+from torch_repro.util.text import cut_middle, first_sentences
 
 LONGEST_SUMMARY = 500
 LONGEST_EXCERPT = 12_000
@@ -16,6 +16,7 @@ HARNESS_FRAME = re.compile(
 STORE_PATH = re.compile(rf"/opt/\w+/(?:site-packages|lib(?:64)?)/|{WORK}/|{PROJECT}/")
 # faulthandler ends with every loaded module, which says nothing.
 MODULE_LIST = re.compile(r"^Extension modules: .*\n?", re.MULTILINE)
+ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 SCRIPT_LINE = re.compile(rf'{re.escape(SCRIPT)}(?:", line |:)(\d{{1,6}})')
 
 
@@ -25,8 +26,9 @@ def excerpt(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    line = " ".join(STORE_PATH.sub("", text).split())
-    return line if len(line) <= LONGEST_SUMMARY else line[: LONGEST_SUMMARY - 1] + "…"
+    """Of a long text, the first sentences that fit."""
+    line = " ".join(ADDRESS.sub("", STORE_PATH.sub("", text)).split())
+    return first_sentences(line, LONGEST_SUMMARY)
 
 
 def source_line(script: str, number: int) -> str:

@@ -1,9 +1,8 @@
-"""Exceptions, quoted or observed, in one form, and whether two are the same."""
+"""Exceptions, quoted or observed, in one form, and whether a quote is of one that was seen."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from torch_repro.checks.excerpts import (
     SCRIPT_LINE,
@@ -16,6 +15,7 @@ from torch_repro.model.attempt import SCRIPT, Frame, Thrown
 from torch_repro.model.claim import QuotedError
 from torch_repro.source import messages
 from torch_repro.source.logs import TRACEBACK_START
+from torch_repro.source.own_verdicts import is_conditional
 from torch_repro.source.tracebacks import clean_message, quoted_errors
 
 # These only carry another error.
@@ -30,36 +30,8 @@ INTERNAL = frozenset({
     "BackendCompilerFailed", "CppCompileError", "InductorError", "InternalTorchDynamoError",
     "LoweringException",
 })  # fmt: skip
+CHECKS = re.compile(r"assert|raises\(|fail\(", re.IGNORECASE)
 COMPILER_FILE = re.compile(r"/torch/(?:_dynamo|_inductor|_functorch|_?export|_subclasses|fx)/")
-# Python raises these where code is wrong. No library chooses them to refuse an argument.
-ACCIDENTS = frozenset({
-    "AttributeError", "ImportError", "KeyError", "ModuleNotFoundError", "NameError",
-    "OverflowError", "RecursionError", "StopIteration", "SystemError", "UnboundLocalError",
-    "ZeroDivisionError",
-})  # fmt: skip
-PYTHONS_WORDS = re.compile(
-    r"unsupported operand|' object (?:is not|has no|cannot|does not)|values to unpack|NoneType"
-    r"|(?:list|tuple|string) ind(?:ex|ices)|missing \d+ required positional|takes .*positional arg"
-    r"|got an unexpected keyword|math domain|invalid literal|not supported between instances"
-)
-
-
-@dataclass(frozen=True)
-class Signature:
-    """Something that a run showed, in a form that compares across builds."""
-
-
-@dataclass(frozen=True)
-class RaisedAt(Signature):
-    kind: str
-    # The source of the script's line.
-    line: str
-
-
-@dataclass(frozen=True)
-class RaisedWith(Signature):
-    kind: str
-    words: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -77,6 +49,8 @@ class Failure:
     stack: tuple[int, ...] = ()
     # Where the error inside all wrappers was raised.
     origin: Frame | None = None
+    # The script raises it itself, and only under a condition.
+    is_guarded: bool = False
 
     @property
     def is_raised_by_script(self) -> bool:
@@ -89,8 +63,17 @@ class Failure:
         return next((one for one in reversed(self.frames) if one.source), None)
 
     @property
+    def project_line(self) -> tuple[str, int] | None:
+        return (self.in_project.file, self.in_project.line) if self.in_project else None
+
+    @property
+    def in_compiler(self) -> bool:
+        return any(COMPILER_FILE.search(frame.file) for frame in self.frames)
+
+    @property
     def is_own_check(self) -> bool:
-        return self.classes[-1:] == ("AssertionError",) and "assert" in self.line.lower()
+        is_assertion = self.kind in ("AssertionError", "Failed") and CHECKS.search(self.line)
+        return bool(is_assertion) or self.is_guarded
 
     @property
     def is_internal(self) -> bool:
@@ -105,24 +88,13 @@ class Failure:
         )
 
     @property
-    def is_accident(self) -> bool:
-        return self.kind in ACCIDENTS or bool(PYTHONS_WORDS.search(self.summary))
-
-    @property
-    def is_deliberate(self) -> bool:
-        """A library refuses something, and says what."""
-        is_scripts = self.is_raised_by_script or self.is_own_check
-        has_a_sentence = len(self.words_signature.words) >= 3
-        return has_a_sentence and not (self.is_internal or self.is_accident or is_scripts)
-
-    @property
-    def has_words(self) -> bool:
-        """Its message says more than a wrapper does."""
-        return any(messages.words(messages.unwrapped(text)[0]) for text in self.messages)
-
-    @property
     def kind(self) -> str:
         return self.classes[-1] if self.classes else ""
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        """Of the innermost cause, without numbers, paths or addresses."""
+        return messages.start_of(self.messages[-1])
 
     @property
     def summary(self) -> str:
@@ -132,15 +104,6 @@ class Failure:
         if not inner:
             inner, named = messages.unwrapped(self.messages[-1])[0], self.classes[1:]
         return one_line(": ".join(filter(None, (outer, *named, inner))))
-
-    @property
-    def signature(self) -> RaisedAt:
-        return RaisedAt(self.kind, self.line)
-
-    @property
-    def words_signature(self) -> RaisedWith:
-        said = messages.words(messages.unwrapped(self.messages[-1])[0])
-        return RaisedWith(self.kind, said[: messages.QUOTED_WORDS])
 
 
 def from_thrown(thrown: Thrown, script: str) -> Failure:
@@ -155,7 +118,9 @@ def from_thrown(thrown: Thrown, script: str) -> Failure:
     cited = map(int, SCRIPT_LINE.findall(outermost.message))
     inner = thrown.chain[min(len(failure.messages), len(thrown.chain)) - 1].frames
     stack = (*(frame.line for frame in own_frames), *cited)
-    return replace(failure, stack=stack, origin=inner[-1] if inner else None)
+    is_guarded = failure.is_raised_by_script and bool(stack) and is_conditional(script, stack[-1])
+    origin = inner[-1] if inner else None
+    return replace(failure, stack=stack, origin=origin, is_guarded=is_guarded)
 
 
 def from_quote(error: QuotedError, traceback: str = "") -> Failure:
@@ -169,52 +134,22 @@ def written_in(output: str) -> list[Failure]:
     return [replace(from_quote(one, excerpt(output)), stack=stack) for one in quoted_errors(output)]
 
 
-def is_same_error(a: Failure, b: Failure) -> bool:
-    """For two that were observed. Other words for one cause are no other error."""
-    places = (a.stack[:1], b.stack[:1]) if a.frames and b.frames else ()
-    if a.kind != b.kind or len({*places}) > 1 or a.is_internal != b.is_internal:
-        return False
-    origins = {
-        one.origin and (one.origin.file.rpartition("/")[2], one.origin.name) for one in (a, b)
-    }
-    is_in_library = a.origin and a.origin.file != SCRIPT
-    return bool(is_in_library and len(origins) == 1) or shares_words(a, b.words_signature)
+def is_quoted(seen: Failure, quotes: Iterable[QuotedError]) -> bool:
+    """A quote may be shortened, wrapped or without its class."""
+    return any(_is_of(from_quote(link), seen) for one in quotes for link in (one, *one.causes))
 
 
-def shares_words(failure: Failure, other: RaisedWith) -> bool:
-    a, b = set(failure.words_signature.words), set(other.words)
-    return a == b or len(a & b) > len(a | b) * messages.RELATED
-
-
-def is_in_text(failure: Failure, text: str) -> bool:
-    """Its class and the start of its message stand there, in whatever form."""
-    message = messages.unwrapped(failure.messages[-1])[0]
-    return any(name in text for name in failure.classes) and messages.is_within(message, text)
-
-
-def compare(quotes: Iterable[QuotedError], seen: Failure) -> Literal["same", "reworded"] | None:
-    results = {
-        _compare(from_quote(link), seen) for quote in quotes for link in (quote, *quote.causes)
-    }
-    return "same" if "same" in results else "reworded" if "reworded" in results else None
-
-
-def _compare(quote: Failure, seen: Failure) -> Literal["same", "reworded"] | None:
+def _is_of(quote: Failure, seen: Failure) -> bool:
     same_class = bool({quote.kind} & set(seen.classes) or {seen.kind} & set(quote.classes))
     is_refusal = REFUSALS & set(seen.classes) and not _only_repeats(seen, quote.kind)
     if quote.classes and not same_class and is_refusal:
-        return None
+        return False
     same_line = bool(quote.line) and quote.line == seen.line
-    if not quote.has_words:
+    if not any(map(messages.start_of, quote.messages)):
         # The class alone proves little: the line must agree, or both must be as wordless.
-        wordless = not quote.line and len(seen.words_signature.words) == len(
-            quote.words_signature.words
-        )
-        return "same" if same_class and (same_line or wordless) else None
+        return same_class and (same_line or not (quote.line or seen.words))
     likeness = max(messages.likeness(a, b) for a in quote.messages for b in seen.messages)
-    if likeness >= messages.SAME:
-        return "same"
-    return "reworded" if likeness >= messages.ALIKE and same_class and same_line else None
+    return likeness >= (messages.ALIKE if same_class and same_line else messages.SAME)
 
 
 def _only_repeats(seen: Failure, kind: str) -> bool:

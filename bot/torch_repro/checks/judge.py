@@ -1,178 +1,188 @@
-"""Every check that the bot knows, and what they make of one attempt together."""
+"""Judges one attempt, by comparing its behaviour with the one that the report has picked."""
 
-import re
 from dataclasses import replace
 
-from torch_repro.checks.crashes import CRASH
-from torch_repro.checks.doubts import doubt_about_pass
-from torch_repro.checks.exceptions import EXCEPTION
-from torch_repro.checks.hangs import HANG
-from torch_repro.checks.logs import GRAPH_BREAK, WARNED
-from torch_repro.checks.memory import MEMORY
-from torch_repro.checks.missing_error import MISSING_ERROR
-from torch_repro.checks.model import Check, JudgeInput, Judgement, Runs, Sighting, cannot_run
-from torch_repro.checks.named import judge_named
-from torch_repro.checks.numerics import weighed
-from torch_repro.checks.obstacles import refused_by_gpu, skipped_on_gpu
-from torch_repro.checks.recompiles import RECOMPILATION
-from torch_repro.checks.speed import SLOWDOWN
-from torch_repro.checks.wrong_output import WRONG_OUTPUT, compares_values
-from torch_repro.model.attempt import Spec
-from torch_repro.model.case import Probe
-from torch_repro.model.claim import Claim
-from torch_repro.model.finding import Symptom
-from torch_repro.model.reading import Repro
-from torch_repro.source.measuring import watchable_loops
-from torch_repro.source.own_verdicts import exits_by_itself
-from torch_repro.source.traits import allocates
+from torch_repro.checks import doubts, quotes
+from torch_repro.checks.comparison import (
+    Likeness,
+    Noise,
+    difference,
+    found_in,
+    likeness,
+    only_in,
+)
+from torch_repro.checks.judgement import Complaint, Judgement, Observed, cannot_run, showing
+from torch_repro.checks.obstacles import LIMITS, obstacle_in, script_obstacle, skipped_on_gpu
+from torch_repro.checks.parts import FAILURES, Kind, Part
+from torch_repro.model.finding import Obstacle
 
-CHECKS = (
-    EXCEPTION, CRASH, HANG, GRAPH_BREAK, WARNED, WRONG_OUTPUT, MISSING_ERROR, RECOMPILATION, MEMORY,
-    SLOWDOWN,
-)  # fmt: skip
-# As floats these are zero and 3e38, so no sum of them can hide which one it was given.
-MEMORY_FILLS = (0x7F, 0x00)
-ABOUT_IMPORT = re.compile(r"\bimport|Import|ModuleNotFound|module '[\w.]+' has no attribute")
+# Where one of these is the complaint, another of its kind stands in the way of a pass.
+ONE_FOR_ANOTHER: frozenset[Kind] = frozenset({"breaks", "recompiles"})
+UNTOLD = "it runs to its end, but nothing says that this is right"
 
 
-def checks_for(claim: Claim) -> list[Check]:
-    return [check for check in CHECKS if check.is_always_made or check.is_claimed(claim)]
-
-
-def looked_for(claim: Claim, repro: Repro) -> str:
-    kinds = (words for check in checks_for(claim) for words in check.looks_for(claim, repro))
-    return ", or ".join(kinds) or "no failure that a run can show"
-
-
-def quotes_by_symptom(claim: Claim) -> dict[Symptom, list[str]]:
-    """For each symptom that the report claims, its words for it."""
-    return {one.symptom: list(one.quotes(claim)) for one in CHECKS if one.is_claimed(claim)}
-
-
-def runs_for(claim: Claim, repro: Repro) -> Runs:
-    """All that the checks need together."""
-    needs = [check.needs(claim, repro) for check in checks_for(claim)]
-    return Runs(
-        next((one.measure for one in needs if one.measure), None),
-        ",".join(one.logs for one in needs if one.logs) or None,
-        {name: value for one in needs for name, value in one.env.items()},
-        any(one.one_seed for one in needs),
-    )
-
-
-def judge(given: JudgeInput) -> Judgement:
-    if obstacle := refused_by_gpu(given):
+def judge(observed: Observed, complaint: Complaint | None, noise: Noise = frozenset()) -> Judgement:
+    behaviour, repro = observed.behaviour, observed.repro
+    if obstacle := obstacle_in(behaviour, repro):
         return cannot_run(obstacle)
-    judgement = (
-        _by_test(given) or judge_named(given) or _by_exit_status(given) or _by_symptoms(given)
-    )
-    judgement = weighed(given, judgement)
-    if judgement.outcome == "same_failure":
-        sighting = Sighting(given.behaviour, judgement.error, given.eager_behaviour)
-        return replace(judgement, sighting=sighting)
-    if obstacle := skipped_on_gpu(given):
+    if complaint and (judgement := _shown(observed, complaint, noise)):
+        return judgement
+    gaps = (script_obstacle(error, repro.script) for error in behaviour.errors[:1])
+    # Past the failure, the script's own gap is one more thing that this build does.
+    found = (one for one in gaps if one and not (complaint and one.kind == "undefined_name"))
+    if obstacle := next(found, None) or skipped_on_gpu(behaviour.seen, repro):
         return cannot_run(obstacle)
-    return judgement
+    if complaint:
+        return _not_shown(observed, complaint, noise)
+    if behaviour.seen.limit:
+        return cannot_run(Obstacle(kind="limit", subject=LIMITS[behaviour.seen.limit]))
+    return doubts.without_complaint(observed)
 
 
-def _by_test(given: JudgeInput) -> Judgement | None:
-    """A test says itself whether it has passed. Its failures are judged like any other."""
-    seen = given.seen
-    if not given.repro.test or seen.uncaught or seen.signal or seen.limit:
+def _likeness(observed: Observed, complaint: Complaint, part: Part, noise: Noise) -> Likeness:
+    own = observed.behaviour
+    if part.kind == "completes":
+        return "same" if own.completes(part.line) else None
+    if part.kind == "prints" and not part.text:
+        return None if part.line in own.output else "same"
+    if part.kind == "prints" and complaint.needs_compiling and observed.against_eager is not None:
+        # Any value that is not eager mode's is a wrong one.
+        is_wrong = part.line in observed.against_eager.lines and part.line in own.output
+        return (found_in(own, part, noise) or "reworded") if is_wrong else None
+    return found_in(own, part, noise)
+
+
+def _shown(observed: Observed, complaint: Complaint, noise: Noise) -> Judgement | None:
+    """For an attempt that shows every part of the complaint."""
+    own, picked = observed.behaviour, complaint.picked.behaviour
+    found = [_likeness(observed, complaint, part, noise) for part in complaint.parts]
+    if not all(found) or _has_become_harmless(observed, complaint):
         return None
-    if seen.test == "passed":
+    # A bare repeat does not see what the script catches.
+    kinds = (
+        FAILURES if own.seen.reached is not None or not observed.first else FAILURES - {"catches"}
+    )
+    others = difference(picked, own, kinds=kinds)
+    lost = [part for part in others.first if not found_in(own, part)]
+    if new := _new_parts(observed, complaint):
+        return showing("other_failure", new[0])
+    if lost or bool(picked.seen.exit_code) != bool(own.seen.exit_code):
+        return Judgement("other_failure", "it shows the failure, but ends in another way")
+    part = _own_part(observed, complaint.parts[0])
+    judgement = showing("same_failure", part, reworded="reworded" in found or bool(others))
+    return _with_values(observed, complaint, judgement)
+
+
+def _own_part(observed: Observed, part: Part) -> Part:
+    """This attempt's counterpart of a part of the complaint."""
+    own = observed.behaviour
+    if part.kind == "prints":
+        return (
+            part
+            if found_in(own, part)
+            else Part("prints", own.output.get(part.line, ""), part.line)
+        )
+    alike = (
+        one for wanted in ("same", "reworded") for one in own.parts if likeness(part, one) == wanted
+    )
+    return next(alike, part)
+
+
+def _with_values(observed: Observed, complaint: Complaint, judgement: Judgement) -> Judgement:
+    part = judgement.part
+    if not (complaint.explanation and part and observed.eager):
+        return judgement
+    if part.kind == "prints":
+        own, eager = (one.output.get(part.line, "") for one in (observed.behaviour, observed.eager))
+        sides = [" ".join(only_in(*pair)[:3])[:200] for pair in ((own, eager), (eager, own))]
+        text = f"{sides[0]} but, with compilation off, {sides[1] or 'nothing'}"
+        judgement = replace(judgement, summary=replace(part, text=text).summary)
+    return replace(judgement, explanation=observed.explanation)
+
+
+def _has_become_harmless(observed: Observed, complaint: Complaint) -> bool:
+    """A real error has given way to rounding, which a strict check cannot tell from it."""
+    before = complaint.explanation
+    if not (before and observed.against_eager) or before.is_harmless:
+        return False
+    return observed.explanation.is_harmless
+
+
+def _new_parts(observed: Observed, complaint: Complaint) -> list[Part]:
+    """The failures that the picked behaviour does not have in any words."""
+    kinds = FAILURES | ONE_FOR_ANOTHER.intersection(part.kind for part in complaint.parts)
+    parts = observed.behaviour.of_kind(*kinds)
+    parts = [part for part in parts if part.kind != "recompiles" or part.count]
+    return [part for part in parts if not found_in(complaint.picked.behaviour, part)]
+
+
+def _not_shown(observed: Observed, complaint: Complaint, noise: Noise) -> Judgement:
+    own, new = observed.behaviour, _new_parts(observed, complaint)
+    left = [part for part in complaint.parts if _likeness(observed, complaint, part, noise)]
+    if observed.first and _adds_nothing(observed, complaint, left):
         return Judgement("passes")
-    if seen.test == "skipped" or "no tests ran" in seen.stderr or " skipped" in seen.stderr:
-        return Judgement("inconclusive", "the test was skipped, or not collected")
-    is_same = not given.claim.is_loud
-    summary = f"pytest ends with exit status {seen.exit_code} before the test does"
-    return Judgement("same_failure" if is_same else "other_failure", summary, symptom="exception")
+    if not new and not own.seen.exit_code and (doubt := doubts.about_pass(observed, complaint)):
+        return doubt
+    if why := _why_right(observed, complaint, left, new, noise):
+        doubt = doubts.about_pass(observed, complaint) if own.failures else None
+        return doubt or Judgement("passes", why.strip(), symptom=complaint.parts[0].symptom)
+    differing = observed.against_eager if _is_compiled(observed, complaint) else None
+    parts = [*new, *(differing.first if differing else ()), *own.failures]
+    parts += [Part("prints", own.output.get(line, "nothing"), line) for line in complaint.lines]
+    parts = parts or own.of_kind("prints")[-1:]
+    other = showing("other_failure", parts[0]) if parts else Judgement("other_failure", UNTOLD)
+    has_values = complaint.explanation and differing and parts and parts[0].is_about_values
+    return replace(other, explanation=observed.explanation if has_values else None)
 
 
-def _by_exit_status(given: JudgeInput) -> Judgement | None:
-    """For a script whose own check ends in 0 where the bug shows, and otherwise in a failure."""
-    seen, script = given.seen, given.repro.script
-    failing = [one.behaviour.seen for one in given.confirmed.sightings]
-    if (
-        seen.uncaught
-        or not (seen.exit_code and failing)
-        or any(one.exit_code != 0 for one in failing)
-    ):
-        return None
-    if not all(exits_by_itself(script, one.reached) for one in (seen, *failing)):
-        return None
-    clean = replace(given, seen=seen.but(exit_code=0))
-    judgement = _by_symptoms(clean)
-    if judgement.symptom == "wrong_output" and judgement.outcome == "other_failure":
-        passes = Judgement("passes", "the script's own check finds no bug")
-        return doubt_about_pass(clean) or passes
-    return judgement
-
-
-def _by_symptoms(given: JudgeInput) -> Judgement:
-    # The first to decide speaks for an attempt that did not run through.
-    checks = sorted(checks_for(given.claim), key=lambda check: not check.comes_first)
-    decided = filter(None, (check.judge(given) for check in checks))
-    if not given.seen.ran_through or given.behaviour.signals:
-        return next(decided)
-    made, confirmed = list(decided), given.confirmed
-    if made and made[0].symptom == "missing_error":
-        # What the script caught is the very thing that this check has weighed.
-        return made[0]
-    eager_runs = max((judgement.eager_runs for judgement in made), default=0)
-    same = [judgement for judgement in made if judgement.outcome == "same_failure"]
-    if not same and confirmed and made and made[0].outcome == "passes" and given.behaviour.errors:
-        # The error that was asked for has taken the failure's place, and so has its output.
-        made = [one for one in made if one.symptom != "wrong_output"]
-    # Once the failure is known, only an error, or a doubt of its own kind, is in a pass's way.
-    kinds = {*confirmed.symptoms, "exception", None}
-    relevant = [one for one in made if not confirmed or one.symptom in kinds]
-    doubts = [
-        one for one in (*relevant, doubt_about_pass(given)) if one and one.outcome != "passes"
-    ]
-    # A measure is worth comparing only where nothing else is in doubt.
-    doubts.sort(key=lambda judgement: bool(judgement.measures))
-    passes = sorted(relevant, key=lambda judgement: not judgement.summary)
-    judgement = next(iter(same or doubts or passes), Judgement("passes"))
-    return replace(judgement, eager_runs=eager_runs)
-
-
-def _may_be_about_starting(claim: Claim) -> bool:
-    """A fork hides what an import does, and can cause a hang or a crash of its own."""
-    errors = (*claim.errors, *claim.unlabelled.errors)
-    said = "\n".join(f"{one.kind} {one.message[:200]} {one.user_lines[-1:]}" for one in errors)
-    return bool(claim.warnings or claim.hangs or claim.crash_signal or ABOUT_IMPORT.search(said))
-
-
-def spec_for(repro: Repro, claim: Claim, probe: Probe) -> Spec:
-    runs, is_eager = runs_for(claim, repro), probe.mode == "eager"
-    env = {**runs.env, **repro.env}
-    if runs.logs and runs.logs not in env.get("TORCH_LOGS", ""):
-        env["TORCH_LOGS"] = ",".join(filter(None, (env.get("TORCH_LOGS"), runs.logs)))
-    if is_eager:
-        env["TORCHDYNAMO_DISABLE"] = "1"
-    loops = watchable_loops(repro.script) if runs.measure == "memory" else ()
-    return Spec(
-        script=repro.script,
-        files=repro.files,
-        env=env,
-        processes=repro.processes,
-        # Where nothing is compared, a new seed shows what was luck.
-        seed=probe.repeat if probe.mode == "as_written" and not runs.one_seed else 0,
-        trace_output=not repro.test,
-        tests=repro.test,
-        # A repeat is what confirms a range or a change, so it is always a new process.
-        may_fork=(is_eager or not probe.repeat)
-        and runs.measure not in ("time", "memory")
-        and not _may_be_about_starting(claim),
-        has_libraries=bool({*repro.packages} - {"pytest", "numpy", "expecttest"}),
-        memory_fill=MEMORY_FILLS[probe.repeat % 2]
-        if probe.mode == "twin" and allocates(repro.script)
-        else None,
-        eager_random=compares_values(claim, repro) or probe.mode == "float64",
-        float64=probe.mode == "float64",
-        replaceable=repro.replaceable,
-        reported_errors=tuple(error.message for error in claim.errors if repro.replaceable),
-        measure=None if is_eager else runs.measure,
-        watched_loops=() if is_eager else tuple(loop.lineno for loop in loops),
+def _adds_nothing(observed: Observed, complaint: Complaint, left: list[Part]) -> bool:
+    """A repeat with no new error, and the complaint's lines as at first. The first then speaks."""
+    assert observed.first
+    found = difference(observed.first, observed.behaviour)
+    has_new = any(
+        part.kind in FAILURES and not found_in(observed.first, part) for part in found.second
     )
+    is_left = any(part.kind != "prints" for part in left)
+    return not (has_new or is_left or {*found.lines} & {*complaint.lines})
+
+
+def _is_compiled(observed: Observed, complaint: Complaint) -> bool:
+    return observed.is_compiled or complaint.picked.is_compiled
+
+
+def _why_right(
+    observed: Observed, complaint: Complaint, left: list[Part], new: list[Part], noise: Noise
+) -> str | None:
+    """The summary of a pass, which may be blank. None if nothing says that it is right."""
+    own, claim, picked = observed.behaviour, observed.claim, complaint.picked
+    if complaint.right and not left:
+        found = difference(complaint.right, own, noise)
+        if found.is_only_output and {*found.lines}.isdisjoint(complaint.lines):
+            return " "
+    errors = [part for part in new if part.kind != "exits"]
+    if errors and not left and all(quotes.is_expected(part, claim) for part in errors):
+        return f"raises what the report expects: {errors[0].summary}"
+    is_expected = {*complaint.lines} <= {part.line for part in quotes.expected_output(observed)}
+    if complaint.lines and is_expected and not (errors or left):
+        return "prints what the report expects"
+    is_by_eager = complaint.needs_compiling or not complaint.lines
+    if _is_compiled(observed, complaint) and is_by_eager and observed.against_eager is not None:
+        # Eager mode must have raised it all along. Otherwise the script has met a new check.
+        if left or not all(
+            picked.is_compiled and picked.eager and found_in(picked.eager, part) for part in errors
+        ):
+            return None
+        if found := observed.against_eager:
+            is_real = not complaint.explanation or complaint.explanation.result == "real"
+            is_harmless = found.is_only_output and is_real and observed.explanation.is_harmless
+            return (
+                "it differs from eager mode only by rounding or by chance" if is_harmless else None
+            )
+        if any(part.is_own_check for part in errors) or quotes.lacks_expected_output(observed):
+            return None
+        return f"raises the error that eager mode gives: {errors[0].summary}" if errors else " "
+    if new or any(part.kind != "prints" for part in left) or quotes.lacks_expected_output(observed):
+        return None
+    has_check = any(part.is_own_check for part in complaint.parts)
+    needs_a_word = any(part.kind in ("prints", "completes") for part in complaint.parts)
+    return " " if has_check or not needs_a_word else None

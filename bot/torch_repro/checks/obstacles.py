@@ -1,11 +1,13 @@
 """Recognises errors that come from our machine or from a gap in the script, and not from torch."""
 
+import math
 import re
 
+from torch_repro.checks.behaviour import Behaviour
 from torch_repro.checks.failures import Failure
-from torch_repro.checks.model import JudgeInput
-from torch_repro.model.attempt import SCRIPT
+from torch_repro.model.attempt import SCRIPT, Observation
 from torch_repro.model.finding import Obstacle, ObstacleKind
+from torch_repro.model.reading import Repro
 from torch_repro.source.names import undefined_names
 
 LIMITS = {
@@ -48,7 +50,6 @@ SIGNS: tuple[tuple[ObstacleKind, str, str], ...] = (
         r"(URLError|gaierror|Temporary failure in name resolution|Network is unreachable"
         r"|NewConnectionError|OfflineModeIsEnabled|LocalEntryNotFoundError|couldn't connect to)",
     ),
-    ("package", "", r"No module named '(?!(?:torch|functorch|torchgen)\b)(\w+)'"),
     ("missing_file", "", r"No such file or directory: '(?!/tmp/torchinductor)([^'\n]+)'"),
     ("missing_file", "a data set", r"Dataset not found"),
     ("limit", "the memory limit", r"DefaultCPUAllocator: can't allocate|Cannot allocate memory"),
@@ -76,6 +77,12 @@ MISSING_API = re.compile(
     r"|^AttributeError: (?:type object )?'(?:Tensor|[A-Z]\w+)' (?:object )?has no attribute"
     r"|Invalid log settings|Invalid backend"
 )
+MISSING_MODULE = re.compile(r"No module named '(?!(?:torch|functorch|torchgen)\b)(\w+)'")
+ASKS_FOR_PACKAGE = re.compile(r"^\S*(?:Import|NotFound)\w*:|\binstall", re.IGNORECASE)
+USAGE_ERROR = re.compile(r"error: (the following arguments are required: .*)")
+NUMBER = r"[0-9]+(?:_[0-9]+)*(?:\.[0-9]*)?(?:e-?[0-9]+)?"
+# Python's, or a shell's.
+SLEEP = re.compile(rf"\bsleep[( ] *({NUMBER}(?: *\* *{NUMBER})*)")
 SYNTAX_ERRORS = ("SyntaxError", "IndentationError", "TabError")
 UNDEFINED_NAME = re.compile(r"NameError: name '(\w+)' is not defined")
 
@@ -101,13 +108,47 @@ AUTOTUNE_SKIPPED = "Not enough SMs to use max_autotune_gemm"
 NATIVE_BF16 = "a GPU for which Inductor compiles bfloat16"
 
 
-def environment_obstacle(failure: Failure) -> Obstacle | None:
+def obstacle_in(behaviour: Behaviour, repro: Repro) -> Obstacle | None:
+    """Why an attempt is no behaviour of its build, whatever the report says."""
+    seen = behaviour.seen
+    if seen.limit == "time" and _seconds_asleep(repro) > seen.seconds / 2:
+        return Obstacle(kind="limit", subject="the time limit, most of which it asks to sleep")
+    if seen.limit and not behaviour.is_stalled:
+        busy = ", while it was still at work" * (seen.limit == "time")
+        return Obstacle(kind="limit", subject=LIMITS[seen.limit] + busy)
+    if seen.exit_code and (usage := USAGE_ERROR.search(seen.output)):
+        return Obstacle(kind="missing_file", subject=usage[1], fault="input")
+    found = (environment_obstacle(error, seen) for error in behaviour.errors)
+    return _refused_by_gpu(seen, repro) or next(filter(None, found), None)
+
+
+def _seconds_asleep(repro: Repro) -> float:
+    code = "\n".join((repro.script, *repro.files.values()))
+    return sum(math.prod(map(float, factors.split("*"))) for factors in SLEEP.findall(code))
+
+
+def missing_package(failure: Failure, seen: Observation) -> str | None:
+    """By its import name. A library may raise an error of its own for it, in any words."""
+    said = "\n".join(failure.chain[: len(failure.messages)])
+    if found := MISSING_MODULE.search(said):
+        return found[1]
+    if lacks_api(failure) or not ASKS_FOR_PACKAGE.search(said):
+        return None
+    named = re.findall(r"\w+", said.lower().replace("-", "_"))
+    failed = {name.lower().replace("-", "_"): name for name in seen.failed_imports}
+    unnamed = failure.summary if failure.kind == "ModuleNotFoundError" else None
+    return next((failed[word] for word in named if word in failed), unnamed)
+
+
+def environment_obstacle(failure: Failure, seen: Observation) -> Obstacle | None:
     # Torch often tries an import or a file and moves on, so those count only at the top.
     for kind, subject, pattern in COMPILED_SIGNS:
         whole_chain = kind in {"network", "toolchain", "python"}
         for text in failure.chain if whole_chain else failure.chain[: len(failure.messages)]:
             if found := pattern.search(text):
                 return Obstacle(kind=kind, subject=subject or found[1])
+    if package := missing_package(failure, seen):
+        return Obstacle(kind="package", subject=package)
     return next(
         (one for sign, one in OWN_FAULTS.items() if re.search(sign, failure.chain[0])), None
     )
@@ -138,10 +179,9 @@ def lacks_api(failure: Failure) -> bool:
     return bool(MISSING_API.search(failure.chain[0]))
 
 
-def refused_by_gpu(given: JudgeInput) -> Obstacle | None:
-    if not _is_on_gpu(given):
+def _refused_by_gpu(seen: Observation, repro: Repro) -> Obstacle | None:
+    if not _is_on_gpu(repro):
         return None
-    seen = given.seen
     thrown = filter(None, (seen.uncaught, *seen.caught))
     raised = "\n".join(link.message for one in thrown for link in one.chain)
     for need, sign in GPU_REFUSALS.items():
@@ -150,39 +190,23 @@ def refused_by_gpu(given: JudgeInput) -> Obstacle | None:
     return _lacking("a GPU with more shared memory") if SHARED_MEMORY in raised else None
 
 
-def skipped_on_gpu(given: JudgeInput) -> Obstacle | None:
+def skipped_on_gpu(seen: Observation, repro: Repro) -> Obstacle | None:
     """After such a skip the reported failure still counts, and its absence does not."""
-    if not _is_on_gpu(given):
+    if not _is_on_gpu(repro):
         return None
-    output = given.seen.output
+    output = seen.output
     if BF16_SKIPPED in output:
         return _lacking(NATIVE_BF16)
     # Some releases warn of this on every compile.
-    is_asked = re.search(r"(?i)max.autotune", f"{given.repro.script} {given.repro.env}")
+    is_asked = re.search(r"(?i)max.autotune", f"{repro.script} {repro.env}")
     if is_asked and AUTOTUNE_SKIPPED in output:
         return _lacking("a GPU that is large enough for max-autotune")
     return None
 
 
-def _is_on_gpu(given: JudgeInput) -> bool:
-    return given.repro.devices.uses_cuda and not given.repro.devices.moved_to_cpu
+def _is_on_gpu(repro: Repro) -> bool:
+    return repro.devices.uses_cuda and not repro.devices.moved_to_cpu
 
 
 def _lacking(need: str) -> Obstacle:
     return Obstacle(kind="hardware", subject=need)
-
-
-def obstacle_to_comparing(given: JudgeInput) -> Obstacle | None:
-    """Why an attempt says nothing about its build, whatever the claim is."""
-    behaviour, limit = given.behaviour, given.seen.limit
-    if limit and not behaviour.is_stalled:
-        return Obstacle(kind="limit", subject=LIMITS[limit])
-    errors = behaviour.errors[:1]
-    own = (script_obstacle(error) for error in errors)
-    found = (
-        refused_by_gpu(given),
-        skipped_on_gpu(given),
-        *map(environment_obstacle, errors),
-        *(one for one in own if one and one.kind != "undefined_name"),
-    )
-    return next(filter(None, found), None)

@@ -1,197 +1,66 @@
-"""Compares printed text by the values in it, and reads the values that comments give."""
+"""Compares printed text by its words, its brackets and its numbers."""
 
 import math
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Sequence
+from decimal import Decimal
+from functools import lru_cache
 
 # These differ between two right answers.
 INCIDENTAL = re.compile(
-    r"grad_fn=<\w*>|device='[\w:]*'|0x[0-9a-f]+|\btorch\.|\bnp\.\w+(?=\()"
-    r"|\b\d+\.\d+\.\d+\S*"
+    r"(?<=grad_fn=)<\w*>|device='[\w:]*'|0x[0-9a-f]+|\btorch\.|\b\d+\.\d+\.\d+[\w.+]*"
+    r"|# File: .*|(?<![\w)\]])/[\w.+-]+/[^\s,'\")]*(?:\", line \d+)?"
 )
-TOKEN = re.compile(r"[A-Za-z_]\w*|-?inf\b|-?\d+\.?\d*(?:e[-+]?\d+)?")
-TOKEN_OR_BRACKET = re.compile(rf"{TOKEN.pattern}|[\[\]{{}}]|^\(\)$")
-NUMBER = re.compile(r"-?(?:\d|inf$)|nan$")
-FRACTION = re.compile(r"-?\d+\.\d*(?:e[-+]?\d+)?")
-ZERO = re.compile(r"-?0\.0*(?:e[-+]?0+)?")
-MODULE = re.compile(r"\b[a-z_]+\.(?=[A-Za-z])")
-SPAN = re.compile(r"`([^`]+)`")
-FAULT = re.compile(r"(?<!=)\b(?:False|nan)\b")
-NAMED_VALUE = re.compile(r"True|False|None|bool|b?float\d+\w*|u?int\d+|complex\d+")
+NUMPY_SCALAR = re.compile(r"\bnp\.(?:(True|False)_|(?:u?int|float)\d+\(([^()]*)\))")
+TOKEN = re.compile(r"[A-Za-z_]\w*|-inf\b|-?\d+\.?\d*(?:e[-+]?\d{1,3}\b)?|[\[\]{}()]")
+VALUE = re.compile(r"-?\d.*|-?inf|nan|True|False|None|bool|b?float\d+\w*|u?int\d+|complex\d+|\[")
 
-# Relative and absolute, about ten times torch.testing's, since fused kernels reorder sums.
-# The absolute ones also cover the four decimals to which tensors print.
-LOW_PRECISION, SINGLE_PRECISION = (5e-2, 5e-2), (1e-3, 2e-4)
-LOW_PRECISION_SIGN = re.compile(r"float16|float8|\bhalf\b|autocast|tf32|matmul_precision")
-
-Tolerance = tuple[float, float]
-
-_CUE = re.compile(
-    r"(?P<expected>(?<!un)expect\w*|should\w*|want\w*|(?<!in)correct|instead of"
-    r"|\bnot\b(?= [\d(\[t]))"
-    r"|(?P<observed>\bactual\w*|\bgot\b|\bgets?\b|\bbut\b|\bobserved|\bprints\b)|(?P<unknown>\bvs\b)",
-    re.IGNORECASE,
-)
+# A hundred times float32's precision, since another kernel adds in another order.
+TOLERANCE = 1e-5
+# With fewer digits than these, the last one is the value, and not a rounding of it.
+FEWEST_DIGITS, FEWEST_DECIMALS = 3, 2
 
 
-def tokens(text: str) -> list[str]:
-    return TOKEN.findall(INCIDENTAL.sub(" ", text))
+@lru_cache(maxsize=4096)
+def tokens(text: str) -> tuple[str, ...]:
+    return tuple(TOKEN.findall(INCIDENTAL.sub(" ", NUMPY_SCALAR.sub(r"\1\2", text))))
 
 
 def values(text: str) -> list[str]:
-    return [token for token in tokens(text) if is_value(token)]
+    return list(filter(VALUE.fullmatch, tokens(text)))
 
 
-def tolerance_for(*texts: str) -> Tolerance:
-    return LOW_PRECISION if any(map(LOW_PRECISION_SIGN.search, texts)) else SINGLE_PRECISION
+def words(text: str) -> list[str]:
+    return [token for token in tokens(text) if token[0].isalpha() and not VALUE.fullmatch(token)]
 
 
-def compare(a: str, b: str, tolerance: Tolerance) -> Literal["agree", "differ", "unclear"]:
-    """`unclear` where the words or the number of lines differ, and not plainly a value."""
-    if a.count("\n") != b.count("\n") or "FakeTensor" in a + b:
-        return "unclear"
-    if not all_close(values(a), values(b), tolerance):
-        return "differ"
-    return "agree" if all_close(tokens(a), tokens(b), tolerance) else "unclear"
+def is_fraction(token: str) -> bool:
+    return token.lstrip("-")[:1].isdigit() and not token.lstrip("-").isdigit()
 
 
-def gap(a: str, b: str) -> float:
-    """The largest difference between their numbers, relative to the larger of each pair."""
-    pairs = [(x, y) for x, y in zip(values(a), values(b), strict=False) if x != y]
-    numbers = [
-        (float(x), float(y)) for x, y in pairs if FRACTION.fullmatch(x) and FRACTION.fullmatch(y)
-    ]
-    gaps = [abs(x - y) / max(abs(x), abs(y)) for x, y in numbers if x != y]
-    return max(gaps, default=1.0 if pairs else 0.0)
+def are_same(a: Sequence[str], b: Sequence[str], tolerance: float = TOLERANCE) -> bool:
+    return len(a) == len(b) and all(_is_same(x, y, tolerance) for x, y in zip(a, b, strict=True))
+
+
+def _is_same(a: str, b: str, tolerance: float) -> bool:
+    """Each number is held to its own size, so no large neighbour can hide its error."""
+    if a == b or not (is_fraction(a) and is_fraction(b)) or a.startswith("-") != b.startswith("-"):
+        return a == b
+    coarser = max(a, b, key=lambda number: Decimal(number).as_tuple().exponent)
+    _, digits, exponent = Decimal(coarser).as_tuple()
+    decimals = len(coarser.partition("e")[0].partition(".")[2])
+    is_rounded = len(digits) >= FEWEST_DIGITS and decimals >= FEWEST_DECIMALS
+    last_digit = float(f"1.001e{exponent}") if is_rounded and tolerance else 0
+    return math.isclose(float(a), float(b), rel_tol=tolerance, abs_tol=last_digit)
+
+
+def is_copy(quoted: str, line: str) -> bool:
+    """To the digit. People add and drop parentheses, and a device's name can wrap one."""
+    wanted, own = ([one for one in tokens(text) if one not in "()"] for text in (quoted, line))
+    return are_same(wanted, own, 0) and bool(wanted or quoted.strip() == line.strip())
 
 
 def shows(output: str, quoted: str) -> bool:
-    """Whether each line of the quote is a line of the output, in order and to the digit."""
-    wanted = [line for line in map(_with_brackets, quoted.split("\n")) if line]
-    printed = iter(map(_with_brackets, output.split("\n")))
-    return bool(wanted) and all(
-        any(all_close(line, other, (0, 0)) for other in printed) for line in wanted
-    )
-
-
-def shows_apart_from_chance(output: str, quoted: str) -> bool:
-    """For a script with unseeded numbers: all else must agree, and must itself show a fault."""
-    return bool(FAULT.search(quoted)) and shows(
-        FRACTION.sub("0", output), FRACTION.sub("0", quoted)
-    )
-
-
-def is_quoted_in(line: str, text: str) -> bool:
-    """A short line counts only as a whole line of the text, where chance would not put it."""
-    wanted = _with_brackets(line)
-    return shows(text, line) if len(wanted) < 3 else _holds(_with_brackets(text), wanted)
-
-
-def grants(wish: str, new: str, old: str) -> bool:
-    """Whether only the new output is what a sentence says that it should be."""
-
-    def plain(text: str) -> list[str]:
-        return _with_brackets(MODULE.sub("", text).lower())
-
-    def fits(output: str) -> bool:
-        if spans := SPAN.findall(wish):
-            return any(_ends_a_line(plain, output, span) for span in spans[:1])
-        wanted, shown = values(wish), iter(values(output))
-        if len(wanted) < 2 or "[" in wish:
-            return _ends_a_line(values, output, wish)
-        return all(any(_close(one, it, SINGLE_PRECISION) for it in shown) for one in wanted)
-
-    return fits(new) and not fits(old)
-
-
-def has_come_to_agree(new: str, old: str) -> bool:
-    """Each line that has changed now has the numbers with which an unchanged line starts.
-
-    A script often prints a reference beside the wrong value. Whole numbers may agree by chance.
-    """
-    before, after = ([values(line) for line in text.splitlines()] for text in (old, new))
-    if len(before) != len(after):
-        return False
-    pairs = list(zip(before, after, strict=True))
-    references = [one for one, other in pairs if one == other]
-
-    def agrees(line: list[str]) -> bool:
-        is_telling = any(FRACTION.fullmatch(one) and float(one) % 1 for one in line)
-        return is_telling and any(
-            all_close(line, one[: len(line)], SINGLE_PRECISION) for one in references
-        )
-
-    changed = [(one, other) for one, other in pairs if one != other]
-    return bool(changed) and all(agrees(other) and not agrees(one) for one, other in changed)
-
-
-def _ends_a_line(split: Callable[[str], list[str]], output: str, wanted: str) -> bool:
-    """After a label, if any, and with no other value before it."""
-    end = split(wanted)
-    lines = (split(line.rpartition(": ")[2]) for line in (*output.splitlines(), output))
-    return any(ends_with(one, end) and not any(map(is_value, one[: -len(end)])) for one in lines)
-
-
-def differ_in_sign_of_zero(a: str, b: str) -> bool:
-    pairs = zip(values(a), values(b), strict=False)
-    return any(ZERO.fullmatch(x) and ZERO.fullmatch(y) and x[0] != y[0] for x, y in pairs)
-
-
-def _holds(whole: Sequence[str], part: Sequence[str]) -> bool:
-    return any(all_close(whole[at : at + len(part)], part, (0, 0)) for at in range(len(whole)))
-
-
-def ends_with(shown: Sequence[str], quoted: Sequence[str]) -> bool:
-    """For values. A label before them may hold a number of its own."""
-    return bool(quoted) and all_close(shown[-len(quoted) :], quoted, (0, 0))
-
-
-def includes(shown: Sequence[str], wanted: Sequence[str], tolerance: Tolerance) -> bool:
-    """For values: each wanted one is shown, in any order."""
-    return all(any(_close(one, other, tolerance) for other in shown) for one in wanted)
-
-
-def _with_brackets(line: str) -> list[str]:
-    """`[]` has no token, and is a value all the same."""
-    return TOKEN_OR_BRACKET.findall(INCIDENTAL.sub(" ", line))
-
-
-def is_value(token: str) -> bool:
-    return bool(NUMBER.match(token) or NAMED_VALUE.fullmatch(token))
-
-
-def all_close(a: Sequence[str], b: Sequence[str], tolerance: Tolerance) -> bool:
-    return len(a) == len(b) and all(_close(x, y, tolerance) for x, y in zip(a, b, strict=True))
-
-
-def _close(a: str, b: str, tolerance: Tolerance) -> bool:
-    whole_numbers = a.lstrip("-").isdigit() and b.lstrip("-").isdigit()
-    if a == b or whole_numbers or not (NUMBER.match(a) and NUMBER.match(b)):
-        return a == b
-    return math.isclose(float(a), float(b), rel_tol=tolerance[0], abs_tol=tolerance[1])
-
-
-@dataclass(frozen=True)
-class CommentedValues:
-    observed: list[str]
-    expected: list[str]
-
-
-def values_in(comment: str) -> CommentedValues:
-    """Each value takes the role of the cue before it. Without one, it is what was printed.
-
-    A comment may give a value twice, and then the later one stands.
-    """
-    found: dict[str | None, list[str]] = {"observed": [], "expected": [], "unknown": []}
-    role: str | None = "observed"
-    position = 0
-    for cue in _CUE.finditer(comment):
-        found[role] = values(comment[position : cue.start()]) or found[role]
-        role, position = cue.lastgroup, cue.end()
-    found[role] = values(comment[position:]) or found[role]
-    # "1.0 (correct)" and "1.0 as expected" name the right value after the fact.
-    if role == "unknown" or (role == "expected" and not found["expected"]):
-        return CommentedValues([], [])
-    return CommentedValues(found["observed"], found["expected"])
+    """Whether each line of the quote is a line of the output, in order."""
+    wanted, own = list(filter(tokens, quoted.split("\n"))), iter(output.split("\n"))
+    return bool(wanted) and all(any(is_copy(one, line) for line in own) for one in wanted)

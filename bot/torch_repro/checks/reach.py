@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from torch_repro.checks.behaviour import Behaviour
 from torch_repro.checks.excerpts import SCRIPT_LINE, source_line
-from torch_repro.checks.model import JudgeInput, Sighting
+from torch_repro.checks.parts import Part
+from torch_repro.model.reading import Repro
 from torch_repro.source.syntax import Definition, Function, calls, dotted, is_main_guard, parse
 from torch_repro.source.top_level import does_work, is_exit, lines_of, top_statements
 
@@ -14,61 +15,40 @@ ABOUT_MACHINE = re.compile(r"available|(?i:version)|count|sys\.|environ|cuda|has
 ASKS_VERSION = re.compile(r"^.*(?:\bif\b|[sS]kip).*(?:(?i:version)|hasattr\(torch)", re.MULTILINE)
 
 
-def missed_line(given: JudgeInput) -> int | None:
-    """A line that had a part in the failure on another build, and that did not run here."""
-    reached, script = given.seen.reached, given.repro.script
-    if reached is None:
+def missed_line(own: Behaviour, failing: Behaviour, part: Part) -> int | None:
+    """A line that had a share in the failure on another build, and that did not run here."""
+    if own.seen.reached is None:
         return None
-    done = {*reached, *after_a_wanted_error(given)}
-    missed = [
-        [
-            line
-            for line in sorted(failing_lines(one) - done)
-            # A workaround's script has other lines.
-            if source_line(script, line) == source_line(one.behaviour.script, line)
-        ]
-        for one in given.confirmed.sightings
-    ]
-    return missed[-1][0] if missed and all(missed) else None
+    missed = sorted(_failing_lines(failing, part) - {*own.seen.reached})
+    # A workaround's script has other lines.
+    same = (at for at in missed if source_line(own.script, at) == source_line(failing.script, at))
+    return next(same, None)
 
 
-def after_a_wanted_error(given: JudgeInput) -> Iterator[int]:
-    """The rest of a `try` in which the error that the report asks for was raised."""
-    tree = parse(given.repro.script)
-    if tree and given.claim.wording.wants_error:
-        raised = {line for one in given.behaviour.caught if one.is_deliberate for line in one.stack}
-        for body in (lines_of(one.body) for one in ast.walk(tree) if isinstance(one, ast.Try)):
-            yield from (line for line in body if line > min(body & raised, default=line))
-
-
-def may_have_been_left_out(given: JudgeInput) -> bool:
+def may_have_been_left_out(repro: Repro, failing: Behaviour, part: Part) -> bool:
     """The failure lay in code without marks, and such code asks for torch's version."""
-    for sighting in given.confirmed.sightings[-1:]:
-        reached, script = sighting.behaviour.seen.reached, sighting.behaviour.script
-        tree = parse(script)
-        if reached is None or tree is None:
-            return False
-        functions = (one for one in ast.walk(tree) if isinstance(one, Function))
-        stack = {*sighting.error.stack} if sighting.error else set()
-        unmarked = [
-            ast.unparse(one)
-            for one in functions
-            if lines_of([one]) & stack and lines_of(one.body).isdisjoint(reached)
-        ]
-        constants = (one.value for one in ast.walk(tree) if isinstance(one, ast.Constant))
-        programs = (one for one in constants if isinstance(one, str) and "\n" in one and parse(one))
-        return any(map(ASKS_VERSION.search, (*unmarked, *programs, *given.repro.files.values())))
-    return False
+    reached, tree = failing.seen.reached, parse(failing.script)
+    if reached is None or tree is None:
+        return False
+    functions = (one for one in ast.walk(tree) if isinstance(one, Function))
+    unmarked = [
+        ast.unparse(one)
+        for one in functions
+        if lines_of([one]) & {part.line, *(part.error.stack if part.error else ())}
+        if lines_of(one.body).isdisjoint(reached)
+    ]
+    constants = (one.value for one in ast.walk(tree) if isinstance(one, ast.Constant))
+    programs = (one for one in constants if isinstance(one, str) and "\n" in one and parse(one))
+    return any(map(ASKS_VERSION.search, (*unmarked, *programs, *repro.files.values())))
 
 
-def failing_lines(sighting: Sighting) -> set[int]:
+def _failing_lines(behaviour: Behaviour, part: Part) -> set[int]:
     """Those on the failure's stack. For a failure without one, all the work that its run did."""
-    behaviour, error = sighting.behaviour, sighting.error
-    tree, reached = parse(behaviour.script), {*(behaviour.seen.reached or ())}
+    tree, reached, error = parse(behaviour.script), {*(behaviour.seen.reached or ())}, part.error
     if tree is None:
         return set()
-    stack = error.stack if error else ()
-    if behaviour.signals or behaviour.seen.limit:
+    stack = error.stack if error else (part.line,) * (part.kind == "completes")
+    if part.kind in ("crashes", "stalls"):
         stack = (*map(int, reversed(SCRIPT_LINE.findall(behaviour.seen.stderr))),)
     # Such a line is meant to run only while the bug is there.
     is_check = bool(error and (error.is_own_check or error.is_raised_by_script)) or not stack
@@ -80,7 +60,7 @@ def failing_lines(sighting: Sighting) -> set[int]:
     found = set()
     for line in stack:
         path = list(_path_to(tree, line, is_check))
-        if behaviour.seen.limit and path[1:] and isinstance(path[-2], ast.While):
+        if part.kind == "stalls" and path[1:] and isinstance(path[-2], ast.While):
             # Without the hang, the loop that it waited in may have nothing to wait for.
             path.pop()
         found |= {*[one.lineno for one in path if one.lineno in reached][-1:]}

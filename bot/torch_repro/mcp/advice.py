@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from torch_repro.model.claim import Claim, Complaint
+from torch_repro.model.claim import Claim, QuietSymptom
 from torch_repro.model.finding import SAW_THE_FAILURE, Finding, Obstacle, ObstacleKind, Question
 from torch_repro.model.reading import Reading
 from torch_repro.model.subject import subject_ranges
@@ -119,4 +119,4 @@ def _for_obstacle(obstacle: Obstacle | None) -> str:
 
 def _names_a_failure(claim: Claim) -> bool:
     signs = (claim.errors, claim.crash_signal, claim.hangs, claim.warnings, claim.graph_break)
-    return any(signs) or bool(claim.outputs) or claim.complaint not in (None, Complaint.OTHER)
+    return any(signs) or bool(claim.outputs) or claim.quiet not in (None, QuietSymptom.OTHER)

@@ -56,10 +56,9 @@ class Spec(Value):
     trace_output: bool = False
     # A library may compile the script's functions, so fewer of them can be marked.
     has_libraries: bool = False
-    # The byte with which all memory is filled when it is allocated.
+    # The byte with which all memory is filled when it is allocated. Freed memory gets another.
     memory_fill: int | None = None
-    # Makes inductor draw the same random numbers as eager mode.
-    eager_random: bool = False
+    collects_garbage: bool = True
     # Nothing but the script itself can speak against forking it.
     may_fork: bool = False
     # Modules that a parent imports once, to fork this attempt from. Empty for a new process.
@@ -75,7 +74,8 @@ class Spec(Value):
     # It sends data while it runs, and only that counts as getting somewhere.
     streams: bool = False
     measure: Measure | None = None
-    # Measures each compiled graph against float64, and gives the script eager mode's results.
+    # Measures each compiled graph against float64, with eager mode's random numbers, and gives the
+    # script eager mode's results.
     float64: bool = False
     bisector_step: BisectorStep | None = None
     # The first lines of the loops at each step of which the memory is read.
@@ -128,7 +128,6 @@ class Measured(Value):
     """What `Spec.measure` asked for."""
 
     compiled_functions: int = 0
-    graphs: int = 0
     recompiled: tuple[Recompiled, ...] = ()
     # Of the whole script, without any import.
     work_seconds: FiniteFloat = 0
@@ -159,12 +158,18 @@ class ResultErrors(Value):
     size: FiniteFloat = 1
     typical: Errors = Errors()
     largest: Errors = Errors()
+    # The error of the worst element, as a multiple of what rounding can do to it: in its own
+    # dtype, and compiled in float64.
+    worst: FiniteFloat | None = None
+    worst_in_float64: FiniteFloat = 0
 
 
 class Float64Run(Value):
     rows: tuple[ResultErrors, ...] = ()
     # Why some call of a graph could not be measured.
     unmeasured: str | None = None
+    # Some graph draws random numbers.
+    is_random: bool = False
 
 
 class BisectorRun(Value):
@@ -193,7 +198,11 @@ class Observation(Value):
     # Dynamo's own count of reasons, which needs no logging.
     graph_breaks: tuple[str, ...] = ()
     imported_dynamo: bool = False
+    # `torch.compile` has really traced a function.
+    compiled: bool = False
     compiled_cpp: bool = False
+    # The modules and distributions that were looked for and are not there. Most are optional.
+    failed_imports: tuple[str, ...] = ()
     seconds: float = 0
     # At the time limit: for how long it had neither printed nor started a statement.
     stalled_seconds: FiniteFloat | None = None

@@ -13,9 +13,9 @@ from torch_repro.model.library import HubModel, LibrarySource, Project, Releases
 from torch_repro.model.options import Device, Options
 from torch_repro.model.reading import Reading, Repro
 
-# "eager" has compilation off. "twin" repeats the first attempt with its seed, to show noise.
-# "float64" measures the compiled graphs.
-Mode = Literal["as_written", "eager", "twin", "float64"]
+# "eager" has compilation off, and "float64" measures the compiled graphs. "filled" has a known byte
+# in all new memory. "bare" and "stressed" are the repeats that a pass must survive.
+Mode = Literal["as_written", "eager", "float64", "filled", "bare", "stressed"]
 
 
 @dataclass(frozen=True)
@@ -102,6 +102,8 @@ class Case:
     # The axis that `builds` lie on, and the build that each other axis is held at.
     axis: Axis = TORCH
     held: Mapping[str, str] = field(default_factory=dict)
+    # For a library's release that cannot run on the held torch: the torch that it runs on instead.
+    torch_for: Mapping[str, str] = field(default_factory=dict)
     # A position in `Reading.claims`.
     bug: int = 0
     # A time or a peak of memory must grow by this factor to count as a regression.
@@ -132,14 +134,15 @@ class Case:
     def probe(self, candidate: int, build: str, repeat: int = 0) -> Probe:
         builds = {**self.held, self.axis.subject: build}
         version = builds.pop(TORCH.subject)
+        version = self.torch_for.get(build, version)
         return Probe(candidate, version, repeat, others=tuple(sorted(builds.items())))
 
     def includes(self, probe: Probe) -> bool:
         """Whether the probe lies on this axis, with all else as it is held."""
-        builds = probe.builds
-        build = builds.pop(self.axis.subject, None)
-        is_held = builds == self.held and not probe.dependencies
-        return build is not None and not is_outside_search(build) and is_held
+        build = probe.builds.get(self.axis.subject)
+        if build is None or is_outside_search(build) or probe.dependencies:
+            return False
+        return probe.builds == self.probe(probe.candidate, build).builds
 
     def build_of(self, probe: Probe) -> str:
         return probe.builds[self.axis.subject]

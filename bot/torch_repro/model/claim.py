@@ -5,7 +5,7 @@ from enum import Enum, auto
 from torch_repro.util.values import Value
 
 
-class Complaint(Enum):
+class QuietSymptom(Enum):
     """A failure that no traceback or output shows."""
 
     MISSING_ERROR = auto()
@@ -40,23 +40,6 @@ class GraphBreak(Value):
     lines: tuple[str, ...] = ()
 
 
-class Wording(Value):
-    # In a report of several bugs: the words that introduce this one.
-    title: str = ""
-    # The failure comes and goes.
-    intermittent: bool = False
-    # An older version did better, whether or not the report names it.
-    regression: bool = False
-    # Only the error's words are the complaint, so other words are not the same failure.
-    about_message: bool = False
-    # It asks for a clear error, or for the one that eager mode gives.
-    wants_error: bool = False
-    # Nothing in it says that a value is wrong, so the values in comments may only illustrate.
-    may_illustrate: bool = False
-    # Elsewhere the sign of a zero is no error, and a compiler may change it.
-    about_signed_zero: bool = False
-
-
 class Claim(Value):
     # One for each quoted traceback or error line, the likeliest first.
     errors: tuple[QuotedError, ...] = ()
@@ -68,31 +51,36 @@ class Claim(Value):
     # The script runs but gives a wrong or inconsistent result, which these blocks quote.
     wrong_result: bool = False
     outputs: tuple[str, ...] = ()
-    complaint: Complaint | None = None
+    quiet: QuietSymptom | None = None
     # The failed guards that the report quotes from Dynamo's log of recompilations.
     recompile_reasons: tuple[str, ...] = ()
-    # What the reporter wishes for, or raises on purpose. A run that shows it has passed.
+    # What the report quotes as the right behaviour, or raises on purpose.
     expected: Quotes = Quotes()
     # These may be the wrong result or the right one. Matching them decides nothing.
     unlabelled: Quotes = Quotes()
-    # All else that it quotes. One counts only where the reporter's build does what it says.
-    passages: tuple[str, ...] = ()
-    # What it says that a result should be, in its own words.
-    wishes: tuple[str, ...] = ()
-    wording: Wording = Wording()
+    # In a report of several bugs: the words that introduce this one.
+    title: str = ""
+    # The failure comes and goes.
+    intermittent: bool = False
+    # An older version is said to be faster, or to need less memory.
+    regression: bool = False
+    # Nothing in it says that a value is wrong, so the values in comments may only illustrate.
+    may_illustrate: bool = False
+    # It is not about the compiler, so a failure counts even if eager mode has it too.
+    eager_counts: bool = False
 
     @property
-    def is_loud(self) -> bool:
-        """It names a failure that ends the script, or keeps it from ending."""
+    def names_failure(self) -> bool:
+        """One that ends the script, or keeps it from ending."""
         return bool(self.errors or self.unlabelled.errors or self.crash_signal or self.hangs)
 
     @property
-    def names_complaint(self) -> bool:
-        """It has one that a run can judge."""
-        return self.complaint not in (None, Complaint.OTHER)
+    def names_quiet_symptom(self) -> bool:
+        """One that a run can judge."""
+        return self.quiet not in (None, QuietSymptom.OTHER)
 
     @property
     def may_mean_values(self) -> bool:
         """A wrong value could be what the reporter means, whatever their words."""
-        other = self.is_loud or self.graph_break or self.warnings or self.names_complaint
-        return self.wrong_result or not other
+        named = self.names_failure or self.graph_break or self.warnings or self.names_quiet_symptom
+        return self.wrong_result or self.quiet == QuietSymptom.MISSING_ERROR or not named

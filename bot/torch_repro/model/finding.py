@@ -47,6 +47,8 @@ BuildLabel = Annotated[str, StringConstraints(pattern=r"^[0-9A-Za-z][0-9A-Za-z.+
 # What a run's summary starts with, for the symptoms that are read from a log.
 LOG_LABELS: dict[Symptom, str] = {"graph_break": "graph break: ", "warning": "warning: "}
 Commit = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{40}$")]
+# As `looked_for`, where `--good` and `--bad` have picked the failure.
+NAMED_SIDE = "what the bad build does"
 TEST_FILE = "test_regression.py"
 BRANCH = r"^[A-Za-z0-9._/-]{1,100}$"
 REPOSITORY = r"^[A-Za-z0-9._-]{1,100}/[A-Za-z0-9._-]{1,100}$"
@@ -195,13 +197,16 @@ class ErrorRow(Value):
     compiled_float64: float
     # What the program's own rounding can account for.
     rounding: float
+    # The error of the worst element, as a multiple of what rounding can do to it.
+    worst: float | None = None
 
 
 class Numerics(Value):
     """What runs in float64 say about a difference between compiled code and eager mode."""
 
     torch: TorchVersion
-    result: Literal["rounding", "real", "unknown"]
+    # "random": it goes away when Inductor draws the random numbers of eager mode.
+    result: Literal["rounding", "random", "real", "unknown"]
     # Those that decide it come first.
     rows: tuple[ErrorRow, ...] = ()
     # For "unknown", as the end of a sentence.
@@ -338,6 +343,15 @@ class ShownBehaviour(Value):
     line: int | None = None
 
 
+class ChangedLine(Value):
+    """What one line of the script prints on each side of a change, as far as that differs."""
+
+    # None for the output of a child process.
+    line: int | None = None
+    before: tuple[str, ...] = ()
+    after: tuple[str, ...] = ()
+
+
 class Change(Value):
     """Two builds that behave differently, whatever the report says."""
 
@@ -345,6 +359,8 @@ class Change(Value):
     after: BuildLabel
     behaviour_before: ShownBehaviour
     behaviour_after: ShownBehaviour
+    # The output that differs. The complaint's comes first.
+    lines: tuple[ChangedLine, ...] = ()
     # How many listed builds between the two gave no answer.
     untried: int = 0
     # What a control run shows to make the difference, where that is not the build.
@@ -367,7 +383,13 @@ class PatchResult(Value):
     # The build that it was applied to. None if there was none.
     build: BuildLabel | None = None
     result: Literal[
-        "fixes", "no_effect", "changes", "nothing_to_fix", "needs_build", "does_not_apply"
+        "fixes",
+        "no_effect",
+        "changes",
+        "nothing_to_fix",
+        "needs_build",
+        "does_not_apply",
+        "not_tried",
     ]
     name: str = ""
     commit: Commit | None = None
@@ -375,7 +397,7 @@ class PatchResult(Value):
     digest: str = ""
     without_patch: ShownBehaviour | None = None
     with_patch: ShownBehaviour | None = None
-    # The first file that needs a build, or why it does not apply.
+    # The first file that needs a build, why it does not apply, or the obstacle that a run met.
     reason: str | None = None
     tests: tuple[PatchTest, ...] = ()
 
@@ -399,6 +421,7 @@ class FindingChanges(TypedDict, total=False):
     layer: CompilerStage | None
     compiler_pass: CompilerPass | None
     cause: Cause | None
+    numerics: Numerics | None
     patch: PatchResult | None
     cuda_only: bool | None
     local_runs: tuple[LocalRun, ...]

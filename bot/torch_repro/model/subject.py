@@ -6,6 +6,7 @@ from itertools import groupby
 from torch_repro.model.axis import is_nightly
 from torch_repro.model.finding import (
     JUDGED,
+    NAMED_SIDE,
     Finding,
     Gone,
     Introduced,
@@ -28,8 +29,8 @@ def subject_runs(finding: Finding) -> list[tuple[str, Run]]:
     if library is None:
         return [(run.torch, run) for run in finding.runs]
     own = [(run.libraries[library.name], run) for run in finding.runs if run.torch == library.torch]
-    # A range can end in a latest release that ran only on the newer torch that it needs.
-    end = library.gone and library.gone.first_without
+    # The latest release may have run only on the newer torch that it needs.
+    end = library.latest
     elsewhere = [run for run in finding.library_runs if run.libraries.get(library.name) == end]
     return [
         (
@@ -52,6 +53,12 @@ def runs_across_torch(finding: Finding) -> list[Run]:
 def subject_ranges(finding: Finding) -> tuple[Introduced | None, Gone | None]:
     holder = searched_library(finding) or finding
     return holder.introduced, holder.gone
+
+
+def is_regression(finding: Finding) -> bool:
+    """Other values are none merely because a user has called one side good."""
+    is_only_named = finding.looked_for == NAMED_SIDE and finding.symptom == "wrong_output"
+    return bool(subject_ranges(finding)[0]) and not is_only_named
 
 
 def for_display(finding: Finding) -> Finding:

@@ -18,7 +18,7 @@ from torch_repro.reading.repair.repairs import Setting, may_fail_first, repair, 
 from torch_repro.reading.scripts.commands import MAX_PROCESSES, Launch
 from torch_repro.reading.scripts.drafts import Draft
 from torch_repro.reading.scripts.packages import optional_packages
-from torch_repro.reading.stored import COMPLAINT_WORDS, StoredClaim, StoredVersions
+from torch_repro.reading.stored import QUIET_WORDS, StoredClaim, StoredVersions
 from torch_repro.reading.text.blocks import Block
 from torch_repro.reading.text.posts import Post
 from torch_repro.util.values import Value
@@ -51,20 +51,16 @@ HELP = {
     "outputs": "What the script prints when the bug is there.",
     "expected_outputs": "What it should print.",
     "unobservable": (
-        f"A complaint without a traceback: {', '.join(list(COMPLAINT_WORDS.values())[:-1])}. "
+        f"A complaint without a traceback: {', '.join(list(QUIET_WORDS.values())[:-1])}. "
         "Other words keep a clean exit from passing, and null lets it pass."
     ),
     "recompile_reasons": "The failed guards that Dynamo logged when it recompiled.",
     "regression": "An older version is said to be faster, or to need less memory.",
-    "expected_errors": "Errors that are wished for or raised on purpose. Ending in one is a pass.",
+    "expected_errors": "Errors that are right, or raised on purpose. Ending in one is a pass.",
     "unlabelled_outputs": "Move each to `outputs` or to `expected_outputs`, so that it can decide.",
     "unlabelled_errors": "Move each to `errors` or to `expected_errors`, so that it can decide.",
-    "about_message": "Only the error's wording is the complaint.",
-    "wants_error": "The report asks for a clear error, so one in the failure's place is a pass.",
-    "may_illustrate": "No value is called wrong, so one in a comment counts only if builds differ.",
-    "about_signed_zero": "-0.0 counts as another value than 0.0.",
-    "passages": "Other quoted text. One counts only where the reporter's build does what it says.",
-    "wishes": "What a result should be, in the report's words.",
+    "may_illustrate": "No value is called wrong, so one in a comment of the script does not count.",
+    "eager_counts": "It is not about the compiler, so a failure counts even if eager mode has it.",
     "title": "A few words that name it.",
     "worked_on": "A version of torch on which it is said to have worked.",
     "worked_with": "Versions of libraries with which it is said to have worked, by name.",
@@ -136,7 +132,7 @@ def read_case(
     case = parse_yaml(CaseFile, report.body, report.source)
     claims, repros = [bug.claim.claim() for bug in case.bugs], []
     if error:
-        claims[0] = Claim(errors=given_error(error))
+        claims[0] = Claim(errors=given_error(error), eager_counts=True)
     for at, (bug, claim) in enumerate(zip(case.bugs, claims, strict=True)):
         setting = Setting(gpu, extra_packages, claim.errors, False, case.title, exports)
         own = [_repro(script, at, setting) for script in bug.scripts]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from torch_repro.model.claim import Claim, Complaint, QuotedError, Wording
+from torch_repro.model.claim import Claim, QuietSymptom, QuotedError
 from torch_repro.model.finding import Obstacle
 from torch_repro.model.reading import Reading, Reporter, Role
 from torch_repro.model.report import Report
@@ -32,7 +32,7 @@ from torch_repro.reading.scripts.packages import (
     has_own_tracker,
     with_optional_packages,
 )
-from torch_repro.reading.stored import COMPLAINT_WORDS
+from torch_repro.reading.stored import QUIET_WORDS
 from torch_repro.reading.text.posts import Post, gist_ids, posts_of, title_of
 from torch_repro.source import devices
 from torch_repro.source.logs import normalise
@@ -95,16 +95,15 @@ def read(
         failures = [expected_failure(one, part) for one in bug.scripts]
         script = bug.scripts[0].repro.script if bug.scripts else ""
         claim = claim_of(part, script, failures[:1] == [SaidToFail.RAISES])
-        if report.is_script and claim.complaint == Complaint.OTHER:
-            claim = claim.but(complaint=Complaint.SPEED if prints_only_timings(script) else None)
+        if report.is_script and claim.quiet == QuietSymptom.OTHER:
+            claim = claim.but(quiet=QuietSymptom.SPEED if prints_only_timings(script) else None)
+        claim = claim.but(eager_counts=claim.eager_counts or report.is_script)
+        if error:
+            # The user's word stands in for all that the report says.
+            claim = Claim(errors=told.errors, eager_counts=True, intermittent=claim.intermittent)
         if bug.told:
-            claims.append(
-                claim.but(wording=claim.wording.but(title=bug.title or f"Script {at + 1}"))
-            )
-        else:
-            claims.append(
-                Claim(wording=Wording(title=bug.title)) if at and not bug.scripts else claim
-            )
+            claim = claim.but(title=bug.title or f"Script {at + 1}")
+        claims.append(Claim(title=bug.title) if at and not bug.scripts else claim)
         for one, failure in zip(bug.scripts, failures, strict=True):
             role = Role(
                 # A Python file has no prose to say so in, and is handed over because it fails.
@@ -138,7 +137,7 @@ def read(
 
 
 def _accused(found: FoundRepro, claim: Claim, report: Report) -> tuple[int, ...]:
-    if claim.complaint == Complaint.MISSING_ERROR:
+    if claim.quiet == QuietSymptom.MISSING_ERROR:
         return lines_that_should_raise(found.repro.script) or found.repro.role.accused
     return () if report.is_script else found.repro.role.accused
 
@@ -187,13 +186,13 @@ def _obstacle(found: FoundRepro, claim: Claim, reporter: Reporter) -> Obstacle |
         reporter.device in repro.script or repro.devices.uses_cuda
     ):
         return devices.needs_device(reporter.device)
-    if repro.devices.moved_to_cpu and claim.complaint in (
-        Complaint.SPEED,
-        Complaint.MEMORY,
-        Complaint.LEAK,
+    if repro.devices.moved_to_cpu and claim.quiet in (
+        QuietSymptom.SPEED,
+        QuietSymptom.MEMORY,
+        QuietSymptom.LEAK,
     ):
         return Obstacle(
-            kind="hardware", subject=f"a CUDA GPU, to show its {COMPLAINT_WORDS[claim.complaint]}"
+            kind="hardware", subject=f"a CUDA GPU, to show its {QUIET_WORDS[claim.quiet]}"
         )
     return None
 

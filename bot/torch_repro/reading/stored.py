@@ -6,21 +6,21 @@ These keys and words never change, whatever becomes of the values in `model/`.
 from collections.abc import Set
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
-from torch_repro.model.claim import Claim, Complaint, GraphBreak, QuotedError, Quotes, Wording
+from torch_repro.model.claim import Claim, GraphBreak, QuietSymptom, QuotedError, Quotes
 from torch_repro.model.options import PythonName
 from torch_repro.model.reading import Reading, Repro
 from torch_repro.util.values import Value
 
-COMPLAINT_WORDS = {
-    Complaint.MISSING_ERROR: "lack of an error",
-    Complaint.RECOMPILATION: "recompilation",
-    Complaint.GRAPHS: "number of graphs",
-    Complaint.SPEED: "speed",
-    Complaint.MEMORY: "memory use",
-    Complaint.LEAK: "growth of memory",
-    Complaint.OTHER: "behaviour",
+QUIET_WORDS = {
+    QuietSymptom.MISSING_ERROR: "lack of an error",
+    QuietSymptom.RECOMPILATION: "recompilation",
+    QuietSymptom.GRAPHS: "number of graphs",
+    QuietSymptom.SPEED: "speed",
+    QuietSymptom.MEMORY: "memory use",
+    QuietSymptom.LEAK: "growth of memory",
+    QuietSymptom.OTHER: "behaviour",
 }
 # A case file may give these in any letter case.
 Keyword = Annotated[str, StringConstraints(to_lower=True, strip_whitespace=True)]
@@ -30,11 +30,13 @@ Signal = Annotated[
 ]
 # The keys that release 0.1.0 lacked. They change how an attempt is judged, and not what is run.
 LATER_CLAIM_KEYS = {
-    "expected_errors", "unlabelled_outputs", "unlabelled_errors", "about_message", "title",
+    "expected_errors", "unlabelled_outputs", "unlabelled_errors", "title",
     "recompile_reasons", "regression",
 }  # fmt: skip
 # No digest holds these: a report that has not changed must keep the one that it has.
-UNHASHED_KEYS = {"passages", "wishes", "wants_error", "may_illustrate", "about_signed_zero"}
+UNHASHED_KEYS = {"may_illustrate", "eager_counts"}
+# Older case files hold these readings of what the reporter wishes for. Nothing is judged by them.
+WISH_KEYS = {"about_message", "wants_error", "about_signed_zero", "passages", "wishes"}
 RUN_KEYS = (
     "script", "files", "env", "processes", "packages", "repairs", "url", "uses_cuda", "gpus",
     "moved_to_cpu", "compiles", "exercises", "catches", "said_to_fail", "print_comments",
@@ -74,23 +76,24 @@ class StoredClaim(Value):
     expected_errors: tuple[Error, ...] = ()
     unlabelled_outputs: tuple[str, ...] = ()
     unlabelled_errors: tuple[Error, ...] = ()
-    about_message: bool = False
     title: str = ""
     recompile_reasons: tuple[str, ...] = ()
     regression: bool = False
-    wants_error: bool = False
     may_illustrate: bool = False
-    about_signed_zero: bool = False
-    passages: tuple[str, ...] = ()
-    wishes: tuple[str, ...] = ()
+    eager_counts: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_wishes(cls, data: Any) -> Any:
+        is_mapping = isinstance(data, dict)
+        return {key: data[key] for key in data if key not in WISH_KEYS} if is_mapping else data
 
     @classmethod
     def of(cls, claim: Claim) -> Self:
         data = claim.model_dump()
-        data |= data.pop("wording")
         for group in ("expected", "unlabelled", "graph_break"):
             data |= {f"{group}_{key}": value for key, value in (data.pop(group) or {}).items()}
-        words = COMPLAINT_WORDS.get(data.pop("complaint"))
+        words = QUIET_WORDS.get(data.pop("quiet"))
         return cls(**data, graph_break=bool(claim.graph_break), unobservable=words)
 
     def hashed(self, without: Set[str] = frozenset()) -> dict[str, Any]:
@@ -100,19 +103,19 @@ class StoredClaim(Value):
         def errors(stored: tuple[StoredError, ...]) -> tuple[QuotedError, ...]:
             return tuple(QuotedError(**one.model_dump()) for one in stored)
 
-        named = (one for one, words in COMPLAINT_WORDS.items() if words == self.unobservable)
+        named = (one for one, words in QUIET_WORDS.items() if words == self.unobservable)
         graph_break = GraphBreak(reasons=self.graph_break_reasons, lines=self.graph_break_lines)
         same = {"crash_signal", "hangs", "warnings", "wrong_result", "outputs", "recompile_reasons"}
+        same |= {"title", "intermittent", "regression", *UNHASHED_KEYS}
         return Claim(
-            **self.model_dump(include={*same, "passages", "wishes"}),
+            **self.model_dump(include=same),
             errors=errors(self.errors),
             graph_break=graph_break if self.graph_break else None,
-            complaint=next(named, Complaint.OTHER) if self.unobservable else None,
+            quiet=next(named, QuietSymptom.OTHER) if self.unobservable else None,
             expected=Quotes(errors=errors(self.expected_errors), outputs=self.expected_outputs),
             unlabelled=Quotes(
                 errors=errors(self.unlabelled_errors), outputs=self.unlabelled_outputs
             ),
-            wording=Wording(**self.model_dump(include=set(Wording.model_fields))),
         )
 
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from torch_repro.builds.gpus import cuda_version
 from torch_repro.builds.installer import BuildRequest
-from torch_repro.checks.behaviour import STILL_COMPILING
-from torch_repro.checks.obstacles import NATIVE_BF16
+from torch_repro.checks.behaviour import STILL_COMPILING, observe
+from torch_repro.checks.obstacles import NATIVE_BF16, missing_package
 from torch_repro.model.attempt import CALLED_EXIT_CODE, CALLED_MARKER, Attempt, Observation, Spec
 from torch_repro.model.axis import line_of, resolve_name
 from torch_repro.model.finding import Obstacle, ObstacleKind
@@ -29,7 +29,6 @@ from torch_repro.util.cancellation import Cancellation
 from torch_repro.util.errors import ObstacleError
 from torch_repro.util.progress import Progress
 
-MISSING_MODULE = re.compile(r"No module named '(\w+)")
 NOT_INDUCTOR = re.compile(r"""backend\s*=(?!\s*["']inductor)|export|_inductor""")
 # Before that, importing Inductor starts its pool of workers.
 FIRST_WITH_QUIET_INDUCTOR = (2, 8)
@@ -226,9 +225,9 @@ def called_standin(seen: Observation) -> bool:
 
 
 def _missing_module(attempt: Attempt) -> str:
-    thrown = attempt.observation and attempt.observation.uncaught
-    found = (MISSING_MODULE.search(link.message) for link in thrown.chain) if thrown else ()
-    return next((match[1] for match in found if match), "")
+    seen = attempt.observation
+    found = (missing_package(error, seen) for error in observe(seen, "").errors) if seen else ()
+    return next(filter(None, found), "")
 
 
 def _ran_out_while_compiling(seen: Observation, spec: Spec) -> bool:

@@ -6,7 +6,7 @@ from datetime import date
 
 from torch_repro.builds.installer import BuildRequest
 from torch_repro.checks import failures
-from torch_repro.checks.judge import spec_for
+from torch_repro.checks.specs import spec_for
 from torch_repro.model.attempt import Attempt, Spec
 from torch_repro.model.axis import CommitAxis, as_version
 from torch_repro.model.case import Case, Probe
@@ -24,6 +24,13 @@ from torch_repro.runner.executor import Executor
 from torch_repro.runner.provisioner import Needs, Provisioner
 from torch_repro.util.errors import ObstacleError
 
+MODES = {
+    "eager": " with compilation off",
+    "float64": " against float64",
+    "filled": " with its memory filled",
+    "bare": " with little of the bot loaded",
+    "stressed": " with the garbage collector off",
+}
 LACKING = ("ImportError", "ModuleNotFoundError", "AttributeError")
 
 
@@ -131,10 +138,8 @@ def describe(probe: Probe) -> str:
         "".join(f" and {build_words(*other)}" for other in probe.others),
         " with the newest Python" if probe.python == NEWEST_PYTHON else "",
         f" with Python {probe.python}" if probe.python not in (None, NEWEST_PYTHON) else "",
-        " with compilation off" if probe.mode == "eager" else "",
+        MODES.get(probe.mode, ""),
         " with other dependencies" if probe.dependencies else "",
-        " against float64" if probe.mode == "float64" else "",
-        " with the first seed" if probe.mode == "twin" else "",
         f" against {probe.against}" if probe.against else "",
         f" (attempt {probe.repeat + 1})" if probe.repeat else "",
     ))  # fmt: skip
@@ -157,7 +162,7 @@ def day_of(case: Case, packages: Mapping[str, str | None]) -> date | None:
 def does_not_fit(attempt: Attempt, claim: Claim) -> bool:
     """Whether it failed as a library does that was made for another torch."""
     thrown = attempt.observation and attempt.observation.uncaught
-    if not thrown or failures.compare(claim.errors, failures.from_thrown(thrown, "")):
+    if not thrown or failures.is_quoted(failures.from_thrown(thrown, ""), claim.errors):
         return False
     frames = [frame for link in thrown.chain for frame in link.frames if "/extras/" in frame.file]
     lacks_a_name = any(link.kind in LACKING for link in thrown.chain)

@@ -1,11 +1,14 @@
 """Judges each build of a complaint about speed or memory against one older build, its baseline."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
-from torch_repro.checks.comparisons import Sample, compare, judgement_of, measurement_of
-from torch_repro.checks.model import Judgement
+from torch_repro.checks.judgement import Judgement
+from torch_repro.checks.measures import quantities
+from torch_repro.checks.specs import measure_for
+from torch_repro.checks.statistics import Sample, compare, judgement_of, measurement_of
+from torch_repro.model.attempt import Attempt
 from torch_repro.model.case import Case, History, Probe
 from torch_repro.search import first_builds
 from torch_repro.search.runs import JudgedRun
@@ -14,29 +17,24 @@ from torch_repro.search.runs import JudgedRun
 LINES_BACK = 3
 
 
-@dataclass(frozen=True)
-class Compared:
-    runs: dict[str, JudgedRun]
-    # The next attempt. There is never more than one, since each must run alone.
-    wanted: Probe | None = None
+def sample_of(case: Case, candidate: int, attempt: Attempt) -> Sample:
+    script, seen = case.reading.candidates[candidate].script, attempt.observation
+    return quantities(seen, script, measure_for(case.claim)) if seen else {}
 
 
 def compared(
-    case: Case,
-    history: History,
-    candidate: int,
-    runs: dict[str, JudgedRun],
-    judge: Callable[[Probe], Judgement],
-) -> Compared:
+    case: Case, history: History, candidate: int, runs: dict[str, JudgedRun]
+) -> tuple[dict[str, JudgedRun], list[Probe]]:
+    """Also the next attempt. There is never more than one, since each must run alone."""
     able = [build for build, run in runs.items() if run.judgement.measures]
     if not able:
-        return Compared(runs)
+        return runs, []
     runs = runs | {build: _with_own_measurement(runs[build]) for build in able}
     named = _named_baselines(case)
     choices = named or _guessed_baselines(case)
     baseline = next((one for one in choices if one in able or one not in runs), None)
     if baseline not in runs:
-        return Compared(runs, case.probe(candidate, baseline) if baseline else None)
+        return runs, [case.probe(candidate, baseline)] if baseline else []
     assert baseline
 
     def turn(build: str, is_baseline: bool, number: int) -> Probe:
@@ -45,7 +43,7 @@ def compared(
 
     def sample(build: str, is_baseline: bool, number: int) -> Sample | None:
         probe = turn(build, is_baseline, number)
-        return judge(probe).measures if probe in history else None
+        return sample_of(case, candidate, history[probe]) if probe in history else None
 
     wanted, newer = [], [one for one in able if case.axis.build(one) > case.axis.build(baseline)]
     for build in newer:
@@ -55,11 +53,13 @@ def compared(
         measurement = found.measurement or run.measurement
         count = measurement.samples if measurement else 1
         failures = count if judgement.outcome == "same_failure" else 0
-        runs[build] = JudgedRun(run.attempt, judgement, count, count, failures, measurement)
+        runs[build] = JudgedRun(
+            run.probe, run.attempt, judgement, count, count, failures, measurement
+        )
     runs |= _against_reporters_builds(case, {build: runs[build] for build in newer}, bool(named))
     if done := [build for build in newer if _ratio(runs[build])]:
         runs[baseline] = _as_baseline(runs, baseline, done[0], partial(sample, done[0], True))
-    return Compared(runs, next(iter(wanted), None))
+    return runs, wanted[:1]
 
 
 def _against_reporters_builds(
@@ -115,7 +115,7 @@ def _named_baselines(case: Case) -> list[str]:
 def _guessed_baselines(case: Case) -> list[str]:
     home, heads = first_builds.home_builds(case), case.axis.line_heads(first_builds.in_range(case))
     older = [head for head in heads if _is_before(case, head, home[:1])]
-    return older[-LINES_BACK:] if case.claim.wording.regression and case.options.bisect else []
+    return older[-LINES_BACK:] if case.claim.regression and case.options.bisect else []
 
 
 def _is_before(case: Case, build: str, others: list[str]) -> bool:

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from torch_repro.model.axis import TORCH
 from torch_repro.model.case import Case
-from torch_repro.model.finding import Outcome
+from torch_repro.model.finding import JUDGED, Outcome
 from torch_repro.search.bisection import Boundary, narrow
-from torch_repro.search.evidence import Evidence
-from torch_repro.search.first_builds import in_range
+from torch_repro.search.evidence import Evidence, Pair
+from torch_repro.search.first_builds import in_range, reporters_builds
 
 LINES, PATCHES, NIGHTLIES = range(3)
 # How many of a line's last nightlies are asked about main, in case one of them cannot run.
@@ -20,8 +20,8 @@ def came_in(case: Case, evidence: Evidence) -> Boundary:
     builds, newest_bad = _builds(case, evidence)
     outward = builds[newest_bad::-1]
     for at, version in enumerate(outward):
-        judged_run = evidence.runs.get(version)
-        obstacle = judged_run.judgement.obstacle if judged_run else None
+        run = evidence.runs.get(version)
+        obstacle = run.judgement.obstacle if run else None
         # Whatever this build lacks, the older ones lack too.
         if obstacle and obstacle.kind == "missing_api":
             outward = outward[:at]
@@ -80,6 +80,30 @@ def went_away(case: Case, evidence: Evidence) -> Boundary:
     )
 
 
+def main_change(evidence: Evidence) -> Pair | None:
+    """The first after the reporter's build, or else the last, where the complaint has no end."""
+    case, failing = evidence.case, evidence.having("same_failure")
+    if failing and not evidence.runs[evidence.having(*JUDGED)[-1]].judgement.reworded:
+        return None
+    exact = [build for build in failing if not evidence.runs[build].judgement.reworded]
+    start = [case.axis.build(build) for build in (exact[-1:] or reporters_builds(case)[:1])]
+    later = (pair for pair in evidence.changes if start and case.axis.build(pair.after) > start[0])
+    return next(chain(later, reversed(evidence.changes)), None)
+
+
+def within(evidence: Evidence, pair: Pair) -> Boundary:
+    case = evidence.case
+    builds = case.axis.ordered([*in_range(case), *evidence.runs])
+    answers = dict[str, bool | None].fromkeys(evidence.runs) | {
+        pair.before: True,
+        pair.after: False,
+    }
+    answers |= {one: one != pair.after for one in evidence.having(*JUDGED, "inconclusive")}
+    return _narrowed(
+        case, builds[builds.index(pair.before) : builds.index(pair.after) + 1], builds, answers
+    )
+
+
 def _builds(case: Case, evidence: Evidence) -> tuple[list[str], int]:
     builds = case.axis.ordered([*in_range(case), *evidence.runs])
     return builds, builds.index(evidence.having("same_failure")[-1])
@@ -96,10 +120,10 @@ def _search(
     answers: dict[str, bool | None] = dict.fromkeys(evidence.runs)
     answers |= dict.fromkeys(evidence.having("same_failure"), True)
     answers |= dict.fromkeys(evidence.having(*without), False)
-    return search_builds(case, outward, builds, answers, guessed)
+    return _narrowed(case, outward, builds, answers, guessed)
 
 
-def search_builds(
+def _narrowed(
     case: Case,
     outward: Sequence[str],
     builds: Sequence[str],

@@ -6,46 +6,53 @@ from itertools import chain
 from typing import Any
 
 from torch_repro.checks.failures import from_quote
-from torch_repro.checks.judge import looked_for, quotes_by_symptom
-from torch_repro.checks.numerics import OnlyRounding, relative
+from torch_repro.checks.picks import picks_for
+from torch_repro.checks.specs import measure_for
 from torch_repro.model.axis import TORCH
 from torch_repro.model.case import Case, History
-from torch_repro.model.claim import Claim
+from torch_repro.model.claim import Claim, QuietSymptom
 from torch_repro.model.finding import (
     SAW_THE_FAILURE,
     Alternative,
     Bug,
-    ErrorRow,
     Finding,
     Library,
-    Numerics,
     Outcome,
     PythonSplit,
-    Verdict,
+    Symptom,
 )
 from torch_repro.model.subject import subject_ranges, subject_runs
 from torch_repro.search import first_builds
 from torch_repro.search.changes import changes_of, with_question
 from torch_repro.search.controls import with_controls
 from torch_repro.search.dependencies import latest_release, notes_on_versions, reported_release
-from torch_repro.search.evidence import Evidence
+from torch_repro.search.evidence import Evidence, evidence_of
 from torch_repro.search.known_failure import known_failure
-from torch_repro.search.observed import Observed
 from torch_repro.search.planning import evidence_by_script, python_check
 from torch_repro.search.ranges import Ranges, ranges_of
 from torch_repro.search.runs import run_of, sum_up
 from torch_repro.search.verdicts import (
-    ABOUT_A_BUG,
     ABOUT_A_REPORT,
     Facts,
     doubted,
     other_python,
-    verdict_of,
+    with_verdict,
 )
 from torch_repro.source.messages import likeness, says_the_same
 from torch_repro.source.replacements import replacements
 
-MOST_ROWS = 3
+QUIET: dict[QuietSymptom | None, Symptom] = {
+    QuietSymptom.MISSING_ERROR: "missing_error",
+    QuietSymptom.RECOMPILATION: "recompilation",
+    QuietSymptom.GRAPHS: "graph_break",
+    QuietSymptom.MEMORY: "memory",
+    QuietSymptom.LEAK: "memory",
+    QuietSymptom.SPEED: "slowdown",
+}
+COMPARED = {
+    "time": "a longer time than on an older build",
+    "memory": "a higher peak than on an older build",
+}
 
 
 def conclude_bug(case: Case, history: History) -> Finding:
@@ -55,14 +62,11 @@ def conclude_bug(case: Case, history: History) -> Finding:
         )
     scripts, failure = evidence_by_script(case, history), known_failure(case, history)
     # Where the first script cannot run, another may be a control, whose passing says nothing.
-    evidence = (
-        failure.evidence if failure else Evidence(Observed(case, history, min(case.repros)), {}, {})
-    )
+    evidence = failure.evidence if failure else evidence_of(case, {}, min(case.repros))
     others = [one for one in scripts if one.candidate != evidence.candidate]
     ranges, evidence, split = _with_newest_python(
         case, history, evidence, ranges_of(case, evidence)
     )
-    verdict, obstacle = verdict_of(case, evidence)
     alternatives = (
         Alternative(
             script=case.repros[other.candidate].script,
@@ -71,24 +75,23 @@ def conclude_bug(case: Case, history: History) -> Finding:
         for other in others
         if other.runs
     )
-    finding = _described(case, evidence, verdict, ranges).but(
-        obstacle=obstacle,
+    finding = _described(case, evidence, ranges).but(
         python_split=split,
         alternatives=tuple(alternatives),
         changes=changes_of(evidence, ranges),
     )
     facts = Facts(case, history, [evidence, *others])
-    finding = doubted(with_controls(finding, case, history), ABOUT_A_BUG, facts)
+    finding = with_verdict(with_controls(finding, case, history), facts)
     return with_question(finding, case).with_notes(
         *_notes_on_pass(finding, case, evidence), *notes_on_versions(case, evidence)
     )
 
 
-def _described(case: Case, evidence: Evidence, verdict: Verdict, ranges: Ranges) -> Finding:
+def _described(case: Case, evidence: Evidence, ranges: Ranges) -> Finding:
     repro, runs, quotes = (
         case.repros[evidence.candidate],
         evidence.runs,
-        quotes_by_symptom(case.claim),
+        _quotes_by_symptom(case.claim),
     )
     shown = [runs[version].judgement for version in evidence.having("same_failure")]
     symptom = shown[-1].symptom if shown else next(iter(quotes), None)
@@ -99,7 +102,7 @@ def _described(case: Case, evidence: Evidence, verdict: Verdict, ranges: Ranges)
         return max((likeness(quote, one.summary) for one in shown), default=0)
 
     return Finding(
-        verdict=verdict,
+        verdict="inconclusive",
         script=repro.script,
         repairs=(
             *repro.repairs,
@@ -122,10 +125,8 @@ def _described(case: Case, evidence: Evidence, verdict: Verdict, ranges: Ranges)
             default=None,
         ),
         reported_torch=case.reading.reporter.torch,
-        cause="rounding" if shown and shown[-1].of_kind(OnlyRounding) else None,
-        numerics=_numerics(case, evidence),
         symptom=symptom,
-        looked_for=looked_for(case.claim, repro),
+        looked_for=_looked_for(evidence),
         unread_gists=case.reading.unread_gists,
         latest_tried=any(version in runs for version in first_builds.newest_builds(case)),
         untested=(f"{reported}: older than the oldest build searched",) * is_too_old,
@@ -134,27 +135,26 @@ def _described(case: Case, evidence: Evidence, verdict: Verdict, ranges: Ranges)
     )
 
 
-def _numerics(case: Case, evidence: Evidence) -> Numerics | None:
-    """On the newest build that shows the failure, or else where rounding was all that showed."""
-    weights = {build: run.judgement.weight for build, run in evidence.runs.items()}
-    doubted = [
-        one
-        for one in evidence.having("inconclusive")
-        if (it := weights[one]) and it.result == "rounding"
+def _quotes_by_symptom(claim: Claim) -> dict[Symptom, Sequence[str]]:
+    """For each symptom that the report claims, its words for it."""
+    claimed: list[tuple[object, Symptom, Sequence[str]]] = [
+        (claim.errors, "exception", [from_quote(error).summary for error in claim.errors]),
+        (claim.crash_signal, "crash", [claim.crash_signal or ""]),
+        (claim.hangs, "hang", ()),
+        (claim.graph_break, "graph_break", claim.graph_break.reasons if claim.graph_break else ()),
+        (claim.warnings, "warning", claim.warnings),
+        (claim.wrong_result, "wrong_output", claim.outputs),
+        (claim.quiet in QUIET, QUIET.get(claim.quiet, "exception"), claim.recompile_reasons),
     ]
-    for build in (evidence.having("same_failure") or doubted)[-1:]:
-        if (weight := weights[build]) and (weight.rows or weight.reason):
-            by_name = {(row.name, row.kind): row for row in reversed(weight.rows)}
-            first = [row for row in weight.rows if by_name[row.name, row.kind] is row][:MOST_ROWS]
-            rows = (
-                ErrorRow(name=row.name, dtype=row.dtype, kind=row.kind, **dict(relative(row)))
-                for row in first
-            )
-            torch = case.probe(0, build).version
-            return Numerics(
-                torch=torch, result=weight.result, rows=tuple(rows), reason=weight.reason
-            )
-    return None
+    return {symptom: quotes for is_claimed, symptom, quotes in claimed if is_claimed}
+
+
+def _looked_for(evidence: Evidence) -> str:
+    claim, repro = evidence.case.claim, evidence.case.repros[evidence.candidate]
+    if evidence.complaint:
+        return evidence.complaint.words
+    kinds = (*picks_for(claim, repro), COMPARED.get(measure_for(claim) or ""))
+    return ", or ".join(filter(None, kinds)) or "no failure that a run can show"
 
 
 def _on_axis(case: Case, ranges: Ranges) -> dict[str, Any]:
@@ -202,10 +202,6 @@ def _notes_on_pass(finding: Finding, case: Case, evidence: Evidence) -> Iterator
         return
     if note := other_python(case, evidence, evidence.runs[evidence.having("passes")[-1]]):
         yield note
-    reported = first_builds.reported_version(case)
-    is_unrun = reported and reported.is_prerelease and reported.public not in evidence.runs
-    if is_unrun and finding.verdict == "not_reproduced":
-        yield "The reporter's own build is no release, and was not run."
 
 
 def _replaced(evidence: Evidence) -> list[str]:
@@ -232,8 +228,8 @@ def leading(findings: Sequence[Finding]) -> int:
     return next(chain(seen, failing), 0)
 
 
-def combine(findings: Sequence[Finding], facts: Facts) -> Finding:
-    lead, claims = findings[leading(findings)], facts.case.reading.claims
+def combine(findings: Sequence[Finding], first: int, facts: Facts) -> Finding:
+    lead, claims = findings[first], facts.case.reading.claims
     seen = [run.summary for one in findings for run in one.runs if run.outcome == "same_failure"]
     quotes = {one.reported for one in findings if _failure(one)} - {None}
 
@@ -246,7 +242,7 @@ def combine(findings: Sequence[Finding], facts: Facts) -> Finding:
         is_the_same = any(
             says_the_same(one, other) for one in (*said, *shown * is_gone) for other in seen
         )
-        is_own = bool(claim.wording.title) and finding.reported not in quotes and not is_the_same
+        is_own = bool(claim.title) and finding.reported not in quotes and not is_the_same
         return finding is lead or bool(_failure(finding)) or is_own
 
     pairs = list(zip(findings, claims, strict=True))
@@ -278,7 +274,7 @@ def _bug(number: int, finding: Finding, claim: Claim) -> Bug:
     obstacle, last = finding.obstacle, "".join(run.summary for run in finding.runs[-1:])
     introduced, gone = subject_ranges(finding)
     return Bug(
-        title=claim.wording.title or f"Script {number}",
+        title=claim.title or f"Script {number}",
         verdict=finding.verdict,
         script=finding.script,
         summary=_failure(finding) or (obstacle.subject if obstacle else last),

@@ -15,10 +15,10 @@ from torch_repro.model.library import TIED_TO_TORCH, build_words
 from torch_repro.model.subject import searched_library
 from torch_repro.reading.scripts.packages import allowed_distributions
 from torch_repro.search.bisection import Boundary
-from torch_repro.search.boundaries import came_in, went_away
+from torch_repro.search.boundaries import came_in, main_change, went_away
 from torch_repro.search.dependencies import latest_release, reported_release
-from torch_repro.search.known_failure import KnownFailure, SideRun, known_failure
-from torch_repro.search.runs import JudgedRun, run_of
+from torch_repro.search.known_failure import KnownFailure, SideRun, failure_of_change, known_failure
+from torch_repro.search.runs import STEADY, JudgedRun, run_of
 
 Direction = Literal["introduced", "gone"]
 # These are made for one build of torch, and so are a part of it.
@@ -45,16 +45,19 @@ class Control:
 def controls_of(case: Case, history: History) -> list[Control]:
     failure = known_failure(case, history)
     if not (failure and failure.failing):
-        return []
+        pair = failure and main_change(failure.evidence)
+        side = failure and pair and failure_of_change(failure.evidence, pair.after, pair.before)
+        found = side and pair and _control_at(side, history, "introduced", pair.after, pair.before)
+        return [found] if found else []
     ends: dict[Direction, Boundary] = {
         "introduced": came_in(case, failure.evidence),
         "gone": went_away(case, failure.evidence),
     }
     closed = ((name, one.last_yes, one.first_no) for name, one in ends.items() if one.first_no)
-    return [one for place in closed if (one := control_at(failure, history, *place))]
+    return [one for place in closed if (one := _control_at(failure, history, *place))]
 
 
-def control_at(
+def _control_at(
     failure: KnownFailure, history: History, direction: Direction, bad: str, other: str
 ) -> Control | None:
     case, ends = failure.case, [failure.evidence.runs[one] for one in (bad, other)]
@@ -93,8 +96,16 @@ def _swapped(control: Control, failure: KnownFailure, history: History) -> Contr
         versions = {name: control.moved[name][1 - at] for name in names}
         exact = {name: one for name, one in versions.items() if name in control.imported}
         own = _dependencies(failure.case, runs[build].attempt)
-        made.append(failure.side_run(history, build, exact, (own | versions) if hidden else None))
-        return made[-1].run.outcome if made[-1].run else None
+        others = (own | versions) if hidden else None
+        # Only an outcome that would blame the libraries is repeated.
+        made.append(
+            failure.side_run(
+                history, build, exact, others, is_hint=bool(at), failures=STEADY if at else 1
+            )
+        )
+        if (run := made[-1].run) is None:
+            return None
+        return "inconclusive" if at and 0 < run.failures < STEADY else run.outcome
 
     for at, (build, other) in enumerate(permutations((control.bad, control.other))):
         found = outcome(at, build, control.moved)
@@ -145,10 +156,16 @@ def _credited(finding: Finding, subject: str, control: Control) -> Finding:
         f"{name} went from {' to '.join(pair[::order])}" for name, pair in control.moved.items()
     )
     ends = (build_words(subject, end) for end in (control.bad, control.other)[::order])
-    where = f"Between {' and '.join(ends)}, {moves} too."
+    between = f"Between {' and '.join(ends)}"
+    where = f"{between}, {moves} too."
     if control.cause == "build":
         return finding.with_notes(f"{where} A control run shows that this does not matter.")
     if control.cause == "unknown":
+        where = (
+            where
+            if control.moved.keys() <= control.imported
+            else f"{between}, other packages changed too."
+        )
         return finding.with_notes(f"{where} Both changed, and no run could tell which matters.")
     finding = finding.with_notes(
         f"{where} A control run shows that this makes the difference, and not {subject}."

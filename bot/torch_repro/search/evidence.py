@@ -1,208 +1,325 @@
-"""Judges all attempts of one script, and sums them up for each build."""
+"""Judges all attempts of one script, sums them up for each build, and lists what changed."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
+from itertools import pairwise, product
 
-from torch_repro.checks.judge import judge, runs_for
-from torch_repro.checks.model import Confirmed, JudgeInput, Judgement, cannot_run, confirmed_by
-from torch_repro.checks.numerics import RealError, rests_on_values
-from torch_repro.checks.printed import FRACTION
+from torch_repro.checks import picks, printed
+from torch_repro.checks.behaviour import Behaviour, observe
+from torch_repro.checks.comparison import USUAL, Difference, Noise, difference, noise_between
+from torch_repro.checks.judge import judge
+from torch_repro.checks.judgement import Complaint, Judgement, Observed, cannot_run
+from torch_repro.checks.obstacles import lacks_api, obstacle_in
+from torch_repro.checks.parts import Kind
+from torch_repro.checks.specs import seed_of
 from torch_repro.model.attempt import Attempt
-from torch_repro.model.axis import Build
-from torch_repro.model.case import Case, History, Probe
-from torch_repro.model.finding import JUDGED, Obstacle, Outcome
+from torch_repro.model.case import Case, History, Mode, Probe
+from torch_repro.model.finding import Obstacle, Outcome
+from torch_repro.search import first_builds
 from torch_repro.search.baselines import compared
-from torch_repro.search.first_builds import reporters_builds
-from torch_repro.search.naming import named_by_runs
-from torch_repro.search.observed import Observed
 from torch_repro.search.runs import (
+    JUDGED_MODES,
     STEADY,
     UNSEEDABLE,
     JudgedRun,
     is_unseedable,
     sum_up,
 )
+from torch_repro.source.traits import allocates
 
 # The accepted chance that a build has the failure and passes every attempt.
 MISS = 0.01
 UNINITIALISED = "its result depends on memory that it allocates and never fills"
+WAITING = Judgement("inconclusive", "its control runs were not made")
+
+# Gives a probe's attempt. In a search it raises `NotMadeError`, and in a stage it makes it.
+Attempts = Callable[[Probe], Attempt]
+
+
+class NotMadeError(Exception):
+    def __init__(self, probe: Probe) -> None:
+        self.probe = probe
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two builds that behave differently, with none between them that says anything."""
+
+    before: str
+    after: str
+    difference: Difference
 
 
 @dataclass(frozen=True)
 class Evidence:
-    observed: Observed
+    case: Case
+    history: History
+    candidate: int
+    complaint: Complaint | None
+    noise: Noise
+    judgements: dict[Probe, Judgement]
     # Oldest build first.
     runs: dict[str, JudgedRun]
-    judgements: dict[Probe, Judgement]
-    # The attempt that a comparison of two builds waits for.
-    next_sample: Probe | None = None
-    # The attempts that have to tell a failure from noise.
-    unconfirmed: Sequence[Probe] = ()
-
-    @property
-    def candidate(self) -> int:
-        return self.observed.candidate
+    # The control runs that the judge waits for.
+    wanted: Sequence[Probe] = ()
 
     def having(self, *outcomes: Outcome) -> list[str]:
-        return [version for version, one in self.runs.items() if one.outcome in outcomes]
+        return [build for build, run in self.runs.items() if run.outcome in outcomes]
+
+    def behaviour(self, build: str) -> Behaviour:
+        """Of the attempt that speaks for the build."""
+        found = behaviour_of(self.case, self.runs[build].probe, self.runs[build].attempt)
+        assert found
+        return found
+
+    @cached_property
+    def changes(self) -> list[Pair]:
+        """No claim can hide one. A build that hit the time limit has a behaviour too."""
+        ran = [
+            build
+            for build, run in self.runs.items()
+            if run.outcome != "cannot_run" or (run.attempt.observation and self._is_stalled(build))
+        ]
+        found = (Pair(*ends, self.between(*ends)) for ends in pairwise(ran))
+        return [pair for pair in found if pair.difference]
+
+    def _is_stalled(self, build: str) -> bool:
+        repro = self.case.reading.candidates[self.candidate]
+        return self.behaviour(build).is_stalled and not obstacle_in(self.behaviour(build), repro)
+
+    @property
+    def kinds(self) -> frozenset[Kind]:
+        """The parts in which two builds count as different."""
+        parts = self.complaint.parts if self.complaint else ()
+        return USUAL.union(part.kind for part in parts) - {"alarms"}
+
+    def between(self, a: str, b: str) -> Difference:
+        """Of two builds that were judged alike, it is no difference if some attempts agree."""
+        differ = partial(difference, noise=self.noise, kinds=self.kinds)
+        alike = {(self.runs[one].outcome, self.runs[one].judgement.reworded) for one in (a, b)}
+        is_luck = not all(differ(x, y) for x, y in product(*map(self._written, (a, b))))
+        if is_luck and (len(alike) == 1 or not self.complaint):
+            return Difference()
+        return differ(self.behaviour(a), self.behaviour(b))
+
+    def _written(self, build: str) -> list[Behaviour]:
+        own = (
+            one for one in self.judgements if self.case.build_of(one) == build and not one.python
+        )
+        found = (behaviour_of(self.case, probe, self.history[probe]) for probe in own)
+        return [one for one in found if one and one.has_output]
+
+    @property
+    def is_flaky(self) -> bool:
+        return any(run.flaky for run in self.runs.values())
+
+    @property
+    def attempts_to_fail(self) -> int:
+        """For a failing build: enough to tell how often it fails."""
+        return UNSEEDABLE if self.is_flaky or is_unseedable(self.case, self.candidate) else STEADY
+
+    @property
+    def attempts_to_pass(self) -> int:
+        """For a build without the failure. May be more than `MOST_ATTEMPTS`."""
+        if not self.is_flaky:
+            return self.attempts_to_fail
+        failing = [run for run in self.runs.values() if run.failures]
+        # Each of these builds is counted because it failed once, which flatters the rate.
+        failures = sum(run.failures - 1 for run in failing) + 1
+        rate = failures / (sum(run.ran - 1 for run in failing) + 2)
+        return max(UNSEEDABLE, math.ceil(math.log(MISS) / math.log(1 - rate)))
 
 
-def evidence_of(case: Case, history: History, candidate: int) -> Evidence:
-    own = (one for one in history if one.candidate == candidate and one.mode == "as_written")
-    own = (one for one in own if one.against is None)
+def behaviour_of(case: Case, probe: Probe, attempt: Attempt) -> Behaviour | None:
+    has_output = probe.mode != "bare" and not seed_of(case.claim, probe)
+    script, seen = case.reading.candidates[probe.candidate].script, attempt.observation
+    return observe(seen, script, has_output=has_output) if seen else None
+
+
+def observed_of(case: Case, probe: Probe, attempts: Attempts) -> Observed | None:
+    def control(mode: Mode, repeat: int) -> Behaviour | None:
+        other = replace(probe, mode=mode, repeat=repeat)
+        return behaviour_of(case, other, attempts(other))
+
+    repro, own = case.reading.candidates[probe.candidate], control(probe.mode, probe.repeat)
+    first = control("as_written", 0) if probe.repeat or probe.mode != "as_written" else None
+    elsewhere = repro.devices.moved_to_cpu or case.reading.reporter.device not in {
+        None,
+        case.device,
+    }
+    return Observed(own, repro, case.claim, control, first, elsewhere) if own else None
+
+
+def judge_probe(
+    case: Case, probe: Probe, attempts: Attempts, complaint: Complaint | None, noise: Noise
+) -> Judgement:
+    if observed := observed_of(case, probe, attempts):
+        return judge(observed, complaint, noise)
+    obstacle = attempts(probe).obstacle
+    assert obstacle
+    return cannot_run(obstacle)
+
+
+def evidence_of(
+    case: Case, history: History, candidate: int, complaint: Complaint | None = None
+) -> Evidence:
+    """The report picks the complaint, unless one is given."""
+    own = (one for one in history if one.candidate == candidate and one.mode in JUDGED_MODES)
     probes = sorted(
-        filter(case.includes, own), key=lambda probe: (_place(case, probe), probe.repeat)
+        (probe for probe in own if case.includes(probe) and not probe.against),
+        key=lambda one: (
+            case.axis.build(case.build_of(one)),
+            JUDGED_MODES.index(one.mode),
+            one.repeat,
+        ),
     )
-    plain = {probe: judge_probe(case, history, probe, Confirmed()) for probe in probes}
-    observed, confirmed, wanted = (
-        Observed(case, history, candidate),
-        confirmed_by(plain.values()),
-        list[Probe](),
-    )
-    if not confirmed:
-        confirmed, wanted = named_by_runs(observed, plain, partial(_input_of, case, history))
-    judgements = plain
-    if confirmed:
-        judgements = {probe: judge_probe(case, history, probe, confirmed) for probe in probes}
-    judgements = _with_eager_control(_without_too_old_builds(case, judgements))
-    by_values = [
-        probe
-        for probe, one in judgements.items()
-        if rests_on_values(one) and one.outcome == "same_failure"
-    ]
-    wanted += observed.unfilled(*map(case.build_of, by_values[-1:]))
-    if by_values and observed.reads_uninitialised_memory:
-        doubt = Judgement("inconclusive", UNINITIALISED, question="whole_script")
-        judgements = {
-            probe: doubt if one.outcome in JUDGED else one for probe, one in judgements.items()
-        }
+    attempts, noise = partial(_recalled, case, history, probes), _noise(case, history, candidate)
+    wanted, judgements = [], dict.fromkeys(probes, WAITING)
+    try:
+        complaint = complaint or _picked(case, probes, attempts, noise)
+        is_garbage = complaint and _reads_uninitialised_memory(complaint)
+    except NotMadeError as missing:
+        wanted.append(missing.probe)
+    for probe in () if wanted else probes:
+        try:
+            judgements[probe] = judge_probe(case, probe, attempts, complaint, noise)
+        except NotMadeError as missing:
+            wanted.append(missing.probe)
+        if is_garbage and judgements[probe].outcome != "cannot_run":
+            judgements[probe] = Judgement("inconclusive", UNINITIALISED, question="whole_script")
+    judgements = _without_too_old_builds(case, judgements)
     by_build: dict[str, dict[Probe, Judgement]] = {}
     for probe in (probe for probe in probes if probe.python is None):
         by_build.setdefault(case.build_of(probe), {})[probe] = judgements[probe]
     runs = {build: sum_up(made, history) for build, made in by_build.items()}
-    if confirmed:
-        return Evidence(observed, runs, judgements, unconfirmed=wanted)
-    judge_alone = partial(judge_probe, case, history, confirmed=confirmed)
-    found = compared(case, history, candidate, runs, judge_alone)
-    return Evidence(observed, found.runs, judgements, found.wanted, wanted)
+    runs, turn = compared(case, history, candidate, runs)
+    return Evidence(case, history, candidate, complaint, noise, judgements, runs, wanted or turn)
 
 
-def _place(case: Case, probe: Probe) -> Build:
-    return case.axis.build(case.build_of(probe))
+def _recalled(case: Case, history: History, probes: Sequence[Probe], probe: Probe) -> Attempt:
+    """A build borrows a control run from another on which the script did just the same."""
+    if probe in history:
+        return history[probe]
+
+    def did(other: Probe) -> object:
+        first = replace(other, mode="as_written", repeat=0)
+        behaviour = behaviour_of(case, first, history.get(first, Attempt()))
+        return behaviour and [(one.kind, one.line, one.text) for one in behaviour.of_kind(*USUAL)]
+
+    is_newest = case.build_of(probe) == case.build_of(probes[-1])
+    has_numbers = any(map(printed.is_fraction, printed.tokens(str(did(probe)))))
+    if (probe.mode == "eager" and not is_newest) or (probe.mode == "float64" and has_numbers):
+        for first in probes:
+            other = replace(first, mode=probe.mode, repeat=probe.repeat)
+            if other in history and did(other) == did(probe):
+                return history[other]
+    raise NotMadeError(probe)
 
 
-def judge_probe(case: Case, history: History, probe: Probe, confirmed: Confirmed) -> Judgement:
-    if obstacle := history[probe].obstacle:
-        return cannot_run(obstacle)
-    return judge(_input_of(case, history, probe, confirmed))
-
-
-def _input_of(
-    case: Case, history: History, probe: Probe, confirmed: Confirmed | None = None
-) -> JudgeInput:
-    seen, repro, confirmed = (
-        history[probe].observation,
-        case.reading.candidates[probe.candidate],
-        confirmed or Confirmed(),
+def _noise(case: Case, history: History, candidate: int) -> Noise:
+    own = (one for one in history if one.candidate == candidate and case.includes(one))
+    repeats = (one for one in own if one.repeat and one.mode in ("as_written", "filled"))
+    pairs = (
+        [behaviour_of(case, one, history.get(one, Attempt())) for one in (first, probe)]
+        for probe in repeats
+        for first in [replace(probe, mode="as_written", repeat=0)]
     )
-    assert seen
-    controls = (replace(probe, mode="eager", repeat=repeat) for repeat in (0, 1))
-    eager = tuple(history[one].observation for one in controls if one in history)
-    if probe.repeat and not runs_for(case.claim, repro).one_seed:
-        # It has another seed than the attempts that its output would be compared with.
-        first = history.get(replace(probe, repeat=0), Attempt()).observation
-        if first and "wrong_output" in confirmed.symptoms:
-            seen = seen.but(prints=first.prints, stdout=first.stdout)
-        elif not case.claim.may_mean_values:
-            seen = seen.but(prints=())
-    return JudgeInput(
-        repro,
-        case.claim,
-        seen,
-        eager,
-        confirmed,
-        float64=_float64_attempt(
-            history, probe, shares=not any(one.is_hidden for one in confirmed.of_kind(RealError))
-        ),
-        at_home=probe.builds.get(case.axis.subject) in reporters_builds(case),
-        other_device=repro.devices.moved_to_cpu
-        or case.reading.reporter.device not in {None, case.device},
-        passes_elsewhere=bool(confirmed),
+    # A repeat that fails in another way has not printed all that the first did.
+    steady = ((a, b) for a, b in pairs if a and b and difference(a, b).is_only_output)
+    return noise_between(steady)
+
+
+def _picked(
+    case: Case, probes: Sequence[Probe], attempts: Attempts, noise: Noise
+) -> Complaint | None:
+    place, reporters = case.axis.build, first_builds.reporters_builds(case)
+    seen = {probe: observed_of(case, probe, attempts) for probe in probes if not probe.python}
+    able = {
+        probe: observed
+        for probe, observed in seen.items()
+        if observed and not obstacle_in(observed.behaviour, observed.repro)
+    }
+    firsts = {
+        case.build_of(probe): observed for probe, observed in able.items() if not observed.first
+    }
+    builds, own = case.axis.ordered([*firsts, *reporters]), first_builds.own_builds(case)
+
+    def offer(probe: Probe) -> picks.Offer:
+        build = case.build_of(probe)
+        return picks.Offer(
+            able[probe],
+            is_reporters=build in reporters,
+            is_later=bool(own) and place(build) > place(own[-1]),
+            beside=[firsts[one].behaviour for one in reporters if one in firsts and own],
+            older=[it.behaviour for one, it in firsts.items() if place(one) < place(build)],
+        )
+
+    def distance(probe: Probe) -> tuple[int, int]:
+        """Of the releases round a build from source, the later may have the fix already."""
+        at = builds.index(case.build_of(probe))
+        steps = min((abs(at - builds.index(one)) for one in reporters), default=0)
+        return steps, at if own else -at
+
+    picked = picks.pick(
+        [
+            offer(probe)
+            for probe in sorted(
+                filter(lambda one: case.build_of(one) in firsts, able), key=distance
+            )
+        ]
     )
-
-
-def _float64_attempt(history: History, probe: Probe, *, shares: bool) -> Attempt | None:
-    """The build's own, or that of a build on which the script gave the very same numbers."""
-    if own := history.get(replace(probe, mode="float64", repeat=0)):
-        return own
-
-    def numbers(one: Probe) -> object:
-        seen = history.get(replace(one, mode="as_written"), Attempt()).observation
-        text = seen and seen.stdout + (seen.uncaught.chain[0].message if seen.uncaught else "")
-        return text and FRACTION.search(text) and text
-
-    others = (
-        one
-        for one in history
-        if shares and one.mode == "float64" and one.candidate == probe.candidate
+    named = (
+        case.axis.resolve(name or "", list(firsts)) if name else None
+        for name in (case.options.bad, case.options.good)
     )
-    return next(
-        (history[one] for one in others if numbers(probe) and numbers(one) == numbers(probe)), None
-    )
+    bad, good = (firsts.get(build or "") for build in named)
+    return _as_the_user_said(picked, bad, good, noise) if bad and good else picked
 
 
-def _with_eager_control(judgements: dict[Probe, Judgement]) -> dict[Probe, Judgement]:
-    """Where another error is compared with eager mode, so is the failure on an older build."""
-    failing = None
-    for probe, judgement in judgements.items():
-        if judgement.outcome == "same_failure":
-            failing = probe
-        elif (
-            failing
-            and judgement.error
-            and judgement.eager_runs
-            and not judgements[failing].eager_runs
-        ):
-            return judgements | {failing: replace(judgements[failing], eager_runs=1)}
-    return judgements
+def _as_the_user_said(
+    picked: Complaint | None, bad: Observed, good: Observed, noise: Noise
+) -> Complaint | None:
+    """`good` and `bad` may also be mere guesses, and other output is not a quoted error."""
+    is_on_bad = picked and picked.picked.behaviour is bad.behaviour
+    if picked and is_on_bad and judge(good, picked, noise).outcome != "same_failure":
+        return picks.with_right_side(picked, good.behaviour)
+    side = picks.side_of_change(bad, good.behaviour, noise)
+    if not side or (side.lines and not bad.claim.may_mean_values):
+        return picked
+    if side.parts[0].kind == "completes" and (picked or any(map(lacks_api, good.behaviour.errors))):
+        return picked
+    for observed in (bad, good) if side.lines else ():
+        # Without these, noise would be taken for the change.
+        observed.control("as_written", 1)
+    if bad.is_compiled:
+        bad.control("eager", 0)
+    return picks.with_right_side(replace(side, right=None), good.behaviour)
+
+
+def _reads_uninitialised_memory(complaint: Complaint) -> bool:
+    observed = complaint.picked
+    if not (complaint.parts[0].is_about_values and allocates(observed.repro.script)):
+        return False
+    one, other = (observed.control("filled", repeat) for repeat in (1, 2))
+    return bool(one and other and difference(one, other))
 
 
 def _without_too_old_builds(
     case: Case, judgements: dict[Probe, Judgement]
 ) -> dict[Probe, Judgement]:
     """A build that lacks what a newer one has is too old for the script: neither good nor bad."""
-    having_it = [
-        _place(case, probe)
-        for probe, judgement in judgements.items()
-        if judgement.outcome == "same_failure"
-        or not (judgement.missing_api or judgement.outcome == "cannot_run")
-    ]
-    excused = dict(judgements)
-    for probe, judgement in judgements.items():
-        too_old = having_it and _place(case, probe) < min(having_it)
-        if too_old and judgement.missing_api and judgement.outcome == "other_failure":
-            obstacle = Obstacle(kind="missing_api", subject=judgement.summary)
-            excused[probe] = replace(judgement, outcome="cannot_run", obstacle=obstacle)
-    return excused
 
+    def lacks_it(judgement: Judgement) -> bool:
+        error = judgement.error
+        return judgement.outcome == "other_failure" and bool(error and lacks_api(error))
 
-def is_flaky(evidence: Evidence) -> bool:
-    return any(judged_run.flaky for judged_run in evidence.runs.values())
-
-
-def attempts_to_fail(case: Case, evidence: Evidence) -> int:
-    """For a failing build: enough to tell how often it fails."""
-    return UNSEEDABLE if is_flaky(evidence) or is_unseedable(case, evidence.candidate) else STEADY
-
-
-def attempts_to_pass(case: Case, evidence: Evidence) -> int:
-    """For a build without the failure. May be more than `MOST_ATTEMPTS`."""
-    if not is_flaky(evidence):
-        return attempts_to_fail(case, evidence)
-    failing = [judged_run for judged_run in evidence.runs.values() if judged_run.failures]
-    # Each of these builds is counted because it failed once, which flatters the rate.
-    failures = sum(judged_run.failures - 1 for judged_run in failing) + 1
-    rate = failures / (sum(judged_run.ran - 1 for judged_run in failing) + 2)
-    return max(UNSEEDABLE, math.ceil(math.log(MISS) / math.log(1 - rate)))
+    places = {probe: case.axis.build(case.build_of(probe)) for probe in judgements}
+    ran = {probe: one for probe, one in judgements.items() if one.outcome != "cannot_run"}
+    having_it = [places[probe] for probe, judgement in ran.items() if not lacks_it(judgement)]
+    too_old = (probe for probe in ran if having_it and places[probe] < min(having_it))
+    return judgements | {
+        probe: cannot_run(Obstacle(kind="missing_api", subject=ran[probe].summary))
+        for probe in too_old
+    }

@@ -98,10 +98,16 @@ def _resolve(case: Case, names: list[str]) -> list[str]:
     )
 
 
+def own_builds(case: Case) -> list[str]:
+    """The reporter's build, or the releases round it. Empty where the report does not tell."""
+    if case.options.bad or (case.hints.home and not case.options.versions):
+        return home_builds(case)
+    plain = replace(case, options=case.options.but(versions=()), hints=Hints())
+    is_told = reported_version(case) or (case.created and not case.options.versions)
+    return home_builds(plain) if is_told else []
+
+
 def reporters_builds(case: Case) -> list[str]:
     """Of the builds that `--versions` names, the reporter's own are the ones that they saw."""
     home = home_builds(case)
-    if case.options.bad or not (case.options.versions and reported_version(case)):
-        return home
-    own = home_builds(replace(case, options=case.options.but(versions=()), hints=Hints()))
-    return [build for build in home if build in own] or home
+    return [build for build in home if build in own_builds(case)] or home

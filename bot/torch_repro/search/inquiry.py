@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from typing import Any
 
 from torch_repro.model.case import Case, History, Step
 from torch_repro.model.finding import Finding
 from torch_repro.search import planning
-from torch_repro.search.changes import steps_for_changes
 from torch_repro.search.concluding import combine, conclude_bug, leading
 from torch_repro.search.controls import controls_of, latest_run, with_latest
 from torch_repro.search.known_failure import KnownFailure, known_failure
@@ -18,7 +16,7 @@ from torch_repro.search.verdicts import Facts
 class Subject:
     """What the verdict is about. This one is torch, and a library's extends it."""
 
-    def searched(self, case: Case) -> Case:
+    def searched(self, case: Case, history: History) -> Case:
         """The case on this subject's axis."""
         return case
 
@@ -44,30 +42,24 @@ class Inquiry:
     subject: Subject = field(default_factory=Subject)
 
     def next_step(self, history: History) -> Step | None:
-        if step := search_step(self.subject.searched(self.case), history):
+        if step := search_step(self.subject.searched(self.case, history), history):
             return step
-        if (failure := self.failure(history)) is None:
-            return None
-        sides = (
-            self.subject.side_steps(self.case, failure, history)
-            if self.case.libraries.releases
-            else ()
-        )
-        for step in filter(None, chain(sides, steps_for_changes(failure.evidence))):
-            if step.probes:
-                return replace(step, probes=list(dict.fromkeys(step.probes)))
-        return None
+        failure = self.failure(history) if self.case.libraries.releases else None
+        sides = self.subject.side_steps(self.case, failure, history) if failure else ()
+        return next((step for step in sides if step and step.probes), None)
 
-    def finding(self, history: History, *, is_stopped: bool = False) -> Finding:
-        cases = self.subject.searched(self.case).for_each_bug()
-        findings = [conclude_bug(one, history) for one in cases]
-        finding = combine(findings, Facts(self.case, history, is_stopped=is_stopped))
-        failure = known_failure(cases[leading(findings)], history)
-        return self.subject.completed(finding, self.case, failure, history)
+    def finding(self, history: History) -> Finding:
+        cases = self.subject.searched(self.case, history).for_each_bug()
+        findings = [conclude_bug(case, history) for case in cases]
+        lead = leading(findings)
+        failure = known_failure(cases[lead], history)
+        findings[lead] = self.subject.completed(findings[lead], self.case, failure, history)
+        is_open = findings[lead].verdict in ("fixed", "not_reproduced") and self.next_step(history)
+        return combine(findings, lead, Facts(self.case, history, is_unfinished=bool(is_open)))
 
     def failure(self, history: History) -> KnownFailure | None:
         """That of the bug which the Finding is about."""
-        cases = self.subject.searched(self.case).for_each_bug()
+        cases = self.subject.searched(self.case, history).for_each_bug()
         lead = leading([conclude_bug(one, history) for one in cases]) if cases[1:] else 0
         return known_failure(cases[lead], history)
 

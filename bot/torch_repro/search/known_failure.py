@@ -1,24 +1,31 @@
 """Runs the failure that a search has found again, with one thing changed.
 
-Such runs are judged by what the search has confirmed, and never change its verdict.
+Such runs are judged against the complaint that the search has picked, and never change its verdict.
 """
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
-from torch_repro.checks.judge import spec_for
-from torch_repro.checks.model import Confirmed, Judgement, confirmed_by
-from torch_repro.checks.numerics import RealError
+from torch_repro.checks import picks
+from torch_repro.checks.judgement import Complaint, Judgement
+from torch_repro.checks.specs import spec_for
+from torch_repro.checks.statistics import Comparison, Sample, compare
 from torch_repro.model.attempt import Attempt, Spec
 from torch_repro.model.axis import TORCH
 from torch_repro.model.case import Case, History, Mode, Probe
 from torch_repro.model.reading import Repro
-from torch_repro.search.evidence import Evidence, attempts_to_pass, judge_probe
+from torch_repro.search.baselines import sample_of
+from torch_repro.search.evidence import (
+    Evidence,
+    NotMadeError,
+    evidence_of,
+    judge_probe,
+    observed_of,
+)
 from torch_repro.search.planning import evidence_by_script, with_failure
+from torch_repro.search.repeats import TOO_RARE, repeats_of_pass
 from torch_repro.search.runs import MOST_ATTEMPTS, STEADY, JudgedRun, sum_up
 
-TOO_RARE = "the failure is too rare for these passes to rule it out"
 # Makes one attempt: in a build of the store, forked, over a commit's files, or in a local build.
 Attempter = Callable[[Case, Probe, Spec], Attempt]
 
@@ -49,10 +56,6 @@ class SideRun:
     run: JudgedRun | None
 
 
-class _NotMadeError(Exception):
-    pass
-
-
 @dataclass(frozen=True)
 class KnownFailure:
     case: Case
@@ -69,24 +72,19 @@ class KnownFailure:
         assert self.failing
         return self.evidence.runs[self.failing]
 
-    @cached_property
-    def confirmed(self) -> Confirmed:
-        return confirmed_by(self.evidence.judgements.values())
+    @property
+    def complaint(self) -> Complaint | None:
+        return self.evidence.complaint
 
     @property
-    def passes_needed(self) -> int:
-        """How many passes in a row it takes to believe that the failure is gone."""
-        return attempts_to_pass(self.case, self.evidence) if self.failing else 1
-
-    @property
-    def passes_to_go_on(self) -> int:
-        """One pass is enough for a hint, unless the failure shows only at times."""
-        return 1 if self.passes_needed <= STEADY else self.passes_needed
+    def can_tell(self) -> bool:
+        """A few attempts say nothing about a time, a peak of memory or a very rare failure."""
+        return bool(self.complaint) and self.evidence.attempts_to_pass <= MOST_ATTEMPTS
 
     def eager_attempts(self) -> dict[Probe, Attempt]:
         """For a variant that changes only how the script is compiled."""
         controls = (replace(self.probe(), mode="eager", repeat=at) for at in (0, 1))
-        history = self.evidence.observed.history
+        history = self.evidence.history
         return {one: history[one] for one in controls if one in history}
 
     def probe(self, variant: Variant | None = None) -> Probe:
@@ -105,28 +103,44 @@ class KnownFailure:
             dependencies=(*sorted(variant.dependencies.items()),),
         )
 
-    def try_on(self, variant: Variant, passes: int | None = None, failures: int = 1) -> JudgedRun:
-        """Attempts go on until enough have passed or shown the failure, or one does neither."""
+    def try_on(self, variant: Variant, *, is_hint: bool = False, failures: int = 1) -> JudgedRun:
+        """A pass gets its repeats, and a failure goes on until it has shown that many times."""
         case, first, made = self._case_of(variant), self.probe(variant), variant.made
-        passes = passes or self.passes_needed
-        while True:
-            judgements = {
-                probe: judge_probe(case, made, probe, self.confirmed)
-                for probe in made
-                if probe.mode == "as_written"
-            }
-            outcomes = [judgement.outcome for judgement in judgements.values()]
-            eager_runs = max((one.eager_runs for one in judgements.values()), default=0)
-            wanted = [replace(first, mode="eager", repeat=at) for at in range(eager_runs)]
-            if any(map(self._needs_float64, judgements.values())):
-                wanted.append(replace(first, mode="float64"))
-            if {*outcomes} <= {"passes"} or 0 < outcomes.count("same_failure") < failures:
-                wanted += [replace(first, repeat=at) for at in range(min(passes, MOST_ATTEMPTS))]
-            if (probe := next((one for one in wanted if one not in made), None)) is None:
-                break
-            made[probe] = self.attempt(variant, probe.mode, probe.repeat)
-        run = sum_up(judgements, made)
-        return run.doubted(TOO_RARE) if run.outcome == "passes" and passes > MOST_ATTEMPTS else run
+        evidence, judgements = self.evidence, dict[Probe, Judgement]()
+
+        def attempts(probe: Probe) -> Attempt:
+            if probe not in made:
+                made[probe] = self.attempt(variant, probe.mode, probe.repeat)
+            return made[probe]
+
+        wanted = [first]
+        while wanted:
+            judgements[wanted[0]] = judge_probe(
+                case, wanted[0], attempts, self.complaint, evidence.noise
+            )
+            run = sum_up(judgements, made)
+            wanted = [replace(first, repeat=at) for at in range(evidence.attempts_to_fail)]
+            if run.outcome == "passes":
+                wanted = repeats_of_pass(evidence, first, made, is_hint=is_hint)
+            is_open = run.outcome == "passes" or 0 < run.failures < failures
+            wanted = [probe for probe in wanted if is_open and probe not in judgements]
+        if run.outcome == "passes" and evidence.attempts_to_pass > MOST_ATTEMPTS:
+            return run.doubted(TOO_RARE)
+        is_unrepeated = (
+            run.outcome == "passes" and self.complaint and not is_hint and run.ran <= STEADY
+        )
+        return run.doubted("its repeats could not be made") if is_unrepeated else run
+
+    def compare(
+        self, baseline: Variant, other: Variant, name: str, *, is_fresh: bool
+    ) -> Comparison:
+        """In time or in memory. Without `is_fresh`, the attempts may be forked."""
+
+        def sample(is_baseline: bool, number: int) -> Sample:
+            made = self.attempt(baseline if is_baseline else other, repeat=is_fresh * (number + 1))
+            return sample_of(self.case, self.evidence.candidate, made)
+
+        return compare(sample, name, self.case.smallest_change)
 
     def attempt(
         self,
@@ -147,25 +161,24 @@ class KnownFailure:
         build: str,
         versions: Mapping[str, str] | None = None,
         dependencies: Mapping[str, str] | None = None,
+        *,
+        is_hint: bool = False,
+        failures: int = 1,
     ) -> SideRun:
         """`try_on` for a planner: it takes its attempts from the history, or asks for the next."""
 
         def recall(_case: Case, probe: Probe, _spec: Spec) -> Attempt:
             if probe not in history:
-                raise _NotMadeError(probe)
+                raise NotMadeError(probe)
             return history[probe]
 
         variant = Variant(recall, build, versions or {}, dependencies or {})
         try:
-            return SideRun(self.probe(variant), None, self.try_on(variant))
-        except _NotMadeError as missing:
-            return SideRun(self.probe(variant), missing.args[0], None)
-
-    def _needs_float64(self, judgement: Judgement) -> bool:
-        """Once a real error is cured, a strict check may still fail by rounding alone."""
-        known = {one.summary for one in self.evidence.judgements.values()}
-        is_new = self.confirmed.of_kind(RealError) and judgement.summary not in known
-        return judgement.wants_float64 and bool(judgement.outcome == "inconclusive" or is_new)
+            return SideRun(
+                self.probe(variant), None, self.try_on(variant, is_hint=is_hint, failures=failures)
+            )
+        except NotMadeError as missing:
+            return SideRun(self.probe(variant), missing.probe, None)
 
     def _case_of(self, variant: Variant) -> Case:
         return self.case.with_repro(self.evidence.candidate, variant.repro or self.repro)
@@ -178,3 +191,15 @@ def known_failure(case: Case, history: History) -> KnownFailure | None:
         return KnownFailure(case, evidence, evidence.having("same_failure")[-1])
     is_first = scripts and scripts[0].candidate == min(case.repros)
     return KnownFailure(case, scripts[0], None) if is_first else None
+
+
+def failure_of_change(evidence: Evidence, bad: str, good: str) -> KnownFailure | None:
+    """One side as if it were the bug. None where the two differ only in an error's words."""
+    case, history, candidate = evidence.case, evidence.history, evidence.candidate
+    observed = observed_of(
+        case, case.probe(candidate, bad), lambda one: history.get(one, Attempt())
+    )
+    side = observed and picks.side_of_change(observed, evidence.behaviour(good), evidence.noise)
+    own = side and evidence_of(case, history, candidate, side)
+    is_flip = own and (own.runs[bad].outcome, own.runs[good].outcome) == ("same_failure", "passes")
+    return KnownFailure(case, own, bad) if own and is_flip else None

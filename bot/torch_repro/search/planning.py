@@ -4,14 +4,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 
+from torch_repro.checks.obstacles import lacks_api
 from torch_repro.model.case import Case, History, Probe, Step
 from torch_repro.model.finding import JUDGED
 from torch_repro.model.options import NEWEST_PYTHON
 from torch_repro.search import first_builds
 from torch_repro.search.bisection import Boundary
-from torch_repro.search.boundaries import came_in, went_away
-from torch_repro.search.evidence import Evidence, attempts_to_fail, attempts_to_pass, evidence_of
-from torch_repro.search.runs import MOST_ATTEMPTS, STEADY, UNSEEDABLE, is_unseedable
+from torch_repro.search.boundaries import came_in, main_change, went_away, within
+from torch_repro.search.evidence import Evidence, Pair, evidence_of
+from torch_repro.search.repeats import repeats_of_end
+from torch_repro.search.runs import is_unseedable
+from torch_repro.source.traits import allocates
 
 # Each further script costs a run on the reporter's builds, and a spread costs four installs.
 MOST_CANDIDATES, MOST_SPREAD = 4, 2
@@ -26,42 +29,60 @@ def evidence_by_script(case: Case, history: History) -> list[Evidence]:
     return [evidence_of(case, history, candidate) for candidate in runnable[:MOST_CANDIDATES]]
 
 
-def with_failure(weighed: Iterable[Evidence]) -> Evidence | None:
-    return next((evidence for evidence in weighed if evidence.having("same_failure")), None)
+def with_failure(scripts: Iterable[Evidence]) -> Evidence | None:
+    return next((evidence for evidence in scripts if evidence.having("same_failure")), None)
 
 
 def next_step(case: Case, history: History) -> Step | None:
     """The bugs of a report are searched side by side."""
     cases = case.for_each_bug()
-    weighed = [evidence_by_script(one, history) for one in cases]
-    is_seen = any(map(with_failure, weighed))
-    steps = [_step(*pair, history, is_seen) for pair in zip(cases, weighed, strict=True)]
+    scripts = [evidence_by_script(one, history) for one in cases]
+    is_seen = any(map(with_failure, scripts))
+    steps = [_step(*pair, history, is_seen) for pair in zip(cases, scripts, strict=True)]
     if not (wanted := [step for step in steps if step]):
         return None
     probes = [probe for step in wanted for probe in step.probes]
     return replace(wanted[0], probes=probes, later=sum(step.later for step in wanted))
 
 
-def _step(case: Case, weighed: list[Evidence], history: History, any_is_seen: bool) -> Step | None:
-    shown = with_failure(weighed)
-    steps = (
+def _step(case: Case, scripts: list[Evidence], history: History, any_is_seen: bool) -> Step | None:
+    shown = with_failure(scripts)
+    controls = [probe for one in ([shown] if shown else scripts) for probe in one.wanted]
+    steps = chain(
+        [Step("making control runs", controls, later=8)],
         _steps_to_find_ranges(case, shown)
         if shown
-        else _steps_to_find_failure(case, weighed, any_is_seen)
+        else _steps_to_find_failure(case, scripts, any_is_seen),
+        *(_steps_for_changes(one) for one in ([shown] if shown else scripts[:1])),
     )
-    eager = Step("comparing with compilation off", _eager_probes([shown] if shown else weighed))
-    turns = [one.next_sample for one in ([shown] if shown else weighed) if one.next_sample]
-    noise = [probe for one in ([shown] if shown else weighed) for probe in one.unconfirmed]
-    first = [
-        eager,
-        Step("comparing with float64", _float64_probes([shown] if shown else weighed)),
-        Step("ruling out noise", noise),
-        Step("comparing with an older build", turns[:1], 12),
-    ]
-    for step in chain(first, steps):
+    for step in steps:
         if probes := [probe for probe in dict.fromkeys(step.probes) if probe not in history]:
             return replace(step, probes=probes)
     return None
+
+
+def _steps_for_changes(evidence: Evidence) -> Iterator[Step]:
+    case, main = evidence.case, main_change(evidence)
+    # Noise in the output shows on any build, and must not cost a bisection.
+    is_known = any(probe.repeat == 1 for probe in evidence.judgements)
+    yield Step("ruling out noise", noise_probes(evidence, main) if main and not is_known else [])
+    if main and case.options.bisect and (found := within(evidence, main)).next_item:
+        yield Step(
+            "bisecting a change", _probes(case, evidence, [found.next_item]), found.steps_left
+        )
+    probes = [probe for pair in evidence.changes for probe in noise_probes(evidence, pair)]
+    for build in (main.before, main.after) if main else ():
+        probes += _probes(case, evidence, [build], evidence.attempts_to_fail)
+    yield Step("confirming a change", probes)
+
+
+def noise_probes(evidence: Evidence, pair: Pair) -> list[Probe]:
+    """The repeats that it takes to believe in a change of output, and that were not made."""
+    case, ends = evidence.case, (pair.before, pair.after)
+    probes = _probes(case, evidence, ends, 2)
+    if allocates(case.reading.candidates[evidence.candidate].script):
+        probes += [replace(probe, mode="filled", repeat=probe.repeat + 1) for probe in probes]
+    return [one for one in probes if pair.difference.is_only_output and one not in evidence.history]
 
 
 def python_check(case: Case, evidence: Evidence) -> Probe | None:
@@ -84,24 +105,8 @@ def python_control(evidence: Evidence, boundary: Boundary) -> Probe | None:
     if boundary.first_no is None:
         return None
     bad, other = (evidence.runs[end].attempt for end in (boundary.last_yes, boundary.first_no))
-    probes = (probe for probe in evidence.judgements if boundary.last_yes in probe.builds.values())
-    differs = bad.python != other.python
-    return replace(next(probes), repeat=0, python=other.python) if differs else None
-
-
-def _eager_probes(weighed: Iterable[Evidence]) -> list[Probe]:
-    return [
-        replace(probe, mode="eager", repeat=repeat)
-        for evidence in weighed
-        for probe, judgement in evidence.judgements.items()
-        for repeat in range(judgement.eager_runs)
-    ]
-
-
-def _float64_probes(weighed: Iterable[Evidence]) -> list[Probe]:
-    """One at a time, since builds that give the same numbers share it."""
-    wanting = (probe for one in weighed for probe, it in one.judgements.items() if it.wants_float64)
-    return [replace(probe, mode="float64", repeat=0) for probe in wanting][-1:]
+    probe = evidence.case.probe(evidence.candidate, boundary.last_yes)
+    return replace(probe, python=other.python) if bad.python != other.python else None
 
 
 def _probes(case: Case, evidence: Evidence, versions: Iterable[str], times: int = 1) -> list[Probe]:
@@ -112,20 +117,22 @@ def _probes(case: Case, evidence: Evidence, versions: Iterable[str], times: int 
     ]
 
 
+def _repeats(evidence: Evidence, builds: Iterable[str]) -> list[Probe]:
+    return [probe for build in builds for probe in repeats_of_end(evidence, build)]
+
+
 def _steps_to_find_failure(
-    case: Case, weighed: list[Evidence], any_is_seen: bool
+    case: Case, scripts: list[Evidence], any_is_seen: bool
 ) -> Iterator[Step]:
     home = first_builds.home_builds(case)
-    for evidence in weighed:
-        versions = first_builds.first_builds(case) if evidence is weighed[0] else home
+    for evidence in scripts:
+        versions = first_builds.first_builds(case) if evidence is scripts[0] else home
         yield Step("looking for the failure", _probes(case, evidence, versions), later=8)
-    for evidence in weighed[:1]:
-        unseedable = is_unseedable(case, evidence.candidate)
-        passing = [version for version in evidence.having("passes") if version in home]
-        times = UNSEEDABLE if unseedable else STEADY
-        yield Step("repeating", _probes(case, evidence, passing, times), later=4)
+    for evidence in scripts[:1]:
+        passing = [build for build in evidence.having("passes") if build in home]
+        yield Step("repeating", _repeats(evidence, passing), later=4)
     if case.options.bisect and not any_is_seen and case.bug < MOST_SPREAD:
-        for evidence in filter(lambda one: _worth_spreading(case, one), weighed[:MOST_SPREAD]):
+        for evidence in filter(lambda one: _worth_spreading(case, one), scripts[:MOST_SPREAD]):
             yield Step(
                 "looking on other releases",
                 _probes(case, evidence, first_builds.spread_builds(case)),
@@ -134,13 +141,15 @@ def _steps_to_find_failure(
 
 def _worth_spreading(case: Case, evidence: Evidence) -> bool:
     claim, repro = case.claim, case.reading.candidates[evidence.candidate]
-    judgements = [judged_run.judgement for judged_run in evidence.runs.values()]
+    judgements = [run.judgement for run in evidence.runs.values()]
     if all(one.obstacle and one.obstacle.kind in EVERYWHERE for one in judgements):
         return False
     # Away from the reporter's build, only a failure that the report describes can be recognised.
     quoted = (claim.errors, claim.warnings, *dict(claim.graph_break or {}).values())
     described = any(quoted) or claim.crash_signal or claim.hangs or claim.wrong_result
-    removed = repro.role.said_to_fail and any(judgement.missing_api for judgement in judgements)
+    removed = repro.role.said_to_fail and any(
+        one.error and lacks_api(one.error) for one in judgements
+    )
     return bool(described or removed) and repro.traits.exercises
 
 
@@ -154,6 +163,14 @@ def _steps_to_find_ranges(case: Case, evidence: Evidence) -> Iterator[Step]:
     if case.options.bisect:
         newest = [*first_builds.newest_builds(case), *_newest_that_can_judge(case, evidence)]
         yield Step("trying the newest builds", _probes(case, evidence, newest), later=8)
+    last = [
+        build for build in evidence.having(*JUDGED)[-1:] if evidence.runs[build].outcome == "passes"
+    ]
+    # Where a pass has turned out to be luck, no other may steer the bisection unrepeated.
+    is_lucky = any(run.probe.mode != "as_written" for run in evidence.runs.values())
+    last += [one.first_no for one in boundaries if one.first_no and is_lucky]
+    yield Step("repeating a pass", _repeats(evidence, last), later=8)
+    if case.options.bisect:
         if not boundaries[0].first_no:
             older = [
                 one
@@ -171,20 +188,11 @@ def _steps_to_find_ranges(case: Case, evidence: Evidence) -> Iterator[Step]:
         )
 
     closed = [boundary for boundary in boundaries if boundary.first_no]
-    failing = [boundary.last_yes for boundary in closed]
+    ends = [end for one in closed for end in (one.last_yes, one.first_no) if end]
     if is_unseedable(case, evidence.candidate):
-        failing.append(evidence.having("same_failure")[-1])
-    to_fail, to_pass = (count(case, evidence) for count in (attempts_to_fail, attempts_to_pass))
-    without = [boundary.first_no for boundary in closed if boundary.first_no]
-    # Two at a time, since the first failure makes the rest needless.
-    made = min((evidence.runs[version].made for version in without), default=0)
-    times = min(to_pass, made + 2) if to_pass <= MOST_ATTEMPTS else STEADY
+        ends.append(evidence.having("same_failure")[-1])
     controls = filter(None, (python_control(evidence, boundary) for boundary in closed))
-    probes = [
-        *_probes(case, evidence, failing, to_fail),
-        *_probes(case, evidence, without, times),
-        *controls,
-    ]
+    probes = [*_repeats(evidence, ends), *controls]
     yield Step("confirming the range", probes)
     if check := python_check(case, evidence):
         yield Step("trying the newest Python", [check])

@@ -2,12 +2,17 @@
 
 from dataclasses import dataclass, field
 
+from torch_repro.checks.specs import STRESS
 from torch_repro.model.case import Case
 from torch_repro.model.finding import Gone, Introduced, Untried
 from torch_repro.search.bisection import Boundary
 from torch_repro.search.boundaries import came_in, leaves_main, went_away
-from torch_repro.search.evidence import Evidence, attempts_to_pass, is_flaky
+from torch_repro.search.evidence import Evidence
 from torch_repro.search.planning import python_control
+from torch_repro.search.repeats import TOO_RARE, is_firm
+from torch_repro.search.runs import MOST_ATTEMPTS
+
+CONDITIONS = {"stressed": STRESS, "bare": "with less of the bot loaded"}
 
 
 @dataclass(frozen=True)
@@ -22,7 +27,7 @@ def ranges_of(case: Case, evidence: Evidence) -> Ranges:
     if not evidence.having("same_failure"):
         return Ranges()
     before, after = came_in(case, evidence), went_away(case, evidence)
-    no_before, no_after = (_why_withheld(case, evidence, one) for one in (before, after))
+    no_before, no_after = (_why_withheld(evidence, one) for one in (before, after))
     notes = list(dict.fromkeys(filter(None, (no_before, no_after))))
     introduced = gone = None
     if before.first_no and not no_before:
@@ -30,7 +35,10 @@ def ranges_of(case: Case, evidence: Evidence) -> Ranges:
     if after.first_no and not no_after:
         gone = Gone(last_bad=after.last_yes, first_without=after.first_no)
     notes += _about_release_branches(case, evidence, before)
-    if is_flaky(evidence):
+    for mode, condition in CONDITIONS.items():
+        if builds := [build for build, run in evidence.runs.items() if run.probe.mode == mode]:
+            notes.insert(0, f"On {', '.join(builds)} it passed at first, and failed {condition}.")
+    if any(run.flaky and run.probe.mode == "as_written" for run in evidence.runs.values()):
         failing = [run for run in evidence.runs.values() if run.failures]
         failures, ran = sum(one.failures for one in failing), sum(one.ran for one in failing)
         notes.insert(0, f"Flaky: it failed in {failures} of {ran} attempts on the failing builds.")
@@ -72,12 +80,13 @@ def _about_release_branches(case: Case, evidence: Evidence, came: Boundary) -> l
     ]
 
 
-def _why_withheld(case: Case, evidence: Evidence, boundary: Boundary) -> str | None:
+def _why_withheld(evidence: Evidence, boundary: Boundary) -> str | None:
     if boundary.first_no is None:
         return None
-    without = evidence.runs[boundary.first_no]
-    if is_flaky(evidence) and without.ran < attempts_to_pass(case, evidence):
-        return "No range is given: the failure is too rare for these passes to rule it out."
+    if evidence.attempts_to_pass > MOST_ATTEMPTS:
+        return f"No range is given: {TOO_RARE}."
+    if not all(is_firm(evidence, end) for end in (boundary.last_yes, boundary.first_no)):
+        return "No range is given, since its ends have not been repeated."
     control = python_control(evidence, boundary)
     judgement = evidence.judgements.get(control) if control else None
     if control and judgement and judgement.outcome == "passes":

@@ -1,39 +1,27 @@
-"""One table decides a verdict. A list of doubts follows, and each can only lower it."""
+"""The verdict compares the picked behaviour with the newest build's. Doubts can only lower it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from packaging.version import Version
-
 from torch_repro.checks import failures
 from torch_repro.checks.behaviour import observe
-from torch_repro.checks.wrong_output import PrintsQuote
 from torch_repro.model.case import Case, History
 from torch_repro.model.claim import QuotedError
 from torch_repro.model.finding import JUDGED, Finding, Obstacle, Outcome, Question, Verdict
 from torch_repro.search import first_builds
 from torch_repro.search.dependencies import replaced_versions, unavailable_version, why_not_run
 from torch_repro.search.evidence import Evidence
+from torch_repro.search.repeats import is_firm
 from torch_repro.search.runs import JudgedRun
 
-# By the outcome on the newest build that could be judged, once the failure has shown.
+# By the outcome on the newest build that ran, once the failure has shown.
 BY_NEWEST: dict[Outcome, Verdict] = {
     "same_failure": "reproduced",
+    "inconclusive": "inconclusive",
     "passes": "fixed",
     "other_failure": "changed",
 }
 SYSTEMS = {"macos": "macOS", "windows": "Windows"}
-
-
-def verdict_of(case: Case, evidence: Evidence) -> tuple[Verdict, Obstacle | None]:
-    runs = evidence.runs
-    if evidence.having("same_failure"):
-        return BY_NEWEST[runs[evidence.having(*JUDGED)[-1]].outcome], None
-    obstacle = case.repros[evidence.candidate].obstacle or unavailable_version(case, evidence)
-    if not obstacle and runs and len(evidence.having("cannot_run")) == len(runs):
-        home = [runs[build] for build in first_builds.home_builds(case) if build in runs]
-        obstacle = (home or [*runs.values()])[-1].judgement.obstacle
-    return "cannot_run" if obstacle else "not_reproduced", obstacle
 
 
 @dataclass(frozen=True)
@@ -47,8 +35,8 @@ class Facts:
     # For a whole report: its other bugs, and the scripts that turned out to be no bug.
     bugs: Sequence[Finding] = ()
     variants: Sequence[Finding] = ()
-    # A signal ended the search.
-    is_stopped: bool = False
+    # The time budget or a signal has ended the search before its last step.
+    is_unfinished: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,6 +50,34 @@ Doubt = Callable[[Finding, Facts], Objection | None]
 Doubts = Sequence[tuple[Doubt, tuple[Verdict, ...]]]
 
 
+def with_verdict(finding: Finding, facts: Facts) -> Finding:
+    """For one bug, once all else about it is known."""
+    case, evidence = facts.case, facts.scripts[0]
+    if evidence.having("same_failure"):
+        newest = _newest(evidence).judgement
+        verdict = "changed" if newest.reworded else BY_NEWEST[newest.outcome]
+        finding = finding.but(verdict=verdict, question=newest.question)
+    else:
+        obstacle = _obstacle(case, evidence)
+        finding = finding.but(
+            verdict="cannot_run" if obstacle else "not_reproduced", obstacle=obstacle
+        )
+    return doubted(finding, ABOUT_A_BUG, facts)
+
+
+def _newest(evidence: Evidence) -> JudgedRun:
+    return evidence.runs[evidence.having(*JUDGED, "inconclusive")[-1]]
+
+
+def _obstacle(case: Case, evidence: Evidence) -> Obstacle | None:
+    runs = evidence.runs
+    obstacle = case.repros[evidence.candidate].obstacle or unavailable_version(case, evidence)
+    if obstacle or not runs or len(evidence.having("cannot_run")) < len(runs):
+        return obstacle
+    home = [runs[build] for build in first_builds.home_builds(case) if build in runs]
+    return (home or [*runs.values()])[-1].judgement.obstacle
+
+
 def doubted(finding: Finding, doubts: Doubts, facts: Facts) -> Finding:
     """The first doubt that objects makes it inconclusive."""
     for doubt, against in doubts:
@@ -71,34 +87,18 @@ def doubted(finding: Finding, doubts: Doubts, facts: Facts) -> Finding:
     return finding
 
 
-def no_range_ends_it(finding: Finding, _facts: Facts) -> Objection | None:
+def no_range_ends_it(finding: Finding, facts: Facts) -> Objection | None:
     """The range was withheld, or a control run gave the change to something else."""
-    library = finding.library
-    return None if finding.gone or (library and library.gone) else Objection()
+    is_ended = finding.gone or (finding.library and finding.library.gone)
+    return None if is_ended or _newest(facts.scripts[0]).failures else Objection()
 
 
-def newest_release_tested_nothing(_finding: Finding, facts: Facts) -> Objection | None:
-    """The script ran there, so the failure may well be gone. A nightly alone is named instead."""
-    evidence, build = facts.scripts[0], facts.case.axis.build
-    later = [
-        one
-        for one in evidence.having("inconclusive")
-        if build(one) > build(evidence.having("same_failure")[-1])
-    ]
-    releases = [one for one in later if not build(one).is_nightly]
-    return Objection(evidence.runs[releases[-1]].judgement.question) if releases else None
-
-
-def quote_misses_the_change(_finding: Finding, facts: Facts) -> Objection | None:
-    """Only a quote shows on the newest build, and the script ends otherwise than it used to."""
+def pass_was_not_repeated(finding: Finding, facts: Facts) -> Objection | None:
     evidence = facts.scripts[0]
-    failing, observed = evidence.having("same_failure"), evidence.observed
-    shown, home = evidence.runs[failing[-1]].judgement, first_builds.home_builds(facts.case)
-    if not shown.signatures or shown.signatures != {*shown.of_kind(PrintsQuote)}:
-        return None
-    compared = [one for one in (*home, failing[-1]) if one in observed.behaviours.keys() & failing]
-    found = compared and observed.between(compared[0], compared[-1])
-    return Objection("expected_output") if found and not found.lines else None
+    passing = evidence.having("passes")
+    home = [build for build in passing if build in first_builds.home_builds(facts.case)]
+    builds = passing[-1:] if finding.verdict == "fixed" else home
+    return None if all(is_firm(evidence, build) for build in builds) else Objection()
 
 
 def reporters_build_did_not_pass(_finding: Finding, facts: Facts) -> Objection | None:
@@ -117,14 +117,15 @@ def another_script_could_not_run(_finding: Finding, facts: Facts) -> Objection |
 
 
 def reporters_build_was_not_run(_finding: Finding, facts: Facts) -> Objection | None:
+    """Without a version in the report, the builds that the user has named stand for it."""
     case, reported = facts.case, first_builds.reported_version(facts.case)
-    if case.options.versions:
+    if case.options.bad or (case.options.versions and not reported):
         return None
-    if first_builds.below_floor(case):
-        return Objection("version", "The reporter's build is older than any that was run.")
-    if reported and reported > Version(first_builds.home_builds(case)[-1]):
-        return Objection("version", "The reporter's build is newer than any that was run.")
-    return None
+    if not reported:
+        return Objection("version", "The report does not say which build it is about.")
+    own = case.axis.resolve(reported.public, list(case.builds))
+    is_run = own in facts.scripts[0].having("passes")
+    return None if is_run else Objection("version", "The reporter's own build was not run.")
 
 
 def passed_on_another_python(_finding: Finding, facts: Facts) -> Objection | None:
@@ -171,11 +172,11 @@ def quoted_error_never_showed(_finding: Finding, facts: Facts) -> Objection | No
     seen = [failure for one in observations for failure in observe(one, "").every_error]
 
     def has_shown(quote: QuotedError) -> bool:
-        return any(failures.compare([quote], failure) for failure in seen)
+        return any(failures.is_quoted(failure, [quote]) for failure in seen)
 
     # One failure is often quoted twice, with and without its wrapper.
     seen += [failures.from_quote(quote) for quote in quotes if has_shown(quote)]
-    if all(has_shown(quote) or not failures.from_quote(quote).has_words for quote in quotes):
+    if all(has_shown(quote) or not failures.from_quote(quote).words for quote in quotes):
         return None
     note = (
         "The report quotes a further error that no run showed, so only a part of it may be fixed."
@@ -183,27 +184,26 @@ def quoted_error_never_showed(_finding: Finding, facts: Facts) -> Objection | No
     return Objection("whole_script", note)
 
 
-def search_was_stopped(_finding: Finding, facts: Facts) -> Objection | None:
-    """Its passes may not have been repeated."""
-    return Objection() if facts.is_stopped else None
+def search_is_unfinished(_finding: Finding, facts: Facts) -> Objection | None:
+    """Its control runs may not have been made."""
+    return Objection() if facts.is_unfinished else None
 
 
 ABOUT_A_BUG: Doubts = (
     (no_range_ends_it, ("fixed", "changed")),
-    (newest_release_tested_nothing, ("reproduced",)),
-    (quote_misses_the_change, ("reproduced",)),
     (reporters_build_did_not_pass, ("not_reproduced",)),
     (another_script_could_not_run, ("not_reproduced",)),
     (reporters_build_was_not_run, ("not_reproduced",)),
     (passed_on_another_python, ("not_reproduced",)),
     (condition_was_not_met, ("not_reproduced",)),
     (library_version_was_not_run, ("not_reproduced",)),
+    (pass_was_not_repeated, ("fixed", "not_reproduced")),
 )
 ABOUT_A_REPORT: Doubts = (
     (another_bug_is_not_gone, ("fixed",)),
     (another_bug_is_not_cleared, ("not_reproduced",)),
     (quoted_error_never_showed, ("fixed",)),
-    (search_was_stopped, ("fixed", "not_reproduced")),
+    (search_is_unfinished, ("fixed", "not_reproduced")),
 )
 
 

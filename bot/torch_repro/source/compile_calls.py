@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from torch_repro.source.syntax import apply_edits, full_name, import_origins, parse, replace_node
+from torch_repro.source.top_level import compiled_statements
+from torch_repro.source.traits import only_wraps
 
 COMPILE, OPTIMIZE = "torch.compile", "torch._dynamo.optimize"
 KEYWORDS = {"backend", "dynamic", "fullgraph", "mode", "options"}
@@ -70,6 +72,14 @@ def compile_calls(script: str) -> Sequence[CompileCall]:
             opaque = any(not one.arg for one in call.keywords) if call else node not in decorators
             found.append(CompileCall(call or node, name == OPTIMIZE, opaque))
     return found
+
+
+def may_call_twice(script: str) -> bool:
+    """It may call what it has compiled more than once."""
+    tree = parse(script) or ast.Module([], [])
+    using = [one for one in compiled_statements(tree) if not only_wraps(one)]
+    loops = (isinstance(one, ast.For | ast.While | ast.comprehension) for one in ast.walk(tree))
+    return any(loops) or len(using) > 1
 
 
 def with_setting(script: str, name: str, value: Setting, unless: tuple[object, ...] = ()) -> str:

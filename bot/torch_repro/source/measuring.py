@@ -1,11 +1,21 @@
 """Finds where a script measures time, and the loops in which its memory can be watched."""
 
 import ast
+import builtins
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from torch_repro.source.syntax import Definition, Function, calls, dotted, parse
+from torch_repro.source.syntax import (
+    Definition,
+    Function,
+    calls,
+    dotted,
+    global_names,
+    loaded_names,
+    parse,
+    start_of,
+)
 from torch_repro.source.top_level import lines_of, top_statements, touching
 from torch_repro.source.traits import compiles
 
@@ -20,6 +30,7 @@ _SETTING = re.compile(
     r"getpid|^id$|^hash$|get_ident|collect_env|get_pretty_env_info|__config__|get_num_\w*threads"
     r"|version\.(?:cuda|git_version|hip)|cudnn\.version|version_info|sys\.version|^platform\.|^dir$"
 )
+_VERSION = re.compile(r"[\w.]+\.__version__")
 
 Loop = ast.For | ast.While
 
@@ -43,10 +54,23 @@ def measuring_lines(script: str) -> set[int]:
 def incidental_lines(script: str) -> set[int]:
     """What these print is about the machine, the build or the moment, and not about the bug."""
     tree = parse(script)
-    nodes = ast.walk(tree) if tree else ()
-    prints = (one for one in nodes if isinstance(one, ast.Expr))
-    about = (one for one in prints if any(_SETTING.search(dotted(it)) for it in ast.walk(one)))
+    nodes = list(ast.walk(tree)) if tree else []
+    prints = [one for one in nodes if isinstance(one, ast.Expr)]
+    about = [one for one in prints if any(_SETTING.search(dotted(it)) for it in ast.walk(one))]
+    derived: set[str] = set()
+    for node in sorted((one for one in nodes if isinstance(one, ast.Assign)), key=start_of):
+        if _is_only_a_version(node.value, derived):
+            derived |= global_names(node)
+    about += [one for one in prints if _is_only_a_version(one, derived)]
     return measuring_lines(script) | lines_of(about)
+
+
+def _is_only_a_version(node: ast.AST, derived: set[str]) -> bool:
+    """It is computed from a version, and from nothing else."""
+    text, versions = _VERSION.subn("''", ast.unparse(node))
+    names = loaded_names(parse(text) or node)
+    others = names - derived - {*dir(builtins), "re", "version", "Version", "packaging"}
+    return bool(versions or names & derived) and not others
 
 
 def _printing(script: str, source: re.Pattern[str]) -> set[int]:
@@ -80,7 +104,20 @@ def watchable_loops(script: str) -> list[Loop]:
     return sorted(found, key=lambda loop: loop.lineno)
 
 
-def collects(loop: Loop) -> bool:
+def loops_that_may_leak(script: str) -> set[int]:
+    """A loop that fills a list for a later one is meant to grow."""
+    loops = watchable_loops(script)
+    last = max((loop.end_lineno or 0 for loop in loops), default=0)
+    return {loop.lineno for loop in loops if loop.end_lineno == last or not _collects(loop)}
+
+
+def watches_objects(script: str) -> bool:
+    """It asks when objects are freed, or how many there are."""
+    names = ("weakref", "gc.get_", "getrefcount", "tracemalloc", "objgraph", "__del__")
+    return any(name in script for name in names)
+
+
+def _collects(loop: Loop) -> bool:
     return any(dotted(call.func).endswith((".append", ".extend")) for call in calls(loop))
 
 

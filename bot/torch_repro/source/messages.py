@@ -9,8 +9,6 @@ from functools import lru_cache
 SAME = 0.8
 # Enough where the class and the failing line agree too.
 ALIKE = 0.5
-# Of two messages' words together, this share in common hints at one cause.
-RELATED = 0.3
 # The start of a message identifies it. The rest is hints, or a whole FX graph.
 QUOTED_WORDS, OBSERVED_WORDS, LONGEST = 50, 400, 6000
 # A first line this long stands for itself, even if prose got attached below it.
@@ -84,6 +82,12 @@ def words(text: str) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=4096)
+def start_of(message: str) -> tuple[str, ...]:
+    """The words that identify it."""
+    return words(unwrapped(message)[0])[:QUOTED_WORDS]
+
+
+@lru_cache(maxsize=4096)
 def likeness(quoted: str, observed: str) -> float:
     """The share of the quote that the observed message holds. A quote may be cut short."""
     quote, seen = unwrapped(quoted)[0], words(unwrapped(observed)[0])[:OBSERVED_WORDS]
@@ -94,15 +98,6 @@ def likeness(quoted: str, observed: str) -> float:
 
 def says_the_same(quoted: str, observed: str) -> bool:
     return likeness(quoted, observed) >= SAME
-
-
-def is_within(message: str, text: str) -> bool:
-    """Whether the start of a message stands somewhere in a longer text."""
-    start, whole = words(message)[: 2 * TELLING_WORDS], words(text)
-    if len(start) < SHORT_WORDS:
-        return False
-    at = SequenceMatcher(None, start, whole, autojunk=False).find_longest_match().b
-    return _share(" ".join(start), whole[max(at - len(start), 0) : at + 2 * len(start)]) >= SAME
 
 
 def _share(quote: str, seen: tuple[str, ...]) -> float:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from torch_repro.source.syntax import is_main_guard, parse
-from torch_repro.source.top_level import is_exit
+from torch_repro.source.top_level import is_exit, lines_of
 from torch_repro.source.traits import comments
 
 _WORDS = "bug|mismatch|fail(?:ed|ure|s)?|wrong|incorrect|reproduced|diverge[ds]|inconsistent"
@@ -18,6 +18,7 @@ _ALL_CLEAR = re.compile(
     r"|\bfixed\b|\bas expected|\bexpected (?:to )?fail",
     re.IGNORECASE,
 )
+_CHECK = re.compile(r"assert|\braises?\b|exit\(|\.fail\(")
 _ZERO_MEANS_BUG = re.compile(
     r"\b(?:exit|return)\w*(?: \w+)?\W{0,3}0\b[^,;.\n]{0,30}(?:bug|repro)", re.IGNORECASE
 )
@@ -39,6 +40,15 @@ def alarms_of(script: str) -> list[str]:
     ]
 
 
+def has_checks(script: str) -> bool:
+    return bool(_CHECK.search(script) or alarms_of(script))
+
+
+def demands_error(script: str) -> bool:
+    """Here it is a clean exit that shows the error to be raised."""
+    return bool(re.search(r"\bassertRaises\w*\(|\braises\(", script))
+
+
 def says_all_clear(text: str) -> bool:
     return bool(_ALL_CLEAR.search(text))
 
@@ -56,6 +66,13 @@ def exits_by_itself(script: str, reached: tuple[int, ...] | None) -> bool:
     )
     exits = (one for one in simple if is_exit(one) and "pytest" not in ast.unparse(one))
     return any(reached is None or one.lineno in reached for one in exits)
+
+
+def is_conditional(script: str, line: int) -> bool:
+    """The line runs only if a comparison of the script's turns out so."""
+    tree = parse(script)
+    branches = (one for one in ast.walk(tree) if isinstance(one, ast.If)) if tree else ()
+    return any(line in lines_of([one]) and _compares(one) for one in branches)
 
 
 def _compares(branch: ast.If | ast.IfExp) -> bool:

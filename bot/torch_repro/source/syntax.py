@@ -74,6 +74,14 @@ def loaded_names(node: ast.AST) -> set[str]:
     return {name.id for name in names if not isinstance(name.ctx, ast.Store)}
 
 
+@lru_cache(maxsize=16)
+def texts_in(code: str) -> str:
+    """Its string constants, each on lines of its own."""
+    tree = parse(code)
+    nodes = (one for one in ast.walk(tree) if isinstance(one, ast.Constant)) if tree else ()
+    return "\n".join(one.value.strip() for one in nodes if isinstance(one.value, str))
+
+
 def bound_name(alias: ast.alias) -> str:
     return alias.asname or alias.name.partition(".")[0]
 

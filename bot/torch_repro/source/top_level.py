@@ -3,7 +3,7 @@
 import ast
 import builtins
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from torch_repro.source.syntax import (
     Definition,
@@ -14,6 +14,7 @@ from torch_repro.source.syntax import (
     global_names,
     loaded_names,
 )
+from torch_repro.source.traits import only_wraps
 
 _EXITS = ("sys.exit", "exit", "quit", "os._exit")
 _NO_WORK = re.compile(r"(?:sys|os|time|warnings|logging|traceback|gc)\.|.*(?:seed|is_available)$")
@@ -44,6 +45,17 @@ def does_work(statement: ast.stmt) -> bool:
     if names[:1] == ["print"]:
         names = [name for name in names if "." not in name or name.startswith("torch.")]
     return any(not (hasattr(builtins, name) or _NO_WORK.match(name)) for name in names)
+
+
+def working_lines(tree: ast.Module, lines: Collection[int]) -> list[int]:
+    """Of the statements at these lines, those that do work, or else all."""
+    simple = (
+        one for one in ast.walk(tree) if isinstance(one, ast.stmt) and not hasattr(one, "body")
+    )
+    named = sorted((one for one in simple if one.lineno in lines), key=lambda one: one.lineno)
+    # Wrapping a function checks none of its arguments.
+    working = [one for one in named if does_work(one) and not only_wraps(one)]
+    return [one.lineno for one in working or named]
 
 
 def is_check(statement: ast.stmt) -> bool:

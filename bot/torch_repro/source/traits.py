@@ -4,7 +4,6 @@ import ast
 import io
 import re
 import tokenize
-from collections.abc import Iterator
 from itertools import takewhile
 
 from torch_repro.source.syntax import (
@@ -15,7 +14,6 @@ from torch_repro.source.syntax import (
     dotted,
     end_of,
     loaded_names,
-    parse,
 )
 
 _COMPILES = re.compile(
@@ -171,18 +169,3 @@ def _is_comment(line: str) -> bool:
 
 def hides_errors(text: str) -> bool:
     return "suppress_errors" in text.lower()
-
-
-def checks_of_caught(script: str) -> set[int]:
-    """The lines of each `assert` that reads a caught error, or a name that its handler sets."""
-    tree = parse(script)
-    nodes = list(ast.walk(tree)) if tree else []
-    handlers = (one for one in nodes if isinstance(one, ast.ExceptHandler))
-    bound = {name for one in handlers for name in (one.name, *_assigned(one))}
-    checks = (one for one in nodes if isinstance(one, ast.Assert))
-    return {one.lineno for one in checks if bound & loaded_names(one.test)}
-
-
-def _assigned(node: ast.AST) -> Iterator[str]:
-    names = (one for one in ast.walk(node) if isinstance(one, ast.Name))
-    return (one.id for one in names if isinstance(one.ctx, ast.Store))

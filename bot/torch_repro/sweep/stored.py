@@ -8,7 +8,7 @@ from dataclasses import asdict
 from datetime import date
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, Field, TypeAdapter, field_validator
 
 from torch_repro.model.attempt import Attempt
 from torch_repro.model.case import Probe
@@ -18,6 +18,7 @@ from torch_repro.util.values import Value
 
 # They stand in every key. A later one counts only where it is set, so stored keys stay valid.
 FIRST_KEYS = {"candidate", "version", "repeat", "mode", "python"}
+STORED_MODES = {"filled": "twin"}
 
 State = Literal["open", "closed"]
 
@@ -97,6 +98,14 @@ class StoredObservation(BaseModel):
     reached: tuple[int, ...] | None = None
     replaced: tuple[str, ...] = ()
     stalled_seconds: float | None = None
+    # Where this was not stored, an import of Dynamo is all that tells.
+    compiled: bool = Field(default_factory=lambda stored: stored["imported_dynamo"])
+    failed_imports: tuple[str, ...] = ()
+
+    @field_validator("measured")
+    @classmethod
+    def _without_count_of_graphs(cls, measured: dict[str, Any] | None) -> dict[str, Any] | None:
+        return measured and {key: value for key, value in measured.items() if key != "graphs"}
 
 
 class StoredAttempt(BaseModel):
@@ -116,14 +125,16 @@ PROBE = TypeAdapter(Probe)
 
 
 def probe_text(probe: Probe) -> str:
-    stored = StoredProbe(**asdict(probe))
+    stored = StoredProbe(**asdict(probe) | {"mode": STORED_MODES.get(probe.mode, probe.mode)})
     return json.dumps(
         stored.model_dump(include=FIRST_KEYS) | stored.model_dump(exclude_defaults=True)
     )
 
 
 def probe_in(text: str) -> Probe:
-    return PROBE.validate_python(StoredProbe.model_validate_json(text).model_dump())
+    stored = StoredProbe.model_validate_json(text)
+    mode = next((mode for mode, name in STORED_MODES.items() if name == stored.mode), stored.mode)
+    return PROBE.validate_python(stored.model_dump() | {"mode": mode})
 
 
 def attempt_text(attempt: Attempt) -> str:

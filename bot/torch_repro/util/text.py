@@ -33,6 +33,14 @@ def one_line(text: str, limit: int) -> str:
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
 
 
+def first_sentences(line: str, limit: int) -> str:
+    """As many as fit. Only a first one that is too long by itself is cut."""
+    if len(line) <= limit:
+        return line
+    whole = line[: limit + 1].rpartition(". ")[0]
+    return f"{whole}." if whole else line[: limit - 1].rsplit(" ", 1)[0] + "…"
+
+
 def cut_middle(text: str, limit: int) -> str:
     """Keeps both ends: a traceback has the script's line at the top and the error at the bottom."""
     if len(text) <= limit:

@@ -4,13 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from torch_repro.checks.comparisons import Comparison, Sample, compare, judgement_of
+from torch_repro.checks.statistics import Comparison, judgement_of
 from torch_repro.features.commits.searching import Side, Trial
 from torch_repro.model.attempt import Attempt, Spec
 from torch_repro.model.case import Case, Probe
 from torch_repro.model.finding import Symptom
 from torch_repro.search.controls import Direction
-from torch_repro.search.evidence import judge_probe
 from torch_repro.search.known_failure import KnownFailure, Variant
 from torch_repro.search.runs import STEADY, JudgedRun
 
@@ -26,6 +25,8 @@ class Ends:
     other_failure: str | None = None
     # The bad build shows no failure by itself, only more time or memory than the good one.
     is_compared: bool = False
+    # The bad build has the failure in other words than the reporter's.
+    is_reworded: bool = False
 
     @property
     def bad(self) -> str:
@@ -47,7 +48,9 @@ class Sides:
     _variants: dict[Trial, Variant] = field(default_factory=dict)
 
     def ask(self, trial: Trial) -> Side:
-        run = self._try(trial)
+        return self._side(self._try(trial))
+
+    def _side(self, run: JudgedRun) -> Side:
         if run.outcome == "same_failure":
             return self.ends.side(is_bad=True)
         is_other = (
@@ -60,12 +63,13 @@ class Sides:
         passing, failing = (
             (before, after) if self.ends.direction == "introduced" else (after, before)
         )
-        self.failure.try_on(self.variant(passing))
-        run = self.failure.try_on(self.variant(failing), failures=STEADY)
+        runs = [
+            self.failure.try_on(self.variant(one), failures=STEADY) for one in (passing, failing)
+        ]
         # Files of two ages together can break in ways that only look alike.
-        is_doubtful = bool(failing.only) and run.judgement.reworded
-        flips = (self.ask(before), self.ask(after)) == ("old", "new")
-        return flips and run.failures >= STEADY and not is_doubtful
+        is_doubtful = bool(failing.only) and runs[1].judgement.reworded != self.ends.is_reworded
+        flips = [*map(self._side, runs)] == [self.ends.side(is_bad=bad) for bad in (False, True)]
+        return flips and runs[1].failures >= STEADY and not is_doubtful
 
     def summary(self, trial: Trial) -> str:
         """Of a trial that has been asked about."""
@@ -78,7 +82,7 @@ class Sides:
         return self._variants.setdefault(trial, Variant(partial(self.attempt, trial), trial.build))
 
     def _try(self, trial: Trial) -> JudgedRun:
-        return self.failure.try_on(self.variant(trial), self.failure.passes_to_go_on)
+        return self.failure.try_on(self.variant(trial), is_hint=True)
 
 
 @dataclass
@@ -91,7 +95,11 @@ class TimedSides(Sides):
         if trial not in self._compared:
             is_baseline = trial.commit == self.good
             baseline = replace(trial, commit=self.good)
-            found = Comparison("same") if is_baseline else self._compare(baseline, trial, 0)
+            found = (
+                Comparison("same")
+                if is_baseline
+                else self._compare(baseline, trial, is_fresh=False)
+            )
             self._compared[trial] = found
         answer = self._compared[trial].answer
         if answer not in ("larger", "same"):
@@ -101,7 +109,7 @@ class TimedSides(Sides):
     def confirm(self, before: Trial, after: Trial) -> bool:
         """The whole change must lie between the two, and not only the last of several steps."""
         good, bad = (before, after) if self.ends.direction == "introduced" else (after, before)
-        return self._compare(good, bad, 1).answer == "larger"
+        return self._compare(good, bad, is_fresh=True).answer == "larger"
 
     def summary(self, trial: Trial) -> str:
         case, found = self.failure.case, self._compared[trial]
@@ -111,17 +119,9 @@ class TimedSides(Sides):
         symptom: Symptom = "memory" if is_memory else "slowdown"
         return judgement_of(found, symptom, case.smallest_change).summary
 
-    def _compare(self, baseline: Trial, trial: Trial, repeat: int) -> Comparison:
-        """Only attempts with a `repeat` are sure to get new processes."""
-        case = self.failure.case
-
-        def sample(is_baseline: bool, number: int) -> Sample:
-            own = baseline if is_baseline else trial
-            probe = self.failure.probe(self.variant(own))
-            made = {probe: self.failure.attempt(self.variant(own), repeat=repeat * (number + 1))}
-            return judge_probe(case, made, probe, self.failure.confirmed).measures
-
-        return compare(sample, baseline.commit[:10], case.smallest_change)
+    def _compare(self, baseline: Trial, trial: Trial, *, is_fresh: bool) -> Comparison:
+        first, second = map(self.variant, (baseline, trial))
+        return self.failure.compare(first, second, baseline.commit[:10], is_fresh=is_fresh)
 
 
 def sides_for(

@@ -21,16 +21,14 @@ from torch_repro.model.library import TIED_TO_TORCH, build_words
 from torch_repro.model.subject import searched_library, subject_ranges, subject_runs
 from torch_repro.reading.named_fixes import named_fixes
 from torch_repro.runner.probes import needs_of
-from torch_repro.search.changes import failure_of_change
+from torch_repro.search.boundaries import main_change
 from torch_repro.search.controls import Direction
-from torch_repro.search.known_failure import KnownFailure
+from torch_repro.search.known_failure import KnownFailure, failure_of_change
 from torch_repro.search.runs import JudgedRun
 from torch_repro.util.errors import ObstacleError
 
 # The stages after this one get the rest.
 SHARE_OF_WHAT_IS_LEFT = 2 / 3
-# Beside the two ends of the reported failure.
-MOST_CHANGES = 2
 
 
 class FindCommits(Stage):
@@ -74,10 +72,26 @@ def ends_of_failure(finding: Finding) -> list[Ends]:
     if gone:
         run = runs[gone.first_without]
         other = run.summary if run.outcome == "other_failure" else None
-        found.append(Ends("gone", gone.last_bad, gone.first_without, other, is_compared))
+        found.append(
+            Ends(
+                "gone",
+                gone.last_bad,
+                gone.first_without,
+                other,
+                is_compared,
+                runs[gone.last_bad].reworded,
+            )
+        )
     if introduced:
         found.append(
-            Ends("introduced", introduced.last_good, introduced.first_bad, None, is_compared)
+            Ends(
+                "introduced",
+                introduced.last_good,
+                introduced.first_bad,
+                None,
+                is_compared,
+                runs[introduced.first_bad].reworded,
+            )
         )
     return found[::-1] if finding.verdict == "reproduced" else found
 
@@ -98,18 +112,15 @@ def _boundaries(result: Result) -> Iterator[_Boundary]:
         return
     own = ends_of_failure(result.finding) if failure.failing else []
     # A library's release that needs a newer torch has no commits that run on the held one.
-    unable = failure.evidence.having("cannot_run")
-    yield from (_Boundary(ends, failure) for ends in own if ends.new not in unable)
-    observed, known = failure.evidence.observed, {(one.old, one.new) for one in own}
-    pairs = {(one.before, one.after) for one in observed.pairs} - known
-    others = [
-        one for one in result.finding.changes if (one.before, one.after) in pairs and not one.due_to
-    ]
-    for change in reversed(others[-MOST_CHANGES:]):
+    yield from (_Boundary(ends, failure) for ends in own if ends.new not in failure.case.torch_for)
+    pair = None if failure.failing else main_change(failure.evidence)
+    for change in result.finding.changes:
         # The side with the error gives the clues.
         direction: Direction = "gone" if change.behaviour_after.kind == "finishes" else "introduced"
         ends = Ends(direction, change.before, change.after)
-        yield _Boundary(ends, failure_of_change(observed, ends.bad, ends.good), change)
+        is_main = pair and pair.after == change.after and not change.due_to
+        if is_main and (side := failure_of_change(failure.evidence, ends.bad, ends.good)):
+            yield _Boundary(ends, side, change)
 
 
 class _Lookup:

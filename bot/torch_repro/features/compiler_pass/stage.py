@@ -8,10 +8,10 @@ from torch_repro.features.stage import Result, Stage
 from torch_repro.model.attempt import Attempt, BisectorStep, Spec
 from torch_repro.model.axis import line_of
 from torch_repro.model.case import Case, Probe
-from torch_repro.model.finding import CompilerPass, FindingChanges, Workaround
+from torch_repro.model.finding import CompilerPass, FindingChanges, Outcome, Workaround
 from torch_repro.runner.probes import make_attempt
-from torch_repro.search.evidence import is_flaky
 from torch_repro.search.known_failure import Variant
+from torch_repro.search.runs import JudgedRun
 from torch_repro.source.compile_calls import compile_calls
 
 FIRST_WITH_BISECTOR = (2, 6)
@@ -36,10 +36,11 @@ class FindPass(Stage):
         return (
             INDUCTOR in backends
             and finding.symptom in ("exception", "crash", "wrong_output", "missing_error")
+            and not (finding.numerics and finding.numerics.result == "random")
             and (finding.layer is None or finding.layer.name == INDUCTOR)
             and line_of(failure.probe().version) >= FIRST_WITH_BISECTOR
             # One pass of a flaky script cannot steer a bisection.
-            and not is_flaky(failure.evidence)
+            and not failure.evidence.is_flaky
         )
 
     def seconds(self, result: Result) -> float:
@@ -55,9 +56,11 @@ class FindPass(Stage):
                 return make_attempt(executor, case, probe, spec.but(bisector_step=step))
 
             with self.progress.task(f"bisecting the compiler on {version}: {_words(step)}"):
-                run = failure.try_on(Variant(attempter, made=failure.eager_attempts()), 1)
+                run = failure.try_on(
+                    Variant(attempter, made=failure.eager_attempts()), is_hint=True
+                )
             seen = run.attempt.observation
-            return Answer(run.outcome, seen.bisector if seen else None)
+            return Answer(_outcome(run), seen.bisector if seen else None)
 
         for found in find_pass(ask):
             yield {"compiler_pass": found.but(torch=version)}
@@ -68,12 +71,18 @@ class FindPass(Stage):
             )
             words = " ".join(map("=".join, env.items()))
             with self.progress.task(f"trying {words} on {version}"):
-                if failure.try_on(variant, 1).outcome == "passes":
+                if _outcome(failure.try_on(variant, is_hint=True)) == "passes":
                     own = Workaround(
                         title=f"Set `{words}`", origin="pass", verified=True, torch=version
                     )
                     yield {"workarounds": (own, *result.finding.workarounds)}
                     return
+
+
+def _outcome(run: JudgedRun) -> Outcome:
+    """Once the real error is cured, a strict check may still fail by rounding alone."""
+    found = run.judgement.explanation
+    return "passes" if found and found.is_harmless and not run.failures else run.outcome
 
 
 def _switches(found: CompilerPass) -> Iterator[dict[str, str]]:

@@ -2,9 +2,9 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
-from torch_repro.checks.failures import COMPILER_FILE, REFUSALS, Failure
+from torch_repro.checks.failures import Failure
 from torch_repro.source.syntax import (
     Edit,
     apply_edits,
@@ -17,20 +17,7 @@ from torch_repro.source.syntax import (
     replace_node,
 )
 
-REMOVED = re.compile(
-    r"\b(?:is|are|was|were|been) (?:now |since )?(?:removed|deprecated)"
-    r"|no longer (?:\w+ )?(?:support|availab|allow|accept)",
-    re.IGNORECASE,
-)
-UNSUPPORTED = re.compile(
-    r"\bunsupported\b|(?:\bnot|n't) (?:yet |currently |be )?(?:support|implemented)"
-    r"|\bNYI\b|\bonly supports?\b",
-    re.IGNORECASE,
-)
-ABOUT_COMPILING = re.compile(r"torch\.compile|dynamo|export|aot_?autograd|inductor", re.IGNORECASE)
-# A test suite may turn these into errors.
-DEPRECATIONS = ("DeprecationWarning", "FutureWarning")
-OWNS_UP = re.compile(r"likely to be a Dynamo bug|INTERNAL ASSERT|report a bug")
+REMOVED = re.compile(r"\b(?:removed|deprecated|no longer)\b", re.IGNORECASE)
 REPLACEMENT = re.compile(
     r"(?:\buse|in favou?r of|replaced (?:by|with)|(?:renamed|moved|switch) to)"
     r"\W{1,4}((?:\w+\.)*\w+)(?=[`'\"(.,]| instead|$)",
@@ -38,39 +25,26 @@ REPLACEMENT = re.compile(
 )
 
 
-def says_removed(error: Failure) -> bool:
-    return error.is_deliberate and bool(REMOVED.search(error.summary))
-
-
-def says_unsupported(error: Failure, *, needs_compiling: bool) -> bool:
-    """An operator's refusal is no limit where eager mode runs the same code."""
-    text = " ".join(error.messages)
-    if error.is_internal or error.is_accident or error.is_raised_by_script or OWNS_UP.search(text):
-        return False
-    is_the_compilers = error.kind in REFUSALS or ABOUT_COMPILING.search(error.summary)
-    is_stated = error.kind == "Unsupported" or UNSUPPORTED.search(error.summary)
-    return bool(is_stated and (is_the_compilers or not needs_compiling))
-
-
-def is_a_check(error: Failure) -> bool:
-    """Outside the compiler, whose errors say what it could not do, and not what is forbidden."""
-    return error.is_deliberate and not any(
-        COMPILER_FILE.search(frame.file) for frame in error.frames
-    )
+def says_removed(text: str, names: Collection[str]) -> bool:
+    """It says so of one of these names, and not of the replacement that it goes on to offer."""
+    subject, *rest = REMOVED.split(text, 1)
+    return bool(rest) and any(name in re.findall(r"\w+", subject) for name in names)
 
 
 def names_used_in(error: Failure, script: str) -> list[str]:
-    """The names of torch that the failing line uses, the innermost call first."""
+    """The functions, arguments and imports of the failing line, without their modules."""
     tree = parse(script)
     nodes = (
         [one for one in ast.walk(tree) if getattr(one, "lineno", 0) in error.stack[-1:]]
         if tree
         else []
     )
+    owners = {id(one.value) for one in nodes if isinstance(one, ast.Attribute)}
+    nodes = [one for one in nodes if id(one) not in owners]
     names = [one.attr for one in nodes if isinstance(one, ast.Attribute)]
     names += [one.arg for one in nodes if isinstance(one, ast.keyword) and one.arg]
     names += [one.name for one in nodes if isinstance(one, ast.alias)]
-    return names + [one.id for one in nodes if isinstance(one, ast.Name) and one.id != "torch"]
+    return names + [one.id for one in nodes if isinstance(one, ast.Name)]
 
 
 def with_replacement(script: str, error: Failure, message: str) -> Iterator[tuple[str, str, str]]:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from torch_repro.features.libraries.newer_torch import next_that_may_fit, with_latest_release
 from torch_repro.model.axis import TORCH
 from torch_repro.model.case import Case, Hints, History, Step
 from torch_repro.model.finding import Finding, by_version
 from torch_repro.model.library import TIED_TO_TORCH, LibraryAxis, is_outside_search
 from torch_repro.search import first_builds, planning
+from torch_repro.search.bisection import narrow
 from torch_repro.search.concluding import conclude_bug
 from torch_repro.search.controls import side_rows
 from torch_repro.search.dependencies import (
@@ -17,9 +17,11 @@ from torch_repro.search.dependencies import (
     reported_release,
     searched_releases,
 )
+from torch_repro.search.evidence import evidence_of
 from torch_repro.search.inquiry import Subject, search_step
 from torch_repro.search.known_failure import KnownFailure, SideRun
 from torch_repro.search.planning import evidence_by_script, with_failure
+from torch_repro.search.runs import run_of
 
 # Further back than this, a release seldom runs on the reporter's torch, and each try is an install.
 LINES_BACK = 24
@@ -51,7 +53,19 @@ class LibrarySubject(Subject):
     good: str | None = None
     bad: str | None = None
 
-    def searched(self, case: Case) -> Case:
+    def searched(self, case: Case, history: History) -> Case:
+        """A latest release that cannot run on the held torch is judged on the newest torch."""
+        held, latest = self._on_held_torch(case), latest_release(case, self.name)
+        newest = TORCH.resolve("stable", list(case.builds))
+        is_free = newest != held.held[TORCH.subject] and (
+            case.options.bisect or not case.options.versions
+        )
+        scripts = evidence_by_script(held, history)[:1] if is_free else []
+        if latest and newest and any(latest in one.having("cannot_run") for one in scripts):
+            return replace(held, torch_for={latest: newest})
+        return held
+
+    def _on_held_torch(self, case: Case) -> Case:
         name, options, releases = self.name, case.options, case.libraries.releases[self.name]
         checkouts = tuple(one for one in case.libraries.sources if not is_outside_search(one))
         axis, listed = LibraryAxis(name, checkouts), searched_releases(releases)
@@ -88,7 +102,7 @@ class LibrarySubject(Subject):
     def side_steps(
         self, case: Case, failure: KnownFailure, history: History
     ) -> Iterator[Step | None]:
-        if release := next_that_may_fit(failure):
+        if release := _next_that_may_fit(failure):
             probe = failure.case.probe(failure.evidence.candidate, release)
             yield Step("looking for the newest release that fits this torch", [probe])
         first, search = self._on_other_torches(case, failure, history)
@@ -97,7 +111,7 @@ class LibrarySubject(Subject):
         if search:
             yield search_step(search, history)
         if wanted := [run.wanted for run in self._side_runs(case, failure, history) if run.wanted]:
-            yield Step("trying the latest release and the checkout", wanted)
+            yield Step("trying the checkout", wanted)
 
     def completed(
         self, finding: Finding, case: Case, failure: KnownFailure | None, history: History
@@ -105,14 +119,12 @@ class LibrarySubject(Subject):
         branch = next((source.branch for source in case.libraries.sources.values()), None)
         finding = finding.but(library=finding.library and finding.library.but(branch=branch))
         if failure and failure.evidence.runs:
+            finding = _with_newer_torch(finding, failure)
             first, search = self._on_other_torches(case, failure, history)
             finding = _with_torchs_part(finding, conclude_bug(search or first, history))
             sides = side_rows(case, self._side_runs(case, failure, history))
             new = (run for run in sides if run not in finding.library_runs)
             finding = finding.but(library_runs=(*finding.library_runs, *new))
-            latest = latest_release(case, self.name)
-            for run in (run for run in sides if run.libraries.get(self.name) == latest):
-                finding = with_latest_release(finding, run, failure, history)
         return finding.but(options=case.options.but(good=self.good, bad=self.bad))
 
     def _on_other_torches(
@@ -135,16 +147,40 @@ class LibrarySubject(Subject):
         return first, whole if options.bisect and (differs or is_said) else None
 
     def _side_runs(self, case: Case, failure: KnownFailure, history: History) -> Iterator[SideRun]:
-        latest, newest = latest_release(case, self.name), TORCH.resolve("stable", list(case.builds))
-        is_free = newest != failure.case.held[TORCH.subject] and (
-            case.options.bisect or not case.options.versions
-        )
-        if latest and newest and is_free and latest in failure.evidence.having("cannot_run"):
-            # It may need a newer torch than the held one.
-            yield failure.side_run(history, latest, {TORCH.subject: newest})
         # A working tree, and a commit that lacks the latest release, change only their own row.
         for version in filter(is_outside_search, case.libraries.sources):
             yield failure.side_run(history, version)
+
+
+def _next_that_may_fit(failure: KnownFailure) -> str | None:
+    """Bisects for the newest release line that can be installed beside the held torch."""
+    case, runs = failure.case, failure.evidence.runs
+    heads = case.axis.line_heads(case.builds)
+    answers: dict[str, bool | None] = dict.fromkeys(runs)
+    answers |= {one: True for one, run in runs.items() if run.attempt.observation}
+    unfit = (
+        one for one, run in runs.items() if getattr(run.attempt.obstacle, "kind", "") == "library"
+    )
+    answers |= dict.fromkeys([*unfit, *case.torch_for], False)
+    ran = [one for one, fits in answers.items() if fits and not case.axis.build(one).is_nightly]
+    later = [one for one in heads if ran and case.axis.build(one) > case.axis.build(ran[-1])]
+    found = later and narrow([ran[-1], *later], answers, dict.fromkeys(later, 0))
+    return found.next_item if found and found.first_no else None
+
+
+def _with_newer_torch(finding: Finding, failure: KnownFailure) -> Finding:
+    """In a Finding, `runs` has the release's row on the held torch, and the other is beside it."""
+    case, history = replace(failure.case, torch_for={}), failure.evidence.history
+    held, name = evidence_of(case, history, failure.evidence.candidate), case.axis.subject
+    for release, torch in failure.case.torch_for.items():
+        moved = [run for run in finding.runs if run.torch == torch]
+        if moved and release in held.runs:
+            row = run_of(case.device, case.held[TORCH.subject], held.runs[release])
+            finding = finding.but(
+                runs=(*(row if run in moved else run for run in finding.runs),),
+                library_runs=(*finding.library_runs, *moved),
+            ).with_notes(f"{name} {release} cannot run on torch {row.torch}, so it ran on {torch}.")
+    return finding
 
 
 def _held_torch(case: Case) -> str:
@@ -170,6 +206,13 @@ def _with_torchs_part(finding: Finding, part: Finding) -> Finding:
     if part.script != finding.script:
         return finding
     others = [run for run in part.runs if run.torch != library.torch]
+    newer = [run for run in finding.library_runs if run.torch != library.torch and not run.failures]
+    if (
+        library.gone
+        and newer
+        and not any(run.failures and run.torch == newer[0].torch for run in others)
+    ):
+        finding = finding.with_notes("Both changed, and either may have ended the failure.")
     return finding.but(
         runs=by_version((*finding.runs, *others)),
         introduced=part.introduced,

@@ -6,8 +6,7 @@ import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from torch_repro.checks import failures, printed
-from torch_repro.checks.failures import RaisedWith
+from torch_repro.checks import failures
 from torch_repro.model.attempt import Observation, Spec
 from torch_repro.model.finding import LOG_LABELS, TEST_FILE, Symptom
 from torch_repro.model.reading import SCRIPT_NAME, Repro
@@ -74,6 +73,8 @@ SEED = 1
 # What differs from run to run, or is quoted differently in a log.
 VARYING = re.compile(r"\S*[\d/\\]\S*|: |\.\.\.|…")
 SHORTEST_PHRASE, MOST_EXPECTED_LINES = 8, 10
+# Relative and absolute. The loosest that still shows the failure trips least on rounding.
+TOLERANCES = ((5e-2, 5e-2), (1e-3, 2e-4), (1e-5, 0))
 
 
 @dataclass(frozen=True)
@@ -211,7 +212,8 @@ def drafts(
 ) -> Iterator[Draft]:
     """Yields drafts, the plainest first. `bad` and `good` are runs of the repro's script."""
     if bad.uncaught:
-        words = failures.from_thrown(bad.uncaught, repro.script).words_signature
+        error = failures.from_thrown(bad.uncaught, repro.script)
+        words = (error.kind, *error.words)
         yield from _drafts(in_function(repro), shows=lambda seen: _raised(seen) == words)
     if bad.signal or bad.exit_code:
         sign = bad.signal or _phrase(summary, bad.stdout + bad.stderr)
@@ -225,8 +227,7 @@ def drafts(
 
 def _of_wrong_output(repro: Repro, bad: Observation, good: Observation | None) -> Iterator[Draft]:
     if repro.traits.compiles:
-        tolerance = printed.tolerance_for(repro.script, bad.stdout)
-        yield Draft(against_eager(repro, *tolerance), _asserting(DIFFERS))
+        yield from (Draft(against_eager(repro, *one), _asserting(DIFFERS)) for one in TOLERANCES)
     wrong = bad.stdout.splitlines()
     right = [line for line in (good.stdout.splitlines() if good else ()) if line not in wrong]
     if right:
@@ -264,12 +265,13 @@ def _phrase(text: str, output: str) -> str | None:
     return max(held, key=len, default=None)
 
 
-def _raised(seen: Observation) -> RaisedWith | None:
+def _raised(seen: Observation) -> tuple[str, ...] | None:
     """An error outside the test's function would be one of collection, and not a failure."""
     thrown = seen.uncaught
     if thrown is None or all(frame.name != "test_regression" for frame in thrown.chain[0].frames):
         return None
-    return failures.from_thrown(thrown, CALLER).words_signature
+    error = failures.from_thrown(thrown, CALLER)
+    return (error.kind, *error.words)
 
 
 def _asserting(sign: str) -> Callable[[Observation], bool]:

@@ -8,9 +8,10 @@ from itertools import count
 from torch_repro.features.minimize.passes import count_lines, rewritten
 from torch_repro.features.minimize.reducing import StoppedError, shrink
 from torch_repro.features.minimize.regression_tests import drafts, has_passed
-from torch_repro.features.minimize.targets import Demand, Mode, Target, choose_target
+from torch_repro.features.minimize.targets import Demand, Target, choose_target
 from torch_repro.features.stage import OUT_OF_TIME, Result, Stage
 from torch_repro.model.attempt import Observation
+from torch_repro.model.case import Mode
 from torch_repro.model.finding import Finding, FindingChanges, Minimised
 from torch_repro.model.privacy import private_variables
 from torch_repro.model.subject import subject_runs
@@ -113,7 +114,7 @@ class Minimize(Stage):
         # Half of what is left is kept for confirming the result.
         seconds, shrunk = min(self.config.minimize_minutes * 60, result.seconds_left / 2), None
         try:
-            target = choose_target(result.failure, result.history)
+            target = choose_target(result.failure)
             runs = MinimizeRuns(*result.runnable(), seconds)
             shrunk = _minimise(target, runs, self.progress)
             yield {"minimized": shrunk}

@@ -4,21 +4,21 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from itertools import dropwhile
 from pathlib import Path
 from typing import Literal
 
 from torch_repro.builds.tools import ToolError
-from torch_repro.checks.behaviour import Behaviour, observe
-from torch_repro.checks.comparisons import Sample, compare
-from torch_repro.checks.differences import difference
+from torch_repro.checks.behaviour import observe
+from torch_repro.checks.comparison import difference, noise_between, shown_sides
 from torch_repro.checks.doubts import NO_TEST_RAN
 from torch_repro.checks.obstacles import environment_obstacle, script_obstacle
-from torch_repro.features.patch import judging
 from torch_repro.features.patch.added_tests import added_tests
 from torch_repro.features.patch.diffs import Diff
 from torch_repro.features.stage import Result, Setup, Stage
 from torch_repro.model.attempt import Observation
 from torch_repro.model.axis import TORCH
+from torch_repro.model.claim import Claim
 from torch_repro.model.finding import (
     Finding,
     FindingChanges,
@@ -33,8 +33,9 @@ from torch_repro.runner.executor import Executor
 from torch_repro.runner.overlays import TORCH_PACKAGES, Files, installed_file, open_overlay
 from torch_repro.runner.probes import make_attempt, wanted_for
 from torch_repro.sandbox.backend import Environment
-from torch_repro.search.evidence import judge_probe
+from torch_repro.search.evidence import behaviour_of
 from torch_repro.search.known_failure import KnownFailure, Variant
+from torch_repro.search.runs import JudgedRun
 from torch_repro.util.cancellation import Cancellation
 from torch_repro.util.errors import BadInputError
 from torch_repro.util.values import digest
@@ -77,7 +78,7 @@ class TryPatch(Stage):
         packages = (
             TORCH_PACKAGES if case.axis == TORCH else import_names(subject, case.libraries.allowed)
         )
-        diff, builds = Diff(text, packages, executor.cancellation), judging.builds_to_try(failure)
+        diff, builds = Diff(text, packages, executor.cancellation), _builds_to_try(failure)
         if path := diff.compiled_file:
             yield PatchResult(result="needs_build", reason=path)
             return
@@ -99,7 +100,7 @@ class TryPatch(Stage):
                     self._tests[key] = tuple(_tests(text, failure, build, sides))
             yield found.but(tests=self._tests[key])
             return
-        if all(judging.is_fine(failure.evidence.runs[one], case.claim) for one in builds):
+        if all(_is_fine(failure.evidence.runs[one], case.claim) for one in builds):
             yield PatchResult(result="nothing_to_fix", build=builds[0])
         else:
             yield PatchResult(result="does_not_apply", reason=reasons[builds[0]])
@@ -141,40 +142,59 @@ def _with_files(executor: Executor, diff: Diff, files: Files) -> Executor:
     return Executor(replace(provisioner, adapt=adapt, attempt_cache=None))
 
 
+def _builds_to_try(failure: KnownFailure) -> list[str]:
+    """The newest that fails first. None is older than the failure."""
+    runs = {
+        build: run for build, run in failure.evidence.runs.items() if run.outcome != "cannot_run"
+    }
+    builds = list(dropwhile(lambda build: failure.failing and not runs[build].failures, runs))
+    claim = failure.case.claim
+    builds.sort(key=lambda one: (runs[one].failures > 0, not _is_fine(runs[one], claim)))
+    return builds[::-1]
+
+
+def _is_fine(run: JudgedRun, claim: Claim) -> bool:
+    """Where the report is about an error, running through without one leaves nothing to fix."""
+    seen = run.attempt.observation
+    is_quiet = seen and seen.ran_through and not (seen.caught or claim.may_mean_values)
+    return run.outcome == "passes" or bool(
+        run.outcome == "inconclusive" and is_quiet and claim.names_failure
+    )
+
+
 def _tried(failure: KnownFailure, build: str, sides: list[Executor]) -> PatchResult:
-    claim, known = failure.case.claim, failure.evidence.runs[build]
-    if judging.is_fine(known, claim):
+    case, known = failure.case, failure.evidence.runs[build]
+    variants = [Variant(partial(make_attempt, one), build) for one in sides]
+    if _is_fine(known, case.claim):
         return PatchResult(result="nothing_to_fix")
-    plain, patched = (Variant(partial(make_attempt, one), build) for one in sides)
     if known.measurement and known.measurement.ratio:
-        return _timed(failure, plain, patched)
-    if judging.is_fine(before := failure.try_on(plain), claim):
+        return _timed(failure, *variants)
+    if _is_fine(before := failure.try_on(variants[0]), case.claim):
         return PatchResult(result="nothing_to_fix")
-    runs = before, failure.try_on(patched)
-    twins: tuple[list[Behaviour], list[Behaviour]] = ([], [])
-
-    def note(own: list[Behaviour], seen: Observation | None) -> None:
-        own.append(observe(seen or Observation(limit="time"), failure.repro.script))
-
-    for own, run in zip(twins, runs, strict=True):
-        note(own, run.attempt.observation)
-    if (
-        (found := difference(twins[0][0], twins[1][0]))
-        and found.lines
-        and runs[1].outcome not in ("passes", "same_failure")
-    ):
-        for own, variant in zip(twins, (plain, patched), strict=True):
-            note(own, failure.attempt(variant, "twin", 1).observation)
-    return judging.compared(runs, twins, claim)
+    after = failure.try_on(variants[1])
+    a, b = (behaviour_of(case, run.probe, run.attempt) for run in (before, after))
+    if not (a and b) or "cannot_run" in (before.outcome, after.outcome):
+        stopped = before if before.outcome == "cannot_run" else after
+        return PatchResult(result="not_tried", reason=stopped.judgement.summary)
+    is_fixed = (before.outcome, after.outcome) == ("same_failure", "passes")
+    found = difference(a, b, failure.evidence.noise, failure.evidence.kinds)
+    if found.lines and found.is_only_output and not is_fixed:
+        again = (
+            behaviour_of(case, before.probe, failure.attempt(one, repeat=1)) for one in variants
+        )
+        pairs = ((one, other) for one, other in zip((a, b), again, strict=True) if other)
+        found = difference(a, b, noise_between(pairs), failure.evidence.kinds)
+    lines = failure.complaint.lines if failure.complaint else []
+    shown = shown_sides(found, a, b, lines) if found else (before.shown, after.shown)
+    return PatchResult(
+        result="fixes" if is_fixed else "changes" if found else "no_effect",
+        without_patch=shown[0],
+        with_patch=shown[1],
+    )
 
 
 def _timed(failure: KnownFailure, plain: Variant, patched: Variant) -> PatchResult:
-    def sample(is_baseline: bool, number: int) -> Sample:
-        probe = failure.probe(plain)
-        made = {probe: failure.attempt(patched if is_baseline else plain, repeat=number)}
-        return judge_probe(failure.case, made, probe, failure.confirmed).measures
-
-    found = compare(sample, "patch", failure.case.smallest_change)
+    found = failure.compare(patched, plain, "patch", is_fresh=True)
     ratio = found.measurement and found.measurement.ratio
     without = (
         ShownBehaviour(kind="shows", text=f"{ratio.estimate:.2f} times as much") if ratio else None
@@ -216,7 +236,7 @@ def _ending(seen: Observation | None, script: str) -> Literal["passes", "fails",
     )
     if not seen.ran_through and (
         lacks_its_class
-        or any(environment_obstacle(one) or script_obstacle(one, script) for one in errors)
+        or any(environment_obstacle(one, seen) or script_obstacle(one, script) for one in errors)
     ):
         return "cannot_run"
     return "passes" if seen.ran_through else "fails"

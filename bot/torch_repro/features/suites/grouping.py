@@ -1,15 +1,15 @@
 """Compares two runs of a suite, groups its failures by cause, and makes a report of one. Pure."""
 
 import json
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
 
-from torch_repro.checks.failures import COMPILER_FILE, Failure, from_thrown, shares_words
+from torch_repro.checks.comparison import have_same_words
+from torch_repro.checks.failures import COMPILER_FILE, Failure, from_thrown
 from torch_repro.model.attempt import PROJECT, LimitName, Selection, TestOutcome, Thrown
-from torch_repro.model.claim import Claim, QuotedError, Wording
+from torch_repro.model.claim import Claim, QuotedError
 from torch_repro.model.reading import Reading, Reporter, Repro, Role, Traits
 
 
@@ -93,20 +93,9 @@ def have_one_cause(test: str, result: TestResult, other_test: str, other: TestRe
     is_near = file_of(test) == file_of(other_test) or result is other
     if not (a and b):
         return is_near and (result.signal, result.limit, a) == (other.signal, other.limit, b)
-    if a.kind != b.kind:
-        return False
-    if a.is_own_check or b.is_own_check or not a.has_words:
-        # Checks fail in the same words for any reason.
-        return is_near and (a.origin == b.origin or a.words_signature == b.words_signature)
-    if a.words_signature == b.words_signature:
-        return _names_in(a) == _names_in(b)
-    # One line of torch's Python raises for one reason. Any line of a project may call C++.
-    is_torchs = a.origin and not a.origin.source and not a.is_accident
-    return bool(is_torchs and a.origin == b.origin and shares_words(a, b.words_signature))
-
-
-def _names_in(failure: Failure) -> list[str]:
-    return re.findall(r"'[A-Za-z_][\w.]*'", failure.summary) if failure.is_accident else []
+    # Checks fail in the same words for any reason.
+    is_vague = a.is_own_check or b.is_own_check or not a.words
+    return have_same_words(a, b) and (is_near or not is_vague)
 
 
 def reading_of(
@@ -133,7 +122,7 @@ def reading_of(
         errors=(_quoted(result.failure, result.error),) if result.failure and result.error else (),
         crash_signal=result.signal,
         hangs=result.limit == "time",
-        wording=Wording(regression=True),
+        eager_counts=True,
     )
     return Reading(candidates=(repro,), claim=claim, reporter=Reporter())
 

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from torch_repro.model.config import LabelSuggestions, Sign
 from torch_repro.model.finding import SAW_THE_FAILURE, Finding
-from torch_repro.model.subject import headline_of, searched_library, subject_ranges
+from torch_repro.model.subject import headline_of, is_regression, searched_library
 from torch_repro.util.files import environment_data
 
 # A commit that touches more parts than this says little about any of the others.
@@ -15,7 +15,8 @@ MOST_FROM_PATHS = 2
 
 def suggested_labels(finding: Finding, settings: LabelSuggestions) -> tuple[str, ...]:
     """A map that the config leaves out is PyTorch's for torch, and empty for a library."""
-    if finding.verdict not in SAW_THE_FAILURE or headline_of(finding).intended:
+    is_by_chance = finding.numerics and finding.numerics.result == "random"
+    if finding.verdict not in SAW_THE_FAILURE or headline_of(finding).intended or is_by_chance:
         return ()
     usual = {} if searched_library(finding) else environment_data("labels")
     by_sign = usual.get("results", {}) if settings.results is None else settings.results
@@ -25,7 +26,7 @@ def suggested_labels(finding: Finding, settings: LabelSuggestions) -> tuple[str,
 
 
 def _signs(finding: Finding) -> Iterator[Sign]:
-    if finding.verdict == "reproduced" and subject_ranges(finding)[0]:
+    if finding.verdict == "reproduced" and is_regression(finding):
         yield "regression"
     if finding.symptom in ("crash", "hang", "wrong_output", "graph_break"):
         yield finding.symptom

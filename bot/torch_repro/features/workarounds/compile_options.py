@@ -4,13 +4,10 @@ import re
 from collections.abc import Mapping
 from typing import Literal
 
-from torch_repro.checks.failures import RaisedAt
-from torch_repro.checks.model import Judgement
-from torch_repro.checks.wrong_output import DiffersFromEager
+from torch_repro.checks.judgement import Judgement
 from torch_repro.model.finding import CompilerStage, CompilerStageName, Workaround
 from torch_repro.model.reading import Repro
 from torch_repro.search.known_failure import KnownFailure
-from torch_repro.search.runs import MOST_ATTEMPTS
 from torch_repro.source.compile_calls import CompileCall, Setting, compile_calls, with_setting
 
 CompileOption = Literal["aot_eager", "eager", "static", "graph_breaks", "off"]
@@ -50,8 +47,7 @@ def with_option(repro: Repro, option: CompileOption) -> Repro:
 
 def next_option(failure: KnownFailure, tried: Tried) -> CompileOption | None:
     repro = failure.repro
-    # One attempt says nothing about a time or a peak of memory.
-    if not calls_of(repro) or failure.passes_needed > MOST_ATTEMPTS or not failure.confirmed:
+    if not calls_of(repro) or not failure.can_tell:
         return None
     backend_helps = bool({"aot_eager", "eager"} & set(_passed(tried)))
     wanted: dict[CompileOption, bool] = {
@@ -69,8 +65,8 @@ def next_option(failure: KnownFailure, tried: Tried) -> CompileOption | None:
 
 def is_own_assertion(failure: KnownFailure) -> bool:
     """Tells if the script's own assertion failed, which may compare or count graphs."""
-    raised = failure.shown.judgement.of_kind(RaisedAt)
-    return any(one.kind == "AssertionError" and "assert" in one.line for one in raised)
+    error = failure.shown.judgement.error
+    return bool(error and error.is_own_check)
 
 
 def option_workarounds(failure: KnownFailure, tried: Tried) -> list[Workaround]:
@@ -117,8 +113,9 @@ def _stage_name(failure: KnownFailure, tried: Tried) -> CompilerStageName | None
         return None
     if eager.outcome == "passes":
         return "aot_autograd" if aot_eager and aot_eager.outcome == "same_failure" else None
-    differs_from_off = eager.of_kind(DiffersFromEager)
-    needs_dynamo = eager.symptom == "graph_break" or differs_from_off
+    needs_dynamo = (
+        failure.complaint and failure.complaint.needs_compiling and not is_own_assertion(failure)
+    )
     gone_without = bool(off and off.outcome == "passes")
     return "dynamo" if eager.outcome == "same_failure" and (needs_dynamo or gone_without) else None
 

@@ -6,8 +6,9 @@ import yaml
 from packaging.version import Version
 from pydantic import ValidationError
 
+from torch_repro.checks.parts import Part
 from torch_repro.features.workarounds.catalogue import DESCRIPTION, FAILING, WORKAROUND, Description
-from torch_repro.features.workarounds.matching import NOT_CLOSE, SeenSignature, signature_of
+from torch_repro.features.workarounds.matching import NOT_CLOSE, part_of
 from torch_repro.model.axis import line_of
 from torch_repro.model.finding import Finding, Run
 from torch_repro.source.messages import unwrapped
@@ -47,7 +48,7 @@ def draft(
         "kind": "bug",
         "source": issue and f"https://github.com/{issue[1]}/issues/{issue[2]}",
         "affected": _affected(finding, failing),
-        "signature": _signature([signature_of(run, finding) for run in failing], uses),
+        "signature": _signature([part_of(run, finding) for run in failing], uses),
         "packages": finding.packages,
         "env": finding.env,
         "processes": finding.processes,
@@ -70,11 +71,11 @@ def _affected(finding: Finding, failing: list[Run]) -> str:
     return f">={first},<{finding.gone.first_without}" if finding.gone else f">={first}"
 
 
-def _signature(seen: list[SeenSignature], uses: list[str]) -> dict[str, object]:
-    symptoms = ["wrong_output" if one.message.startswith(NOT_CLOSE) else one.symptom
+def _signature(seen: list[Part], uses: list[str]) -> dict[str, object]:
+    symptoms = ["wrong_output" if one.text.startswith(NOT_CLOSE) else one.symptom
                 for one in seen]  # fmt: skip
     worded = not {"wrong_output", "crash", "hang"} & set(symptoms)
-    phrases = (_longest_constant_part(one.message) for one in seen if worded)
+    phrases = (_longest_constant_part(one.text) for one in seen if worded)
     return {
         "symptoms": list(dict.fromkeys(symptoms)),
         "messages": list(dict.fromkeys(filter(None, phrases))),

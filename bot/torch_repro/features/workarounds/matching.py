@@ -2,16 +2,16 @@
 
 import ast
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from torch_repro.checks import failures
 from torch_repro.checks.behaviour import observe
-from torch_repro.checks.excerpts import excerpt, one_line
 from torch_repro.checks.obstacles import LIMITS
+from torch_repro.checks.parts import KINDS, Part
+from torch_repro.checks.specs import STRESS, stressed
 from torch_repro.features.workarounds.catalogue import Entry, SignaturePattern
 from torch_repro.model.attempt import Attempt, Observation, Spec
-from torch_repro.model.finding import LOG_LABELS, Finding, Run, Symptom, Workaround
+from torch_repro.model.finding import LOG_LABELS, Finding, Run, Workaround
 from torch_repro.runner.executor import Executor
 from torch_repro.runner.provisioner import Needs
 from torch_repro.source.compile_calls import compile_calls
@@ -19,13 +19,6 @@ from torch_repro.source.syntax import full_name, import_origins, parse
 
 # How `torch.testing.assert_close` reports a wrong result.
 NOT_CLOSE = ("AssertionError: Tensor-likes are not", "AssertionError: Scalars are not")
-
-
-@dataclass(frozen=True)
-class SeenSignature:
-    symptom: Symptom
-    message: str
-    traceback: str
 
 
 @dataclass(frozen=True)
@@ -40,9 +33,7 @@ def matches(entries: Iterable[Entry], finding: Finding) -> list[Match]:
     sources = [finding.script or "", *finding.files.values()]
     names = names_in(sources)
     seen = {
-        run.torch: signature_of(run, finding)
-        for run in finding.runs
-        if run.outcome == "same_failure"
+        run.torch: part_of(run, finding) for run in finding.runs if run.outcome == "same_failure"
     }
     # Torch's own bugs end in a pitfall's error too. A compiler or a passing build hints at one.
     suspect = any(map(compile_calls, sources)) or any(r.outcome == "passes" for r in finding.runs)
@@ -58,23 +49,22 @@ def matches(entries: Iterable[Entry], finding: Finding) -> list[Match]:
     return found
 
 
-def signature_of(run: Run, finding: Finding) -> SeenSignature:
+def part_of(run: Run, finding: Finding) -> Part:
     """A Finding names one symptom, but an exception on one build may be a log entry on the next."""
     symptom = run.symptom or finding.symptom or "exception"
     if symptom in LOG_LABELS and not run.symptom:
         symptom = "exception"
-    message = run.summary.removeprefix(LOG_LABELS.get(symptom, ""))
-    return SeenSignature(symptom, message, run.traceback)
+    kind = next(kind for kind, about in KINDS.items() if about[0] == symptom or kind == "completes")
+    return Part(kind, run.summary.removeprefix(LOG_LABELS.get(symptom, "")), log=run.traceback)
 
 
-def fits(signature: SignaturePattern, seen: SeenSignature, names: set[str]) -> bool:
-    symptoms = {seen.symptom}
-    if seen.message.startswith(NOT_CLOSE):
-        symptoms.add("wrong_output")
+def fits(signature: SignaturePattern, seen: Part, names: set[str]) -> bool:
+    # An entry's script shows a wrong result by asserting the right one.
+    is_wrong = seen.text.startswith(NOT_CLOSE) or (seen.error and seen.is_own_check)
     return (
-        not symptoms.isdisjoint(signature.symptoms)
-        and (not signature.messages or _contains_any(seen.message, signature.messages))
-        and all(_contains_any(seen.traceback, _options(one)) for one in signature.traceback)
+        not {seen.symptom, *["wrong_output"] * bool(is_wrong)}.isdisjoint(signature.symptoms)
+        and (not signature.messages or _contains_any(seen.text, signature.messages))
+        and all(_contains_any(seen.log, _options(one)) for one in signature.traceback)
         and all(
             any(fnmatchcase(name, glob) for glob in _options(one) for name in names)
             for one in signature.uses
@@ -133,37 +123,31 @@ def why_entry_fails(entry: Entry, check: EntryRuns) -> str | None:
     return None
 
 
+def why_range_goes_on(executor: Executor, entry: Entry, version: str, needs: Needs) -> str | None:
+    """For the first release after the entry's range. None where the failure is really gone."""
+    spec = Spec(script=entry.failing, env=entry.about.env, processes=entry.about.processes)
+    for how, own in {
+        "": spec,
+        " when traced": spec.but(trace_output=True),
+        f" {STRESS}": stressed(spec),
+    }.items():
+        seen = executor.attempt(version, needs, own).observation
+        if seen is None or not seen.ran_through or _shows(entry, entry.failing, seen):
+            said = seen and _exit_text(seen, entry.failing)
+            return f"its range ends here, but the script fails{how}: {said or 'it cannot run'}"
+    return None
+
+
 def _shows(entry: Entry, script: str, seen: Observation) -> bool:
     names = names_in([script])
-    return any(fits(entry.about.signature, one, names) for one in _signatures(seen, script))
-
-
-def _signatures(seen: Observation, script: str) -> list[SeenSignature]:
-    log, behaviour = excerpt(seen.stderr), observe(seen, script)
-    raised = (
-        [behaviour.uncaught] if behaviour.uncaught else behaviour.written if seen.exit_code else []
-    )
-    found = [SeenSignature("exception", one.summary, one.traceback) for one in raised]
-    # An entry's script shows a wrong result by asserting the right one.
-    asserted = [one for one in found if one.message.startswith("AssertionError")]
-    found += [replace(one, symptom="wrong_output") for one in asserted]
-    found += [
-        SeenSignature("graph_break", one_line(reason), reason) for reason in seen.graph_breaks
-    ]
-    found += [SeenSignature("warning", one.text, log) for one in behaviour.warnings]
-    if seen.signal:
-        found.append(SeenSignature("crash", f"killed by {seen.signal}", log))
-    if seen.limit == "time":
-        found.append(SeenSignature("hang", "", log))
-    return found
+    parts = (one for one in observe(seen, script).parts if one.kind not in ("prints", "catches"))
+    return any(fits(entry.about.signature, part, names) for part in parts)
 
 
 def _exit_text(seen: Observation, script: str) -> str:
     if seen.limit:
         return f"it reached {LIMITS[seen.limit]}"
-    if seen.uncaught:
-        return failures.from_thrown(seen.uncaught, script).summary
-    return f"killed by {seen.signal}" if seen.signal else f"exit status {seen.exit_code}"
+    return "".join(part.summary for part in observe(seen, script).failures[:1])
 
 
 def entry_workaround(entry: Entry, version: str, check: EntryRuns | None) -> Workaround:

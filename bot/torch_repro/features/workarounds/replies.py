@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from torch_repro.checks.model import Judgement
+from torch_repro.checks.judgement import Judgement
 from torch_repro.model.finding import Workaround
 from torch_repro.model.reading import Repro
 from torch_repro.model.report import Report

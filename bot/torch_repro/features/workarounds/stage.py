@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from torch_repro.checks.model import Judgement
+from torch_repro.checks.judgement import Judgement
 from torch_repro.features.stage import Result, Setup, Stage
 from torch_repro.features.workarounds import compile_options
 from torch_repro.features.workarounds.catalogue import Entry, load_catalogue
@@ -23,7 +23,6 @@ from torch_repro.model.reading import Repro
 from torch_repro.runner.probes import make_attempt, needs_of
 from torch_repro.search.first_builds import home_builds
 from torch_repro.search.known_failure import Variant
-from torch_repro.search.runs import MOST_ATTEMPTS
 
 # A reader tries no more than this many of a kind, and each costs runs.
 MOST_ENTRIES = MOST_REPLIES = 3
@@ -102,8 +101,7 @@ class _Search:
                 self._tried[option] = self._try(changed, made=failure.eager_attempts())
 
     def try_replies(self) -> None:
-        can_tell = self._failure.confirmed and self._failure.passes_needed <= MOST_ATTEMPTS
-        for remedy in self._remedies if can_tell else ():
+        for remedy in self._remedies if self._failure.can_tell else ():
             if remedy.repro:
                 with self._task(f"trying code from a reply on {self._version}"):
                     self._replies[remedy.code] = self._try(remedy.repro, made={})
@@ -115,4 +113,4 @@ class _Search:
 
     def _try(self, repro: Repro, *, made: dict[Probe, Attempt]) -> Judgement:
         variant = Variant(partial(make_attempt, self._executor), repro=repro, made=made)
-        return self._failure.try_on(variant, self._failure.passes_to_go_on).judgement
+        return self._failure.try_on(variant, is_hint=True).judgement

@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-from torch_repro.model.claim import Claim, Complaint, GraphBreak, QuotedError, Quotes, Wording
+from torch_repro.model.claim import Claim, GraphBreak, QuietSymptom, QuotedError, Quotes
 from torch_repro.reading.claim import phrases, symptom_words
 from torch_repro.reading.claim.errors import sorted_errors
-from torch_repro.reading.claim.passages import passages_of, wishes_of
 from torch_repro.reading.claim.quotations import Outputs, outputs_of
-from torch_repro.reading.claim.symptom_words import complaint_named_in, says
+from torch_repro.reading.claim.symptom_words import quiet_symptom_in, says
 from torch_repro.reading.text.posts import Post
 from torch_repro.source import logs
 from torch_repro.source.syntax import parse
@@ -22,6 +21,7 @@ MAX_WARNINGS = 5
 _LOGGED_WARNING = re.compile(r"(?:\[rank\d+\]:)?W\d{4} |.{0,200}\[WARNING\]")
 
 MAX_REASONS = 8
+MEASURED = (QuietSymptom.SPEED, QuietSymptom.MEMORY, QuietSymptom.LEAK)
 
 _FAILED_GUARD = re.compile(r"(?:__recompiles\w*\]|^) +- (.{3,300})")
 
@@ -101,7 +101,7 @@ def claim_of(told: ReportText, script: str, raises: bool) -> Claim:
     outputs = outputs_of(body, script) if "print" in script else Outputs()
     graph_break = _is_about_graph_break(told, bool(reasons), script)
     warnings = () if graph_break else _warnings(told, loud)
-    named = complaint_named_in(title)
+    named = quiet_symptom_in(title)
     surely_wrong = says(symptom_words.SURELY_WRONG, words)
     shows_values = bool(outputs) or _comments_give_values(script)
     complaint = None
@@ -119,7 +119,7 @@ def claim_of(told: ReportText, script: str, raises: bool) -> Claim:
         wrong = surely_wrong or (maybe_wrong and not named)
         complaint = None if wrong else complaint_in(title, words, body)
         if (
-            complaint == Complaint.OTHER
+            complaint == QuietSymptom.OTHER
             and compiles(script)
             and says(symptom_words.UNSUPPORTED, title)
         ):
@@ -129,16 +129,15 @@ def claim_of(told: ReportText, script: str, raises: bool) -> Claim:
     if missing and not (crash or hangs or (wrong and outputs.observed)):
         complaint = missing
     expected_errors = told.expected_errors
-    if complaint == Complaint.MISSING_ERROR and says(symptom_words.SURELY_WRONG, title):
+    if complaint == QuietSymptom.MISSING_ERROR and says(symptom_words.SURELY_WRONG, title):
         # "Or at least raise an error" is a second wish, in a report of a wrong value.
-        complaint = Complaint.OTHER
-    elif complaint == Complaint.MISSING_ERROR:
+        complaint = QuietSymptom.OTHER
+    elif complaint == QuietSymptom.MISSING_ERROR:
         # What it quotes is what a variant raises, and this one should.
         errors, expected_errors, wrong = (), (*expected_errors, *errors), False
-    wishes, remarks = wishes_of(body, script), "\n".join(comments(script).values())
+    remarks = "\n".join(comments(script).values())
     accuses = says(symptom_words.CALLS_IT_WRONG, f"{words}\n{remarks}")
-    is_contrasted = wishes or outputs.expected or outputs.is_stressed or surely_wrong
-    asks = (symptom_words.CLEAR_ERROR_IS_WANTED, symptom_words.POOR_MESSAGE)
+    is_contrasted = outputs.expected or outputs.is_stressed or surely_wrong
     if says(symptom_words.ILLUSTRATES, words) and not (accuses or is_contrasted):
         outputs = Outputs(unlabelled=[*outputs.observed, *outputs.unlabelled])
     return Claim(
@@ -149,31 +148,27 @@ def claim_of(told: ReportText, script: str, raises: bool) -> Claim:
         graph_break=GraphBreak(reasons=reasons, lines=lines) if graph_break else None,
         wrong_result=wrong,
         outputs=tuple(outputs.observed) if wrong else (),
-        complaint=complaint,
-        recompile_reasons=recompile_reasons(body) if complaint == Complaint.RECOMPILATION else (),
+        quiet=complaint,
+        recompile_reasons=recompile_reasons(body)
+        if complaint == QuietSymptom.RECOMPILATION
+        else (),
         expected=Quotes(
             errors=expected_errors, outputs=(*outputs.expected,) if wrong or errors else ()
         ),
         unlabelled=Quotes(
             errors=told.unlabelled_errors, outputs=(*outputs.unlabelled,) if wrong else ()
         ),
-        passages=passages_of(title, body, script),
-        wishes=wishes,
-        wording=Wording(
-            wants_error=any(says(one, f"{words}\n{remarks}") for one in asks),
-            about_signed_zero=says(symptom_words.SIGNED_ZERO, title),
-            may_illustrate=wrong and not (accuses or is_contrasted),
-            intermittent=says(symptom_words.INTERMITTENT, words),
-            regression=says(symptom_words.WORSENED, words),
-            about_message=bool(errors) and says(symptom_words.POOR_MESSAGE, words),
-        ),
+        may_illustrate=wrong and not (accuses or is_contrasted),
+        intermittent=says(symptom_words.INTERMITTENT, words),
+        regression=complaint in MEASURED and says(symptom_words.WORSENED, words),
+        eager_counts=bool(title) and not symptom_words.COMPILER.search(words),
     )
 
 
 def _without_own_errors(told: ReportText, script: str) -> ReportText:
     """Beside a hang, a crash or a leak, an error that the script raises itself only sets it off."""
     others = (symptom_words.HANGS, *symptom_words.SIGNALS.values())
-    if not (any(says(one, told.words) for one in others) or complaint_named_in(told.title)):
+    if not (any(says(one, told.words) for one in others) or quiet_symptom_in(told.title)):
         return told
     raising = [line for line in script.split("\n") if re.search(r"(?:^|:)\s*raise ", line)]
     own = [
@@ -200,14 +195,14 @@ def _is_about_graph_break(told: ReportText, logged: bool, script: str) -> bool:
         return False
     if says(symptom_words.GRAPH_BREAK, title):
         return True
-    if symptom_words.MAYBE_WRONG.search(title) or complaint_named_in(title):
+    if symptom_words.MAYBE_WRONG.search(title) or quiet_symptom_in(title):
         return False
     return logged or says(symptom_words.GRAPH_BREAK, told.words)
 
 
 def _warnings(told: ReportText, loud: bool) -> tuple[str, ...]:
     title = told.title
-    about_else = loud or symptom_words.MAYBE_WRONG.search(title) or complaint_named_in(title)
+    about_else = loud or symptom_words.MAYBE_WRONG.search(title) or quiet_symptom_in(title)
     if not symptom_words.WARNS.search(title if about_else else told.words):
         return ()
     found = []
@@ -219,20 +214,24 @@ def _warnings(told: ReportText, loud: bool) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, found)))[:MAX_WARNINGS]
 
 
-def complaint_in(title: str, words: str, body: Post) -> Complaint:
+def complaint_in(title: str, words: str, body: Post) -> QuietSymptom:
     """For a report that names no other failure."""
-    named = complaint_named_in(title)
-    found = named or complaint_named_in(words) or Complaint.OTHER
-    if found != Complaint.RECOMPILATION or recompile_reasons(body):
+    named = quiet_symptom_in(title)
+    found = named or quiet_symptom_in(words) or QuietSymptom.OTHER
+    if found != QuietSymptom.RECOMPILATION or recompile_reasons(body):
         return found
     is_meant = named or says(symptom_words.NEEDLESS_RECOMPILING, words)
     return (
-        found if is_meant and not symptom_words.OTHER_COMPILERS.search(title) else Complaint.OTHER
+        found
+        if is_meant and not symptom_words.OTHER_COMPILERS.search(title)
+        else QuietSymptom.OTHER
     )
 
 
-def missing_error_in(title: str, words: str, script: str, quotes_error: bool) -> Complaint | None:
-    """`Complaint.OTHER` where an exception may be the fix, but the words could also mean a control.
+def missing_error_in(
+    title: str, words: str, script: str, quotes_error: bool
+) -> QuietSymptom | None:
+    """`OTHER` where an exception may be the fix, but the words could also mean a control.
 
     Beside a failure, "should raise" asks for another error, and not for a first one.
     """
@@ -240,9 +239,9 @@ def missing_error_in(title: str, words: str, script: str, quotes_error: bool) ->
     fails = quotes_error or phrases.says_it_raises(title) or says(symptom_words.POOR_MESSAGE, words)
     is_wanted = says(symptom_words.ERROR_IS_WANTED, said) and not fails
     if is_wanted or symptom_words.ERROR_IS_ABSENT.search(title):
-        return Complaint.MISSING_ERROR
+        return QuietSymptom.MISSING_ERROR
     return (
-        Complaint.OTHER
+        QuietSymptom.OTHER
         if symptom_words.MISSING_ERROR.search(title if quotes_error else words)
         else None
     )

@@ -12,7 +12,6 @@ _EXCEPTION = re.compile(
     r"|exceptions?|traceback)\b|(?-i:\b[A-Z]\w{1,40}(?:Error|Exception)\b)",
     re.I,
 )
-_IT_RAISES = re.compile(r"\b(?:[Ii]t|[Tt]his) (?:throws|raises) (?:an? )?`?([A-Z]\w{1,40}Error)\b")
 _DOES_NOT_WORK = re.compile(r"(?:\bnot|n't|\bno longer) work|\bbroken\b|\bbad\b|\bbuggy\b", re.I)
 # What comes just before a failure that does not happen, or that is a size and not an event.
 _DENIED = re.compile(
@@ -27,7 +26,6 @@ _WORKS = re.compile(
     r"|control)\b|(?:\bnot|n't) (?:fail|crash)",
     re.I,
 )
-_CONDITION = re.compile(r"\b(?:if|when|that|unless|so|eager|with|without|before)\b", re.I)
 _OUTPUT_IS_RIGHT = re.compile(
     r"\W*(?:(?:here|then|and),? )?(?:the|this|its) (?:output|result)s? (?:is|are|looks?) "
     r"(?:fine|correct|right|good|ok|okay|as expected)\W*$",
@@ -70,15 +68,6 @@ def names_an_exception(text: str) -> bool:
 def says_it_raises(text: str) -> bool:
     fails = any(not is_denied(text, match.start()) for match in _FAILS.finditer(text))
     return fails or names_an_exception(text)
-
-
-def told_exceptions(text: str) -> list[str]:
-    """The classes that it tells of as a fact: "it throws a KeyError"."""
-    return [
-        one[1]
-        for one in _IT_RAISES.finditer(text)
-        if not (is_denied(text, one.start()) or _CONDITION.search(clause_around(text, one)[0]))
-    ]
 
 
 def is_denied(text: str, position: int) -> bool:

@@ -66,7 +66,7 @@ _PRINTED = re.compile(r"-?\d|[\[({]|tensor\(|torch\.Size|(?:True|False|None|nan|
 _BEFORE_A_VALUE = re.compile(
     r"(?:\b(?:this|it|script|code|program) (?:now )?(?:prints|outputs|returns|gives|produces)"
     r"|\b(?:I|we|but) (?:get|got|see)|^\W*(?:actual|got|observed)(?: \w+)?"
-    r"|\bexpect(?:ed)?(?: \w+)?|\bshould (?:be|print|return|give))\W{0,6}$",
+    r"|^\W*expected(?: \w+)?(?=:))\W{0,6}$",
     re.I,
 )
 # Nobody pastes more output than this without a fence.
@@ -145,7 +145,7 @@ def quotations_of(post: Post) -> list[Quotation]:
 
 
 def values_in_sentences(post: Post) -> Iterator[Quotation]:
-    """As in "this prints `0`, but it should be `1`", and in the rows of a table."""
+    """As in "this prints `0`" or "Expected: `1`". What a sentence wishes for is no quote."""
     for block in (block for block in post.blocks if block.kind == "prose"):
         for sentence in re.split(r"[.!?]\s+(?=[A-Z])|\n", block.text):
             if _CONTROL.search(sentence[: logs.MAX_LINE]):

@@ -48,8 +48,6 @@ def expected_failure(candidate: FoundRepro, told: ReportText) -> SaidToFail:
     elsewhere = is_the_report and not _is_about_something_quiet(told.title)
     if elsewhere and (phrases.says_it_raises(block.lead) or phrases.names_an_exception(told.words)):
         return SaidToFail.SAID
-    if is_the_report and not repro.traits.compiles and phrases.told_exceptions(told.words):
-        return SaidToFail.SAID
     # On another device, the exception may be another.
     if repro.devices.moved_to_cpu:
         return SaidToFail.NOT_SAID
@@ -62,7 +60,7 @@ def expected_failure(candidate: FoundRepro, told: ReportText) -> SaidToFail:
 
 
 def _is_about_something_quiet(title: str) -> bool:
-    return bool(symptom_words.complaint_named_in(title) or _is_about_wrong_values(title))
+    return bool(symptom_words.quiet_symptom_in(title) or _is_about_wrong_values(title))
 
 
 def _is_about_wrong_values(text: str) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 
-from torch_repro.model.claim import Complaint
+from torch_repro.model.claim import QuietSymptom
 
 
 def _words(pattern: str) -> re.Pattern[str]:
@@ -36,7 +36,6 @@ GRAPH_BREAK = _words(
     r"|\bf[ae]ll(?:s|ing)? ?back (?:to|on) eager|\beager fallback"
 )
 BESIDE_GRAPH_BREAK = _words(r"\b(?:after|across|with|on|upon|around) (?:an? )?graph[- ]?break")
-SIGNED_ZERO = _words(r"(?:negative|signed|sign of)[ -]zero|-0\.0\b|sign ?bit")
 ILLUSTRATES = _words(r"\billustrat|\bfor (?:reference|context|background)\b")
 WARNS = _words(r"warning|\bwarns?\b")
 SURELY_WRONG = _words(
@@ -61,7 +60,7 @@ MAYBE_WRONG = _words(
 CALLS_IT_WRONG = _words(
     r"\b(?:wrong|incorrect|inconsisten|mismatch|inaccura|corrupt|garbage|unexpected"
     r"|bug(?:gy)?\b(?<!the bug)|broken|nans?\b|overflow"
-    r"|discrepanc|diverge|regress|instead of(?! `))"
+    r"|discrepanc|diverge|regress|should\b|instead of(?! `))"
 )
 MISSING_ERROR = _words(
     r"(?:\bnot|n't|\bfails? to) (?:raise|throw|error)"
@@ -79,15 +78,6 @@ ERROR_IS_ABSENT = _words(
     r"(?![\w ]{0,20}warning)"
     r"|\bsilently (?:accept|succeed|allow)|\bmissing (?:\w++ )?validation"
     r"|\b(?:accept|allow)s? .{1,80} without (?:an? |any |raising )*(?:error|exception|complain)"
-)
-# Beside a failure, these ask for an error in its place.
-CLEAR_ERROR_IS_WANTED = _words(
-    r"\b(?:should|must|ought to|needs? to|expected to|could|would be \w+ to)(?! not\b)"
-    r"(?: [\w,]++){0,8}? (?:check|validate|reject|complain|refuse|raise|throw|error out)\b"
-    r"|\b(?:instead of|rather than|without) "
-    r"(?:raising|throwing|(?:an?|the) (?:[\w`]++ ){0,3}`?\w*(?:error|exception))"
-    r"|\b(?:clear|clean|proper|meaningful|explicit|informative|graceful|descriptive|friendly)(?:er)?"
-    r"(?: [\w`-]++){0,2} `?\w*(?:error|exception)"
 )
 # As in "grad mode stays off after an exception": the error only sets the bug off.
 AFTER_AN_ERROR = _words(
@@ -124,22 +114,22 @@ UNSUPPORTED = _words(
 )
 COMPILER = _words(r"dynamo|compil|inductor|\bpt2\b|\bexport|graph[- ]?break")
 COMPLAINTS = {
-    Complaint.RECOMPILATION: _words(
+    QuietSymptom.RECOMPILATION: _words(
         r"\bre-?compil\w*|\b(?:unnecessary|repeated) compil|\b(?:cache.size|recompile).limit"
     ),
-    Complaint.GRAPHS: _words(
+    QuietSymptom.GRAPHS: _words(
         r"\b(?:too many|extra|more than one|multiple|several) (?:sub-?)?graphs\b"
     ),
-    Complaint.LEAK: _words(
+    QuietSymptom.LEAK: _words(
         r"\bleak(?:s|ing|age)?\b|\b(?:memory|RAM|RSS)(?: [\w']++){0,2} "
         r"(?:grow|keeps|climb|accumulat)"
         r"|\b(?:memory|RAM|RSS)(?: [\w']++){0,3} (?:not|never) (?:freed|released)"
     ),
-    Complaint.MEMORY: _words(
+    QuietSymptom.MEMORY: _words(
         r"\bmemory (?:usage|use|consumption|footprint|increase|spike|regression)"
         r"|\bmore memory|\bpeak memory|\bOOM\b|\bout of memory"
     ),
-    Complaint.SPEED: _words(
+    QuietSymptom.SPEED: _words(
         r"\bslow(?:er|ly|down|ness)?\b|\bperf(?:ormance)?\b|\blatency\b|\bthroughput\b"
         r"|\bspeed ?up\b|\bfaster\b|\btakes? (?:[\w.]++ ){0,3}long(?:er)?\b"
         r"|\bcompil(?:e|ation) times?\b"
@@ -153,6 +143,6 @@ def says(pattern: re.Pattern[str], text: str) -> bool:
     return any(not _NEGATION.search(text, max(start - 15, 0), start) for start in starts)
 
 
-def complaint_named_in(text: str) -> Complaint | None:
+def quiet_symptom_in(text: str) -> QuietSymptom | None:
     text = STALE.sub("", text)
     return next((name for name, pattern in COMPLAINTS.items() if pattern.search(text)), None)

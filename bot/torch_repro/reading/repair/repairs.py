@@ -204,7 +204,7 @@ def replaceable(repro: Repro, claim: Claim, title: str, torch: str | None) -> tu
     blamed = [line for error in claim.errors for line in error.user_lines[-1:]]
     words = "\n".join([*(error.message for error in claim.errors), *claim.warnings, *blamed, title])
     quiet = claim.warnings or claim.graph_break or claim.wrong_result
-    is_described = claim.is_loud or quiet or claim.names_complaint
+    is_described = claim.names_failure or quiet or claim.names_quiet_symptom
     return tuple(
         one.name
         for one in replacements()

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
-from torch_repro.model.claim import Complaint, QuotedError
+from torch_repro.model.claim import QuietSymptom, QuotedError
 from torch_repro.model.reading import Repro
 from torch_repro.reading.claim import phrases
 from torch_repro.reading.claim.claims import ReportText, claim_of
@@ -70,7 +70,7 @@ class FoundRepro:
         if phrases.says_it_misbehaves(self.remarks) or self.is_announced:
             return False
         first_line = self.draft.block.text.partition("\n")[0]
-        labels = [said, first_line if first_line.startswith("#") else ""]
+        labels = [said, self.draft.block.heading, first_line if first_line.startswith("#") else ""]
         return any(phrases.says_it_works(text) or phrases.offers_remedy(text) for text in labels)
 
 
@@ -117,7 +117,7 @@ def rank(candidates: list[FoundRepro], errors: tuple[QuotedError, ...]) -> list[
     distinct: dict[str, FoundRepro] = {}
     for candidate in sorted(candidates, key=lambda candidate: _order(candidate, blamed)):
         distinct.setdefault(candidate.repro.script, candidate)
-    ranked = _without_stand_ins(list(distinct.values()))
+    ranked = list(distinct.values())
     modules = {text.strip() for candidate in ranked for text in candidate.draft.files.values()}
     ranked = [candidate for candidate in ranked if candidate.draft.code.strip() not in modules]
     serious = [candidate for candidate in ranked if _is_serious(candidate)]
@@ -136,14 +136,6 @@ def _is_serious(candidate: FoundRepro) -> bool:
     return (
         not candidate.is_control and candidate.repro.traits.exercises and not candidate.is_fragment
     )
-
-
-def _without_stand_ins(ranked: list[FoundRepro]) -> list[FoundRepro]:
-    """Beside a script that needs other hardware, one that runs here is usually its control."""
-    obstacles = (c.repro.obstacle for c in ranked if c.draft.post.origin == "body")
-    if not any(obstacle and obstacle.kind == "hardware" for obstacle in obstacles):
-        return ranked
-    return [c for c in ranked if c.repro.obstacle or c.repro.devices.uses_cuda or c.is_announced]
 
 
 def _order(candidate: FoundRepro, blamed: set[str]) -> tuple[bool, bool, int]:
@@ -204,7 +196,7 @@ def reproducers_of(posts: list[Post], told: ReportText, setting: Setting) -> lis
             found = [c for c in found if claim.graph_break and c.repro.traits.compiles]
     complains = (
         phrases.is_bug_form("\n".join(told.body.texts("prose")))
-        or claim.complaint != Complaint.OTHER
+        or claim.quiet != QuietSymptom.OTHER
         or phrases.says_it_misbehaves(told.words)
     )
     return rank(

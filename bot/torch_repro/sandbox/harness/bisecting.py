@@ -7,11 +7,12 @@ import os
 from typing import Any, Callable
 
 from . import encodable
+from .hooks import Watcher
 
 MOST_NAMES = 5000
 
 
-class BisectorStep:
+class BisectorStep(Watcher):
     def __init__(self, step: dict[str, Any]) -> None:
         self._step = step
         self._subsystems: dict[str, list[str]] = {}

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from typing import Any, Callable, Iterator
 
 from . import encodable, rounding
+from .hooks import Watcher
 
 # Each call costs some fifteen runs of its graph.
 MOST_CALLS, MOST_SECONDS, MOST_ROWS, MOST_PENDING = 200, 120, 200, 4
@@ -29,12 +30,12 @@ class UnmeasuredError(Exception):
     pass
 
 
-class Float64:
+class Float64(Watcher):
     def __init__(self) -> None:
         self.rows: list[dict[str, Any]] = []
         self.unmeasured: str | None = None
         self.pending: list[Call] = []
-        self.calls, self.seconds, self.is_busy = 0, 0.0, False
+        self.calls, self.seconds, self.is_busy, self.is_random = 0, 0.0, False, False
 
     def watch_dynamo(self, _dynamo: Any) -> None:
         torch = importlib.import_module("torch")
@@ -48,6 +49,7 @@ class Float64:
             eager = torch.fx.GraphModule(module, copy.deepcopy(module.graph))
             compiled = compile_graph(output, module, *rest, **more)
             graph = Graph(torch, eager, compiled, output.compiler_fn)
+            self.is_random |= graph.is_random
             return lambda *arguments: self._call(graph, arguments)
 
         graphs.call_user_compiler = call_user_compiler
@@ -55,7 +57,11 @@ class Float64:
     def result(self) -> dict[str, Any]:
         self._finish(0)
         unmeasured = self.unmeasured or (None if self.calls else "no graph was compiled")
-        return {"rows": self.rows[:MOST_ROWS], "unmeasured": unmeasured}
+        return {
+            "rows": self.rows[:MOST_ROWS],
+            "unmeasured": unmeasured,
+            "is_random": self.is_random,
+        }
 
     def _call(self, graph: Graph, arguments: tuple[Any, ...]) -> Any:
         call = None
@@ -96,6 +102,7 @@ class Graph:
     def __init__(self, torch: Any, eager: Any, compiled: Any, backend: Any) -> None:
         self.torch, self.eager, self.compiled, self._backend = torch, eager, compiled, backend
         self.names = " ".join(_name(node) for node in eager.graph.nodes if "call" in node.op)
+        self.is_random = any(word in self.names for word in RANDOM)
         self._wide: Any = None
 
     def wide(self) -> tuple[Any, Any]:
@@ -215,9 +222,8 @@ class Call:
         return self._rows([f"gradient {at + 1}" for at in range(len(found[0]))], found)
 
     def _rows(self, names: list[str], by_run: list[list[Any]]) -> list[dict[str, Any]]:
-        is_random = any(word in self.graph.names for word in RANDOM)
         return [
-            {"name": name, "is_random": is_random, **row}
+            {"name": name, "is_random": self.graph.is_random, **row}
             for name, values in zip(names, zip(*by_run))
             for row in rounding.errors_of(*values)
         ]

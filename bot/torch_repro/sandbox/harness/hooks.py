@@ -5,18 +5,75 @@ Importing them first would be simpler, but scripts set variables that torch read
 
 from __future__ import annotations
 
-import ctypes
+import ast
+import gc
 import importlib.util
 import os
 import sys
 from importlib.machinery import ModuleSpec
 from operator import methodcaller
 from types import ModuleType
-from typing import Any, Callable
+from typing import Any, Callable, Iterator, Sequence
 
-# With this, glibc fills each allocation with the complement of the byte that it is given.
+# With this, glibc fills freed memory with a byte, and each allocation with its complement.
 M_PERTURB = -6
 SEEDED = {"random": "seed", "numpy.random": "seed", "torch": "manual_seed"}
+MOST_FAILED_IMPORTS = 300
+
+
+class Watcher:
+    """It watches one side of an attempt, and gives one key of its record."""
+
+    def watch_dynamo(self, dynamo: Any) -> None:
+        pass
+
+    def start(self, tree: ast.Module) -> None:
+        pass
+
+    def result(self) -> object:
+        raise NotImplementedError
+
+
+class FailedImports(Watcher):
+    """As the last finder, it is asked only for the packages that no other has."""
+
+    def __init__(self) -> None:
+        self._names: dict[str, None] = {}
+
+    def start(self, tree: ast.Module) -> None:
+        sys.meta_path.append(self)
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if path is None:
+            self._names[name] = None
+
+    def find_distributions(self, context: Any = None) -> Iterator[Any]:
+        self._names[getattr(context, "name", None) or ""] = None
+        yield from ()
+
+    def result(self) -> list[str]:
+        return [name for name in self._names if name.isascii() and name][-MOST_FAILED_IMPORTS:]
+
+
+class Compiled(Watcher):
+    """Whether Dynamo has traced a function, for another purpose than export."""
+
+    has_traced = False
+
+    def watch_dynamo(self, dynamo: Any) -> None:
+        graphs = getattr(sys.modules.get("torch._dynamo.output_graph"), "OutputGraph", None)
+        if graphs is None:
+            return
+        make = graphs.__init__
+
+        def make_and_note(graph: Any, *arguments: Any, **more: Any) -> None:
+            make(graph, *arguments, **more)
+            self.has_traced |= not getattr(graph, "export", False)
+
+        graphs.__init__ = make_and_note
+
+    def result(self) -> bool:
+        return self.has_traced
 
 
 class AfterImport:
@@ -55,13 +112,19 @@ def seed(number: int) -> None:
         getattr(sys.modules.get(name), function, id)(number)
 
 
-def prepare(spec: dict[str, Any], with_dynamo: Callable[[Any], object] = id) -> None:
+def prepare(spec: dict[str, Any], watchers: Sequence[Watcher] = ()) -> None:
+    def with_dynamo(dynamo: Any) -> None:
+        for watcher in watchers:
+            watcher.watch_dynamo(dynamo)
+
+    if not spec["collects_garbage"]:
+        gc.disable()
     if spec["memory_fill"] is not None:
-        ctypes.CDLL(None).mallopt(M_PERTURB, 0xFF ^ spec["memory_fill"])
+        importlib.import_module("ctypes").CDLL(None).mallopt(M_PERTURB, 0xFF ^ spec["memory_fill"])
     actions: dict[str, Callable[[Any], object]] = {
         **{name: methodcaller(function, spec["seed"]) for name, function in SEEDED.items()},
         "torch._dynamo": with_dynamo,
-        "torch._inductor.config": lambda module: _configure_inductor(module, spec["eager_random"]),
+        "torch._inductor.config": lambda module: _configure_inductor(module, spec["float64"]),
     }
     AfterImport(actions).install()
 

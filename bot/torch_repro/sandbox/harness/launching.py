@@ -12,7 +12,8 @@ import sys
 import threading
 from typing import Any, NamedTuple, NoReturn
 
-from . import WORK, overlay, runner
+# A forked attempt then need not import `tracing`.
+from . import WORK, overlay, runner, tracing  # noqa: F401
 
 PR_SET_DUMPABLE = 4
 # Torch's many objects make full collections rare, but frozen ones do not count. More frequent

@@ -11,6 +11,7 @@ import time
 from typing import Any
 
 from . import encodable
+from .hooks import Watcher
 from .reach import statement_at
 
 STEP = "__torch_repro_step__"
@@ -20,18 +21,7 @@ MOST_SAMPLES, MOST_FUNCTIONS, MOST_REASONS, LONGEST_REASON = 128, 50, 4, 400
 ENOUGH_STEPS, ENOUGH_SECONDS, ENOUGH_MEGABYTES = 32, 30, 1000
 
 
-class Meter:
-    def watch_dynamo(self, dynamo: Any) -> None:
-        pass
-
-    def start(self, tree: ast.Module) -> None:
-        pass
-
-    def result(self) -> dict[str, Any] | None:
-        return None
-
-
-class Recompiles(Meter):
+class Recompiles(Watcher):
     """From 2.0 on, Dynamo files each new code object under its original, and each failed guard."""
 
     def __init__(self) -> None:
@@ -60,7 +50,6 @@ class Recompiles(Meter):
         originals.__class__ = type(base.__name__, (base,), {"__setitem__": file, "clear": reset})
 
     def result(self) -> dict[str, Any]:
-        counters = getattr(sys.modules.get("torch._dynamo.utils"), "counters", {})
         recompiled = [
             {
                 "function": encodable(name),
@@ -69,14 +58,10 @@ class Recompiles(Meter):
             }
             for name, reasons in list(self._recompiled.items())[:MOST_FUNCTIONS]
         ]
-        return {
-            "compiled_functions": self._compiled,
-            "graphs": counters.get("stats", {}).get("unique_graphs", 0),
-            "recompiled": recompiled,
-        }
+        return {"compiled_functions": self._compiled, "recompiled": recompiled}
 
 
-class WithoutImports(Meter):
+class WithoutImports(Watcher):
     """Leaves out what imports add to a gauge. Torch makes many of them only on first use."""
 
     def __init__(self) -> None:
@@ -167,10 +152,10 @@ class Memory(WithoutImports):
         return {"peak_megabytes": peak, "loops": loops}
 
 
-def meter_for(spec: dict[str, Any]) -> Meter:
+def meter_for(spec: dict[str, Any]) -> Watcher:
     if spec["measure"] == "memory":
         return Memory(spec["watched_loops"])
-    return {"recompiles": Recompiles, "time": WorkTime}.get(spec["measure"], Meter)()
+    return Recompiles() if spec["measure"] == "recompiles" else WorkTime()
 
 
 def _cuda() -> Any:

@@ -17,7 +17,7 @@ from . import BUILD_FAILURE, PROJECT, STREAM, shorten
 ending: dict[str, Any] = {}
 
 
-def enter() -> None:
+def enter() -> dict[str, Any]:
     if os.path.exists(BUILD_FAILURE):
         raise RuntimeError(f"the project does not build: {Path(BUILD_FAILURE).read_text()}")
     os.chdir(PROJECT)
@@ -25,8 +25,7 @@ def enter() -> None:
     os.environ["PATH"] += f":{site.getuserbase()}/bin"
     # As `python -m pytest` does. The first entry is about to become the script's folder.
     sys.path.insert(1, PROJECT)
-    # A forked process has started without it.
-    site.addsitedir(site.getusersitepackages())
+    return ending
 
 
 def build() -> None:

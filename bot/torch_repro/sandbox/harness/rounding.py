@@ -14,6 +14,10 @@ from typing import Any, Callable, Iterator
 
 # In units of the last place. The larger ones find the ties that the smaller ones miss.
 NUDGES = (1,) * 6 + (4,) * 6
+# Compiled float64 code may still hold constants and approximations of float32's precision.
+FLOAT32_LEFT = 4e-7
+# Float64 rounds 2**29 times finer than float32. This leaves a wide margin.
+ROUNDING_LEFT = 1e-5
 # The floats in a vector of AVX2.
 LANES = 8
 
@@ -136,7 +140,7 @@ def errors_of(*values: Any) -> Iterator[dict[str, Any]]:
         is_finite = torch.stack([one.isfinite() for one in tensors[:4]]).all(0)
         finite = [one.double()[is_finite] for one in tensors]
         if not is_equal(*finite[:2]):
-            yield {**about, "kind": "fraction", **_distances(finite)}
+            yield {**about, "kind": "fraction", **_distances(finite), **_worst(finite, eager.dtype)}
 
 
 def _mismatches(tensors: list[Any]) -> dict[str, Any]:
@@ -170,3 +174,23 @@ def _distances(tensors: list[Any]) -> dict[str, Any]:
         }
 
     return {"size": _rms(exact), "typical": errors(_rms), "largest": errors(_peak)}
+
+
+def _worst(tensors: list[Any], dtype: Any) -> dict[str, float]:
+    """The largest error of any element, as a multiple of what rounding can do to that element."""
+    torch = sys.modules["torch"]
+    eager, compiled, exact, compiled_exact, *others = tensors
+    unit = torch.finfo(dtype)
+    moves = torch.stack([(one - eager).nan_to_num(0, 0, 0).abs() for one in others]).amax(0)
+    # Eager mode can be lucky in one element, but not in all of the same magnitude.
+    magnitudes = exact.abs().clamp(min=unit.tiny).frexp()[1].long()
+    magnitudes -= magnitudes.min()
+    errors = exact.new_zeros(int(magnitudes.max()) + 1)
+    errors.scatter_reduce_(0, magnitudes, (eager - exact).abs(), "amax")
+    rounding = moves.maximum(errors[magnitudes]).maximum(exact.abs() * unit.eps + unit.tiny)
+    in_float32 = (rounding * (FLOAT32_LEFT / unit.eps)).clamp(max=FLOAT32_LEFT * _rms(exact))
+    left = in_float32.maximum(FLOAT32_LEFT * exact.abs()).maximum(ROUNDING_LEFT * rounding)
+    return {
+        "worst": _peak((compiled - exact) / rounding),
+        "worst_in_float64": _peak(((compiled_exact - exact) / left).nan_to_num(0)),
+    }

@@ -9,15 +9,11 @@ import os
 import signal
 import sys
 import time
+from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from . import RECORDS, SCRIPT, SPEC, WORK, children, encodable, errors, hooks, project, shorten
-from .bisecting import BisectorStep
-from .float64 import Float64
-from .meters import meter_for
-from .reach import Marker
-from .tracing import Trace
+from . import RECORDS, SCRIPT, SPEC, WORK, encodable, hooks, shorten
 
 
 def main() -> int:
@@ -25,52 +21,59 @@ def main() -> int:
         spec = json.load(file)
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR2)
-    meter = meter_for(spec)
-    watchers: dict[str, Any] = {"measured": meter}
-    if spec["bisector_step"]:
-        watchers["bisector"] = BisectorStep(spec["bisector_step"])
-    if spec["float64"]:
-        watchers["float64"] = Float64()
-    hooks.prepare(spec, lambda dynamo: [one.watch_dynamo(dynamo) for one in watchers.values()])
-    trace, marker = Trace(), Marker(spec)
-    if spec["trace_output"]:
-        trace.install()
-        marker.install()
-        children.watch(spec)
+    watchers = _watchers(spec)
+    hooks.prepare(spec, [*watchers.values()])
 
     pid = os.getpid()
-    code, uncaught = 0, None
+    code, uncaught, ending = 0, None, {}
     try:
         if spec["tests"]:
-            project.enter()
+            ending = _part("project").enter()
         tree = ast.parse(spec["script"], SCRIPT)
-        tree = marker.marked(tree) if spec["trace_output"] else tree
-        meter.start(tree)
+        for watcher in watchers.values():
+            watcher.start(tree)
         _execute(tree)
     except SystemExit as request:
         code = request.code if isinstance(request.code, int) else int(request.code is not None)
         if isinstance(request.code, str):
             print(request.code, file=sys.stderr)
     except BaseException as error:
-        code, uncaught = 1, errors.describe(error)
+        code, uncaught = 1, _part("errors").describe(error)
         os.write(2, uncaught["traceback"].encode())
-    for caught in trace.caught:
-        errors.note(caught)
-    if project.ending:
+    if ending:
         # Of the tests that have run, only one is judged.
-        code = int(project.ending["test"] != "passed")
+        code = int(ending["test"] != "passed")
     if os.getpid() == pid:
         record = {
             **{name: one.result() for name, one in watchers.items()},
             "uncaught": uncaught,
-            "prints": [[line, encodable(text)] for line, text in trace.prints],
             "graph_breaks": _graph_breaks(),
             "imported_dynamo": "torch._dynamo" in sys.modules,
-            **project.ending,
+            **ending,
         }
         with open(f"{RECORDS}/{time.time_ns()}-{pid}.json", "w") as file:
             json.dump(record, file)
     return code
+
+
+def _watchers(spec: dict[str, Any]) -> dict[str, hooks.Watcher]:
+    """By the key of the record that each fills."""
+    found: dict[str, hooks.Watcher] = {"failed_imports": hooks.FailedImports()}
+    if spec["trace_output"]:
+        found["prints"] = _part("tracing").Trace(spec)
+        found["compiled"] = hooks.Compiled()
+    if spec["measure"]:
+        found["measured"] = _part("meters").meter_for(spec)
+    if spec["bisector_step"]:
+        found["bisector"] = _part("bisecting").BisectorStep(spec["bisector_step"])
+    if spec["float64"]:
+        found["float64"] = _part("float64").Float64()
+    return found
+
+
+def _part(name: str) -> Any:
+    """Each import moves the garbage collector's next run, so an attempt loads only what it uses."""
+    return import_module(f"{__package__}.{name}")
 
 
 def _execute(source: ast.Module) -> None:

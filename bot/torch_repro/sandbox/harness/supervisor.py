@@ -29,6 +29,8 @@ RECORD_KEYS = (
     "prints",
     "graph_breaks",
     "imported_dynamo",
+    "compiled",
+    "failed_imports",
     "measured",
     "float64",
     "bisector",

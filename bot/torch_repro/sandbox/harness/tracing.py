@@ -5,24 +5,36 @@ Patching `print` would change Dynamo's graph breaks, so the streams are wrapped.
 
 from __future__ import annotations
 
+import ast
 import sys
 from typing import Any, TextIO
 
-from . import SCRIPT
+from . import SCRIPT, children, encodable, errors
+from .hooks import Watcher
+from .reach import Marker
 
 MOST_CHARACTERS = 100_000
 MOST_CAUGHT = 8
 
 
-class Trace:
-    def __init__(self) -> None:
+class Trace(Watcher):
+    def __init__(self, spec: dict[str, Any]) -> None:
         self.prints: list[list[Any]] = []
         self.caught: list[BaseException] = []
-        self.room = MOST_CHARACTERS
+        self.room, self._spec = MOST_CHARACTERS, spec
 
-    def install(self) -> None:
+    def start(self, tree: ast.Module) -> None:
         sys.stdout = TracedStream(sys.stdout, self, keeps_text=True)
         sys.stderr = TracedStream(sys.stderr, self, keeps_text=False)
+        marker = Marker(self._spec)
+        marker.install()
+        marker.marked(tree)
+        children.watch(self._spec)
+
+    def result(self) -> list[list[Any]]:
+        for error in self.caught:
+            errors.note(error)
+        return [[line, encodable(text)] for line, text in self.prints]
 
 
 class TracedStream:

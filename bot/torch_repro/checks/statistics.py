@@ -8,7 +8,8 @@ from itertools import accumulate
 from statistics import median
 from typing import Literal
 
-from torch_repro.checks.model import Judgement, Quantity
+from torch_repro.checks.judgement import Judgement
+from torch_repro.checks.measures import Quantity
 from torch_repro.model.finding import Measurement, Ratio, Symptom
 
 # The numbers of samples on each side at which the test is made. The last is the bound.

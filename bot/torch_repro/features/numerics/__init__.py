@@ -1,0 +1,1 @@
+"""Says why compiled code gives other values than eager mode."""
