@@ -25,6 +25,10 @@ aliases:
   th: torch
   tl: triton.language
 
+# Where the title, the searched library or the script names one of these, the name may be theirs.
+unless:
+  F: [torchvision, torchaudio, torchmetrics]
+
 # from MODULE import NAME
 members:
   abc: [ABC, abstractmethod]

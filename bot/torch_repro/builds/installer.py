@@ -14,11 +14,17 @@ from torch_repro.builds.hub_models import model_recipe, role_of
 from torch_repro.builds.libraries import plan_packages, resolve_packages
 from torch_repro.builds.library_source import source_recipe
 from torch_repro.builds.listing import TorchWheels
-from torch_repro.builds.resolving import OwnIndexError, Pins, Resolver, format_pins, parse_pins
+from torch_repro.builds.resolving import (
+    OwnIndexError,
+    Pins,
+    Resolver,
+    day_of_build_tools,
+    format_pins,
+    parse_pins,
+)
 from torch_repro.builds.store import GB, SITE, Recipe, Store
 from torch_repro.builds.tools import ToolError, Tools
 from torch_repro.model.axis import numpy_for
-from torch_repro.model.config import PYPI
 from torch_repro.model.finding import ObstacleKind
 from torch_repro.model.library import Additions
 from torch_repro.util.errors import ObstacleError
@@ -219,10 +225,13 @@ class Installer:
         torchs = _for_cpu(pins)
         movable = {name for name in torchs if name != "torch" and not NVIDIA.match(name)}
 
+        tools_day = day_of_build_tools(wanted.additions.released, build.date, wanted.python)
+
         def make(resolver: Resolver, layer: Path) -> None:
+            own = torchs | (resolver.build_tools(tools_day) if tools_day else {})
             added = {
                 name: version
-                for name, version in resolve_packages(resolver, torchs, plan, as_of).items()
+                for name, version in resolve_packages(resolver, own, plan, as_of).items()
                 if name not in pins or (name in movable and version != pins[name])
             }
             # No health check here: third-party code runs only inside a sandbox.
@@ -233,10 +242,7 @@ class Installer:
             for name, version in sorted(wanted.packages.items())
         )
         label = f"{'+'.join(named)[:60] or 'dependencies'}-for-{build.version}"
-        inputs = [self.torch_recipe(wanted).name, asdict(plan), as_of]
-        if build.variant != PYPI or build.date is None:
-            # Release 0.1.0 gave these builds a torchvision or torchaudio made for another.
-            inputs.append("own companions")
+        inputs = [self.torch_recipe(wanted).name, asdict(plan), as_of, tools_day]
         return self._recipe(label, inputs, make, wanted, python, GB // 2)
 
     def _recipe(

@@ -44,6 +44,12 @@ class OwnIndexError(ToolError):
     """The build's own index did not deliver. PyPI's wheels of the same release may still do."""
 
 
+def day_of_build_tools(released: date | None, torchs: date | None, python: str) -> date | None:
+    """None where torch's own will do. Those from before a Python came out do not run on it."""
+    day = released and max(released, date(2011 + int(python.partition(".")[2]), 10, 31))
+    return day if day and day < (torchs or date.max) else None
+
+
 def parse_pins(text: str) -> dict[str, str]:
     return dict(PIN.findall(text))
 
@@ -71,6 +77,14 @@ class Resolver:
                 resolved = self._with_companion(name, wanted, resolved, as_of)
                 wanted.append(f"{name}=={resolved[name]}")
         return resolved
+
+    def build_tools(self, day: date) -> dict[str, str]:
+        """A release may import what its day's setuptools had, and never declare it."""
+        with suppress(ToolError):
+            return parse_pins(
+                self._pip("compile", "-", f"--exclude-newer={day}", stdin="setuptools")
+            )
+        return {}
 
     def install(self, pins: Pins, site: Path) -> None:
         site.mkdir()

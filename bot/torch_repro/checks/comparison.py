@@ -107,7 +107,7 @@ def likeness(a: Part, b: Part, noise: Noise = frozenset(), *, strict: bool = Fal
 
 
 def _of_errors(a: Failure, b: Failure, *, strict: bool) -> Likeness:
-    if a.kind != b.kind or not (a.origin == b.origin if strict and _is_installed(a) else True):
+    if strict and _is_installed(a) and a.origin != b.origin:
         return None
     is_placed = bool(a.frames and b.frames)
     is_nested = {*a.stack} <= {*b.stack} or {*b.stack} <= {*a.stack}
@@ -116,11 +116,17 @@ def _of_errors(a: Failure, b: Failure, *, strict: bool) -> Likeness:
         return None
     if have_same_words(a, b, strict=strict):
         return "same"
-    return "reworded" if is_placed and not strict else None
+    is_alike = _class_of(a) == _class_of(b) or (a.words and a.words == b.words)
+    return "reworded" if is_alike and is_placed and not strict else None
 
 
 def have_same_words(a: Failure, b: Failure, *, strict: bool = False) -> bool:
-    return a.kind == b.kind and _are_same(a.words, b.words, strict=strict)
+    return _class_of(a) == _class_of(b) and _are_same(a.words, b.words, strict=strict)
+
+
+def _class_of(error: Failure) -> str:
+    """Torch has narrowed many of its errors to this subclass, which the same handlers catch."""
+    return "RuntimeError" if error.kind == "NotImplementedError" else error.kind
 
 
 def _is_installed(error: Failure) -> bool:

@@ -25,11 +25,6 @@ WRAPPERS = frozenset({
 })  # fmt: skip
 # Dynamo raises these on purpose, and may cite the very error that it used to crash with.
 REFUSALS = frozenset({"Unsupported", "UserError"})
-# The compiler itself has failed.
-INTERNAL = frozenset({
-    "BackendCompilerFailed", "CppCompileError", "InductorError", "InternalTorchDynamoError",
-    "LoweringException",
-})  # fmt: skip
 CHECKS = re.compile(r"assert|raises\(|fail\(", re.IGNORECASE)
 COMPILER_FILE = re.compile(r"/torch/(?:_dynamo|_inductor|_functorch|_?export|_subclasses|fx)/")
 
@@ -74,18 +69,6 @@ class Failure:
     def is_own_check(self) -> bool:
         is_assertion = self.kind in ("AssertionError", "Failed") and CHECKS.search(self.line)
         return bool(is_assertion) or self.is_guarded
-
-    @property
-    def is_internal(self) -> bool:
-        """Torch itself takes it for a bug."""
-        if self.kind in REFUSALS or any("ImportError" in one for one in self.chain):
-            return False
-        in_compiler = self.origin and COMPILER_FILE.search(self.origin.file)
-        return bool(
-            INTERNAL.intersection(self.classes)
-            or "INTERNAL ASSERT FAILED" in self.chain[0]
-            or (in_compiler and self.kind == "AssertionError")
-        )
 
     @property
     def kind(self) -> str:

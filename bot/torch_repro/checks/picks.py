@@ -88,10 +88,10 @@ def picks_for(claim: Claim, repro: Repro) -> dict[str, Find]:
 
 
 def pick(offers: Sequence[Offer]) -> Complaint | None:
-    """`offers` are the attempts of one script, the likeliest first."""
+    """`offers` are the attempts of one script, the likeliest first. An exact quote counts more."""
     for first in offers[:1]:
         for words, find in picks_for(first.observed.claim, first.observed.repro).items():
-            for offer in offers:
+            for offer in sorted(offers, key=lambda offer: not quotes.is_exact(offer.observed)):
                 if complaint := _complaint(offer.observed, list(find(offer)), words):
                     return complaint
     return None

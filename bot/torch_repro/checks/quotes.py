@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from torch_repro.checks import failures, printed
 from torch_repro.checks.behaviour import WARNING, Behaviour
+from torch_repro.checks.comparison import have_same_words
 from torch_repro.checks.judgement import Observed
 from torch_repro.checks.parts import Part
 from torch_repro.model.claim import Claim, QuotedError
@@ -37,6 +38,12 @@ def seen_errors(behaviour: Behaviour, claim: Claim) -> Iterator[Part]:
             says_the_same(one.message, last_words) for one in claim.errors
         ):
             yield part
+
+
+def is_exact(observed: Observed) -> bool:
+    """It raises a quoted error in its very words."""
+    quotes = (failures.from_quote(error) for error in observed.claim.errors)
+    return any(have_same_words(a, b) for a in quotes for b in observed.behaviour.errors if a.words)
 
 
 def is_expected(part: Part, claim: Claim) -> bool:

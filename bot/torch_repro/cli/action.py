@@ -201,7 +201,7 @@ def _hand_over(finding: Finding, folder: Path, config: Config) -> None:
     save(folder / FINDING, finding)
     runner.save_script(folder / runner.SCRIPT, finding)
     runner.set_outputs(_outputs(finding, folder))
-    comment = render(finding, config.templates)
+    comment = render(finding, config.templates, on_github=True)
     (folder / runner.COMMENT).write_text(comment, encoding="utf-8")
     runner.summarise(comment)
     print(comment)

@@ -14,11 +14,17 @@ from torch_repro.model.finding import Finding, Run
 from torch_repro.model.library import is_checkout
 from torch_repro.model.privacy import for_publishing, private_variables, public_path
 from torch_repro.model.reading import SCRIPT_NAME
-from torch_repro.model.subject import for_display, headline_of, subject_runs
+from torch_repro.model.subject import (
+    for_display,
+    headline_of,
+    is_regression,
+    searched_library,
+    subject_runs,
+)
 from torch_repro.util.files import environment_data
 
 
-def render(finding: Finding, templates: Path | None = None) -> str:
+def render(finding: Finding, templates: Path | None = None, *, on_github: bool = False) -> str:
     """Markdown that fits a GitHub comment. Files in `templates` replace the bundled ones."""
     stored = _without_given_paths(for_publishing(finding))
     finding = for_display(stored)
@@ -31,7 +37,10 @@ def render(finding: Finding, templates: Path | None = None) -> str:
         "comment",
         templates,
         finding=finding,
+        on_github=on_github,
         story=headline,
+        is_regression=is_regression(stored),
+        is_torchs=bool(stored.introduced) and not searched_library(stored),
         culprits=culprits_of(stored),
         changes=sections.changes(finding),
         change_rows=change_rows(finding),

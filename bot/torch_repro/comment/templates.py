@@ -16,7 +16,7 @@ from pydantic import BaseModel
 
 from torch_repro.util.errors import BadInputError
 from torch_repro.util.files import DATA, read_text
-from torch_repro.util.text import cut_middle, one_line, printable
+from torch_repro.util.text import cut_middle, first_sentences, one_line, printable
 
 # GitHub's parser miscounts delimiters of more than 80 backticks, so none may be needed.
 _LONG_BACKTICKS = re.compile(r"`{32,}")
@@ -154,6 +154,7 @@ def _environment(room: Room, overrides: Path | None) -> _Environment:
         line=_line,
         link=lambda text, url: link(printed(text), url, room.line),
         safe=Markdown,
+        sentences=lambda text: first_sentences(str(text), room.line),
         series=series,
     )
     environment.globals.update(room=room, line_break=Markdown("  "))

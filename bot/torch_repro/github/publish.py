@@ -63,7 +63,7 @@ def publish_first_result(finding: Finding, thread: Thread, config: Config) -> st
         return None
     finding = _for_the_issue(finding, thread, config.github)
     finding = finding if finding.unfinished else finding.with_notes(FIRST_RESULT)
-    text = f"{render(finding, config.templates)}\n{FOOTER}"
+    text = f"{render(finding, config.templates, on_github=True)}\n{FOOTER}"
     return put(thread, markers.RESULT, markers.mark(text, markers.RESULT, State()))
 
 
@@ -94,7 +94,7 @@ def put_result(
     applied = state.applied
     if config.github.suggest.apply:
         applied = _apply_once(thread, finding.suggested_labels, applied)
-    text = f"{render(finding, config.templates)}\n{FOOTER}"
+    text = f"{render(finding, config.templates, on_github=True)}\n{FOOTER}"
     existing = own(thread, comments, markers.RESULT)
     is_same_state = (state.report, state.applied) == (fingerprint, applied)
     if existing and markers.text_of(existing[0].body) == text and is_same_state:

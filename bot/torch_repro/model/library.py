@@ -88,6 +88,8 @@ class Additions:
     requirements: tuple[str, ...] = ()
     # For a control run: the versions to install wherever the requirements allow them.
     dependencies: tuple[tuple[str, str], ...] = ()
+    # The day of the oldest of these releases. Build tools such as setuptools are those of that day.
+    released: date | None = None
     source: LibrarySource | None = None
     models: tuple[HubModel, ...] = ()
     project: Project | None = None

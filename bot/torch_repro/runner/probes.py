@@ -76,6 +76,9 @@ def needs_for(case: Case, probe: Probe) -> Needs:
         needs.additions,
         exact=(*exact,),
         source=source,
+        released=None
+        if source
+        else min(filter(None, _release_days(case, packages).values()), default=None),
         models=models,
         dependencies=probe.dependencies or needs.additions.dependencies,
     )
@@ -147,16 +150,17 @@ def describe(probe: Probe) -> str:
 
 def day_of(case: Case, packages: Mapping[str, str | None]) -> date | None:
     """The first day by which the report was written and all of these versions were out."""
-    wanted = [(name, version) for name, version in packages.items() if version]
-    days = [
-        case.libraries.releases.get(name, {}).get(version, Release()).date
-        for name, version in wanted
-    ]
-    if case.libraries.releases and any(
-        name not in TIED_TO_TORCH and not day for (name, _), day in zip(wanted, days, strict=True)
+    days = _release_days(case, packages)
+    if case.libraries.releases and not all(
+        day or name in TIED_TO_TORCH for name, day in days.items()
     ):
         return None
-    return max(filter(None, (case.created, *days)), default=None)
+    return max(filter(None, (case.created, *days.values())), default=None)
+
+
+def _release_days(case: Case, packages: Mapping[str, str | None]) -> dict[str, date | None]:
+    releases, wanted = case.libraries.releases, packages.items()
+    return {name: releases.get(name, {}).get(one, Release()).date for name, one in wanted if one}
 
 
 def does_not_fit(attempt: Attempt, claim: Claim) -> bool:

@@ -256,11 +256,11 @@ def _picked(
             older=[it.behaviour for one, it in firsts.items() if place(one) < place(build)],
         )
 
-    def distance(probe: Probe) -> tuple[int, int]:
+    def distance(probe: Probe) -> tuple[bool, int, int]:
         """Of the releases round a build from source, the later may have the fix already."""
         at = builds.index(case.build_of(probe))
         steps = min((abs(at - builds.index(one)) for one in reporters), default=0)
-        return steps, at if own else -at
+        return bool(able[probe].first), steps, at if own else -at
 
     picked = picks.pick(
         [

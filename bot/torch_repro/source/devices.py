@@ -47,8 +47,17 @@ _STAND_INS = {
 _DROPPED_OPTIONS = {"device_ids": "None", "output_device": "None", "pin_memory": "False"}
 
 
+def _keys(tree: ast.Module) -> list[ast.Constant]:
+    """A dictionary's keys are data, whatever they spell, and so is what looks one up."""
+    dictionaries = (node for node in ast.walk(tree) if isinstance(node, ast.Dict))
+    keys = [key for node in dictionaries for key in node.keys if isinstance(key, ast.Constant)]
+    indexes = (node.slice for node in ast.walk(tree) if isinstance(node, ast.Subscript))
+    known = {key.value for key in keys}
+    return keys + [one for one in indexes if isinstance(one, ast.Constant) and one.value in known]
+
+
 def uses_cuda(tree: ast.Module) -> bool:
-    for node in ast.walk(tree):
+    for node in {*ast.walk(tree)}.difference(_keys(tree)):
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
             if CUDA_DEVICE.fullmatch(node.value) or node.value == "nccl":
                 return True
@@ -168,7 +177,9 @@ def move_to_cpu(code: str) -> str:
     if tree is None:
         return code
     origins, traced = import_origins(tree), compiles(code)
-    moved = apply_edits(code, _all_edits(tree, code.split("\n"), origins, traced))
+    kept = {(key.lineno, key.col_offset + 1) for key in _keys(tree)}
+    edits = _all_edits(tree, code.split("\n"), origins, traced)
+    moved = apply_edits(code, (edit for edit in edits if edit.start not in kept))
     return moved if parse(moved) else code
 
 

@@ -170,7 +170,11 @@ def _without_own_errors(told: ReportText, script: str) -> ReportText:
     others = (symptom_words.HANGS, *symptom_words.SIGNALS.values())
     if not (any(says(one, told.words) for one in others) or quiet_symptom_in(told.title)):
         return told
-    raising = [line for line in script.split("\n") if re.search(r"(?:^|:)\s*raise ", line)]
+    raising = [
+        line
+        for line in script.split("\n")
+        if re.search(r"(?:^|:)\s*(?:raise|assert False)\b", line)
+    ]
     own = [
         error
         for error in told.errors

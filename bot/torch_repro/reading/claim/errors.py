@@ -163,7 +163,9 @@ def _is_expected(line: str, position: int) -> bool:
 
 def _without_class(quote: Quotation) -> list[QuotedError]:
     """A short quote that is introduced as an error, or the line that ends a log of one."""
-    announced = _ANNOUNCED.search(quote.said) and phrases.says_it_raises(quote.said)
+    # Under a form's heading such as "Error logs", people also write that there was no error.
+    is_said = phrases.says_it_raises(quote.said) and not quote.said.startswith("#")
+    announced = is_said and _ANNOUNCED.search(quote.said)
     lines = quote.text.strip().split("\n")
     logged = logs.log_lines(lines)
     rest = [line for at, line in enumerate(lines) if at not in logged and line.strip(" ^~.")]

@@ -36,7 +36,8 @@ _UPGRADE = re.compile(
 )
 # One question for two versions, as in "Python & PyTorch version: 3.10, 2.1".
 _WITH_PYTHON = re.compile(rf"^\W{{0,6}}Python (?:&|and|/) PyTorch{_LABEL}(.*)", re.I | re.M)
-_PRINTED = re.compile(r"^(?:>>> )?(?:print\()?(\w+)\.__version__\b.*\n\W{0,40}(?:\w+\n)?", re.M)
+# A line that prints versions, with the lines in which its output may follow.
+_PRINTED = re.compile(r"^(?:>>> )?(?:print\()?(\w+\.__version__\b.*)(?=((?:\n.*){1,5}))", re.M)
 # Each costs a search of the text.
 _MOST_PRINTED = 20
 _ALSO_CALLED = {
@@ -126,10 +127,15 @@ def _stated(name: str, text: str) -> Iterator[str]:
             if not _is_said_to_work(name, text, match):
                 yield from _cleaned(match)
     for printed in islice(_PRINTED.finditer(text), _MOST_PRINTED):
-        output = re.match(_VERSION, text[printed.end() : printed.end() + 80])
-        imported = re.search(rf"^(?:>>> )?import (\w+) as {printed[1]}\b", text, re.M)
-        if output and _is_named(name, (imported or printed)[1]):
-            yield from _cleaned(output)
+        outputs = (line.strip("`'\" ") for line in printed[2].split("\n"))
+        words = next((line.split() for line in outputs if re.match(_VERSION, line)), [])
+        for argument, word in zip(printed[1].split(","), words, strict=False):
+            module, is_version, _ = argument.strip().partition(".__version__")
+            imported = re.search(rf"^(?:>>> )?import (\w+) as {re.escape(module)}\b", text, re.M)
+            if is_version and _is_named(name, imported[1] if imported else module):
+                yield from (
+                    found for one in [re.match(_VERSION, word)] if one for found in _cleaned(one)
+                )
 
 
 def _without_a_name(text: str, words: str) -> Iterator[str]:

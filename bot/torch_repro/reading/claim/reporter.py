@@ -36,6 +36,7 @@ _BUILD = re.compile(
 )
 _BARE = re.compile(r"\b(?:since|on|in|with|to|version) `?v?([23]\.\d{1,2}\.\d)(?![\d.]\d)", re.I)
 _ANY_LINE = re.compile(rf"\b(?:(?:py)?torch|on|in|with|from|than|version) `?v?{_VERSION}", re.I)
+_UPGRADED = re.compile(r"(?:upgrad|updat|mov|switch|go|went)\w* .*from $", re.I)
 _BETTER = re.compile(
     r"\b(?:than|compared (?:to|with)|upgrad\w+ from|fast(?:er)? (?:on|in|with))"
     rf"(?: (?:on|in|with|(?:py)?torch|version))* `?v?{_VERSION}(?! ?(?:x|m?s|[MG]B|times)\b)",
@@ -105,7 +106,11 @@ def reporter_of(
 
 
 def stated_text(title: str, body: Post) -> str:
-    return relevant_lines("\n".join([title, *body.texts("prose", "quote")]))
+    """Without the lists of what was installed while it still worked."""
+    lists = (one for one in quotations_of(body) if _PIN.search(one.text) and one.role == "control")
+    before = {one.text for one in lists if "Is debug build" not in one.text}
+    quotes = (text for text in body.texts("prose", "quote") if text not in before)
+    return relevant_lines("\n".join([title, *quotes]))
 
 
 def relevant_lines(text: str) -> str:
@@ -175,7 +180,7 @@ def _torch_version(text: str, working: str) -> str | None:
 def _is_last_good(text: str, match: re.Match[str]) -> bool:
     """As in "this works in torch 2.5" and "after upgrading from torch 2.5"."""
     before, after = phrases.clause_around(text, match)
-    return phrases.says_it_works(f"{before} {after}") or before.endswith("from ")
+    return phrases.says_it_works(f"{before} {after}") or bool(_UPGRADED.search(before))
 
 
 def _system(text: str, words: str) -> str | None:

@@ -51,8 +51,6 @@ def expected_failure(candidate: FoundRepro, told: ReportText) -> SaidToFail:
     # On another device, the exception may be another.
     if repro.devices.moved_to_cpu:
         return SaidToFail.NOT_SAID
-    if asserts and _is_about_wrong_values(told.words):
-        return SaidToFail.SAID if "print" in repro.script else SaidToFail.RAISES
     if phrases.says_it_misbehaves(candidate.remarks):
         return SaidToFail.SAID
     refused = phrases.says_it_misbehaves(text) or symptom_words.UNSUPPORTED.search(told.title)
@@ -60,8 +58,5 @@ def expected_failure(candidate: FoundRepro, told: ReportText) -> SaidToFail:
 
 
 def _is_about_something_quiet(title: str) -> bool:
-    return bool(symptom_words.quiet_symptom_in(title) or _is_about_wrong_values(title))
-
-
-def _is_about_wrong_values(text: str) -> bool:
-    return bool(symptom_words.SURELY_WRONG.search(text) or symptom_words.MAYBE_WRONG.search(text))
+    wrong = (symptom_words.SURELY_WRONG, symptom_words.MAYBE_WRONG)
+    return bool(symptom_words.quiet_symptom_in(title) or any(one.search(title) for one in wrong))

@@ -24,7 +24,7 @@ SIGNALS = {
 }
 HANGS = _words(
     r"\bhang(?:s|ing|ed)?\b(?! on\b[,.])|\bdeadlock|\b(?:process|script|program|it|python) freezes"
-    r"|\b(?:gets?|is) stuck\b|\binfinite loop|\bnever (?:returns|finishes|ends|terminates)"
+    r"|\b(?:gets?|is) stuck\b|\binfinite loop|\bnever (?:returns|finishes|ends|exits|terminates)"
 )
 INTERMITTENT = _words(
     r"\b(?:flak(?:y|ily|iness)|intermittent(?:ly)?|sporadic(?:ally)?|occasionally|sometimes"
@@ -84,10 +84,12 @@ AFTER_AN_ERROR = _words(
     r"\b(?:after|upon|on|when|if|once|following) (?:[\w.`()'-]++ ){0,6}?"
     r"(?:\w*exceptions?|\w*errors?|raise[sd]|throws|fail(?:s|ed|ure|ing))\b.*"
 )
+# Only words that name an earlier version. "Became" and "no longer" are as often said of a setting.
 WORSENED = _words(
-    r"\bregress|\bbec[ao]me\b|\bupgrad|\bafter (?:an? |the )?updat|\bused to\b|\bno longer\b"
-    r"|\b(?:since|than|compared (?:to|with)|vs\.?) (?:(?:on|in|with|(?:py)?torch) )*v?[12]\.\d"
+    r"(?<!linear )(?<!logistic )(?<!not a )\bregress"
     r"|\b(?:older|previous|earlier) (?:version|release)"
+    r"|\b(?:since|than|compared (?:to|with)|vs\.?|(?:upgrad|updat)\w+(?: from| to)?) "
+    r"(?:(?:on|in|with|(?:py)?torch) )*(?:v?[12]\.\d|(?:py)?torch\b)"
 )
 # These compile again too, and Dynamo does not count it.
 OTHER_COMPILERS = _words(

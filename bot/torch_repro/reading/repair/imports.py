@@ -76,15 +76,28 @@ def wanted_from_a_library(scripts: Iterable[str]) -> tuple[str, ...]:
     return tuple(one for one in dict.fromkeys(wanted) if one not in known_imports())[:MAX_WANTED]
 
 
-def add_missing_imports(code: str, of_libraries: Mapping[str, str]) -> tuple[str, list[str]]:
-    """`of_libraries` holds the import lines that `known_imports` lacks, by name."""
+def add_missing_imports(
+    code: str, of_libraries: Mapping[str, str], about: str = ""
+) -> tuple[str, list[str]]:
+    """`of_libraries` holds the import lines that `known_imports` lacks, by name.
+
+    `about` is the text that tells which libraries the report is about.
+    """
     tree = parse(code)
     if tree is None:
         return code, []
     owners = {dotted(node.value) for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+    said = f"{about}\n{code}".lower()
+    unsure = {
+        name for name, others in _data()["unless"].items() if any(map(said.__contains__, others))
+    }
     lines = []
     for name in undefined_names(code, despite_star=True):
-        line = known_imports().get(name) or of_libraries.get(name)
+        line = (
+            of_libraries.get(name)
+            if name in unsure
+            else known_imports().get(name) or of_libraries.get(name)
+        )
         # `time` or `dist` without a dot after it is a variable that was left out, not a module.
         if line and (line.startswith("from") or name in owners or name == "torch"):
             lines.append(line)

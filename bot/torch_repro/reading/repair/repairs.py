@@ -90,7 +90,11 @@ def repair(draft: Draft, launch: Launch, setting: Setting) -> Repro:
         if dropped:
             source, replaced = supply_backend(source)
             substitutes += replaced
-        source, added = add_missing_imports(move_to_cpu(source) if moved else source, imports)
+        source, added = add_missing_imports(
+            move_to_cpu(source) if moved else source,
+            imports,
+            " ".join((setting.title, *setting.extra_packages)),
+        )
         if not setting.about_values:
             source, replaced = replace_downloads(source, setting.errors)
             source, more = add_missing_imports(source, imports) if replaced else (source, [])
