@@ -13,7 +13,7 @@ from torch_repro.checks.parts import FAILURES, Kind, Part
 from torch_repro.model.attempt import Observation
 from torch_repro.source.logs import without_prefix
 from torch_repro.source.measuring import incidental_lines
-from torch_repro.source.own_verdicts import alarms_of
+from torch_repro.source.own_verdicts import alarms_of, exits_by_itself
 
 BREAK_START = re.compile(r"(?:Reason: )?Graph break(?::| in user code| \(user stack)")
 BREAK_HEADER = re.compile(
@@ -164,13 +164,16 @@ class Behaviour:
             yield Part("stalls", log=excerpt(seen.stderr))
         elif signal:
             yield Part("crashes", signal, log=excerpt(seen.stderr))
+        # A test runner catches an error, and then ends the script for it.
+        is_own = seen.exit_code and exits_by_itself(self.script, seen.reached)
+        is_reported = seen.exit_code and not (self.uncaught or is_own)
         for error in self.errors:
-            is_fatal = error is self.uncaught or (seen.exit_code and not self.uncaught)
+            is_fatal = error is self.uncaught or is_reported
             line = error.stack[-1] if error.stack and error.frames else 0
             yield Part(
                 "raises" if is_fatal else "catches", error.summary, line, error.traceback, error
             )
-        if seen.exit_code and not (self.errors or signal):
+        if seen.exit_code and not (self.uncaught or signal or (self.errors and is_reported)):
             yield Part("exits", str(seen.exit_code), log=excerpt(seen.stderr))
 
     def _graph_breaks(self) -> list[Part]:

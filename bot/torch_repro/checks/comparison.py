@@ -159,9 +159,13 @@ def shown_sides(
         sides = (Part("prints", " ".join(only_in(*pair)[:3]), line) for pair in ((x, y), (y, x)))
         return next(sides).shown, next(sides).shown
 
+    # A control's error in other words says less than an error that only one side has.
+    both = [(part, b) for part in found.first] + [(part, a) for part in found.second]
+    lone = [part for part, other in both if part.kind != "prints" and not found_in(other, part)]
+
     def shown(parts: Sequence[Part], own: Behaviour) -> ShownBehaviour:
-        others = [part for part in parts if part.kind != "prints"]
-        return others[0].shown if others else ending_of(own)
+        others = (part for part in parts if part in lone or (not lone and part.kind != "prints"))
+        return next((part.shown for part in others), ending_of(own))
 
     return shown(found.first, a), shown(found.second, b)
 

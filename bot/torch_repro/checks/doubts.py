@@ -113,7 +113,7 @@ def _cannot_tell(observed: Observed) -> Doubt:
         return f"it ran, but this may be what the report means: {parts[0].summary}", "failure"
     if claim.quiet == QuietSymptom.RECOMPILATION and not may_call_twice(repro.script):
         return "it calls its function once", "whole_script"
-    return _about_values(observed) if claim.may_mean_values else None
+    return _about_values(observed)
 
 
 def _about_values(observed: Observed) -> Doubt:
@@ -133,7 +133,7 @@ def _about_values(observed: Observed) -> Doubt:
             return f"it ran, and prints {words} with compilation off", "expected_output"
     elif claim.wrong_result and not (claim.outputs and quotes.expected_output(observed)):
         return "it ran, but nothing can tell whether its result is right", "expected_output"
-    elif has_values and not (claim.wrong_result or "assert" in script):
+    elif has_values and claim.may_mean_values and not (claim.wrong_result or "assert" in script):
         return "it ran, but nothing can tell whether its output is right", "expected_output"
     return None
 

@@ -132,6 +132,9 @@ def _is_of(quote: Failure, seen: Failure) -> bool:
         # The class alone proves little: the line must agree, or both must be as wordless.
         return same_class and (same_line or not (quote.line or seen.words))
     likeness = max(messages.likeness(a, b) for a in quote.messages for b in seen.messages)
+    if not quote.classes and len(seen.words) >= messages.TELLING_WORDS:
+        # A script that prints the error puts words of its own before it.
+        likeness = max(likeness, messages.likeness(seen.messages[-1], quote.messages[0]))
     return likeness >= (messages.ALIKE if same_class and same_line else messages.SAME)
 
 

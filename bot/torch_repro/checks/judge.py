@@ -128,7 +128,8 @@ def _not_shown(observed: Observed, complaint: Complaint, noise: Noise) -> Judgem
         return doubt or Judgement("passes", why.strip(), symptom=complaint.parts[0].symptom)
     differing = observed.against_eager if _is_compiled(observed, complaint) else None
     parts = [*new, *(differing.first if differing else ()), *own.failures]
-    parts += [Part("prints", own.output.get(line, "nothing"), line) for line in complaint.lines]
+    lines = [line for line in complaint.lines if all(part.line != line for part in left)]
+    parts += [Part("prints", own.output.get(line, "nothing"), line) for line in lines]
     parts = parts or own.of_kind("prints")[-1:]
     other = showing("other_failure", parts[0]) if parts else Judgement("other_failure", UNTOLD)
     has_values = complaint.explanation and differing and parts and parts[0].is_about_values

@@ -21,7 +21,7 @@ from torch_repro.source.compile_calls import compile_calls
 
 # Lines that are about compiling itself.
 MEANT_TO_DIFFER = re.compile(
-    r"is_(?:dynamo_)?compiling|(?:frame|op)_count\b|counters|explain|_dynamo"
+    r"is_(?:dynamo_)?compiling|(?:frame|op)_count\b|counters|explain|_dynamo|\bgm\b|\.graph\b"
 )
 
 

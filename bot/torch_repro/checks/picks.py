@@ -51,6 +51,7 @@ class Offer:
     # What the script's first attempts did on the reporter's other builds, and on the older ones.
     beside: Sequence[Behaviour] = ()
     older: Sequence[Behaviour] = ()
+    newest: Behaviour | None = None
 
 
 Find = Callable[[Offer], Iterable[Part]]
@@ -64,7 +65,7 @@ def picks_for(claim: Claim, repro: Repro) -> dict[str, Find]:
     at = f" at line {' or '.join(map(str, accused))}" if 0 < len(accused) <= 3 else ""
     kind = next((one.kind.rpartition(".")[2] for one in claim.errors if one.kind), "error")
     compiles = any(map(compile_calls, (repro.script, *repro.files.values())))
-    has_quote = claim.outputs or (repro.traits.print_comments and not claim.may_illustrate)
+    has_quote = claim.outputs or repro.traits.print_comments
     may_be_unsaid = claim.wrong_result or not claim.names_failure
     table: list[tuple[object, str, Find]] = [
         (claim.crash_signal, "a crash", _crash),
@@ -236,7 +237,7 @@ def _quoted_warning(offer: Offer) -> list[Part]:
 
 
 def _quoted_output(offer: Offer) -> list[Part]:
-    parts = quotes.seen_output(offer.observed)
+    parts = quotes.seen_output(offer.observed, offer.newest)
     return parts and [*parts, *_failed_checks(offer)]
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from torch_repro.checks import failures, printed
 from torch_repro.checks.behaviour import WARNING, Behaviour
-from torch_repro.checks.comparison import have_same_words
+from torch_repro.checks.comparison import found_in, have_same_words
 from torch_repro.checks.judgement import Observed
 from torch_repro.checks.parts import Part
 from torch_repro.model.claim import Claim, QuotedError
@@ -17,6 +17,7 @@ from torch_repro.source.syntax import texts_in
 OTHER_DEVICE = re.compile(r"\b(?:cuda|gpu|mps|xpu)\b", re.IGNORECASE)
 # Modules draw their weights, and even a seed gives other numbers on another device.
 BY_CHANCE = re.compile(r"rand|normal|uniform|\bnn\.[A-Z]|empty")
+WRONG = re.compile(r"wrong|incorrect|\bbug", re.IGNORECASE)
 FAULTS = {"False", "nan"}
 CUE = re.compile(
     r"(?P<expected>(?<!un)expect\w*|should\w*|want\w*|(?<!in)correct|instead of"
@@ -60,11 +61,19 @@ def seen_logs(parts: Iterable[Part], quotes: Iterable[str]) -> list[Part]:
     return [part for part in parts if any(says_the_same(one, part.text) for one in texts)]
 
 
-def seen_output(observed: Observed) -> list[Part]:
-    """Without the lines that the report also quotes as right."""
+def seen_output(observed: Observed, newest: Behaviour | None = None) -> list[Part]:
+    """Without the lines that the report also quotes as right.
+
+    A value in a comment may only illustrate, unless it is called wrong or `newest` lacks it.
+    """
     claim = observed.claim
     found = [part for quote in claim.outputs for part in output_in(observed, quote)]
-    found += [] if claim.may_illustrate else _commented(observed, "seen")
+    commented, comments = _commented(observed, "seen"), observed.repro.traits.print_comments
+    is_accused = any(
+        CUE.search(comments[one.line]) or WRONG.search(comments[one.line]) for one in commented
+    )
+    if is_accused or (newest and not all(found_in(newest, part) for part in commented)):
+        found += commented
     right = [part for quote in claim.expected.outputs for part in _lines_in(observed, quote)]
     own = {part.line: part for part in found}.values()
     return [

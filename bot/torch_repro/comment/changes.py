@@ -32,6 +32,11 @@ class ChangeRow:
     diff: str
     is_only_output: bool
 
+    @property
+    def is_aside(self) -> bool:
+        """The failure is known, and both sides stand alike to it."""
+        return bool(self.sides[0].mark) and self.sides[0].mark == self.sides[1].mark
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -44,12 +49,14 @@ class Answer:
 
 def change_rows(finding: Finding) -> list[ChangeRow]:
     outcomes = {run.torch: run.outcome for run in headline_of(finding).runs}
+    # A pass says nothing while no build fails.
+    marks = MARKS if "same_failure" in outcomes.values() else {}
     rows: list[ChangeRow] = []
     told: dict[ShownBehaviour, str] = {}
     for change in finding.changes:
         ends = {change.before: change.behaviour_before, change.after: change.behaviour_after}
         sides = [
-            Side(did, outcomes.get(build), MARKS.get(outcomes.get(build), ""), told.get(did))
+            Side(did, outcomes.get(build), marks.get(outcomes.get(build), ""), told.get(did))
             for build, did in ends.items()
         ]
         has_failure = any(side.outcome == "same_failure" for side in sides)

@@ -64,8 +64,6 @@ class Claim(Value):
     intermittent: bool = False
     # An older version is said to be faster, or to need less memory.
     regression: bool = False
-    # Nothing in it says that a value is wrong, so the values in comments may only illustrate.
-    may_illustrate: bool = False
     # It is not about the compiler, so a failure counts even if eager mode has it too.
     eager_counts: bool = False
 

@@ -59,7 +59,6 @@ HELP = {
     "expected_errors": "Errors that are right, or raised on purpose. Ending in one is a pass.",
     "unlabelled_outputs": "Move each to `outputs` or to `expected_outputs`, so that it can decide.",
     "unlabelled_errors": "Move each to `errors` or to `expected_errors`, so that it can decide.",
-    "may_illustrate": "No value is called wrong, so one in a comment of the script does not count.",
     "eager_counts": "It is not about the compiler, so a failure counts even if eager mode has it.",
     "title": "A few words that name it.",
     "worked_on": "A version of torch on which it is said to have worked.",

@@ -34,9 +34,11 @@ LATER_CLAIM_KEYS = {
     "recompile_reasons", "regression",
 }  # fmt: skip
 # No digest holds these: a report that has not changed must keep the one that it has.
-UNHASHED_KEYS = {"may_illustrate", "eager_counts"}
+UNHASHED_KEYS = {"eager_counts"}
 # Older case files hold these readings of what the reporter wishes for. Nothing is judged by them.
-WISH_KEYS = {"about_message", "wants_error", "about_signed_zero", "passages", "wishes"}
+WISH_KEYS = {
+    "about_message", "wants_error", "about_signed_zero", "may_illustrate", "passages", "wishes",
+}  # fmt: skip
 RUN_KEYS = (
     "script", "files", "env", "processes", "packages", "repairs", "url", "uses_cuda", "gpus",
     "moved_to_cpu", "compiles", "exercises", "catches", "said_to_fail", "print_comments",
@@ -79,7 +81,6 @@ class StoredClaim(Value):
     title: str = ""
     recompile_reasons: tuple[str, ...] = ()
     regression: bool = False
-    may_illustrate: bool = False
     eager_counts: bool = False
 
     @model_validator(mode="before")

@@ -166,7 +166,7 @@ def _credited(finding: Finding, subject: str, control: Control) -> Finding:
             if control.moved.keys() <= control.imported
             else f"{between}, other packages changed too."
         )
-        return finding.with_notes(f"{where} Both changed, and no run could tell which matters.")
+        return finding.with_notes(f"{where} No run could tell which of the two matters.")
     finding = finding.with_notes(
         f"{where} A control run shows that this makes the difference, and not {subject}."
     )

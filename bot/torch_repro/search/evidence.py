@@ -254,6 +254,7 @@ def _picked(
             is_later=bool(own) and place(build) > place(own[-1]),
             beside=[firsts[one].behaviour for one in reporters if one in firsts and own],
             older=[it.behaviour for one, it in firsts.items() if place(one) < place(build)],
+            newest=[*firsts.values()][-1].behaviour,
         )
 
     def distance(probe: Probe) -> tuple[bool, int, int]:

@@ -135,11 +135,6 @@ def claim_of(told: ReportText, script: str, raises: bool) -> Claim:
     elif complaint == QuietSymptom.MISSING_ERROR:
         # What it quotes is what a variant raises, and this one should.
         errors, expected_errors, wrong = (), (*expected_errors, *errors), False
-    remarks = "\n".join(comments(script).values())
-    accuses = says(symptom_words.CALLS_IT_WRONG, f"{words}\n{remarks}")
-    is_contrasted = outputs.expected or outputs.is_stressed or surely_wrong
-    if says(symptom_words.ILLUSTRATES, words) and not (accuses or is_contrasted):
-        outputs = Outputs(unlabelled=[*outputs.observed, *outputs.unlabelled])
     return Claim(
         errors=errors,
         crash_signal=crash,
@@ -158,7 +153,6 @@ def claim_of(told: ReportText, script: str, raises: bool) -> Claim:
         unlabelled=Quotes(
             errors=told.unlabelled_errors, outputs=(*outputs.unlabelled,) if wrong else ()
         ),
-        may_illustrate=wrong and not (accuses or is_contrasted),
         intermittent=says(symptom_words.INTERMITTENT, words),
         regression=complaint in MEASURED and says(symptom_words.WORSENED, words),
         eager_counts=bool(title) and not symptom_words.COMPILER.search(words),

@@ -196,8 +196,6 @@ class Outputs:
     expected: list[str] = field(default_factory=list)
     # Nothing tells whether these are the wrong output or the right one.
     unlabelled: list[str] = field(default_factory=list)
-    # The label of an observed one sets it against another.
-    is_stressed: bool = False
 
     def __bool__(self) -> bool:
         return bool(self.observed or self.expected or self.unlabelled)
@@ -242,7 +240,7 @@ def _sorted(quotes: Iterable[Quotation]) -> Outputs:
             outputs.expected.append(
                 text[: parts.start("got")] + parts["wanted"] + text[parts.end("got") :]
             )
-    return replace(outputs, is_stressed=bool(stressed))
+    return outputs
 
 
 def _rival(text: str, other: str) -> bool:

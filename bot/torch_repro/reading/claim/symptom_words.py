@@ -36,7 +36,6 @@ GRAPH_BREAK = _words(
     r"|\bf[ae]ll(?:s|ing)? ?back (?:to|on) eager|\beager fallback"
 )
 BESIDE_GRAPH_BREAK = _words(r"\b(?:after|across|with|on|upon|around) (?:an? )?graph[- ]?break")
-ILLUSTRATES = _words(r"\billustrat|\bfor (?:reference|context|background)\b")
 WARNS = _words(r"warning|\bwarns?\b")
 SURELY_WRONG = _words(
     r"\bsilent(?:ly)? (?:\w++ )?(?:incorrect|wrong|drop|ignor|corrupt|return|produc|chang)"
@@ -55,12 +54,6 @@ MAYBE_WRONG = _words(
     r"(?:equal|equivalent|match|the same|respect|preserv|correct|updat|propagat|set\b|change)"
     rf"|{STALE.pattern}"
     r"|\bshould (?:not )?(?:return|be|print|give|produce|output)\b|\breturns? .{1,60} instead of"
-)
-# Unlike "does not preserve" or "differs", which may describe what is meant to be so.
-CALLS_IT_WRONG = _words(
-    r"\b(?:wrong|incorrect|inconsisten|mismatch|inaccura|corrupt|garbage|unexpected"
-    r"|bug(?:gy)?\b(?<!the bug)|broken|nans?\b|overflow"
-    r"|discrepanc|diverge|regress|should\b|instead of(?! `))"
 )
 MISSING_ERROR = _words(
     r"(?:\bnot|n't|\bfails? to) (?:raise|throw|error)"
