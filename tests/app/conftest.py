@@ -3,7 +3,7 @@ import pytest
 from tests.search.world import play
 from tests.support.machine import Recorder
 from torch_repro.app.context import Context
-from torch_repro.checks.judge import spec_for
+from torch_repro.checks.specs import spec_for
 from torch_repro.model.config import Config
 from torch_repro.model.options import Options
 from torch_repro.runner.executor import Executor

@@ -2,71 +2,17 @@
 
 import pytest
 
-from tests.app.test_evidence import ERROR, GONE, LASTING, NEVER, report, script
+from tests.app.test_evidence import ERROR, LASTING, report, script
 from tests.reading.reports import fence
 from tests.support.machine import run_report
 
 pytestmark = pytest.mark.sandbox
 
-NEW_CHECK = "torch.bug('2.4.0')"
-WANTS = "It should raise an error."
-COMPILE = "torch.compile = lambda function: lambda *_: None"
 LEAKS = "kept = {}\nfor step in range(40):\n    kept[step if %s else 0] = b'x' * 1_000_000"
 OLD = "torch.is_between('2.3.0', '2.4.0')"
 
 
-def caught(line):
-    return f"try:\n    {line}\nexcept RuntimeError as error:\n    print(error)"
-
-
 VERDICTS = {
-    "no error, still": ("reproduced", report("No check", script(NEVER), WANTS)),
-    "no error, until later": ("fixed", report("No check", script(NEW_CHECK), WANTS)),
-    "no error, said in a comment": (
-        "fixed",
-        report("No check", script(f"{NEW_CHECK}  # should raise", "torch.ones(1).sum()")),
-    ),
-    "no error, inside a try": ("fixed", report("No check", script(caught(NEW_CHECK)), WANTS)),
-    "a test that demands the error": (
-        "fixed",
-        report(
-            "No check",
-            script(
-                "import unittest",
-                f"with unittest.TestCase().assertRaises(RuntimeError):\n    {NEW_CHECK}",
-            ),
-            WANTS,
-        ),
-    ),
-    "a wish for a better error": (
-        "inconclusive",
-        report("bug() fails", script(LASTING), "It should raise a clearer error."),
-    ),
-    "a wish for a warning": (
-        "inconclusive",
-        report("No hint", script(NEVER), "It should raise a warning."),
-    ),
-    "it does raise": ("not_reproduced", report("No check", script(LASTING), WANTS)),
-    "an error before that statement": (
-        "inconclusive",
-        report("No check", script("torch.ones(0).item()", f"{NEVER}  # should raise")),
-    ),
-    "a missing API is not the check": (
-        "inconclusive",
-        report("No check", script("torch.frobnicate(-1)"), WANTS),
-    ),
-    "eager mode raises, and the compiled call does not": (
-        "reproduced",
-        report(
-            "Compiled bug() does not raise",
-            script(COMPILE, caught(LASTING), "torch.compile(torch.bug)('2.0.0')"),
-            ERROR,
-        ),
-    ),
-    "a control that does not raise": (
-        "inconclusive",
-        report("Compiling bug()", script(GONE), "In eager mode this does not raise."),
-    ),
     "a leak, still": ("reproduced", report("A memory leak", script(LEAKS % "torch.ones(1)"))),
     "a leak that went": ("fixed", report("A memory leak", script(LEAKS % OLD))),
     "no leak": ("not_reproduced", report("A memory leak", script(LEAKS % "torch.ones(0)"))),

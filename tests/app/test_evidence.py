@@ -1,4 +1,4 @@
-"""One small report for each way in which a reading can mislead, run on tiny builds."""
+"""Whole reports, run on tiny builds."""
 
 import pytest
 
@@ -13,9 +13,6 @@ ERROR = fence(f"RuntimeError: {WORDS}", "")
 LASTING, GONE, NEVER = "torch.bug('2.0.0')", "torch.bug('2.3.0', '2.4.0')", "torch.bug('9.0.0')"
 
 
-UNSEEDED = ("import random", "print(random.random())", "print('equal:', torch.ones(1) == [2])")
-
-
 def script(*lines):
     return fence("\n".join(("import torch", *lines)))
 
@@ -25,229 +22,33 @@ def report(title, *parts, version="2.3.0", replies=()):
     return Report(title=title, body=body, replies=tuple(Reply(body=one) for one in replies))
 
 
-VERDICTS = {
-    "an error before the accused line": (
-        "inconclusive",
-        report("bug() fails", script("torch.ones(0).item()", f"{LASTING}  # this line fails")),
-    ),
-    "the same line without the earlier error": (
-        "reproduced",
-        report("bug() fails", script("torch.ones(1).item()", f"{LASTING}  # this line fails")),
-    ),
-    "a raise that only sets off the hang": (
-        "not_reproduced",
-        report(
-            "The process hangs at exit",
-            script("torch.ones(1)", "raise OSError('leave the loop now')"),
-            fence("OSError: leave the loop now", ""),
-        ),
-    ),
-    "an exception in a report of a wrong value": (
-        "inconclusive",
-        report("item() gives a wrong result", script("print(torch.ones(0).item())")),
-    ),
-    "the error that is wished for": (
-        "not_reproduced",
-        report("Segfault in bug()", script(LASTING), "I would prefer this:", ERROR),
-    ),
-    "an early exit on the newest build": (
-        "inconclusive",
-        report(
-            "bug() fails",
-            script("import sys", "if torch.is_between('2.4.0'):\n    sys.exit(0)", LASTING),
-            ERROR,
-        ),
-    ),
-    "a way round in place of the script": (
-        "cannot_run",
-        report(
-            "bug() fails",
-            "To reproduce:",
-            script("import house_library", "house_library.run(torch.ones(1))"),
-            ERROR,
-            "As a workaround you can do this:",
-            script("print(torch.ones(1).sum())"),
-        ),
-    ),
-    "an intended error in a reply": (
-        "inconclusive",
-        report(
-            "bug() fails",
-            script(NEVER),
-            replies=[f"For comparison, this raises as it should:\n\n{script(LASTING)}\n{ERROR}"],
-        ),
-    ),
-    "an empty list among the quoted lines": (
-        "inconclusive",
-        report(
-            "A wrong result",
-            script("print(torch.ones(1).item())", "print(['a'])"),
-            "Output:",
-            fence("1\n[]", ""),
-        ),
-    ),
-    "an error that names a CUDA kernel": (
-        "inconclusive",
-        report("It fails", script(NEVER), fence("RuntimeError: frob_cuda got no stream", "")),
-    ),
-    "a script that passes as it is said to fail": (
-        "not_reproduced",
-        report("bug() fails", script(NEVER), ERROR),
-    ),
-    "a line that must be uncommented": (
-        "inconclusive",
-        report("bug() fails", script("x = torch.ones(1)", "# x = x[:0]", NEVER), ERROR),
-    ),
-    "a variable that only the prose sets": (
-        "inconclusive",
-        report("bug() fails", "It needs `FROB_MODE=fast` to fail.", script(NEVER), ERROR),
-    ),
-    "a change that only the prose makes": (
-        "inconclusive",
-        report("bug() fails", script(NEVER), "When I change the size to zero, I get:", ERROR),
-    ),
-    "a report from another system": (
-        "inconclusive",
-        report("bug() fails", script(NEVER), ERROR, version="2.3.0\nOS: Microsoft Windows 11"),
-    ),
-    "values in a sentence": (
-        "fixed",
-        report(
-            "A wrong result",
-            script("print(4 + torch.is_between('2.3.0', '2.4.0'))"),
-            "This prints `5`, but it should be `4`.",
-        ),
-    ),
-    "an error in a sentence": (
-        "fixed",
-        report("Frobnicating", script(GONE), f'For me it fails with "{WORDS}" at once.'),
-    ),
-    "an error that the script catches and checks": (
-        "fixed",
-        report(
-            "Frobnicating",
-            script(f"try:\n    {GONE}\nexcept RuntimeError as e:\n    assert {WORDS!r} in str(e)"),
-        ),
-    ),
-    "an undefined name behind the failure": (
-        "reproduced",
-        report("bug() fails", script(LASTING, "train(model)"), ERROR),
-    ),
-    "a second file without a name": (
-        "reproduced",
-        report(
-            "bug() fails",
-            script("def frob():", f"    {LASTING}"),
-            script("from .parts import frob", "frob()"),
-            ERROR,
-        ),
-    ),
-    "outputs without fences": (
-        "fixed",
-        report(
-            "A wrong result",
-            script("print(4 + torch.is_between('2.3.0', '2.4.0'))"),
-            "Actual output:\n5",
-            "Expected output:\n4",
-        ),
-    ),
-    "a note beside the output": (
-        "reproduced",
-        report(
-            "A wrong result",
-            script("print(torch.ones(3).sum())"),
-            "It prints:",
-            fence("[3]  <-- should be 2", ""),
-        ),
-    ),
-    "a label that names a version": (
-        "reproduced",
-        report(
-            "A wrong sum",
-            script("print(sum(torch.ones(3)))"),
-            "Output (torch 2.3):",
-            fence("3", ""),
-        ),
-    ),
-    "a value that two comments give": (
-        "reproduced",
-        report(
-            "A wrong sum", script("# Expected: 2", "# Actual: 3", "print(sum(torch.ones(3)))  # 3")
-        ),
-    ),
-    "random numbers beside a failed comparison": (
-        "reproduced",
-        report("A wrong sum", script(*UNSEEDED), "Output:", fence("0.1234\nequal: False", "")),
-    ),
-    "random numbers beside a comparison that holds": (
-        "inconclusive",
-        report("A wrong sum", script(*UNSEEDED), "Output:", fence("0.1234\nequal: True", "")),
-    ),
-    "a comment beside a part that works": (
-        "fixed",
-        report("Frobnicating", script("torch.ones(1)  # works", f"{GONE}  # does not work")),
-    ),
-    "a quote of only the harmless lines": (
-        "inconclusive",
-        report(
-            "A wrong result",
-            script("print('size: (3, 4)')", "raise SystemExit(int(torch.is_between('2.4.0')))"),
-            "It prints:",
-            fence("size: (3, 4)", ""),
-        ),
-    ),
-    "a printed error whose message ends like a label": (
-        "fixed",
-        report(
-            "A wrong result",
-            script(
-                "print('size: (3, 4)')",
-                "print('first: TypeError got a list, but expected one of:')",
-                "print('second:', 'OK 2.5' if torch.is_between('2.3.0', '2.4.0') else 'refused')",
-                "raise SystemExit(0 if torch.is_between('2.3.0', '2.4.0') else 1)",
-            ),
-            "### Error logs",
-            "size: (3, 4)\nfirst: TypeError got a list, but expected one of:\nsecond: OK 2.5",
-        ),
-    ),
-    "a part of the script that is said to fail alike": (
-        "fixed",
-        report(
-            "bug() fails",
-            script(GONE),
-            ERROR,
-            "It also crashes with a longer tensor:",
-            script("x = torch.ones(9)", "torch.manual_seed(1)", "# the same error"),
-        ),
-    ),
-    "the error that is asked for, caught before the line that notes success": (
-        "fixed",
-        report(
-            "A wrong result: bug() should raise a clear error",
-            script(
-                "try:",
-                "    torch.bug('2.4.0')",
-                "    seen = str(torch.ones(2).sum())",
-                "except RuntimeError:",
-                "    seen = 'refused'",
-                "print('result:', seen)",
-                "raise SystemExit(int(seen == 'refused'))",
-            ),
-            "It prints:",
-            fence("result: [2]", ""),
-        ),
-    ),
-    "only an exit status": (
-        "reproduced",
-        Report(body="import sys, torch\nsys.exit(torch.ones(1).item())\n", is_script=True),
-    ),
-}
+def test_an_intended_error_in_a_reply_is_not_the_failure(finding_of):
+    reply = f"For comparison, this raises as it should:\n\n{script(LASTING)}\n{ERROR}"
+    assert (
+        finding_of(report("bug() fails", script(NEVER), replies=[reply])).verdict == "inconclusive"
+    )
 
 
-@pytest.mark.parametrize("name", VERDICTS)
-def test_the_verdict(finding_of, name):
-    verdict, altered = VERDICTS[name]
-    assert finding_of(altered).verdict == verdict
+def test_a_file_may_fail_by_its_exit_status_alone(finding_of):
+    file = Report(body="import sys, torch\nsys.exit(torch.ones(1).item())\n", is_script=True)
+    assert finding_of(file).verdict == "reproduced"
+
+
+def test_a_way_round_does_not_answer_for_a_script_that_cannot_run(finding_of):
+    unable = script("import house_library", "house_library.run(torch.ones(1))")
+    way_round = "As a workaround you can do this:", script("print(torch.ones(1).sum())")
+    found = finding_of(report("bug() fails", "To reproduce:", unable, ERROR, *way_round))
+    assert found.verdict == "cannot_run"
+
+
+def test_a_package_is_missing_whatever_words_a_library_has_for_it(finding_of):
+    asking = script(
+        "import importlib.util",
+        "if not importlib.util.find_spec('glitter'):",
+        "    raise RuntimeError('The shiny summary needs Glitter. Please install it.')",
+    )
+    found = finding_of(report("The summary fails", asking))
+    assert (found.verdict, found.obstacle.subject) == ("cannot_run", "glitter")
 
 
 def test_each_bug_has_a_row_and_the_headline_speaks_for_all(finding_of):
@@ -280,7 +81,7 @@ def test_with_two_unlabelled_outputs_it_says_which_matched_and_asks(finding_of):
     quotes = fence("total 5", ""), fence("total 3", "")
     found = finding_of(report("A wrong sum", script("print('total', sum(torch.ones(3)))"), *quotes))
     comment = render(found)
-    assert "it prints the quoted total 3" in comment
+    assert "prints total 3, as quoted" in comment
     assert "which of the quoted results do you get" in comment
 
 

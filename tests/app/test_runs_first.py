@@ -2,9 +2,8 @@
 
 import pytest
 
-from tests.app.test_evidence import ERROR, WORDS, report, script
+from tests.app.test_evidence import ERROR, report, script
 from tests.reading.reports import fence
-from torch_repro.comment.render import render
 
 pytestmark = pytest.mark.sandbox
 
@@ -13,7 +12,6 @@ GONE = "torch.bug('2.3.0', '2.4.0')"
 LASTING = "torch.bug('2.0.0')"
 # From 2.4 on, another error takes the place of the reported one.
 WORK = ("def work():", f"    {GONE}", "    torch.ones(1 - " + NEW + ").item()")
-VALUE = f"print('rate', 0.5 if {NEW} else 0.25)"
 
 
 def failing(*lines):
@@ -142,144 +140,6 @@ NEVER_RAN = {
 def test_a_line_that_never_ran_proves_nothing(finding_of, awkward):
     finding = finding_of(awkward)
     assert (finding.verdict, finding.gone) == ("inconclusive", None)
-
-
-CHECK = (f"right = {NEW}",)
-VERDICTS = {
-    "a check that fails only while the bug is there": (
-        "fixed",
-        report(
-            "The rate is wrong",
-            script(
-                "def fail():",
-                "    raise AssertionError('the rate is off by far')",
-                f"if not {NEW}:",
-                "    fail()",
-            ),
-            fence("AssertionError: the rate is off by far", ""),
-        ),
-    ),
-    "a control that raises on every build": (
-        "fixed",
-        failing("try:", "    torch.ones(0).item()", "except IndexError:", "    pass", GONE),
-    ),
-    "an undefined name after the failing line": ("fixed", failing(GONE, "print(torch.ones(size))")),
-    "another slip after the failing line": ("inconclusive", failing(GONE, "torch.ones(1).summ()")),
-    "the failing variant in a comment": (
-        "reproduced",
-        failing(f"# {LASTING}  # crashes", "torch.ones(1)  # works"),
-    ),
-    "a variant in a comment that nothing accuses": (
-        "inconclusive",
-        failing(
-            "x = torch.ones(",
-            "    1",
-            "    # + torch.bug('2.0.0')",
-            ")",
-            "# x = torch.bug('2.0.0')",
-        ),
-    ),
-    "an error that only sets the bug off": (
-        "inconclusive",
-        report(
-            "The mode stays on after an exception",
-            script(
-                "try:", f"    {LASTING}", "except RuntimeError:", "    pass", "print(torch.ones(1))"
-            ),
-            ERROR,
-        ),
-    ),
-    "a snippet that illustrates": (
-        "inconclusive",
-        report(
-            "ones() doesn't preserve its argument, which surprises people",
-            script("print(torch.ones(2))  # [1, 1]"),
-        ),
-    ),
-    "a quote that no pattern takes for an error": (
-        "fixed",
-        report("About bug()", script(GONE), fence(f"job 7 | RuntimeError - {WORDS} | exit 1", "")),
-    ),
-    "a clear error that was asked for": (
-        "fixed",
-        report(
-            "ratio() divides by zero",
-            helper(
-                "def ratio(n):",
-                f"    if {NEW}:",
-                "        raise ValueError('n must not be zero')",
-                "    return 1 / n",
-            ),
-            script("import lib", "lib.ratio(0)"),
-            fence("ZeroDivisionError: division by zero", ""),
-            "It should reject that argument.",
-        ),
-    ),
-    "a clear error that was not asked for": (
-        "changed",
-        report(
-            "ratio() divides by zero",
-            helper(
-                "def ratio(n):",
-                f"    if {NEW}:",
-                "        raise ValueError('n must not be zero')",
-                "    return 1 / n",
-            ),
-            script("import lib", "lib.ratio(0)"),
-            fence("ZeroDivisionError: division by zero", ""),
-        ),
-    ),
-    "exit 0 with the quoted output": (
-        "fixed",
-        report(
-            "The flag is wrong",
-            script(*CHECK, "print('right:', right)", "raise SystemExit(int(right))"),
-            fence("right: False", ""),
-        ),
-    ),
-    "exit 0 that a comment explains": (
-        "fixed",
-        report(
-            "About the flag",
-            script(*CHECK, "# exit 0 means that the bug is there", "raise SystemExit(int(right))"),
-        ),
-    ),
-    "a script that prints its own verdict": (
-        "fixed",
-        report(
-            "About the flag", script(*CHECK, "print('fine' if right else 'BUG: the flag is off')")
-        ),
-    ),
-    "a value that the prose wishes for": (
-        "fixed",
-        report("About the rate", script(VALUE), "The rate should be 0.5."),
-    ),
-    "a quoted value that only changes": (
-        "changed",
-        report("About the rate", script(VALUE), fence("rate 0.25", "")),
-    ),
-    "the wished value on the reporter's build": (
-        "inconclusive",
-        report("About the rate", script(VALUE), "The rate should be 0.25."),
-    ),
-}
-
-
-@pytest.mark.parametrize(("verdict", "awkward"), VERDICTS.values(), ids=VERDICTS)
-def test_verdict(finding_of, verdict, awkward):
-    assert finding_of(awkward).verdict == verdict
-
-
-def test_a_change_that_nothing_names_is_shown_with_the_line_that_names_it(finding_of):
-    finding = finding_of(report("\u5b66\u4e60\u7387", script(VALUE)))
-    (change,) = finding.changes
-    assert (finding.verdict, change.before, change.after) == ("inconclusive", "2.3.0", "2.4.1")
-    comment = render(finding)
-    assert (
-        "| 2.3.0 \u2192 2.4.1 | line 2 prints `rate 0.25` | line 2 prints `rate 0.5` |" in comment
-    )
-    assert "`/repro bad=2.3.0 good=2.4.1`" in comment
-    assert "To the reporter" not in comment
 
 
 @pytest.mark.parametrize(

@@ -1,20 +1,26 @@
 """Rounding or a real error, from made-up measurements."""
 
 import pytest
-from torch_repro.checks.numerics import is_real
 
 from tests.search.world import attempt, case_of, claim_of, play, raising, ranges, repro_of
+from torch_repro.checks.rounding import is_real
 from torch_repro.comment.render import render
+from torch_repro.features.numerics.stage import ExplainValues
+from torch_repro.features.stage import Result, Setup, run_stage
 from torch_repro.features.triage.labels import suggested_labels
 from torch_repro.model.attempt import Errors, Float64Run, Observation, ResultErrors
 from torch_repro.model.claim import QuotedError
-from torch_repro.model.config import LabelSuggestions
+from torch_repro.model.config import Config, LabelSuggestions
+from torch_repro.model.report import Report
+from torch_repro.search.inquiry import Inquiry
+from torch_repro.util.progress import Messages
 
 
 def row(eager, compiled, compiled_float64, rounding, kind="fraction", dtype="float32", **more):
     errors = Errors(
         eager=eager, compiled=compiled, compiled_float64=compiled_float64, rounding=rounding
     )
+    more = {"worst": compiled / (rounding or 1), "worst_in_float64": compiled_float64 / 4e-7} | more
     return ResultErrors(
         name="output 1", dtype=dtype, kind=kind, typical=errors, largest=errors, **more
     )
@@ -31,6 +37,9 @@ ROWS = {
     ),
     "in one dtype's kernel": (True, row(1e-7, 3e-4, 0, 3e-7)),
     "a little over the rounding": (None, row(1e-5, 1e-4, 0, 3e-5)),
+    "one small element is far off": (True, row(1e-7, 2e-7, 0, 3e-7, worst=1e6)),
+    "one small element is off in float64 too": (True, row(1e-7, 2e-7, 0, 3e-7, worst_in_float64=9)),
+    "one element is a little off": (None, row(1e-7, 2e-7, 0, 3e-7, worst=20)),
     "float64 computes something else": (None, row(1.4, 1.4, 0, 1e-7)),
     "other random numbers": (None, row(1e-7, 1.4, 1.4, 3e-7, is_random=True)),
     "indices near a tie": (False, row(0.1, 0.12, 0, 0.2, "whole")),
@@ -51,18 +60,23 @@ SCRIPT = "import torch\nf = torch.compile(g)\nprint(f(x))\n"
 
 
 def printing(value):
-    return Observation(exit_code=0, stdout=f"{value}\n", prints=((3, f"{value}\n"),))
+    return Observation(exit_code=0, compiled=True, stdout=f"{value}\n", prints=((3, f"{value}\n"),))
 
 
-def compiled_gives(value_on, rows_on, cured=1.0, unmeasured=None, **repro):
+def compiled_gives(value_on, rows_on, cured=1.0, unmeasured=None, is_random=False, **repro):
     def world(probe):
         if probe.mode == "float64":
-            run = Float64Run(rows=rows_on(probe.version), unmeasured=unmeasured)
+            run = Float64Run(
+                rows=rows_on(probe.version), unmeasured=unmeasured, is_random=is_random
+            )
             return attempt(printing(cured).but(float64=run))
         return attempt(printing(1.0 if probe.mode == "eager" else value_on(probe.version)))
 
     repros = [repro_of(SCRIPT, compiles=True, **repro)]
-    return play(case_of(reported="2.3.1", claim=claim_of(wrong_result=True), repros=repros), world)
+    case = case_of(reported="2.3.1", claim=claim_of(wrong_result=True), repros=repros)
+    finding, history = play(case, world)
+    result = Result(Report(body=""), finding, history, Inquiry(case).failure(history))
+    return run_stage(ExplainValues(Setup(Config(), Messages())), result), history
 
 
 def test_rounding_keeps_its_range_and_is_no_regression():
@@ -96,9 +110,10 @@ def test_large_rounding_does_not_keep_a_real_error_open():
     assert finding.verdict == "fixed"
 
 
-def test_a_real_error_that_the_output_does_not_show_is_found():
-    finding, _ = compiled_gives(lambda _: 1.0, lambda on: [FAULTY] * ("2.2" < on < "2.5"))
-    assert (finding.verdict, ranges(finding)) == ("fixed", (("2.1.2", "2.2.0"), ("2.4.0", "2.5.0")))
+def test_other_random_numbers_are_explained_and_are_no_failure():
+    finding, _ = compiled_gives(lambda _: 1.25, lambda _: [], is_random=True)
+    assert (finding.verdict, finding.cause) == ("inconclusive", None)
+    assert "fallback_random" in render(finding)
 
 
 @pytest.mark.parametrize(

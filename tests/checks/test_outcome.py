@@ -1,34 +1,20 @@
 import pytest
-from torch_repro.checks.model import Confirmed, JudgeInput, confirmed_by
 
 from tests.search.world import (
     MESSAGE,
     PASSING,
     QUOTED,
-    SCRIPT_TEXT,
     claim_of,
+    judged,
     raising,
     repro_of,
     thrown,
 )
 from torch_repro.checks.excerpts import excerpt
-from torch_repro.checks.judge import judge
 from torch_repro.model.attempt import Observation, Raised
 from torch_repro.model.claim import Claim, QuotedError
 from torch_repro.model.reading import Repro
 from torch_repro.sandbox.harness import SCRIPT
-
-REPRO = Repro(script=SCRIPT_TEXT)
-
-
-def judged(seen, claim=QUOTED, after=None, repro=REPRO):
-    """`after` is a run on another build, which showed the failure."""
-    confirmed = Confirmed()
-    if after:
-        first = judge(JudgeInput(repro, claim, after))
-        assert first.outcome == "same_failure"
-        confirmed = confirmed_by([first])
-    return judge(JudgeInput(repro, claim, seen, confirmed=confirmed))
 
 
 def quoting(kind, message):
@@ -186,8 +172,8 @@ def test_sleeping_through_the_time_limit_is_no_hang(line, outcome):
     ("claim", "repro"),
     [
         (QUOTED, repro_of(script="def f(): pass", exercises=False)),
-        (claim_of(unobservable="speed"), REPRO),
-        (Claim(), REPRO),
+        (claim_of(unobservable="speed"), None),
+        (Claim(), None),
     ],
 )
 def test_a_pass_that_proves_nothing(claim, repro):
@@ -253,10 +239,10 @@ def test_a_pass_must_run_the_line_that_failed_on_another_build(reached, outcome)
 @pytest.mark.parametrize(
     ("made_by", "stdout", "outcome"),
     [
-        ("ones", "tensor(8.0001)\n", "passes"),
+        ("ones", "tensor(8.00001)\n", "passes"),
         ("ones", "step 1\nsum: 8.0\n", "passes"),
         ("ones", "done\n", "passes"),
-        ("ones", "tensor(4.)\n", "inconclusive"),
+        ("ones", "tensor(4.)\n", "other_failure"),
         ("randn", "tensor(4.)\n", "passes"),
     ],
 )

@@ -1,8 +1,8 @@
 import pytest
 
-from tests.search.world import attempt, case_of, play, raising, repro_of
+from tests.search.world import PASSING, attempt, case_of, play, raising, repro_of
 from torch_repro.model.attempt import Measured, Observation, Recompiled
-from torch_repro.model.claim import Claim, Complaint
+from torch_repro.model.claim import Claim, QuietSymptom
 from torch_repro.model.reading import Repro
 
 SIZE = "0/0: tensor 'x' size mismatch at index 0. expected 2, actual 3"
@@ -11,14 +11,19 @@ NAME = "0/0: name == 'a'  # return x * len(name)"
 
 def recompiling(times=0, reason=NAME, function="f in line 3", **seen):
     found = (Recompiled(function=function, times=times, reasons=(reason,)),) if times else ()
-    measured = Measured(compiled_functions=1, graphs=1 + times, recompiled=found)
-    return Observation(exit_code=0, measured=measured, **seen)
+    measured = Measured(compiled_functions=1, recompiled=found)
+    return Observation(exit_code=0, compiled=True, measured=measured, **seen)
 
 
 def outcomes(old, new, claim=None, script="f = torch.compile(g)\nf(1)\nf(2)\n"):
-    claim = claim or Claim(complaint=Complaint.RECOMPILATION)
+    def world(probe):
+        return attempt(
+            PASSING if probe.mode == "eager" else old if probe.version == "2.3.0" else new
+        )
+
+    claim = claim or Claim(quiet=QuietSymptom.RECOMPILATION)
     case = case_of(["2.3.0", "2.6.0"], "2.3.0", claim, [Repro(script=script)])
-    finding, _ = play(case, lambda probe: attempt(old if probe.version == "2.3.0" else new))
+    finding, _ = play(case, world)
     return finding.verdict
 
 
@@ -46,7 +51,7 @@ def test_verdict(name):
 
 @pytest.mark.parametrize(("guard", "verdict"), [("y == 2.5", "fixed"), (NAME, "inconclusive")])
 def test_a_single_recompile_needs_the_quoted_guard(guard, verdict):
-    claim = Claim(complaint=Complaint.RECOMPILATION, recompile_reasons=("6/0: L['y'] == 1.5",))
+    claim = Claim(quiet=QuietSymptom.RECOMPILATION, recompile_reasons=("6/0: L['y'] == 1.5",))
     assert outcomes(recompiling(1, guard), recompiling(), claim) == verdict
 
 
@@ -56,12 +61,12 @@ def test_a_single_call_cannot_clear_the_report():
 
 
 def test_too_many_graphs():
-    split = Measured(compiled_functions=3, graphs=3)
-    old = Observation(exit_code=0, measured=split, graph_breaks=("Tensor.item",))
-    assert outcomes(old, recompiling(), Claim(complaint=Complaint.GRAPHS)) == "fixed"
+    split = Measured(compiled_functions=3)
+    old = Observation(exit_code=0, compiled=True, measured=split, graph_breaks=("Tensor.item",))
+    assert outcomes(old, recompiling(), Claim(quiet=QuietSymptom.GRAPHS)) == "fixed"
 
 
-@pytest.mark.parametrize(("calls", "outcome"), [("1\n", "passes"), ("2\n", "inconclusive")])
+@pytest.mark.parametrize(("calls", "outcome"), [("1\n", "passes"), ("2\n", "other_failure")])
 def test_a_build_that_no_longer_recompiles_must_also_print_what_eager_prints(calls, outcome):
     def world(probe):
         if probe.mode == "eager":
@@ -70,6 +75,6 @@ def test_a_build_that_no_longer_recompiles_must_also_print_what_eager_prints(cal
         return attempt(recompiling(times, prints=((3, calls),), stdout=calls))
 
     repro = repro_of(script="f = torch.compile(g)\nf(1)\nprint(f(2))\n", compiles=True)
-    case = case_of(["2.3.0", "2.6.0"], "2.3.0", Claim(complaint=Complaint.RECOMPILATION), [repro])
+    case = case_of(["2.3.0", "2.6.0"], "2.3.0", Claim(quiet=QuietSymptom.RECOMPILATION), [repro])
     finding, _ = play(case, world)
     assert [run.outcome for run in finding.runs] == ["same_failure", outcome]

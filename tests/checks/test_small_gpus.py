@@ -1,8 +1,6 @@
 import pytest
-from torch_repro.checks.model import JudgeInput
 
-from tests.search.world import MESSAGE, QUOTED, SCRIPT_TEXT, raising, repro_of, thrown
-from torch_repro.checks.judge import judge
+from tests.search.world import MESSAGE, QUOTED, SCRIPT_TEXT, judged, raising, repro_of, thrown
 from torch_repro.model.attempt import Observation
 from torch_repro.model.claim import Claim, QuotedError
 
@@ -29,7 +27,7 @@ def test_a_refusal_is_no_result_even_if_it_is_quoted_wrapped_or_caught(message):
         (QUOTED, raising("InductorError", "compiling failed", ("RuntimeError", message))),
         (QUOTED, Observation(exit_code=0, caught=(thrown(("RuntimeError", message)),))),
     ]:
-        judgement = judge(JudgeInput(ON_GPU, claim, seen))
+        judgement = judged(seen, claim, repro=ON_GPU)
         assert (judgement.outcome, judgement.obstacle.kind) == ("cannot_run", "hardware")
         assert REFUSALS[message] in judgement.obstacle.subject
 
@@ -42,5 +40,5 @@ def test_a_skipped_compile_is_no_pass_but_hides_no_failure(stderr, comment, outc
     repro = ON_GPU.model_copy(update={"script": SCRIPT_TEXT + comment})
     passing = Observation(exit_code=0, stderr=stderr)
     failing = raising("RuntimeError", MESSAGE).model_copy(update={"stderr": stderr})
-    outcomes = [judge(JudgeInput(repro, QUOTED, seen)).outcome for seen in (passing, failing)]
+    outcomes = [judged(seen, repro=repro).outcome for seen in (passing, failing)]
     assert outcomes == [outcome, "same_failure"]

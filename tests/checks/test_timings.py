@@ -1,10 +1,7 @@
 import pytest
-from torch_repro.checks.model import JudgeInput
-from torch_repro.checks.speed import own_timings
 
-from torch_repro.model.attempt import Observation
-from torch_repro.model.claim import Claim
-from torch_repro.model.reading import Repro
+from torch_repro.checks.measures import quantities
+from torch_repro.model.attempt import Measured, Observation
 
 SCRIPT = "import time\nstart = time.time()\nprint(time.time() - start)\nprint(1.25, 'ms')\n"
 
@@ -24,6 +21,6 @@ SCRIPT = "import time\nstart = time.time()\nprint(time.time() - start)\nprint(1.
     ],
 )
 def test_only_what_is_surely_a_duration_is_read(printed, seconds):
-    seen = Observation(prints=((3, printed), (4, "1.25 ms\n")))
-    found = own_timings(JudgeInput(Repro(script=SCRIPT), Claim(), seen))
-    assert list(found.values()) == pytest.approx(seconds)
+    seen = Observation(exit_code=0, prints=((3, printed), (4, "1.25 ms\n")), measured=Measured())
+    found = [value for one, value in quantities(seen, SCRIPT, "time").items() if one.line]
+    assert found == pytest.approx(seconds)

@@ -21,8 +21,8 @@ from tests.search.world import (
 )
 from torch_repro.comment.render import render
 from torch_repro.model.attempt import Attempt, Observation
-from torch_repro.model.claim import Claim, Complaint, QuotedError
-from torch_repro.reading.stored import COMPLAINT_WORDS
+from torch_repro.model.claim import Claim, QuietSymptom, QuotedError
+from torch_repro.reading.stored import QUIET_WORDS
 
 SCRIPT = "import torch\ndef main(x):\n    torch.frobnicate(x)\n    print(x)\nmain(torch.ones(3))\n"
 
@@ -52,11 +52,9 @@ CLAIMS = st.builds(
     errors=st.lists(st.sampled_from(QUOTES), max_size=2, unique=True),
     expected_errors=st.lists(st.sampled_from(QUOTES), max_size=1),
     crash_signal=st.sampled_from([None, None, "SIGSEGV"]),
-    unobservable=st.sampled_from([None, None, *COMPLAINT_WORDS.values()]),
-    **dict.fromkeys(
-        ("hangs", "wrong_result", "graph_break", "wants_error", "about_message"), st.booleans()
-    ),
-    **dict.fromkeys(("outputs", "expected_outputs", "passages", "wishes"), TEXTS),
+    unobservable=st.sampled_from([None, None, *QUIET_WORDS.values()]),
+    **dict.fromkeys(("hangs", "wrong_result", "graph_break"), st.booleans()),
+    **dict.fromkeys(("outputs", "expected_outputs"), TEXTS),
 )
 
 
@@ -71,8 +69,8 @@ def test_with_any_claim_a_change_is_bisected_and_shown(claim, names, place, said
     )
     before, after = RELEASES[place - 1 : place + 1]
     assert [(one.before, one.after) for one in finding.changes] == [(before, after)]
-    assert {before, after} <= {probe.version for probe in history if probe.repeat}
-    assert f"| {before} \u2192 {after} |" in render(finding)
+    assert {before, after} <= {one.version for one in history if one.repeat or one.mode == "bare"}
+    assert f"{before} \u2192 {after}" in render(finding)
 
 
 @settings(max_examples=120)
@@ -87,7 +85,7 @@ def test_with_any_claim_no_pass_counts_unless_the_failing_line_ran(claim, seen, 
         assert [run.torch for run in finding.runs if run.outcome == "passes"] == []
 
 
-UNREAD = Claim(complaint=Complaint.OTHER)
+UNREAD = Claim(quiet=QuietSymptom.OTHER)
 
 
 def printed_from(first, **case):
@@ -103,9 +101,10 @@ def printed_from(first, **case):
     ],
 )
 def test_the_answer_to_the_question_gives_a_verdict(bad, good, verdict, expected):
-    assert "`/repro bad=2.3.1 good=2.4.0`" in render(printed_from("2.4.0")[0])
+    assert "`/repro bad=2.3.1 good=2.4.0`" in render(printed_from("2.4.0")[0], on_github=True)
     finding, _ = printed_from("2.4.0", bad=bad, good=good)
     assert (finding.verdict, ranges(finding)) == (verdict, expected)
+    assert "regression" not in render(finding)
 
 
 def test_noise_costs_no_bisection():
@@ -167,23 +166,8 @@ def test_what_depends_on_uninitialised_memory_decides_nothing():
     )
 
     def world(probe):
-        is_zeroed = probe.version < "2.6" or (probe.mode, probe.repeat) == ("twin", 1)
+        is_zeroed = probe.version < "2.6" or (probe.mode, probe.repeat) == ("filled", 1)
         return attempt(printing(2.5 if is_zeroed else 1.5))
 
     finding, _ = play(case, world)
     assert (finding.verdict, finding.introduced, finding.changes) == ("inconclusive", None, ())
-
-
-COMPILED = "import torch\nf = torch.compile(g)\nf(1)\n"
-CRASHED = raising("torch._dynamo.exc.InternalTorchDynamoError", "KeyError: 'the name of a cell'")
-REFUSED = raising("TypeError", "join() takes exactly one argument")
-
-
-@pytest.mark.parametrize(("old_eager", "verdict"), [(REFUSED, "fixed"), (PASSING, "changed")])
-def test_the_error_that_eager_mode_always_gave_is_a_pass(old_eager, verdict):
-    def world(probe):
-        old = old_eager if probe.mode == "eager" else CRASHED
-        return attempt(old if probe.version < "2.5" else REFUSED)
-
-    case = case_of(reported="2.4.0", claim=Claim(), repros=[repro_of(COMPILED, compiles=True)])
-    assert play(case, world)[0].verdict == verdict

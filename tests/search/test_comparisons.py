@@ -6,16 +6,16 @@ from dataclasses import replace
 from itertools import combinations
 
 import pytest
-from torch_repro.checks.comparisons import LOOKS, estimate
 
 from tests.search.world import RELEASES, attempt, case_of, play, ranges
+from torch_repro.checks.statistics import LOOKS, estimate
 from torch_repro.comment.render import render
 from torch_repro.model.attempt import Measured, Observation
-from torch_repro.model.claim import Claim, Complaint, Wording
+from torch_repro.model.claim import Claim, QuietSymptom, Wording
 from torch_repro.search.inquiry import Inquiry
 from torch_repro.sweep.recheck import next_probes
 
-SLOWER = Claim(complaint=Complaint.SPEED, wording=Wording(regression=True))
+SLOWER = Claim(quiet=QuietSymptom.SPEED, wording=Wording(regression=True))
 
 
 def timed(factors, noise=0.05, seed=0):
@@ -81,7 +81,7 @@ def test_the_smallest_change_can_be_set():
 
 def test_with_nothing_to_compare_against_it_shows_its_timings_and_asks():
     finding, _ = play(
-        reported_on("2.4.0", None, Claim(complaint=Complaint.SPEED)), timed({}, noise=0)
+        reported_on("2.4.0", None, Claim(quiet=QuietSymptom.SPEED)), timed({}, noise=0)
     )
     assert (finding.verdict, finding.question) == ("inconclusive", "better_version")
     assert "| 2.4.0 | 1 s | 1 |" in render(finding)
@@ -96,7 +96,7 @@ def test_a_guessed_baseline_can_confirm_but_not_clear(factors, verdict):
 
 @pytest.mark.parametrize(("factor", "verdict"), [(2, "reproduced"), (1.4, "not_reproduced")])
 def test_a_peak_of_memory_must_also_grow_by_enough_megabytes(factor, verdict):
-    case = reported_on("2.4.0", claim=Claim(complaint=Complaint.MEMORY))
+    case = reported_on("2.4.0", claim=Claim(quiet=QuietSymptom.MEMORY))
     assert play(case, timed({"2.3.0": factor}, noise=0), 999)[0].verdict == verdict
 
 

@@ -3,13 +3,14 @@
 from datetime import date
 
 from torch_repro.model.attempt import Attempt, Frame, Observation, Raised, Thrown
-from torch_repro.model.case import Case
+from torch_repro.model.case import Case, Probe
 from torch_repro.model.claim import Claim, QuotedError
 from torch_repro.model.finding import Obstacle
 from torch_repro.model.options import Options
 from torch_repro.model.reading import Devices, Reading, Reporter, Repro, Role, Traits
 from torch_repro.reading.stored import StoredClaim
 from torch_repro.sandbox.harness import SCRIPT
+from torch_repro.search.evidence import evidence_of
 from torch_repro.search.inquiry import Inquiry, Subject
 
 SCRIPT_TEXT = "import torch\nx = torch.ones(3)\ntorch.frobnicate(x)\nprint(x)\n"
@@ -89,6 +90,15 @@ def play(case, world, most_steps=200, subject=None):
             break
         history |= {probe: world(probe) for probe in step.probes}
     return inquiry.finding(history), history
+
+
+def judged(seen, claim=QUOTED, after=None, repro=None):
+    """The judgement of one attempt. `after` is one on an older build, which shows the failure."""
+    case = case_of(claim=claim, repros=[repro or Repro(script=SCRIPT_TEXT)], reported="2.0.0")
+    made = {"2.0.0": after, "2.6.0": seen} if after else {"2.0.0": seen}
+    evidence = evidence_of(case, {Probe(0, on): attempt(one) for on, one in made.items()}, 0)
+    assert not after or evidence.runs["2.0.0"].outcome == "same_failure"
+    return [*evidence.runs.values()][-1].judgement
 
 
 def ranges(finding):

@@ -15,6 +15,7 @@ from torch_repro.checks.judgement import Complaint, Judgement, Observed, cannot_
 from torch_repro.checks.obstacles import LIMITS, obstacle_in, script_obstacle, skipped_on_gpu
 from torch_repro.checks.parts import FAILURES, Kind, Part
 from torch_repro.model.finding import Obstacle
+from torch_repro.source.own_verdicts import exits_by_itself
 
 # Where one of these is the complaint, another of its kind stands in the way of a pass.
 ONE_FOR_ANOTHER: frozenset[Kind] = frozenset({"breaks", "recompiles"})
@@ -97,15 +98,16 @@ def _with_values(observed: Observed, complaint: Complaint, judgement: Judgement)
         sides = [" ".join(only_in(*pair)[:3])[:200] for pair in ((own, eager), (eager, own))]
         text = f"{sides[0]} but, with compilation off, {sides[1] or 'nothing'}"
         judgement = replace(judgement, summary=replace(part, text=text).summary)
-    return replace(judgement, explanation=observed.explanation)
+    is_told = complaint.explanation.result == "unknown"
+    return replace(
+        judgement, explanation=complaint.explanation if is_told else observed.explanation
+    )
 
 
 def _has_become_harmless(observed: Observed, complaint: Complaint) -> bool:
     """A real error has given way to rounding, which a strict check cannot tell from it."""
-    before = complaint.explanation
-    if not (before and observed.against_eager) or before.is_harmless:
-        return False
-    return observed.explanation.is_harmless
+    was_real = complaint.explanation and complaint.explanation.result == "real"
+    return bool(was_real and observed.against_eager and observed.explanation.is_harmless)
 
 
 def _new_parts(observed: Observed, complaint: Complaint) -> list[Part]:
@@ -182,8 +184,20 @@ def _why_right(
         if any(part.is_own_check for part in errors) or quotes.lacks_expected_output(observed):
             return None
         return f"raises the error that eager mode gives: {errors[0].summary}" if errors else " "
-    if new or any(part.kind != "prints" for part in left) or quotes.lacks_expected_output(observed):
+    # Some scripts exit with 0 for the bug, so it is the turn of the status that counts.
+    ends = (picked.behaviour, own)
+    has_turned = (
+        picked.behaviour.seen.exit_code == 0
+        and len(left) < len(complaint.lines)
+        and all(exits_by_itself(one.script, one.seen.reached) for one in ends)
+        and own.of_kind("exits")
+    )
+    if (
+        (errors if has_turned else new)
+        or any(part.kind != "prints" for part in left)
+        or quotes.lacks_expected_output(observed)
+    ):
         return None
-    has_check = any(part.is_own_check for part in complaint.parts)
+    has_check = has_turned or any(part.is_own_check for part in complaint.parts)
     needs_a_word = any(part.kind in ("prints", "completes") for part in complaint.parts)
     return " " if has_check or not needs_a_word else None

@@ -18,10 +18,11 @@ from torch_repro.model.claim import Claim
 from torch_repro.model.finding import Obstacle, Outcome, Question, Symptom
 from torch_repro.model.reading import Repro
 from torch_repro.source.compile_calls import compile_calls
+from torch_repro.source.own_verdicts import is_conditional
 
 # Lines that are about compiling itself.
 MEANT_TO_DIFFER = re.compile(
-    r"is_(?:dynamo_)?compiling|(?:frame|op)_count\b|counters|explain|_dynamo|\bgm\b|\.graph\b"
+    r"is_(?:dynamo_)?compiling|(?:frame|op)_count\b|counters|explain|_dynamo"
 )
 
 
@@ -60,8 +61,16 @@ class Observed:
     def against_eager(self) -> Difference | None:
         if self.eager is None:
             return None
-        lines = enumerate(self.repro.script.split("\n"), 1)
-        noise = frozenset((at, WHOLE_LINE) for at, line in lines if MEANT_TO_DIFFER.search(line))
+        script, own, eager = self.repro.script, self.behaviour.output, self.eager.output
+        lines = [
+            at for at, line in enumerate(script.split("\n"), 1) if MEANT_TO_DIFFER.search(line)
+        ]
+        # What only a back end prints is no result. What a comparison prints is one.
+        is_whole = difference(self.eager, self.behaviour).is_only_output
+        lines += [
+            at for at in own.keys() - eager.keys() if is_whole and not is_conditional(script, at)
+        ]
+        noise = frozenset((at, WHOLE_LINE) for at in lines)
         found = difference(self.behaviour, self.eager, noise)
         # Compiled code may print garbage, so only eager mode can tell what is noise.
         if found.lines and found.is_only_output and (again := self.control("eager", 1)):

@@ -204,13 +204,15 @@ def _recalled(case: Case, history: History, probes: Sequence[Probe], probe: Prob
         return history[probe]
 
     def did(other: Probe) -> object:
-        first = replace(other, mode="as_written", repeat=0)
-        behaviour = behaviour_of(case, first, history.get(first, Attempt()))
+        first = replace(other, mode="eager" if other.repeat else "as_written", repeat=0)
+        behaviour = behaviour_of(case, first, _recalled(case, history, probes, first))
         return behaviour and [(one.kind, one.line, one.text) for one in behaviour.of_kind(*USUAL)]
 
     is_newest = case.build_of(probe) == case.build_of(probes[-1])
     has_numbers = any(map(printed.is_fraction, printed.tokens(str(did(probe)))))
-    if (probe.mode == "eager" and not is_newest) or (probe.mode == "float64" and has_numbers):
+    if (probe.mode == "eager" and (probe.repeat or not is_newest)) or (
+        probe.mode == "float64" and has_numbers
+    ):
         for first in probes:
             other = replace(first, mode=probe.mode, repeat=probe.repeat)
             if other in history and did(other) == did(probe):

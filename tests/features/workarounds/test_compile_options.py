@@ -23,7 +23,7 @@ def climb(line, as_written, rungs, claim=QUOTED, eager=None):
 
     while option := compile_options.next_option(failure, tried):
         variant = Variant(attempter, repro=compile_options.with_option(repro, option))
-        tried[option] = failure.try_on(variant, 1).judgement
+        tried[option] = failure.try_on(variant, is_hint=True).judgement
     assert set(tried) == set(rungs)
     layer = stage_of(failure, tried)
     titles = {title: option for option, title in compile_options.TITLES.items()}

@@ -17,7 +17,8 @@ class ExplainValues(Stage):
         return result.is_shown
 
     def run(self, result: Result) -> Iterator[FindingChanges]:
-        failure = result.runnable()[0]
+        failure = result.failure
+        assert failure
         found = failure.shown.judgement.explanation
         if found and (found.rows or found.reason or found.is_harmless):
             distinct = {(row.name, row.kind): row for row in reversed(found.rows)}
