@@ -196,7 +196,8 @@ def test_graph_breaks():
     assert judged(breaking((3, "skipped function"), printing), claim, after=shown).reworded
     assert judged(breaking(printing), claim, after=shown).outcome == "passes"
     assert judged(breaking((2, "new trouble")), claim, after=shown).outcome == "other_failure"
-    assert judged(breaking(printing), claim).outcome == "inconclusive"
+    assert judged(breaking(printing), claim).outcome == "passes"
+    assert judged(breaking((2, "new trouble")), claim).outcome == "inconclusive"
 
 
 def test_warnings():

@@ -22,6 +22,7 @@ from torch_repro.github.sources import load_finding, load_report
 from torch_repro.model.config import Config
 from torch_repro.reading.case_file import case_text
 from torch_repro.reading.read import read
+from torch_repro.reading.stored import WISH_KEYS
 from torch_repro.sweep.database import open_database
 from torch_repro.sweep.stored import attempt_in, attempt_text, probe_in, probe_text
 
@@ -29,6 +30,8 @@ __all__ = ["github", "thread", "waits"]
 
 HERE = Path(__file__).parent
 ISSUES = HERE / "issues.jsonl"
+# The judge once read these. Files that hold them open, and nothing looks at their values.
+UNUSED_KEYS = {*WISH_KEYS, "graphs"}
 for_each_release = pytest.mark.parametrize(
     "stored", [HERE / "7772d9f", HERE / "fc3efdd"], ids=["7772d9f", "fc3efdd"]
 )
@@ -37,7 +40,8 @@ for_each_release = pytest.mark.parametrize(
 def is_within(old, new):
     """The new value may have more keys, at any depth."""
     if isinstance(old, dict):
-        return all(key in new and is_within(value, new[key]) for key, value in old.items())
+        kept = old.keys() - UNUSED_KEYS
+        return all(key in new and is_within(old[key], new[key]) for key in kept)
     if isinstance(old, list):
         return len(old) == len(new) and all(map(is_within, old, new))
     return old == new

@@ -92,8 +92,7 @@ def test_a_brief_case_leaves_out_what_no_script_can_use(agent, folder):
     (folder / "long.md").write_text(f"It is odd:\n\n```\n{log}\n```\n\n```\n{versions}\n```")
     whole = agent.call("extract", source="long.md", explain=True)
     brief = agent.call("extract", source="long.md", characters=200)
-    for words in ("step 15 of", "nvidia-cublas"):
-        assert (words in whole["case"], words in brief["case"]) == (True, False)
+    assert ("nvidia-cublas" in whole["case"], "nvidia-cublas" in brief["case"]) == (True, False)
     assert [*yaml.safe_load(brief["case"])["versions"]["packages"]] == ["einops", "numpy"]
     assert (log in whole["report"]["untrusted"], "cut …" in str(brief["report"])) == (True, True)
 

@@ -59,7 +59,12 @@ def test_without_a_bisection_another_failure_on_the_newest_is_a_change():
 def test_a_fix_is_expected_soon_after_the_failing_build():
     case = case_of(RELEASES, reported=RELEASES[0])
     _, history = play(case, spelled("F" + "." * (len(RELEASES) - 1), RELEASES))
-    step = next_step(case, dict(list(history.items())[:2]))
+    ends = {
+        probe: made
+        for probe, made in history.items()
+        if probe.version in RELEASES[:: len(RELEASES) - 1]
+    }
+    step = next_step(case, ends)
     near, middle, far = (
         RELEASES.index(one.version) for one in (step.likely[0], *step.probes, step.likely[1])
     )

@@ -68,7 +68,12 @@ def test_with_any_claim_a_change_is_bisected_and_shown(claim, names, place, said
         case, lambda probe: attempt(old if RELEASES.index(probe.version) < place else new)
     )
     before, after = RELEASES[place - 1 : place + 1]
-    assert [(one.before, one.after) for one in finding.changes] == [(before, after)]
+    (change,) = finding.changes
+    if (finding.runs[0].outcome, finding.verdict) == ("other_failure", "reproduced"):
+        # No build passes, so there is no range whose ends would be worth more runs.
+        assert change.before <= before < after <= change.after
+        return
+    assert (change.before, change.after) == (before, after)
     assert {before, after} <= {one.version for one in history if one.repeat or one.mode == "bare"}
     assert f"{before} \u2192 {after}" in render(finding)
 

@@ -11,11 +11,11 @@ from tests.search.world import RELEASES, attempt, case_of, play, ranges
 from torch_repro.checks.statistics import LOOKS, estimate
 from torch_repro.comment.render import render
 from torch_repro.model.attempt import Measured, Observation
-from torch_repro.model.claim import Claim, QuietSymptom, Wording
+from torch_repro.model.claim import Claim, QuietSymptom
 from torch_repro.search.inquiry import Inquiry
 from torch_repro.sweep.recheck import next_probes
 
-SLOWER = Claim(quiet=QuietSymptom.SPEED, wording=Wording(regression=True))
+SLOWER = Claim(quiet=QuietSymptom.SPEED, regression=True)
 
 
 def timed(factors, noise=0.05, seed=0):

@@ -1,4 +1,5 @@
 import math
+from collections import Counter
 from datetime import date
 
 import pytest
@@ -32,14 +33,14 @@ HISTORIES = {
     "regression in a patch": (".. .FF F FF F FF F", "reproduced", ("2.1.0", "2.1.1"), None),
     "fixed": ("FF FFF F FF . .. .", "fixed", None, ("2.3.1", "2.4.0")),
     "came and went": (".. ... . FF F F. .", "fixed", ("2.2.0", "2.3.0"), ("2.5.0", "2.5.1")),
-    "reworded, not fixed": ("FF FFF F FF r rr r", "reproduced", None, None),
+    "reworded, not fixed": ("FF FFF F FF r rr r", "changed", None, None),
     "reworded, then fixed": ("FF FFF F FF r rr .", "fixed", None, ("2.5.1", "2.6.0")),
     "broken builds widen": (".. xxx x FF x xx .", "fixed", ("2.0.1", "2.3.0"), ("2.3.1", "2.6.0")),
     "too old for the API": ("aa aaa F FF F FF F", "reproduced", None, None),
     "fails otherwise now": ("FF FFF F FF F oo o", "changed", None, ("2.4.0", "2.5.0")),
     "fixed, then API removed": ("FF FFF F FF o .. a", "changed", None, ("2.3.1", "2.5.0")),
     "newest cannot run": (".. ... . FF F FF x", "reproduced", ("2.2.0", "2.3.0"), None),
-    "newest times out": ("FF FFF F FF . .. t", "fixed", None, ("2.3.1", "2.4.0")),
+    "newest times out": ("FF FFF F FF . .. t", "changed", None, ("2.3.1", "2.4.0")),
     "only on another line": (".. ... F .. . .. .", "fixed", ("2.1.2", "2.2.0"), ("2.2.0", "2.3.0")),
     "never there": (".. ... . .. . .. .", "not_reproduced", None, None),
     "only other failures": ("oo ooo o oo o oo o", "inconclusive", None, None),
@@ -110,7 +111,7 @@ def test_no_claim_without_runs_on_both_sides(letters, budget):
         assert versions.index(introduced[0]) < versions.index(introduced[1])
     if gone:
         assert ran[gone[0]] in "Fr"
-        assert ran[gone[1]] in ".oa"
+        assert ran[gone[1]] in ".oat"
         assert versions.index(gone[0]) < versions.index(gone[1])
     if finding.verdict == "fixed":
         assert [ran[one] for one in versions if ran.get(one, "x") not in "xt"][-1] == "."
@@ -126,16 +127,23 @@ def test_a_monotone_history_takes_a_logarithmic_number_of_builds(first_bad):
     assert len(finding.runs) <= math.ceil(math.log2(17)) + 2
 
 
-def test_both_ends_are_repeated():
+def test_both_ends_and_the_newest_pass_are_repeated():
     finding, _ = play(case_of(reported="2.3.1"), spelled("FF FFF F FF . .. ."))
-    assert [run.torch for run in finding.runs if run.attempts == 2] == ["2.3.1", "2.4.0"]
+    assert {run.torch: run.attempts for run in finding.runs if run.attempts > 1} == {
+        "2.3.1": 2,
+        "2.4.0": 3,
+        "2.6.0": 3,
+    }
 
 
 def flaky_until(fixed, every):
+    made = Counter()
+
     def world(probe):
         position = RELEASES.index(probe.version)
         # Only the reporter's build fails at the first attempt.
-        lucky = (probe.repeat + (probe.version != "2.3.1")) % every
+        lucky = (made[probe.version] + (probe.version != "2.3.1")) % every
+        made[probe.version] += 1
         return attempt(LETTERS["F"] if position < fixed and not lucky else PASSING)
 
     return world

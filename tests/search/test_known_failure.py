@@ -9,7 +9,8 @@ def settled(world, letters):
     """The standing of a build whose attempts go as the letters say."""
     case = case_of(reported="2.6.0")
     failure = Inquiry(case).failure(play(case, world)[1])
-    variant = Variant(lambda _case, probe, _spec: attempt(LETTERS[letters[probe.repeat]]))
+    remaining = iter(letters)
+    variant = Variant(lambda *_: attempt(LETTERS[next(remaining)]))
     return failure.try_on(variant)
 
 
@@ -20,8 +21,9 @@ def settled(world, letters):
         ("r", "same_failure", 1),
         ("o", "other_failure", 1),
         ("x", "cannot_run", 1),
-        ("..", "passes", 2),
+        ("...", "passes", 3),
         (".F", "same_failure", 2),
+        ("..F", "same_failure", 3),
     ],
 )
 def test_it_is_judged_by_what_the_search_confirmed(letters, outcome, made):

@@ -1,4 +1,4 @@
-"""Reads the files in `searches/` and `verdicts/`, which give a report and what each build does with it.
+"""Reads the files in `searches/` and `verdicts/`: a report, and what each build does with it.
 
 A file holds one case, or several that each start with `== name ==`. After the report's text,
 `-- builds --` has a line for each behaviour:

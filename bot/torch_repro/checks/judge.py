@@ -49,6 +49,7 @@ def _likeness(observed: Observed, complaint: Complaint, part: Part, noise: Noise
     if part.kind == "prints" and complaint.needs_compiling and observed.against_eager is not None:
         # Any value that is not eager mode's is a wrong one.
         is_wrong = part.line in observed.against_eager.lines and part.line in own.output
+        is_wrong = is_wrong and not _has_become_harmless(observed, complaint)
         return (found_in(own, part, noise) or "reworded") if is_wrong else None
     return found_in(own, part, noise)
 

@@ -30,21 +30,13 @@ def untrusted(text: str | None, limit: int = LINE) -> Answer | None:
 
 
 def shortened(reading: Reading, allowed: Collection[str]) -> Reading:
-    """Without what would only lengthen a case: the logs of a report that has no script to compare
-    them with, and the versions of packages that no script can import.
-    """
-    scripted = {repro.bug for repro in reading.candidates if not repro.obstacle}
-    first, *further = (
-        claim if at in scripted else claim.but(passages=())
-        for at, claim in enumerate(reading.claims)
-    )
+    """Without the versions of packages that no script can import."""
     packages = {
         name: version
         for name, version in reading.reporter.packages.items()
         if name in allowed or is_always_there(name.replace("-", "_")) or name == "triton"
     }
-    reporter = reading.reporter.but(packages=packages)
-    return reading.but(claim=first, further_claims=tuple(further), reporter=reporter)
+    return reading.but(reporter=reading.reporter.but(packages=packages))
 
 
 def reading_answer(report: Report, reading: Reading, case: str, text_limit: int) -> Answer:

@@ -125,10 +125,13 @@ class Evidence:
         """For a build without the failure. May be more than `MOST_ATTEMPTS`."""
         if not self.is_flaky:
             return self.attempts_to_fail
-        failing = [run for run in self.runs.values() if run.failures]
-        # Each of these builds is counted because it failed once, which flatters the rate.
-        failures = sum(run.failures - 1 for run in failing) + 1
-        rate = failures / (sum(run.ran - 1 for run in failing) + 2)
+        runs = [*self.runs.values()]
+        failing = [at for at, run in enumerate(runs) if run.failures]
+        inside = runs[failing[0] : failing[-1] + 1]
+        # The two outer builds are counted because they failed once, which flatters the rate.
+        ends = len(failing[:2])
+        failures = sum(run.failures for run in inside) - ends + 1
+        rate = failures / (sum(run.ran for run in inside) - ends + 2)
         return max(UNSEEDABLE, math.ceil(math.log(MISS) / math.log(1 - rate)))
 
 

@@ -35,13 +35,14 @@ def ranges_of(case: Case, evidence: Evidence) -> Ranges:
     if after.first_no and not no_after:
         gone = Gone(last_bad=after.last_yes, first_without=after.first_no)
     notes += _about_release_branches(case, evidence, before)
-    for mode, condition in CONDITIONS.items():
-        if builds := [build for build, run in evidence.runs.items() if run.probe.mode == mode]:
-            notes.insert(0, f"On {', '.join(builds)} it passed at first, and failed {condition}.")
     if any(run.flaky and run.probe.mode == "as_written" for run in evidence.runs.values()):
         failing = [run for run in evidence.runs.values() if run.failures]
-        failures, ran = sum(one.failures for one in failing), sum(one.ran for one in failing)
+        failures, ran = sum(run.failures for run in failing), sum(run.ran for run in failing)
         notes.insert(0, f"Flaky: it failed in {failures} of {ran} attempts on the failing builds.")
+    else:
+        for mode, condition in CONDITIONS.items():
+            if on := ", ".join(at for at, run in evidence.runs.items() if run.probe.mode == mode):
+                notes.insert(0, f"On {on} it passed at first, and failed {condition}.")
     if len({run.attempt.python for run in evidence.runs.values() if run.measurement}) > 1:
         notes.append(
             "The builds were measured on different Pythons, which may be part of the change."

@@ -125,8 +125,8 @@ def test_the_newest_release_that_fits_the_held_torch_can_show_a_fix(bisect):
 def test_a_failure_that_is_back_in_the_latest_release_is_not_fixed():
     case = library_case("0.9.0", bisect=False)
     finding, _ = play(case, lambda _, kit: kit != Version("1.0"), needs_a_newer_torch("1.1.0"))
-    assert finding.verdict == "inconclusive"
-    assert "shows again with kit 1.2.0" in render(finding)
+    assert finding.verdict == "reproduced"
+    assert "still failing on kit 1.2.0" in render(finding)
 
 
 def test_a_release_of_the_reports_own_day_is_not_taken_for_the_reporters():
@@ -203,7 +203,7 @@ def test_where_no_control_can_run_the_comment_says_that_both_changed():
         return (torch >= Version("2.2.0")) == (kit >= Version("1.0"))
 
     finding, _ = play(library_case(searched=False), lambda _, kit: kit >= Version("1.0"), fits)
-    assert "kit went from 0.10.1 to 1.0 too. Both changed" in render(finding)
+    assert "kit went from 0.10.1 to 1.0 too. No run could tell" in render(finding)
     assert advice(finding) == ["Go back to torch 2.1.2 with kit 0.10.1"]
 
 

@@ -42,7 +42,7 @@ CASES = {
     "crash": ("lib.crash()", {}, "crash", {"signal": "SIGKILL"}, 1),
     "caught": ("try: lib.fail()\nexcept Exception as e: print(e)", {}, "exception", ENDED, 2),
     "warning": ("lib.warn()", {}, "warning", ENDED, 2),
-    "wrong": ("print(lib.value())", {"compiles": True}, "wrong_output", ENDED, 3),
+    "wrong": ("print(lib.value())", {"compiles": True}, "wrong_output", ENDED, 5),
 }  # fmt: skip
 
 

@@ -27,10 +27,11 @@ FAILING = raising("RuntimeError", MESSAGE)
 def target_of(world, **case):
     case = case_of(reported="2.3.1", **case)
     history = play(case, world)[1]
-    return choose_target(Inquiry(case).failure(history), history)
+    return choose_target(Inquiry(case).failure(history))
 
 
 def fixed(bad, good=PASSING, eager=None):
+    eager = eager or PASSING
     return lambda probe: attempt(
         eager if probe.mode == "eager" else bad if probe.version < "2.4" else good
     )
@@ -145,12 +146,15 @@ def test_a_warning_keeps_its_words():
 
 
 def printing(text, line):
-    return Observation(exit_code=0, prints=((line, f"{text}\n"),), stdout=f"{text}\n")
+    return Observation(
+        exit_code=0, compiled=True, prints=((line, f"{text}\n"),), stdout=f"{text}\n"
+    )
 
 
 def test_a_mismatch_keeps_its_statement_and_kind_wherever_it_moves():
     right = printing("1.5", 4)
-    repros = [repro_of(script=SCRIPT_TEXT, compiles=True)]
+    script = SCRIPT_TEXT.replace("torch.frobnicate(x)", "x = torch.compile(f)(x)")
+    repros = [repro_of(script=script, compiles=True)]
     world = fixed(printing("2.5", 4), right, eager=right)
     target = target_of(world, claim=Claim(wrong_result=True), repros=repros)
 
@@ -163,7 +167,7 @@ def test_a_mismatch_keeps_its_statement_and_kind_wherever_it_moves():
     assert not holds(target.bad, "nan")
     assert not holds(target.bad, "7.0", script="print(y)\n")
     assert holds(target.good[0], "3.0", "3.0")
-    assert not holds(target.good[0], "7.0", "3.0")
+    assert not holds(target.good[0], "7.0", "3.0", "3.0")
 
 
 def test_quoted_output_is_kept_to_the_digit_on_both_builds():

@@ -6,7 +6,7 @@ from torch_repro.features.workarounds import compile_options
 from torch_repro.features.workarounds.compile_options import stage_of
 from torch_repro.features.workarounds.releases import release_workarounds
 from torch_repro.model.attempt import Observation
-from torch_repro.model.claim import Claim, Wording
+from torch_repro.model.claim import Claim
 from torch_repro.search.inquiry import Inquiry
 from torch_repro.search.known_failure import Variant
 
@@ -103,7 +103,7 @@ def test_a_wrong_result_must_become_the_eager_one(rungs, offered, layer):
 
 
 def test_a_failure_that_comes_and_goes_needs_several_passes():
-    case = case_of(["2.6.0"], claim=QUOTED.but(wording=Wording(intermittent=True)))
+    case = case_of(["2.6.0"], claim=QUOTED.but(intermittent=True))
     _, history = play(case, lambda probe: attempt(LETTERS["F."[probe.repeat % 2]]))
     assert Inquiry(case).failure(history).passes_needed >= 5
 

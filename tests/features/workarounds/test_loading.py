@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from tests.features.workarounds.entries import write_entry
+from torch_repro.checks.parts import KINDS, Part
 from torch_repro.features.workarounds.catalogue import (
     BUNDLED,
     bundled_url,
@@ -10,7 +11,7 @@ from torch_repro.features.workarounds.catalogue import (
     load_folder,
     own_url,
 )
-from torch_repro.features.workarounds.matching import SeenSignature, fits, names_in
+from torch_repro.features.workarounds.matching import fits, names_in
 from torch_repro.model.config import Config, WorkaroundSettings
 from torch_repro.util.errors import BadInputError
 
@@ -26,9 +27,8 @@ def test_the_bundled_entries_are_distinct():
 @pytest.mark.parametrize("one", ENTRIES, ids=lambda one: one.name)
 def test_a_bundled_entry_fits_its_own_script_and_checks_its_workaround(one):
     signature = one.about.signature
-    said = SeenSignature(
-        signature.symptoms[0], " ".join(signature.messages), str(signature.traceback)
-    )
+    kind = next(kind for kind, about in KINDS.items() if about[0] == signature.symptoms[0])
+    said = Part(kind, " ".join(signature.messages), log=str(signature.traceback))
     assert fits(signature, said, names_in([one.failing]))
     assert "assert" in one.workaround
 

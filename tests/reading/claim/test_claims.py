@@ -95,7 +95,6 @@ def test_graph_break_that_is_only_the_setting():
         ("Adding fails", SCRIPT + "f(missing)", False),
         ("Graph break on add", SCRIPT, False),
         ("Graph break on add", SCRIPT + "torch.compile(f, fullgraph=True)(1)", True),
-        ("Wrong values", "import torch\nassert torch.ones(1) == 2", True),
     ],
 )
 def test_said_to_fail(title, code, said):

@@ -127,7 +127,7 @@ def _stated(name: str, text: str) -> Iterator[str]:
             if not _is_said_to_work(name, text, match):
                 yield from _cleaned(match)
     for printed in islice(_PRINTED.finditer(text), _MOST_PRINTED):
-        outputs = (line.strip("`'\" ") for line in printed[2].split("\n"))
+        outputs = (line.strip("#`'\" ") for line in printed[2].split("\n"))
         words = next((line.split() for line in outputs if re.match(_VERSION, line)), [])
         for argument, word in zip(printed[1].split(","), words, strict=False):
             module, is_version, _ = argument.strip().partition(".__version__")
