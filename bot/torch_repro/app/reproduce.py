@@ -36,6 +36,8 @@ class Announcer:
         is_newest = finding.verdict == "reproduced" and finding.latest_tried
         if failing and (is_newest or not self._said):
             self._say(f"reproduces on {failing[-1]}")
+        if patch := finding.patch:
+            self._say(f"the patch: {patch.result.replace('_', ' ')}")
 
     def after_searching(self, finding: Finding) -> None:
         if self.so_far:
@@ -88,12 +90,14 @@ def searching(
         return
     inquiry = prepared.inquiry.with_hints(stored=stored_builds(prepared.inquiry.case, provisioner))
     guesser = Guesser(inquiry.case, report, context.stages, provisioner.builds)
+    history: History = {}
+    asked_for: dict[str, object] = {}
 
     def next_step(so_far: History) -> Step | None:
         return inquiry.with_hints(guesses=guesser.chosen()).next_step(so_far)
 
     def watch(so_far: History) -> None:
-        known = inquiry.finding(so_far)
+        known = inquiry.finding(so_far).but(**asked_for)
         guesser.note(known, so_far)
         if announcer:
             announcer.while_searching(known)
@@ -102,8 +106,18 @@ def searching(
 
     with context.parents() as parents, time_budget(minutes * 60, provisioner.cancellation) as end:
         executor = Executor(provisioner, inquiry.case.hints.stored, parents=parents)
-        history = drive(inquiry.case, executor, context.jobs, next_step, watch)
-        finding = replace(prepared, inquiry=inquiry).finding(history, minutes)
+        if first := [stage for stage in context.stages if stage.comes_before_bisecting]:
+            case = replace(inquiry.case, options=inquiry.case.options.but(bisect=False))
+            short = replace(inquiry, case=case)
+            history = drive(case, executor, context.jobs, short.next_step, watch)
+            result = Result(
+                report, short.finding(history), history, short.failure(history), executor, end
+            )
+            found = run_stages(result, context, stages=first)
+            asked_for |= {name: getattr(found, name) for stage in first for name in stage.fields}
+            watch(history)
+        history = drive(inquiry.case, executor, context.jobs, next_step, watch, history)
+        finding = replace(prepared, inquiry=inquiry).finding(history, minutes).but(**asked_for)
         yield Result(report, finding, history, inquiry.failure(history), executor, end)
 
 
@@ -144,8 +158,6 @@ def _settled(finding: Finding) -> Iterator[str]:
     ):
         if found:
             yield f"{verb} {'with' if found.proof == 'run' else 'perhaps with'} {_name(found)}"
-    if finding.patch:
-        yield f"the patch: {finding.patch.result.replace('_', ' ')}"
     for workaround in finding.workarounds:
         yield f"workaround: {workaround.title}" + " (verified)" * workaround.verified
 

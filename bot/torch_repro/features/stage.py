@@ -70,6 +70,8 @@ class Stage(ABC):
     fields: ClassVar[tuple[str, ...]]
     # The host's folders that its runs may name, and that no comment may.
     private_folders: Sequence[Path] = ()
+    # The user is waiting for it, so it also gets a turn as soon as the first builds have run.
+    comes_before_bisecting = False
 
     def __init__(self, setup: Setup) -> None:
         self.config, self.progress = setup.config, setup.progress

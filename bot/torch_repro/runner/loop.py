@@ -91,13 +91,14 @@ def drive(
     jobs: int,
     next_step: Callable[[History], Step | None],
     watch: Callable[[History], None] = lambda _: None,
+    made: History | None = None,
 ) -> History:
     """Runs one inquiry by itself. Gives all that was run before it ended or was cancelled.
 
-    `watch` is called after each attempt.
+    `watch` is called after each attempt, and `made` holds earlier attempts.
     """
     provisioner = executor.provisioner
-    history: dict[Probe, Attempt] = {}
+    history = dict(made or {})
     running: list[Probe] = []
 
     def builds_of(probes: Sequence[Probe]) -> list[BuildRequest]:

@@ -48,6 +48,7 @@ class TryPatch(Stage):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._patch, self._digest = setup.patch, setup.patch and digest(setup.patch.text)[:16]
+        self.comes_before_bisecting = bool(setup.patch)
         # In a sweep, they are the same for all reports on a build.
         self._tests: dict[object, tuple[PatchTest, ...]] = {}
         try:
@@ -62,7 +63,10 @@ class TryPatch(Stage):
         )
 
     def is_wanted(self, result: Result) -> object:
-        return not self.is_current(result.finding)
+        # A bisection may have found a failing build that the patch fits.
+        patch = result.finding.patch
+        is_open = patch and patch.result in ("does_not_apply", "nothing_to_fix")
+        return is_open or not self.is_current(result.finding)
 
     def run(self, result: Result) -> Iterator[FindingChanges]:
         yield {"patch": None}
