@@ -129,3 +129,19 @@ def test_a_finding_becomes_an_entry_that_verifies(tmp_path, run):
     assert (broken.returncode, "the workaround fails: KeyError" in broken.stdout) == (1, True)
     mistyped = torch_repro("catalogue", "verify", "frobb", *config)
     assert (mistyped.returncode, "did you mean frob?" in mistyped.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("luck", "status"), [("", 0), ("import gc\ngc.isenabled() or torch.bug('2.0.0')\n", 1)]
+)
+def test_the_end_of_an_entrys_range_must_survive_repeats_that_differ(tmp_path, run, luck, status):
+    (tmp_path / "known").mkdir()
+    catalogue = {"catalogue": str(tmp_path / "known")}
+    run("backend == 'inductor' and torch.bug('2.1.0', '2.4.0')", workarounds=catalogue)
+    config = ("--config", tmp_path / "config.yml")
+    made = ("add", tmp_path / "finding.json", "frob", "--explanation", "It reads in order.")
+    assert torch_repro("catalogue", *made, *config).returncode == 0
+    failing = tmp_path / "known/frob/failing.py"
+    failing.write_text(failing.read_text() + luck)
+    verified = torch_repro("catalogue", "verify", "frob", *config)
+    assert (verified.returncode, "garbage collector" in verified.stdout) == (status, bool(status))

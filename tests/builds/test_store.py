@@ -129,16 +129,6 @@ def test_a_damaged_layer_is_named_and_made_again(tmp_path, damage):
     assert list(tmp_path.glob("*/a-*/")) == list(tmp_path.glob("staging/*")) == []
 
 
-def test_a_layer_of_the_first_release_is_kept_and_watched_from_then_on(tmp_path):
-    touch(Store(tmp_path), "a")
-    layer, made = tmp_path / "layers" / recipe("a").name, []
-    (layer / ".lengths").unlink()
-    with Store(tmp_path).use(recipe("a", made)):
-        assert made == []
-    (layer / "data").write_text("")
-    assert Store(tmp_path).damaged() == {layer.name: "data has changed"}
-
-
 def test_other_architectures_have_their_own_layers(monkeypatch):
     names = []
     for machine in ("x86_64", "aarch64"):

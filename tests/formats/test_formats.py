@@ -13,6 +13,7 @@ from tests.github.reports import issue_event
 from tests.support.machine import torch_repro
 from tests.sweep.backlogs import attempts_in
 from torch_repro.comment.render import render
+from torch_repro.comment.suite import render_suite
 from torch_repro.features.triage.earlier_issues import load_failures
 from torch_repro.features.workarounds.catalogue import load_folder
 from torch_repro.github.events import Skip
@@ -20,6 +21,7 @@ from torch_repro.github.markers import state_of
 from torch_repro.github.plan import plan
 from torch_repro.github.sources import load_finding, load_report
 from torch_repro.model.config import Config
+from torch_repro.model.suite import SuiteResult
 from torch_repro.reading.case_file import case_text
 from torch_repro.reading.read import read
 from torch_repro.reading.stored import WISH_KEYS
@@ -32,8 +34,9 @@ HERE = Path(__file__).parent
 ISSUES = HERE / "issues.jsonl"
 # The judge once read these. Files that hold them open, and nothing looks at their values.
 UNUSED_KEYS = {*WISH_KEYS, "graphs"}
+RELEASES = ["7772d9f", "fc3efdd", "e10a721"]
 for_each_release = pytest.mark.parametrize(
-    "stored", [HERE / "7772d9f", HERE / "fc3efdd"], ids=["7772d9f", "fc3efdd"]
+    "stored", [HERE / name for name in RELEASES], ids=RELEASES
 )
 
 
@@ -118,15 +121,24 @@ def test_a_sweep_resumes_without_making_an_attempt_again(stored, tmp_path, tiny_
             assert database.history(key)[probe_in(probe)] == attempt_in(attempt)
 
 
-def test_a_sweeps_failures():
-    written = json.loads((HERE / "fc3efdd/failures.json").read_text())["failures"]
-    loaded = load_failures(HERE / "fc3efdd")
+@pytest.mark.parametrize(
+    "path", sorted(HERE.glob("*/failures.json")), ids=lambda path: path.parent.name
+)
+def test_a_sweeps_failures(path):
+    written, loaded = json.loads(path.read_text())["failures"], load_failures(path.parent)
     assert is_within(written, [one.model_dump(mode="json") for one in loaded])
 
 
-@pytest.mark.parametrize("name", ["case-3.yml", "case-4.yml"])
-def test_a_case_file(name):
-    path = HERE / "fc3efdd" / name
+def test_a_suites_result():
+    text = (HERE / "e10a721/suite.json").read_text()
+    result = SuiteResult.model_validate_json(text)
+    assert is_within(json.loads(text), result.model_dump(mode="json"))
+    for test in (*result.failing_on_good, *result.unsteady, *result.not_run_on_bad):
+        assert test in render_suite(result)
+
+
+@pytest.mark.parametrize("path", sorted(HERE.glob("*/case-*.yml")), ids=lambda path: path.name)
+def test_a_case_file(path):
     report = load_report(str(path))
     again = case_text(report, read(report, gpu=True))
     assert is_within(yaml.safe_load(path.read_text()), yaml.safe_load(again))

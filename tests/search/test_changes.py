@@ -131,14 +131,15 @@ def test_a_build_that_is_too_old_for_the_script_is_no_change():
     assert play(case_of(reported="2.4.0"), spelled("aaaaa FFFFFFF"))[0].changes == ()
 
 
-def with_dependencies(fails):
+def with_dependencies(fails, when_stressed=None):
     """NumPy and SymPy both move between 2.3.1 and 2.4.0. The script imports neither."""
 
     def world(probe):
         moved = probe.version >= "2.4.0"
         installed = {"numpy": "2.0" if moved else "1.26", "sympy": "1.13" if moved else "1.12"}
         installed |= dict(probe.dependencies)
-        seen = LETTERS["F" if fails(moved, installed) else "."]
+        test = when_stressed if when_stressed and probe.mode == "stressed" else fails
+        seen = LETTERS["F" if test(moved, installed) else "."]
         return Attempt(python="3.11", observation=seen, installed=installed)
 
     return play(case_of(reported="2.5.0"), world)[0]
@@ -154,6 +155,13 @@ def test_a_dependency_that_makes_the_difference_gets_the_range():
     assert (finding.introduced, finding.library.name) == (None, "sympy")
     assert ranges(finding.library)[0] == ("1.12", "1.13")
     assert "| 2.3.1 \u2192 2.4.0, because of sympy |" in render(finding)
+
+
+def test_a_dependency_that_only_moves_the_garbage_collector_is_not_blamed():
+    finding = with_dependencies(
+        lambda moved, installed: moved and installed["sympy"] == "1.13", lambda moved, _: moved
+    )
+    assert (ranges(finding)[0], finding.library) == (("2.3.1", "2.4.0"), None)
 
 
 @pytest.mark.parametrize(("stalled", "verdict"), [(0.1, "cannot_run"), (290, "reproduced")])

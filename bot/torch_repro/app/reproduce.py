@@ -7,9 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from torch_repro.app.context import Context, PreparedCase
-from torch_repro.features.guesses.guesses import Guesser
 from torch_repro.features.stage import Result, Stage, run_stage
-from torch_repro.model.case import History, Step
+from torch_repro.model.case import History
 from torch_repro.model.finding import Finding, FoundCommit
 from torch_repro.model.report import Report
 from torch_repro.model.subject import for_display
@@ -89,16 +88,11 @@ def searching(
         yield Result(report, prepared.finding({}, minutes))
         return
     inquiry = prepared.inquiry.with_hints(stored=stored_builds(prepared.inquiry.case, provisioner))
-    guesser = Guesser(inquiry.case, report, context.stages, provisioner.builds)
     history: History = {}
     asked_for: dict[str, object] = {}
 
-    def next_step(so_far: History) -> Step | None:
-        return inquiry.with_hints(guesses=guesser.chosen()).next_step(so_far)
-
     def watch(so_far: History) -> None:
         known = inquiry.finding(so_far).but(**asked_for)
-        guesser.note(known, so_far)
         if announcer:
             announcer.while_searching(known)
         if announcer and announcer.so_far and so_far:
@@ -116,7 +110,7 @@ def searching(
             found = run_stages(result, context, stages=first)
             asked_for |= {name: getattr(found, name) for stage in first for name in stage.fields}
             watch(history)
-        history = drive(inquiry.case, executor, context.jobs, next_step, watch, history)
+        history = drive(inquiry.case, executor, context.jobs, inquiry.next_step, watch, history)
         finding = replace(prepared, inquiry=inquiry).finding(history, minutes).but(**asked_for)
         yield Result(report, finding, history, inquiry.failure(history), executor, end)
 

@@ -26,7 +26,7 @@ GB = 10**9
 # By default the store leaves a fifth of the disk's room, and stops at about 35 slim builds.
 DISK_SHARE = 0.8
 LARGEST_DEFAULT = 50 * GB
-# Its layers keep the names that release 0.1.0 gave them.
+# The names of other machines' layers say what they are for.
 DEFAULT_ARCHITECTURE = "x86_64"
 # Follows a layer's name in staging, where a damaged one waits for its last user to finish.
 DAMAGED = "~damaged~"
@@ -256,11 +256,6 @@ def damage_of(layer: Path) -> str | None:
         return f"{SIZE_FILE} is unreadable"
     try:
         lengths = dict(json.loads((layer / LENGTHS_FILE).read_bytes()))
-    except FileNotFoundError:
-        # Release 0.1.0 made it. It is trusted as it is now.
-        with suppress(OSError):
-            _record_lengths(layer)
-        return None
     except (OSError, ValueError, TypeError):
         return f"{LENGTHS_FILE} is unreadable"
     for name, length in lengths.items():

@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -93,10 +93,6 @@ class Stage(ABC):
 
     def stopped(self, finding: Finding, reason: str) -> Finding:
         return finding.with_notes(f"While {self.task}, {reason}.")
-
-    def known_range(self, finding: Finding) -> Callable[[str], bool] | None:
-        """Which versions of torch have this failure, if it knows that without a run."""
-        return None
 
 
 def run_stage(stage: Stage, result: Result) -> Finding:

@@ -43,14 +43,6 @@ class Probe:
 
 
 @dataclass(frozen=True)
-class Guesses:
-    """The releases of torch that are likely to be the first with the failure, and without it."""
-
-    came: str | None = None
-    went: str | None = None
-
-
-@dataclass(frozen=True)
 class Hints:
     """What decides the order of the runs."""
 
@@ -58,7 +50,6 @@ class Hints:
     stored: frozenset[str] = frozenset()
     # The reporter's builds as a sweep first chose them. Later listings would give others.
     home: tuple[str, ...] = ()
-    guesses: Guesses = field(default_factory=Guesses)
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,6 @@ def narrow(
     answers: Mapping[str, bool | None],
     tiers: Mapping[str, int],
     cheap: Collection[str] = (),
-    guess: Sequence[str] = (),
     *,
     likely_near: bool = False,
 ) -> Boundary:
@@ -32,18 +31,11 @@ def narrow(
 
     Tier 0 is searched before tier 1, and so on. Items without a tier are never asked for. A
     `cheap` item is asked for instead of the middle, where the worst case is no longer for it.
-    The two neighbours of a `guess` are asked for first, until an answer speaks against them.
     `likely_near` says that the yes probably ends soon, which orders only `then`.
     """
     boundary = _boundary(outward, answers, tiers, cheap)
     if (item := boundary.next_item) is None:
         return boundary
-    end = outward.index(boundary.first_no) + 1 if boundary.first_no else None
-    inside = outward[outward.index(boundary.last_yes) : end]
-    # The failing one first: an error's text can be there without being raised, but not the reverse.
-    untried = [one for one in inside if one in guess and one not in answers]
-    if untried and all(one in inside and one in tiers for one in guess):
-        return replace(boundary, next_item=untried[0], then=tuple(untried[1:]))
     far, near = (_boundary(outward, {**answers, item: yes}, tiers, cheap) for yes in (True, False))
     # Otherwise the outcome that leaves more items open is the likelier.
     following = (near, far) if likely_near or near.steps_left > far.steps_left else (far, near)
@@ -67,8 +59,10 @@ def _boundary(
         untried = [item for item in members if item not in answers]
         if untried and (tier == 0 or len(members) - len(untried) < PATIENCE):
             # Tier 1 counts towards the halves of tier 0, since it is searched next.
-            weighed = [one for one in between if one not in answers and tiers[one] <= max(tier, 1)]
-            middle = _middle(weighed, untried, cheap)
+            open_items = [
+                one for one in between if one not in answers and tiers[one] <= max(tier, 1)
+            ]
+            middle = _middle(open_items, untried, cheap)
             return Boundary(outward[start], first_no, middle, len(untried).bit_length())
     return Boundary(outward[start], first_no, None, 0)
 

@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, pairwise
+from itertools import chain
 
-from torch_repro.model.axis import TORCH
 from torch_repro.model.case import Case
 from torch_repro.model.finding import JUDGED, Outcome
 from torch_repro.search.bisection import Boundary, narrow
@@ -27,7 +26,7 @@ def came_in(case: Case, evidence: Evidence) -> Boundary:
             outward = outward[:at]
             break
     while True:
-        boundary = _search(case, outward, builds, evidence, ("passes",), case.hints.guesses.came)
+        boundary = _search(case, outward, builds, evidence, ("passes",))
         if boundary.next_item or not leaves_main(case, boundary):
             return boundary
         for witness in _builds_near_branch_point(case, outward, boundary):
@@ -72,12 +71,10 @@ def _builds_near_branch_point(case: Case, outward: Sequence[str], boundary: Boun
 def went_away(case: Case, evidence: Evidence) -> Boundary:
     builds, newest_bad = _builds(case, evidence)
     outward = builds[newest_bad:]
-    boundary = _search(case, outward, builds, evidence, ("passes",), case.hints.guesses.went)
+    boundary = _search(case, outward, builds, evidence, ("passes",))
     if boundary.first_no or (boundary.next_item and case.options.bisect):
         return boundary
-    return _search(
-        case, outward, builds, evidence, ("passes", "other_failure"), case.hints.guesses.went
-    )
+    return _search(case, outward, builds, evidence, ("passes", "other_failure"))
 
 
 def main_change(evidence: Evidence) -> Pair | None:
@@ -115,20 +112,15 @@ def _search(
     builds: Sequence[str],
     evidence: Evidence,
     without: Sequence[Outcome],
-    guessed: str | None,
 ) -> Boundary:
     answers: dict[str, bool | None] = dict.fromkeys(evidence.runs)
     answers |= dict.fromkeys(evidence.having("same_failure"), True)
     answers |= dict.fromkeys(evidence.having(*without), False)
-    return _narrowed(case, outward, builds, answers, guessed)
+    return _narrowed(case, outward, builds, answers)
 
 
 def _narrowed(
-    case: Case,
-    outward: Sequence[str],
-    builds: Sequence[str],
-    answers: Mapping[str, bool | None],
-    guessed: str | None = None,
+    case: Case, outward: Sequence[str], builds: Sequence[str], answers: Mapping[str, bool | None]
 ) -> Boundary:
     """First the release lines, then the patches, and then the nightlies."""
     heads = case.axis.line_heads(builds)
@@ -142,9 +134,6 @@ def _narrowed(
     if heads and answers.get(heads[0]):
         # No older line is left, so only its first release can show a change within this one.
         tiers[next(one for one in builds if not case.axis.build(one).is_nightly)] = LINES
-    releases = [one for one in builds if not case.axis.build(one).is_nightly]
-    guess = next((pair for pair in pairwise(releases) if pair[1] == guessed), ())
     # Most bugs that get fixed are fixed soon after their report, while many are as old as the API.
     is_upward = outward[-1] == builds[-1]
-    guess = guess if case.axis == TORCH else ()
-    return narrow(outward, answers, tiers, case.hints.stored, guess, likely_near=is_upward)
+    return narrow(outward, answers, tiers, case.hints.stored, likely_near=is_upward)

@@ -156,10 +156,8 @@ def _worth_spreading(case: Case, evidence: Evidence) -> bool:
 def _steps_to_find_ranges(case: Case, evidence: Evidence) -> Iterator[Step]:
     boundaries = [came_in(case, evidence), went_away(case, evidence)]
     middles = [boundary.next_item for boundary in boundaries if boundary.next_item]
-    # Without a guess, the first builds still decide where the middle is.
-    guessed = middles[:1] if case.options.bisect and case.hints.guesses.came else []
     first = _probes(case, evidence, first_builds.first_builds(case))
-    yield Step("looking for the failure", first, 8, (*_probes(case, evidence, guessed),))
+    yield Step("looking for the failure", first, later=8)
     if case.options.bisect:
         newest = [*first_builds.newest_builds(case), *_newest_that_can_judge(case, evidence)]
         yield Step("trying the newest builds", _probes(case, evidence, newest), later=8)

@@ -83,7 +83,7 @@ def test_comparing_eager_with_itself_is_no_workaround():
 
 
 def printing(value):
-    return Observation(exit_code=0, stdout=f"{value}\n", prints=((3, f"{value}\n"),))
+    return Observation(exit_code=0, compiled=True, stdout=f"{value}\n", prints=((3, f"{value}\n"),))
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,7 @@ def test_a_wrong_result_must_become_the_eager_one(rungs, offered, layer):
 def test_a_failure_that_comes_and_goes_needs_several_passes():
     case = case_of(["2.6.0"], claim=QUOTED.but(intermittent=True))
     _, history = play(case, lambda probe: attempt(LETTERS["F."[probe.repeat % 2]]))
-    assert Inquiry(case).failure(history).passes_needed >= 5
+    assert Inquiry(case).failure(history).evidence.attempts_to_pass >= 5
 
 
 NIGHTLY = "2.6.0.dev20240101"

@@ -52,10 +52,10 @@ def test_workaround_never_stands_in_for_the_repro():
     assert [candidate.obstacle.subject for candidate in blocked.candidates] == ["apex"]
 
 
-def test_a_script_that_can_run_is_kept_behind_one_for_other_hardware():
+def test_a_script_that_can_run_is_kept_beside_one_for_other_hardware():
     body = fence("import torch\ntorch.ones(1, device='mps')") + "On the CPU:\n" + fence(OTHER)
     first, second = reading(body, "Wrong values").candidates
-    assert (first.obstacle.kind, second.obstacle) == ("hardware", None)
+    assert (first.obstacle, second.obstacle.kind) == (None, "hardware")
 
 
 def test_gist_gives_the_script_and_the_log():

@@ -1,6 +1,6 @@
 """The stage that looks for workarounds in the catalogues, the replies and the compile options."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -18,7 +18,7 @@ from torch_repro.features.workarounds.releases import release_workarounds
 from torch_repro.features.workarounds.replies import remedies_of, reply_workaround
 from torch_repro.model.attempt import Attempt
 from torch_repro.model.case import Probe
-from torch_repro.model.finding import Finding, FindingChanges
+from torch_repro.model.finding import FindingChanges
 from torch_repro.model.reading import Repro
 from torch_repro.runner.probes import make_attempt, needs_of
 from torch_repro.search.first_builds import home_builds
@@ -38,9 +38,6 @@ class Workarounds(Stage):
 
     def is_wanted(self, result: Result) -> object:
         return self.config.workarounds.enabled and result.is_shown
-
-    def known_range(self, finding: Finding) -> Callable[[str], bool] | None:
-        return next((match.entry.affects for match in matches(self._catalogue, finding)), None)
 
     def run(self, result: Result) -> Iterator[FindingChanges]:
         search = _Search(result, self._catalogue)

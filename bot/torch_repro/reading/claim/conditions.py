@@ -11,9 +11,9 @@ from torch_repro.model.claim import Claim
 from torch_repro.model.reading import Repro
 from torch_repro.reading.claim import phrases
 from torch_repro.reading.claim.quotations import quotations_of
-from torch_repro.reading.repair.commented_code import commented_code
 from torch_repro.reading.text.posts import Post
 from torch_repro.reading.text.prompts import shell_command
+from torch_repro.source.commented_code import commented_code
 
 _SPAN = re.compile(r"`([^`\n]{1,200})`")
 _NAME = re.compile(r"(?<![\w.+-])[A-Za-z_][\w.:]*\w")

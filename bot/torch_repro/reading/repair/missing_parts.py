@@ -4,7 +4,6 @@ import ast
 import re
 from itertools import pairwise
 
-from torch_repro.source.compile_calls import UNKNOWN, compile_calls, with_setting
 from torch_repro.source.names import undefined_names
 from torch_repro.source.syntax import (
     Edit,
@@ -22,7 +21,6 @@ from torch_repro.source.top_level import top_statements
 from torch_repro.source.traits import comments, exercises, looks_like_a_value
 
 _REPR = re.compile(r"\s*(?:[(\[{]|[\w.]+\()")
-_OWN_BACKEND = re.compile(r"inductor|eager|aot_|cudagraphs|ts$")
 _FOR_EFFECT = (".backward", ".step", "main", "test", "repro", "run_tests")
 
 _RUNNERS = ("unittest.main", "pytest.main", "run_tests", "TextTestRunner")
@@ -97,16 +95,6 @@ def _printing(statement: ast.Expr) -> list[Edit]:
     opening, closing = ("print((", "))") if is_tuple else ("print(", ")")
     start, end = start_of(statement), end_of(statement)
     return [Edit(start, start, opening), Edit(end, end, closing)]
-
-
-def supply_backend(code: str) -> tuple[str, list[str]]:
-    """For a script that lost an import: that package may have registered its backend."""
-    names = (call.value("backend") for call in compile_calls(code))
-    foreign = [name for name in names if isinstance(name, str) and not _OWN_BACKEND.match(name)]
-    if not foreign:
-        return code, []
-    repair = f"used the backend aot_eager in place of {foreign[0]}"
-    return with_setting(code, "backend", "aot_eager", ("eager", "inductor", UNKNOWN)), [repair]
 
 
 def supply_arguments(code: str, arguments: tuple[str, ...]) -> tuple[str, list[str]]:

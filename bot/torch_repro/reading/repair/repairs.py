@@ -12,7 +12,6 @@ from torch_repro.model.claim import Claim, QuotedError
 from torch_repro.model.finding import Obstacle
 from torch_repro.model.reading import MOVED_TO_CPU, Devices, Repro, Role, Traits
 from torch_repro.reading.claim.accused import accused_lines
-from torch_repro.reading.repair.commented_code import restore_failing_code
 from torch_repro.reading.repair.downloads import replace_downloads
 from torch_repro.reading.repair.imports import (
     add_missing_imports,
@@ -26,7 +25,6 @@ from torch_repro.reading.repair.missing_parts import (
     print_commented_values,
     print_last_value,
     supply_arguments,
-    supply_backend,
     supply_variables,
 )
 from torch_repro.reading.scripts.commands import Launch
@@ -69,8 +67,7 @@ def repair(draft: Draft, launch: Launch, setting: Setting) -> Repro:
             traits=Traits(exercises=False),
         )
     allowed = AllowList(setting.extra_packages, setting.gpu, tuple(draft.files))
-    code, restored = restore_failing_code(draft.code)
-    code, corrected = correct_library_names(code, setting.extra_packages, allowed.allows)
+    code, corrected = correct_library_names(draft.code, setting.extra_packages, allowed.allows)
     code, supplied = supply_variables(code)
     code, passed = supply_arguments(code, launch.arguments)
     printed: list[str] = []
@@ -82,14 +79,11 @@ def repair(draft: Draft, launch: Launch, setting: Setting) -> Repro:
     moved = uses_cuda and not setting.gpu
 
     code, called = call_uncalled(code, "cuda" if uses_cuda and setting.gpu else "cpu")
-    repairs = [*draft.repairs, *restored, *corrected, *supplied, *passed, *printed, *called]
-    sources, substitutes, imports = {}, [], setting.library_imports
+    repairs = [*draft.repairs, *corrected, *supplied, *passed, *printed, *called]
+    sources, substitutes, imports = {}, list[str](), setting.library_imports
     for name, source in {"": code, **modules}.items():
         source, absolute = make_imports_absolute(source, draft.files)
         source, dropped = drop_unused_imports(source, allowed.allows)
-        if dropped:
-            source, replaced = supply_backend(source)
-            substitutes += replaced
         source, added = add_missing_imports(
             move_to_cpu(source) if moved else source,
             imports,
@@ -137,7 +131,7 @@ def repair(draft: Draft, launch: Launch, setting: Setting) -> Repro:
             print_comments=traits.print_comments(script, trees[0]),
         ),
         role=Role(
-            differs=bool(substitutes or restored or is_guessed),
+            differs=bool(substitutes or is_guessed),
             accused=accused_lines(script, setting.title),
         ),
         obstacle=next(filter(None, obstacles), None),

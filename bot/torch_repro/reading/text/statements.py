@@ -115,7 +115,10 @@ def kind_of(node: ast.stmt) -> Kind:
     while isinstance(value, ast.Tuple | ast.List) and value.elts:
         value = value.elts[0]
     if isinstance(value, ast.Call):
-        return "text" if dotted(value.func) in _PRINTED_CALLS else "code"
+        name = dotted(value.func)
+        # No script makes an exception only to drop it.
+        is_error = re.fullmatch(r"(?:[a-z_]+\.)*[A-Z]\w*(?:Error|Exception)", name)
+        return "text" if is_error or name in _PRINTED_CALLS else "code"
     if isinstance(value, ast.Constant):
         return "filler" if isinstance(value.value, str) or value.value is ... else "text"
     return "code" if isinstance(value, ast.Yield | ast.Await) else "filler"

@@ -1,11 +1,10 @@
-"""Finds code that is commented out, and restores it where it is the variant that fails."""
+"""Finds code that is commented out, which the failure may need."""
 
 import ast
 import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from torch_repro.reading.claim.accused import accuses
 from torch_repro.source.syntax import dotted, loaded_names, parse
 from torch_repro.source.traits import comments
 
@@ -17,20 +16,6 @@ _CODE = re.compile(
     r"\s*(?:@[\w.]+|return \S|[\w.,\[\]: ]+?(?<![=!<>])[-+*/|]?=(?!=)"
     r"|(?:await )?[\w.]+\(|(?:with|for|if) .*:)"
 )
-_UNCOMMENT = re.compile(r"\bun-?comment", re.IGNORECASE)
-_TO_CURE = re.compile(r"\b(?:fix|work|avoid|pass|go(?:es)? away)", re.IGNORECASE)
-
-
-def restore_failing_code(script: str) -> tuple[str, list[str]]:
-    """Only where no line that runs is accused, since that is then the variant that works."""
-    remarks, stretches = comments(script), list(commented_code(script))
-    accused = [one for one in stretches if _is_accused(one, script, remarks)]
-    theirs = {line for one in stretches for line in range(one.start - 1, one.stop)}
-    if not accused or any(accuses(text) for line, text in remarks.items() if line not in theirs):
-        return script, []
-    return _restored(script, accused[0]), [
-        f"uncommented line {accused[0].start}, which is said to fail"
-    ]
 
 
 def commented_code(script: str) -> Iterator[range]:
@@ -61,16 +46,3 @@ def _is_output(line: str, script: str) -> bool:
         return False
     known = loaded_names(tree) | {getattr(one, "name", "") for one in tree.body} | {"print"}
     return dotted(call.func) == "torch.Size" or not loaded_names(call) & known
-
-
-def _is_accused(stretch: range, script: str, remarks: dict[int, str]) -> bool:
-    """By a comment beside it, or by the one just above."""
-    own = comments(_restored(script, stretch))
-    is_alone = script.split("\n")[stretch.start - 2].lstrip().startswith("#")
-    above = remarks.get(stretch.start - 1, "") if is_alone else ""
-    texts = [*(own.get(line, "") for line in stretch), "" if _CODE.match(above) else above]
-    return any(
-        (accuses(text) or _UNCOMMENT.search(text))
-        and not (_TO_CURE.search(text) and not accuses(text))
-        for text in texts
-    )

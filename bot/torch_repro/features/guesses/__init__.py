@@ -1,1 +1,0 @@
-"""Guesses a boundary, so that its bisection needs fewer builds."""
