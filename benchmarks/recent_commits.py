@@ -17,7 +17,7 @@ import tempfile
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.version import Version
@@ -75,7 +75,7 @@ def commits_between(
     for fix in fixes:
         for tree, is_reversed in ((early, False), (late, True)):
             try:
-                files = fix.diff.applied(tree.get, is_reversed=is_reversed)
+                files = replace(fix.diff, is_reversed=is_reversed).applied(tree.get, lambda _: ())
             except ToolError:
                 continue
             low = max(after.get(path, 0) for path in files)

@@ -63,7 +63,8 @@ guarded() {
     resume=$("$venv/bin/python" -I -c 'import secrets; print(secrets.token_hex(16))')
     echo "::stop-commands::$resume"
     trap 'printf "\n::%s::\n" "$resume"' EXIT
-    (bot "$@")
+    # The runner reads two streams in any order.
+    (bot "$@") 2>&1
 }
 
 flags=()

@@ -2,7 +2,7 @@
 name: torch-repro cache
 on:
   schedule:
-    - cron: "17 13 * * *" # after the day's nightly is out
+    - cron: "17 13 * * *"
   workflow_dispatch:
 permissions: {}
 jobs:

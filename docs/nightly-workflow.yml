@@ -8,4 +8,4 @@ jobs:
   nightly:
     uses: OWNER/torch-repro/.github/workflows/nightly.yml@VERSION
     permissions: { contents: read, issues: write }
-    # with: { pytest-arguments: "tests/unit -m 'not slow'" }
+    # with: { dry-run: true, pytest-arguments: "tests/unit -m 'not slow'" }

@@ -8,3 +8,4 @@ jobs:
   sweep:
     uses: OWNER/torch-repro/.github/workflows/sweep.yml@VERSION
     permissions: { contents: read, issues: write }
+    # with: { dry-run: true } # posts nothing, and shows the result on the run's page

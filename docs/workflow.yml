@@ -11,3 +11,4 @@ jobs:
   issues:
     uses: OWNER/torch-repro/.github/workflows/issues.yml@VERSION
     permissions: { contents: read, issues: write }
+    # with: { dry-run: true } # posts nothing, and shows the result on the run's page

@@ -5,9 +5,9 @@ on:
   workflow_call:
     inputs:
       builds:
-        description: The builds to install, separated by spaces.
+        description: The builds to install, separated by spaces. With `nightly`, a new store is saved every day.
         type: string
-        default: stable nightly
+        default: stable
       pythons:
         description: The Pythons to install them for, separated by spaces.
         type: string
@@ -28,11 +28,14 @@ jobs:
     timeout-minutes: 30
     permissions: { contents: read }
     steps:
-      - uses: actions/checkout@v7
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with: { sparse-checkout: .github, persist-credentials: false }
       - uses: $/.
         with: { step: warm, builds: "${{ inputs.builds }}", pythons: "${{ inputs.pythons }}" }
-      - uses: actions/cache/save@v5
+      - name: Name the store after its builds, so that it is saved only when they change
+        id: store
+        run: echo "builds=$(find ~/.cache/torch-repro/layers -maxdepth 1 -name 'torch-*' | sort | sha256sum | cut -c1-16)" >>"$GITHUB_OUTPUT"
+      - uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with:
           path: ~/.cache/torch-repro
-          key: torch-repro-store-${{ runner.arch }}-${{ github.run_id }}
+          key: torch-repro-store-${{ runner.arch }}-${{ steps.store.outputs.builds }}

@@ -34,21 +34,22 @@ jobs:
       run: ${{ steps.plan.outputs.run }}
       gpu: ${{ steps.plan.outputs.gpu }}
     steps:
-      - uses: actions/checkout@v7
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with: { sparse-checkout: .github, persist-credentials: false }
       - uses: $/.
         id: plan
         with: { step: plan, dry-run: "${{ inputs.dry-run }}" }
-      - uses: actions/checkout@v7 # With `package` in the config, this is the library's main branch.
+      # With `package` in the config, this is the library's main branch.
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         if: steps.plan.outputs.run == 'true' && steps.plan.outputs.package
         with: { path: torch-repro-history, fetch-depth: 0, persist-credentials: false }
       - name: Hand over its commits, and nothing else of the checkout
         if: steps.plan.outputs.run == 'true' && steps.plan.outputs.package
         run: git -C torch-repro-history bundle create "$RUNNER_TEMP/torch-repro/history.bundle" HEAD --branches --tags
-      - uses: actions/upload-artifact@v7
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         if: steps.plan.outputs.run == 'true'
         with: { name: request, path: "${{ runner.temp }}/torch-repro", overwrite: true, retention-days: 1 }
-      - uses: actions/upload-artifact@v7
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         if: steps.plan.outputs.run == 'true'
         with: { name: config, path: .github, include-hidden-files: true, overwrite: true, retention-days: 1 }
 
@@ -58,19 +59,20 @@ jobs:
     runs-on: ${{ needs.plan.outputs.gpu == 'true' && vars.TORCH_REPRO_GPU_RUNNER || inputs.runs-on }}
     timeout-minutes: 20
     permissions: {}
+    cache-mode: read
     steps:
-      - uses: actions/download-artifact@v8
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: { name: request, path: "${{ runner.temp }}/torch-repro" }
-      - uses: actions/download-artifact@v8
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: { name: config, path: .github }
-      - uses: actions/cache/restore@v5
+      - uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with:
           path: ~/.cache/torch-repro
           key: torch-repro-store-${{ runner.arch }}
           restore-keys: torch-repro-store-${{ runner.arch }}-
       - uses: $/.
         with: { step: run, token: "", first-result: true }
-      - uses: actions/upload-artifact@v7
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with: { name: first-result, path: "${{ runner.temp }}/torch-repro", overwrite: true, retention-days: 1 }
 
   first-publish:
@@ -79,9 +81,9 @@ jobs:
     timeout-minutes: 15
     permissions: { contents: read, issues: write }
     steps:
-      - uses: actions/checkout@v7
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with: { sparse-checkout: .github, persist-credentials: false }
-      - uses: actions/download-artifact@v8
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: { name: first-result, path: "${{ runner.temp }}/torch-repro" }
       - uses: $/.
         with: { step: publish, first-result: true, dry-run: "${{ inputs.dry-run }}" }
@@ -92,19 +94,20 @@ jobs:
     runs-on: ${{ needs.plan.outputs.gpu == 'true' && vars.TORCH_REPRO_GPU_RUNNER || inputs.runs-on }}
     timeout-minutes: 90
     permissions: {}
+    cache-mode: read
     steps:
-      - uses: actions/download-artifact@v8
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: { name: request, path: "${{ runner.temp }}/torch-repro" }
-      - uses: actions/download-artifact@v8
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: { name: config, path: .github }
-      - uses: actions/cache/restore@v5
+      - uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with:
           path: ~/.cache/torch-repro
           key: torch-repro-store-${{ runner.arch }}
           restore-keys: torch-repro-store-${{ runner.arch }}-
       - uses: $/.
         with: { step: run, token: "" }
-      - uses: actions/upload-artifact@v7
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         if: always()
         with: { name: result, path: "${{ runner.temp }}/torch-repro", overwrite: true }
 
@@ -115,12 +118,13 @@ jobs:
     timeout-minutes: 15
     permissions: { contents: read, issues: write }
     steps:
-      - uses: actions/checkout@v7
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with: { sparse-checkout: .github, persist-credentials: false }
-      - uses: actions/download-artifact@v8
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         continue-on-error: true
         with: { name: result, path: "${{ runner.temp }}/torch-repro" }
-      - uses: actions/cache/restore@v5 # from the sweep workflow, if you use it
+      # from the sweep workflow, if you use it
+      - uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with: { path: sweep/failures.json, key: torch-repro-failures, restore-keys: torch-repro-failures- }
       - uses: $/.
         with: { step: publish, earlier: sweep, dry-run: "${{ inputs.dry-run }}" }

@@ -35,9 +35,9 @@ jobs:
       any: ${{ steps.fetch.outputs.any }}
       package: ${{ steps.install.outputs.package }}
     steps:
-      - uses: actions/checkout@v7
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with: { sparse-checkout: .github, persist-credentials: false }
-      - uses: actions/cache/restore@v5
+      - uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with: { path: sweep, key: torch-repro-sweep, restore-keys: torch-repro-sweep- }
       - uses: $/.
         id: install
@@ -50,20 +50,22 @@ jobs:
           torch-repro fetch "$GITHUB_REPOSITORY" --out sweep/issues.jsonl ${LABEL:+--label "$LABEL"} ${SINCE:+--since "$SINCE"}
           if [ -s sweep/issues.jsonl ]; then echo any=true >>"$GITHUB_OUTPUT"; fi
         env: { GITHUB_TOKEN: "${{ github.token }}", LABEL: "${{ inputs.label }}", SINCE: "${{ inputs.since }}" }
-      - uses: actions/cache/save@v5 # so that the next fetch goes on from here
+      # so that the next fetch goes on from here
+      - uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         if: failure()
         with: { path: sweep, key: "torch-repro-sweep-${{ github.run_id }}-${{ github.run_attempt }}" }
-      - uses: actions/upload-artifact@v7
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with: { name: plan, path: sweep, overwrite: true, retention-days: 1 }
-      - uses: actions/upload-artifact@v7
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with: { name: config, path: .github, include-hidden-files: true, overwrite: true, retention-days: 1 }
-      - uses: actions/checkout@v7 # With `package` in the config, this is the library's main branch.
+      # With `package` in the config, this is the library's main branch.
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         if: steps.install.outputs.package
         with: { path: torch-repro-history, fetch-depth: 0, persist-credentials: false }
       - name: Hand over its commits, and nothing else of the checkout
         if: steps.install.outputs.package
         run: git -C torch-repro-history bundle create ../history.bundle HEAD --branches --tags
-      - uses: actions/upload-artifact@v7
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         if: steps.install.outputs.package
         with: { name: history, path: history.bundle, overwrite: true, retention-days: 1 }
 
@@ -73,16 +75,17 @@ jobs:
     runs-on: ${{ inputs.runs-on }}
     timeout-minutes: 350
     permissions: {}
+    cache-mode: none
     strategy:
       fail-fast: false
       matrix:
         shard: [1, 2, 3, 4]
     steps:
-      - uses: actions/download-artifact@v8
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: { name: plan, path: sweep }
-      - uses: actions/download-artifact@v8
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: { name: config, path: .github }
-      - uses: actions/download-artifact@v8
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         if: needs.plan.outputs.package
         with: { name: history, path: . }
       - uses: $/.
@@ -96,7 +99,7 @@ jobs:
           fi
           torch-repro sweep sweep/issues.jsonl --out sweep --shard "$SHARD" --sandbox docker --max-minutes 320 "$@"
         env: { SHARD: "${{ matrix.shard }}/${{ strategy.job-total }}" }
-      - uses: actions/upload-artifact@v7
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         if: always()
         with: { name: "shard-${{ matrix.shard }}", path: sweep/sweep.sqlite, overwrite: true, retention-days: 1 }
 
@@ -107,25 +110,26 @@ jobs:
     timeout-minutes: 60
     permissions: { contents: read, issues: write }
     steps:
-      - uses: actions/checkout@v7
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with: { sparse-checkout: .github, persist-credentials: false }
-      - uses: actions/download-artifact@v8
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: { name: plan, path: sweep }
-      - uses: actions/download-artifact@v8
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with: { pattern: shard-*, path: shards }
       - uses: $/.
         with: { step: install }
       - name: Merge
         run: find shards -name sweep.sqlite -printf '%h\0' | xargs -0 torch-repro merge --out sweep
-      - uses: actions/cache/save@v5 # so that the answers to new issues can name earlier ones
+      # so that the answers to new issues can name earlier ones
+      - uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with: { path: sweep/failures.json, key: "torch-repro-failures-${{ github.run_id }}-${{ github.run_attempt }}" }
       - name: Post
         run: if [ "$DRY_RUN" != true ]; then torch-repro post sweep "$GITHUB_REPOSITORY" --max-posts 100; fi
         env: { GITHUB_TOKEN: "${{ github.token }}", DRY_RUN: "${{ inputs.dry-run }}" }
-      - uses: actions/cache/save@v5
+      - uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         if: always()
         with: { path: sweep, key: "torch-repro-sweep-${{ github.run_id }}-${{ github.run_attempt }}" }
-      - uses: actions/upload-artifact@v7
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         if: always()
         with:
           name: report

@@ -1,14 +1,18 @@
 """The verdict stands without a stage, so nothing that happens in one may cost it."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.search.world import case_of, play, spelled
-from torch_repro.app.context import STAGES
+from torch_repro.app.context import STAGES, make_provisioner
+from torch_repro.builds.listing import list_all
 from torch_repro.features.minimize.stage import Minimize
 from torch_repro.features.stage import Result, Setup, Stage, run_stage
 from torch_repro.model.config import Config
 from torch_repro.model.finding import Finding
 from torch_repro.model.report import Report
+from torch_repro.runner.executor import Executor
 from torch_repro.search.inquiry import Inquiry
 from torch_repro.util.cancellation import CancelledError
 from torch_repro.util.progress import Messages
@@ -59,3 +63,17 @@ def test_an_error_in_the_minimiser_becomes_its_reason():
 @pytest.mark.parametrize("stage", STAGES)
 def test_no_stage_may_change_the_verdict_or_a_range(stage):
     assert {*stage.fields} <= Finding.model_fields.keys() - {"verdict", "introduced", "gone"}
+
+
+@pytest.mark.sandbox
+def test_a_signal_is_not_called_a_spent_budget(tiny_settings, bubblewrap_backend):
+    config = Config(**tiny_settings)
+    provisioner = make_provisioner(config, bubblewrap_backend, list_all(config.indexes), Messages())
+
+    class Interrupted(Scripted):
+        def run(self, result):
+            provisioner.cancellation.interrupt()
+            yield result.executor.cancellation.check()
+
+    finding = run_stage(Interrupted(), replace(RESULT, executor=Executor(provisioner)))
+    assert finding.notes == ("While trying, the run was stopped.",)

@@ -7,12 +7,15 @@ import os
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
 
 import docker
 import pytest
 
-from tests.support.index import Index, torch_wheel
-from torch_repro.builds.gpus import find_gpus
+from tests.support.index import TINY_TORCH, Index
+from tests.support.index import torch_wheel as any_wheel
+from torch_repro.builds.gpus import Gpu, find_gpus, visible
 from torch_repro.builds.store import Store
 from torch_repro.cli.reports import investigate
 from torch_repro.comment.render import render
@@ -20,11 +23,24 @@ from torch_repro.model.config import Config
 from torch_repro.model.options import Options
 from torch_repro.model.report import Report
 from torch_repro.runner.provisioner import gpu_lock
+from torch_repro.sandbox import containers
 from torch_repro.sandbox.containers import LABEL
 from torch_repro.util.cancellation import Cancellation, CancelledError
 
 ERROR = "RuntimeError: the frobnicator expected a contiguous tensor"
 ON_CUDA_ONLY = "device = 'cuda'\ntorch.bug('9.0.0' if device == 'cpu' else '2.0.0')"
+CUDA_TORCH = (
+    TINY_TORCH
+    + """
+import os
+Tensor.__add__ = lambda self, number: Tensor(one + number for one in self)
+def ones(size, device="cpu"):
+    if device != "cpu" and os.environ.get("NVIDIA_VISIBLE_DEVICES", "void") == "void":
+        raise RuntimeError("No CUDA GPUs are available")
+    return Tensor([1] * size)
+"""
+)
+torch_wheel = partial(any_wheel, source=CUDA_TORCH)
 
 
 @pytest.fixture(scope="module")
@@ -126,6 +142,15 @@ class TestWithAGpu:
         )
         assert (finding.verdict, "bfloat16" in finding.obstacle.subject) == ("cannot_run", True)
 
+    def test_a_gpu_that_the_engine_leaves_out_gives_no_verdict(self, inquire, monkeypatch):
+        options = containers.environment_options
+        monkeypatch.setattr(
+            containers, "environment_options", lambda one: options(replace(one, gpus=()))
+        )
+        finding = inquire("device = 'cuda' if torch.is_between('9.0.0') else 'cpu'")
+        assert finding.verdict == "cannot_run"
+        assert finding.obstacle.subject.startswith("CUDA does not start in the sandbox: No CUDA")
+
     def test_too_few_gpus(self, inquire, requests):
         finding = inquire("torch.ones(1, device='cuda:1')")
         assert (finding.verdict, requests) == ("cannot_run", [])
@@ -165,3 +190,20 @@ def test_a_gpu_is_seen_where_the_driver_tells_no_capability(tmp_path, monkeypatc
     tool.chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     assert [(gpu.name, gpu.capability) for gpu in find_gpus()] == [("Tesla T4", None)]
+
+
+@pytest.mark.parametrize(
+    ("named", "kept"),
+    [
+        (None, "abc"),
+        ("", ""),
+        ("-1", ""),
+        ("2, 0", "ca"),
+        ("1,7,0", "b"),
+        ("GPU-c", "c"),
+        ("GPU-", ""),
+    ],
+)
+def test_only_the_visible_devices_are_used(named, kept):
+    gpus = [Gpu(f"GPU-{name}123", name, None) for name in "abc"]
+    assert "".join(gpu.name for gpu in visible(gpus, named)) == kept

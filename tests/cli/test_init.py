@@ -1,6 +1,7 @@
 """`torch-repro init`, in repositories as libraries lay them out."""
 
 import json
+import re
 import subprocess
 from importlib import metadata
 from pathlib import Path
@@ -76,6 +77,21 @@ def test_the_action_is_pinned_to_the_commit_that_was_installed(init, monkeypatch
     assert "OWNER" not in WORKFLOW.read_text()
 
 
+def test_a_commit_is_named_even_where_its_repository_is_not_on_github(init, monkeypatch, capsys):
+    origin = {"url": "file:///srv/repro", "vcs_info": {"commit_id": "a" * 40}}
+    installed = SimpleNamespace(read_text=lambda _: json.dumps(origin))
+    monkeypatch.setattr(metadata, "distribution", lambda _: installed)
+    init(PROJECT)
+    assert f"issues.yml@{'a' * 40}\n" in WORKFLOW.read_text()
+    assert "with the Action's repository.\n" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("files", "flag"), [(PROJECT, "--only-nightly"), ({}, "--nightly")])
+def test_the_nightly_workflow_alone(init, files, flag):
+    init(files, flag)
+    assert [path.name for path in Path(".github").rglob("*.yml")] == ["torch-repro-nightly.yml"]
+
+
 def test_what_a_person_changed_is_kept(init, capsys):
     init(PROJECT)
     init({str(CONFIG): "jobs: 1\n"})
@@ -107,7 +123,7 @@ def test_for_enterprise_server(init):
     workflows = [yaml.safe_load(path.read_text()) for path in WORKFLOW.parent.iterdir()]
     jobs = [job for workflow in workflows for job in workflow["jobs"].values()]
     steps = [step for job in jobs for step in job["steps"] if "-artifact@" in step.get("uses", "")]
-    assert {step["uses"].partition("@")[2] for step in steps} == {"v3"}
+    assert {step["uses"].partition("@")[2][:7] for step in steps} == {"a8a3f3a", "9bc31d5"}
     assert {name for step in steps for name in step["with"]} == {
         "retention-days",
         "name", "path", "include-hidden-files",
@@ -120,7 +136,7 @@ def test_for_enterprise_server(init):
 def test_force_keeps_the_pins_and_the_spelling_of_the_files(init):
     init(PROJECT, "--full", "--action", "me/fork@v1")
     pinned = WORKFLOW.read_text().replace("me/fork@v1", f"me/fork@{'a' * 40} # v1.2")
-    pinned = pinned.replace("checkout@v7", f"checkout@{'b' * 40}")
+    pinned = re.sub("checkout@.*", f"checkout@{'b' * 40}", pinned)
     WORKFLOW.unlink()
     CONFIG.rename(CONFIG.with_suffix(".yaml"))
     init({WORKFLOW.with_suffix(".yaml"): pinned + "# mine\n"}, "--force", "--sweep")

@@ -1,6 +1,7 @@
 """A file to write is checked before the work, and is never one that the command reads."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -28,6 +29,8 @@ ISSUE = json.dumps({"number": 1, "body": "```python\nimport torch\ntorch.ones(1)
         ("sweep a.json --out in --json in/sweep.sqlite", "that file itself"),
         ("sweep in/findings.json --out in", "that file itself"),
         ("sweep in --out o --json in/b.json", "among the reports"),
+        ("extract a.json --json c.yml", "torch-repro did not write it"),
+        ("run a.json --json in/b.json", "torch-repro did not write it"),
         ("run a.json --json /proc/finding.json", "cannot write /proc/finding.json"),
         (f"run a.json --json {'x' * 300}", "name too long"),
     ],
@@ -106,3 +109,23 @@ def test_a_sweep_resumes_in_its_folder_and_merge_keeps_reports_of_one_name(tmp_p
     assert merged() == ["a", "b"]
     sweep("b", "It is wrong, and was edited.")
     assert merged() == ["a", "b"]
+
+
+def test_a_file_of_its_own_is_replaced_and_keeps_its_mode(tmp_path):
+    report, out = tmp_path / "a.json", tmp_path / "out.json"
+    report.write_text(ISSUE)
+    out.touch(0o600)
+    statuses = [torch_repro("extract", report, "--json", out).returncode for _ in range(2)]
+    assert (statuses, out.stat().st_mode & 0o777) == ([0, 0], 0o600)
+
+
+def test_a_sweep_into_its_own_folder_reads_none_of_its_results(tmp_path):
+    (tmp_path / "a.md").write_text("No script.")
+    said = [torch_repro("sweep", tmp_path, "--out", tmp_path).stdout for _ in range(2)]
+    assert [one.split(":")[0] for one in said] == ["1 reports"] * 2
+
+
+def test_in_a_job_no_text_is_a_workflow_command(tmp_path):
+    (tmp_path / "a.py").write_text('import torch\nprint("""\n  ::error::x ##[error]y""")')
+    done = torch_repro("extract", tmp_path / "a.py", env=os.environ | {"GITHUB_ACTIONS": "true"})
+    assert ": :error::x # #[error]y" in done.stdout

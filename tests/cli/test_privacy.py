@@ -1,6 +1,7 @@
 """What may be published holds no variable's value, no password and no path of the host."""
 
 import json
+from urllib.parse import quote, quote_plus
 
 import pytest
 from hypothesis import given
@@ -9,8 +10,8 @@ from hypothesis import strategies as st
 from tests.comment.samples import BY_VERDICT
 from tests.support.machine import run_report, torch_repro
 from torch_repro import Finding, Options, render
-from torch_repro.model.finding import Commits, Obstacle
-from torch_repro.model.privacy import hide_values, private_variables, restore_values
+from torch_repro.model.finding import Change, ChangedLine, Commits, Obstacle, ShownBehaviour
+from torch_repro.model.privacy import for_publishing, hide_values, private_variables, restore_values
 from torch_repro.util.text import without_credentials
 
 TOKEN = "hf_Zq8vL2mXw4Tn7RkP"
@@ -126,3 +127,34 @@ def test_hiding_can_be_undone(first, second, around, cut):
     private, text = {"X": first, "Y": second}, f"{around}{first}{around}{second[:cut]}"
     hidden = hide_values(text, private)
     assert (first in hidden, restore_values(hidden, private)) == (False, text)
+
+
+ESCAPED = [
+    repr,
+    json.dumps,
+    quote,
+    quote_plus,
+    lambda value: repr(value.encode()),
+    lambda value: repr(KeyError(json.dumps(value))),
+    lambda value: f"{value[:5]}...{value[-4:]}",
+    lambda value: f"{value[:3]}*****{value[-3:]}",
+]
+
+
+@pytest.mark.parametrize("value", ["Q9'Z\\X\"K&7 J/éW", "Q9Z\nXK7\tJW", "Q9ZXK7JW" * 3])
+@pytest.mark.parametrize("shown", ESCAPED)
+def test_an_escaped_or_shortened_value_is_hidden_and_can_be_restored(value, shown):
+    text, private = f"got {shown(value)} here", {"secret": value}
+    hidden = hide_values(text, private)
+    assert not {*"QZXKJW"} & {*hidden.replace("KeyError", "")}
+    assert restore_values(hidden, private) == text
+
+
+def test_a_value_is_hidden_in_the_output_that_changes():
+    did = ShownBehaviour(kind="finishes")
+    lines = [ChangedLine(output_before=[TOKEN], output_after=[TOKEN])]
+    change = Change(
+        before="2.3.0", after="2.4.0", behaviour_before=did, behaviour_after=did, lines=lines
+    )
+    finding = Finding(verdict="inconclusive", changes=[change], options=Options(env={"KEY": TOKEN}))
+    assert TOKEN not in for_publishing(finding).model_dump_json()

@@ -10,7 +10,7 @@ from torch_repro.app.context import make_provisioner
 from torch_repro.builds.listing import list_all
 from torch_repro.checks.failures import from_thrown
 from torch_repro.checks.obstacles import environment_obstacle
-from torch_repro.model.attempt import Spec
+from torch_repro.model.attempt import BisectorStep, Spec
 from torch_repro.model.config import Config
 from torch_repro.runner.environments import environment_of, harness_recipe
 from torch_repro.runner.executor import Executor
@@ -108,3 +108,19 @@ def test_rounding_in_half_precision_is_no_bug(tmp_path):
     finding, _ = run_report(tmp_path, script, *ONLY_2_16)
     assert (finding["verdict"], finding["cause"]) == ("reproduced", "rounding")
     assert (finding["suggested_labels"], finding["compiler_pass"]) == ([], None)
+
+
+def test_debug_files_can_be_written_from_a_forked_attempt(tmp_path):
+    script = "import os, torch\ntorch.compile(lambda x: x + 1, backend='eager')(torch.ones(1))\n"
+    script += "os.makedirs(torch._dynamo.utils.get_debug_dir(), exist_ok=True)"
+    finding, _ = run_report(tmp_path, script, *ONLY_2_16, name="a.py")
+    assert [(run["traceback"], run["obstacle"]) for run in finding["runs"]] == [("", None)]
+
+
+def test_the_bisectors_back_end_holds_for_the_first_compile_of_a_new_process(bubblewrap_backend):
+    config = Config(store={"remember_attempts": False})
+    provisioner = make_provisioner(config, bubblewrap_backend, list_all(config.indexes), Recorder())
+    script = "import torch\ntorch.compile(lambda x: x + 1)(torch.ones(1))"
+    spec = Spec(script=script, bisector_step=BisectorStep(backend="eager"))
+    seen = Executor(provisioner).attempt("2.6.0", Needs(), spec).observation
+    assert (seen.exit_code, seen.compiled_cpp) == (0, False)

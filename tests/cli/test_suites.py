@@ -51,7 +51,7 @@ def test_hang():
 
 def test_stale(): gizmo.spin()
 def test_never(): assert 0
-def test_by_seed(): assert not torch.is_between("2.2.0") or random.random() < 0.5
+def test_by_seed(): assert random.random() < (0.5 if torch.is_between("2.2.0") else 0.9)
 def test_skipped():
     if torch.is_between("2.4.0"): pytest.skip()
 """
@@ -204,4 +204,72 @@ def test_from_python(tmp_path, config, bubblewrap_backend):
     result = api.run_tests(written(tmp_path / "bare", BARE), options, settings)
     assert (result.is_broken, result.failing_on_good) == (False, ("test_a.py::test_b",))
     assert api.SuiteResult.model_validate_json(result.model_dump_json()) == result
-    assert "Failing on the good build already (1)" in api.render(result)
+    assert "already (1):\n  - `test_a.py::test_b`: `AssertionError: assert 0`" in api.render(result)
+
+
+ODD = """
+import os, pytest, torch
+NEW = torch.is_between("2.2.0")
+def test_fine(): pass
+@pytest.mark.parametrize("op", [object(), 1], ids=lambda op: f"{op}-{os.urandom(4).hex()}")
+def test_address(op): op == 1 or torch.bug("2.2.0")
+@pytest.mark.skipif(not NEW, reason="too old")
+def test_new(): raise KeyError("new path")
+def test_tolerated(): assert not NEW
+def test_secret(): open(".env").read()
+"""
+TOLERATING = """
+import pytest
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    if report.failed and "tolerated" in item.name:
+        report.outcome, report.wasxfail = "skipped", "known"
+"""
+
+
+def test_every_test_is_accounted_for(tmp_path, config, bubblewrap_backend):
+    gone = "import pytest, torch\ndef test_a(): 0\n"
+    gone += "torch.is_between('2.2.0') and pytest.importorskip('qr')"
+    repository = Repository(tmp_path / "odd")
+    repository.commit("Start", {"test_a.py": ODD, "test_b.py": gone, "conftest.py": TOLERATING})
+    done, result = run(written(repository.folder, {".env": "hunter2"}), config, bad="2.2")
+    assert done.returncode == 3, done.stderr
+    assert [one["tests"] for one in result["breakages"]] == [["test_a.py::test_address[#1]"]]
+    assert result["breakages"][0]["finding"]["introduced"]["first_bad"] == "2.2.0"
+    apart = [(one["kind"], *one["tests"], one["reason"][:22]) for one in result["set_apart"]]
+    assert apart == [
+        ("not_run_on_bad", "test_a.py::test_tolerated", "Expected to fail: know"),
+        ("not_run_on_bad", "test_b.py::test_a", "Skipped: could not imp"),
+        ("failing_only_on_bad", "test_a.py::test_new", "KeyError: 'new path'"),
+        ("failing_on_good", "test_a.py::test_secret", "FileNotFoundError: [Er"),
+    ]
+    assert "may hold secrets: .env." in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("conftest", "said"),
+    [
+        ("def pytest_configure(): torch.bug('2.2.0')", "the frobnicator"),
+        ("collect_ignore_glob = ['*'] * torch.is_between('2.2.0')", "It was not collected"),
+    ],
+)
+def test_a_suite_that_does_not_start_on_the_bad_build_has_broken(
+    tmp_path, config, bubblewrap_backend, conftest, said
+):
+    files = {"conftest.py": f"import torch\n{conftest}", "test_a.py": "def test_a(): pass"}
+    done, _ = run(written(tmp_path / "bare", files), config, bad="2.2")
+    assert (done.returncode, said in done.stdout, "Nothing" in done.stdout) == (3, True, False)
+
+
+def test_a_rerun_has_the_config_file_of_the_whole_run(tmp_path, config, bubblewrap_backend):
+    files = {"pytest.ini": "[pytest]\npython_functions = check", "part/pytest.ini": "[pytest]"}
+    files["part/test_a.py"] = "import torch\ndef check(): torch.bug('2.2.0')"
+    _, result = run(written(tmp_path / "bare", files), config, bad="2.2")
+    assert result["breakages"][0]["finding"]["introduced"]["first_bad"] == "2.2.0"
+
+
+def test_a_day_without_a_release_candidate_can_be_skipped(tmp_path, index, config):
+    index.add("whl/test/cpu", torch_wheel("2.4.0+cpu"), "2025-05-01")
+    done, result = run(written(tmp_path / "bare", BARE), config, "--skip-without-rc", bad="rc")
+    assert (done.returncode, result, "nothing was run" in done.stderr) == (0, None, True)

@@ -22,6 +22,7 @@ def offline(workflow, repository, artifacts):
         if "uses" in job:
             job["uses"] = _called(job["uses"], repository, artifacts)
             continue
+        job.pop("cache-mode", None)
         steps = (_local(step, repository, artifacts) for step in job["steps"])
         job["steps"] = [{"run": f"ln -s '{ROOT}' action"}, *steps]
     return workflow

@@ -93,9 +93,13 @@ class FakeGitHub:
         self.issue = self.issue | {"number": number, "html_url": address}
         self.issue["url"] = self.url + self.moved_to
 
-    def add_pull(self, number, diff, repository=REPOSITORY, private=False):
+    def add_pull(self, number, diff, repository=REPOSITORY, private=False, base="main"):
         head = f"{number:x}".rjust(40, "c")
-        pull = {"head": {"sha": head}, "base": {"sha": "b" * 40, "repo": {"private": private}}}
+        repo = {"private": private, "default_branch": "main"}
+        pull = {
+            "head": {"sha": head, "ref": f"pull-{number}"},
+            "base": {"sha": "b" * 40, "ref": base, "repo": repo},
+        }
         self.pulls[f"/repos/{repository}/pulls/{number}"] = pull | {"diff": diff}
         return head
 
@@ -156,6 +160,9 @@ class FakeGitHub:
             role = self.roles.get(match[1], "read")
             if role is not None:
                 return 200, {"role_name": role, "permission": STANDARD_PERMISSION.get(role, role)}
+        if path == f"/repos/{REPOSITORY}/pulls":
+            own = (one for one in self.pulls.values() if "head" in one)
+            return 200, [one for one in own if f"acme:{one['head']['ref']}" == query["head"]]
         if path in self.pulls:
             return 200, self.pulls[path]
         if (method, path) == ("POST", f"/repos/{REPOSITORY}/issues"):

@@ -1,6 +1,7 @@
 """The workflow that runs a library's suite on the nightly, and the one issue that it keeps."""
 
 import json
+import re
 
 import pytest
 
@@ -13,7 +14,6 @@ from tests.support.repository import Repository
 from torch_repro.cli.app import app
 from torch_repro.model.config import Indexes
 from torch_repro.model.suite import Breakage, SuiteResult
-from torch_repro.util.errors import BadInputError, ReproError
 
 TESTS = """
 import pytest, torch
@@ -29,6 +29,7 @@ def publish(github, waits, tmp_path, monkeypatch):
 
     def publish(*tests, flags=("--title", "Red"), **more):
         broken = [Breakage(tests=tests, finding=BY_VERDICT["reproduced"])] if tests else []
+        more.setdefault("passing_on_bad", {"test_a", "test_b", "test_c"} - {*tests})
         result = SuiteResult(project="gizmo", good="2.4.1", bad="2.5.0", breakages=broken, **more)
         (tmp_path / "result.json").write_text(result.model_dump_json())
         app(["action", "suite", "result.json", REPOSITORY, *flags], standalone_mode=False)
@@ -54,6 +55,28 @@ def test_the_life_of_the_issue(github, publish):
     assert github.comments == []
 
 
+def test_the_issue_stays_open_until_its_own_tests_pass(github, publish):
+    publish("test_a")
+    assert publish(failing_on_good=["test_a"], passing_on_bad=[]) == ["open"]
+    assert publish("test_b", failing_on_good=["test_a"], passing_on_bad=[]) == ["open"]
+    assert publish(not_run_on_good=["test_a"], passing_on_bad=["test_b"]) == ["open"]
+    assert publish(failing_on_good=["test_old"]) == ["closed"]
+    assert publish(not_run_on_bad=["test_d"]) == ["open"]
+
+
+def test_an_issue_that_does_not_list_its_tests_is_closed_only_if_none_fails(github, publish):
+    publish("test_a")
+    [issue] = github.others
+    issue["body"] = re.sub(r',"tests".*}', "}", issue["body"])
+    assert publish(failing_on_good=["test_old"]) == ["open"]
+    assert publish() == ["closed"]
+
+
+def test_a_call_for_another_build_keeps_another_issue(github, publish):
+    publish("test_a", flags=("--title", "Red", "--about", "nightly"))
+    assert publish(flags=("--title", "Red", "--about", "rc")) == ["open"]
+
+
 def test_a_strangers_copy_is_left_alone_and_a_sweep_leaves_out_the_bots(github, publish, tmp_path):
     publish("test_a")
     copy = github.add_issue("stranger", body=github.others.pop()["body"])
@@ -63,17 +86,19 @@ def test_a_strangers_copy_is_left_alone_and_a_sweep_leaves_out_the_bots(github, 
     assert json.loads((tmp_path / "issues.jsonl").read_text())["number"] == github.issue["number"]
 
 
-def test_a_dry_run_and_a_stopped_suite_write_nothing(github, publish):
+def test_a_dry_run_and_a_stopped_suite_write_nothing(github, publish, capsys):
     publish("test_a", flags=("--title", "Red", "--dry-run"))
-    with pytest.raises(ReproError, match="stopped before its end"):
+    with pytest.raises(SystemExit):
         publish("test_a", unfinished=True)
+    assert "stopped before its end" in capsys.readouterr().err
     assert github.writes == []
 
 
-def test_a_token_whose_issue_would_not_be_found_again(github, publish):
+def test_a_token_whose_issue_would_not_be_found_again(github, publish, capsys):
     github.login = "my-app[bot]"
-    with pytest.raises(BadInputError, match=r"github\.bot_login: my-app"):
+    with pytest.raises(SystemExit):
         publish("test_a")
+    assert "github.bot_login: my-app" in capsys.readouterr().err
 
 
 @pytest.mark.sandbox

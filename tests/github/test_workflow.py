@@ -43,8 +43,8 @@ def test_actionlint(repository):
             r"OWNER/torch-repro/?(\S*)@VERSION|\$/\.$", r"./\1", path.read_text(), flags=re.M
         )
         path.write_text(local)
-    # `concurrency.queue` is newer than actionlint 1.7.12.
-    check(program("actionlint"), "-ignore", 'unexpected key "queue"', cwd=repository)
+    # `queue` and `cache-mode` are newer than actionlint 1.7.12.
+    check(program("actionlint"), "-ignore", 'unexpected key "(queue|cache-mode)"', cwd=repository)
 
 
 def test_zizmor(repository):
@@ -57,11 +57,13 @@ def test_shellcheck():
 
 
 @pytest.mark.parametrize(
-    ("file", "name"), [("issues", "run"), ("issues", "first-run"), ("nightly", "test")]
+    ("file", "name"),
+    [("issues", "run"), ("issues", "first-run"), ("nightly", "test"), ("sweep", "shard")],
 )
 def test_a_job_that_runs_code_is_given_nothing(file, name):
     job = reusable(file)["jobs"][name]
     assert job["permissions"] == {}
+    assert job["cache-mode"] in ("read", "none")
     assert not re.search(r"secrets\.|github\.token|checkout|cache/save", str(job))
     assert [step["with"]["token"] for step in job["steps"] if step.get("uses") == "$/."] == [""]
     [step] = [step for step in ACTION["runs"]["steps"] if step.get("id") == "run"]
@@ -72,7 +74,7 @@ def test_a_job_that_runs_code_is_given_nothing(file, name):
 def test_a_short_caller_grants_what_its_jobs_need_and_they_use_their_own_commit(name):
     text, jobs = workflow_text(name, Form()), reusable(name)["jobs"].values()
     [caller] = yaml.safe_load(text)["jobs"].values()
-    assert len(text.splitlines()) <= 13
+    assert len(text.splitlines()) <= 14
     assert {*caller} == {"uses", "permissions"}
     # Of two levels of one scope, "write" sorts last.
     needed = sorted(scope for job in jobs for scope in job["permissions"].items())
@@ -101,3 +103,28 @@ def test_the_action_installs_the_versions_that_are_tested():
 
 def test_the_readme_links_the_tested_workflow():
     assert "(docs/workflow.yml)" in (ROOT / "README.md").read_text()
+
+
+@pytest.mark.parametrize("form", [Form(is_full=True), Form(enterprise_server=True)])
+@pytest.mark.parametrize("name", PLACES)
+def test_every_action_is_pinned_to_a_commit(name, form):
+    versions = re.findall(r"uses: actions/\S+@(\S+)", workflow_text(name, form))
+    assert {len(version) for version in versions} == {40}
+
+
+def test_two_calls_of_the_nightly_in_one_run_share_no_artifact():
+    steps = [step for job in reusable("nightly")["jobs"].values() for step in job["steps"]]
+    names = [step["with"]["name"] for step in steps if "-artifact@" in step.get("uses", "")]
+    assert [name.endswith(".outputs.call }}") for name in names] == [True] * 4
+
+
+def test_the_store_is_not_saved_anew_each_day():
+    workflow = reusable("cache")
+    assert workflow[True]["workflow_call"]["inputs"]["builds"]["default"] == "stable"
+    assert "run_id" not in workflow["jobs"]["cache"]["steps"][-1]["with"]["key"]
+
+
+@pytest.mark.parametrize("name", ["issues", "sweep", "nightly"])
+def test_a_caller_shows_how_to_try_it_without_posting(name):
+    [job] = yaml.safe_load(workflow_text(name, Form()).replace("# with:", "with:"))["jobs"].values()
+    assert job["with"]["dry-run"] is True

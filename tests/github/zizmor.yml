@@ -2,6 +2,6 @@ rules:
   unpinned-uses:
     config:
       policies:
-        # Tags keep the example readable; docs/action.md advises pinning to commits.
-        actions/*: ref-pin
+        actions/*: hash-pin
+        # A placeholder, which `init` fills in.
         OWNER/torch-repro/*: ref-pin

@@ -63,6 +63,10 @@ STAGES: tuple[Callable[[Setup], Stage], ...] = (
 )
 
 
+class NoCandidateError(BadInputError):
+    """That is so on most days."""
+
+
 @dataclass(frozen=True)
 class PreparedCase:
     """An inquiry with the provisioner that can run it."""
@@ -294,7 +298,10 @@ def check_builds_are_listed(names: Sequence[str], listing: Listing) -> None:
     listed = list(listing.builds)
     for name in names:
         if name == CANDIDATE and not resolve_name(name, listed):
-            raise BadInputError("no index lists a release candidate after the latest release")
+            # An index that did not answer may have one.
+            is_down = any(fault.startswith(f"{CANDIDATE}:") for fault in listing.faults)
+            cause = "no index lists a release candidate after the latest release"
+            raise (BadInputError if is_down else NoCandidateError)(cause)
         if not resolve_name(name, listed) and not (name == "nightly" and listing.untested):
             heads = ", ".join(line_heads(listed))
             raise BadInputError(f"no index lists torch {name}. The release lines end in: {heads}")

@@ -3,25 +3,29 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import get_args
 
 from torch_repro.app.context import Context, PreparedCase
 from torch_repro.app.reproduce import Announcer, run_stages, searching
 from torch_repro.comment.suite import draft_of
 from torch_repro.features.suites.checkout import Checkout, read_checkout
 from torch_repro.features.suites.environment import prepare
-from torch_repro.features.suites.grouping import Arguments, reading_of
-from torch_repro.features.suites.suite import Group, Suite
+from torch_repro.features.suites.grouping import reading_of
+from torch_repro.features.suites.suite import Suite
+from torch_repro.model.attempt import Scope, Selection
 from torch_repro.model.axis import TORCH, newest_of, resolve_name
 from torch_repro.model.case import Case, Libraries
 from torch_repro.model.finding import Finding
 from torch_repro.model.report import Report
-from torch_repro.model.suite import Breakage, SuiteResult
+from torch_repro.model.suite import Apart, Breakage, SuiteResult
+from torch_repro.runner.executor import Executor
 from torch_repro.search.inquiry import Inquiry
 from torch_repro.util.cancellation import Cancellation, CancelledError
 from torch_repro.util.errors import BadInputError, ObstacleError, ReproError
 
 # Each takes minutes, and nobody reads on after this many.
 MOST_SEARCHES = 20
+FAILING = ("same_failure", "other_failure")
 
 
 def explain_suite(
@@ -41,8 +45,14 @@ def explain_suite(
     try:
         prepared = prepare(checkout, provisioner, (good, bad), options.python, named)
         result = result.but(project=prepared.name, python=prepared.python, notes=prepared.notes)
-        suite = Suite(provisioner, prepared, good, bad, Arguments(tuple(arguments)), context.jobs)
+        suite = Suite(Executor(provisioner), prepared, good, bad, arguments, context.jobs)
         suite.run()
+        ends = (*suite.on_good.files.values(), *suite.on_good.tests.values())
+        missed = (
+            checkout.note_on_hidden_files if any(end.outcome != "passed" for end in ends) else ()
+        )
+        result = result.but(notes=(*result.notes, *missed))
+        suite.check_that_a_test_passes(*prepared.notes[:1], *missed)
         search = _Search(checkout, suite, context)
         search.run()
     except ObstacleError as error:
@@ -68,23 +78,35 @@ class _Search:
         failing = suite.ending_on_bad("failed")
         say(f"result: {len(failing)} tests pass on {suite.good} and fail on {suite.bad}")
         waiting = suite.groups(failing)
-        while waiting and len(self.breakages) < MOST_SEARCHES:
+        for _ in range(MOST_SEARCHES):
+            if not waiting:
+                break
             group = waiting.pop(0)
-            say(f"searching {group.tests[0]}, for {len(group.tests)} of the tests")
-            finding = self._finding(group)
-            self.context.cancellation.check()
-            outcomes = {run.torch: run.outcome for run in finding.runs}
-            if outcomes.get(suite.bad) == "passes" or outcomes.get(suite.good) == "same_failure":
-                suite.unsteady.append(group.tests[0])
-                waiting += suite.groups(group.tests[1:])
-                continue
-            came = finding.introduced
-            others = suite.disagreeing(group, came.last_good, came.first_bad) if came else []
-            self._add([one for one in group.tests if one not in others], finding)
+            say(f"searching {group[0]}, for {len(group)} of the tests")
+            others = self._search(group)
             waiting += suite.groups(others)
 
-    def completed(self, result: SuiteResult) -> SuiteResult:
+    def _search(self, group: Sequence[str]) -> Sequence[str]:
+        """Gives the tests that its first one does not stand for."""
         suite = self.suite
+        # It may fail only after other tests, or pass only after them.
+        for scope in get_args(Scope):
+            finding = self._finding(group[0], scope)
+            self.context.cancellation.check()
+            runs = {run.torch: run for run in finding.runs}
+            good, bad, came = runs.get(suite.good), runs.get(suite.bad), finding.introduced
+            if not came and any(0 < run.failures < run.attempts for run in finding.runs):
+                break
+            if not (bad and bad.outcome == "passes") and not (good and good.outcome in FAILING):
+                ends = (came.last_good, came.first_bad) if came else (suite.good, suite.bad)
+                others = suite.disagreeing(group, scope, ends)
+                self._add([test for test in group if test not in others], finding)
+                return others
+        suite.unsteady.append(group[0])
+        return group[1:]
+
+    def completed(self, result: SuiteResult) -> SuiteResult:
+        suite, apart = self.suite, self.suite.set_apart()
         placed = {*suite.unsteady, *(test for one in self.breakages for test in one.tests)}
 
         def first_bad(one: Breakage) -> object:
@@ -93,9 +115,12 @@ class _Search:
         return result.but(
             passing=len(suite.ending_on_bad("passed")),
             breakages=tuple(sorted(self.breakages, key=first_bad)),  # type: ignore[arg-type]
-            failing_on_good=(*filter(None, suite.on_good.files), *suite.on_good.having("failed")),
-            unsteady=tuple(suite.unsteady),
-            not_run_on_bad=tuple(suite.ending_on_bad("skipped")),
+            set_apart=(*sorted(apart, key=lambda group: get_args(Apart).index(group.kind)),),
+            **{
+                kind: (*(test for group in apart if group.kind == kind for test in group.tests),)
+                for kind in get_args(Apart)
+            },
+            passing_on_bad=(*suite.on_bad.having("passed"),),
             unsearched=tuple(one for one in suite.ending_on_bad("failed") if one not in placed),
         )
 
@@ -107,10 +132,10 @@ class _Search:
         draft = draft_of(found, self.suite.prepared.name, self.context.config.templates)
         self.breakages.append(found.but(draft=draft))
 
-    def _finding(self, group: Group) -> Finding:
-        suite, context, test = self.suite, self.context, group.tests[0]
-        prepared, listed = suite.prepared, suite.provisioner.builds
-        selected = suite.arguments.for_tests([test], group.scope)
+    def _finding(self, test: str, scope: Scope) -> Finding:
+        suite, context, provisioner = self.suite, self.context, self.suite.executor.provisioner
+        prepared, listed = suite.prepared, provisioner.builds
+        selected = suite.arguments, Selection(wanted=(test,), scope=scope)
         low, high = map(TORCH.build, (suite.good, suite.bad))
         case = Case(
             reading_of(
@@ -118,14 +143,14 @@ class _Search:
             ),
             {name: one.date for name, one in listed.items() if low <= TORCH.build(name) <= high},
             context.options.but(python=prepared.python, package=None),
-            device="cuda" if suite.provisioner.gpus else "cpu",
+            device="cuda" if provisioner.gpus else "cpu",
             libraries=Libraries(project=prepared.project),
         )
-        limits = suite.provisioner.limits.but(seconds=suite.time_limit([test], group.scope))
+        limits = provisioner.limits.but(seconds=suite.time_limit([test], scope))
         report, announcer = Report(title=test, body="", source=test), Announcer(context.progress)
         # Each group has a time budget of its own.
-        with replace(suite.provisioner, limits=limits).stopped_by(Cancellation()) as provisioner:
-            own = PreparedCase(Inquiry(case), test, provisioner, config_file=context.config.file)
+        with replace(provisioner, limits=limits).stopped_by(Cancellation()) as limited:
+            own = PreparedCase(Inquiry(case), test, limited, config_file=context.config.file)
             with searching(report, context, announcer, own) as result:
                 finding = run_stages(result, context, announcer)
         is_latest = TORCH.build(newest_of(list(listed))[0]) <= high

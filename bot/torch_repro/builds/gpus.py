@@ -1,5 +1,6 @@
 """Finds the host's GPUs, and chooses the CUDA variant of a build that suits them."""
 
+import os
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -30,9 +31,25 @@ def find_gpus() -> list[Gpu]:
     # Driver 470 rejects the whole query if it names the last field.
     rows = _query("uuid,name,driver_version,compute_cap") or _query("uuid,name,driver_version")
     try:
-        return [Gpu(uuid, name, *map(Version, numbers)) for uuid, name, *numbers in rows]
+        found = [Gpu(uuid, name, *map(Version, numbers)) for uuid, name, *numbers in rows]
     except ValueError:
         return []
+    return visible(found, os.environ.get("CUDA_VISIBLE_DEVICES"))
+
+
+def visible(gpus: Sequence[Gpu], named: str | None) -> list[Gpu]:
+    """As CUDA reads its variable: numbers or starts of UUIDs, up to the first that fits none."""
+    kept: list[Gpu] = []
+    for name in map(str.strip, (named or "").split(",")):
+        fitting = [
+            gpu
+            for at, gpu in enumerate(gpus)
+            if name == str(at) or (name.startswith("GPU-") and gpu.uuid.startswith(name))
+        ]
+        if len(fitting) != 1 or fitting[0] in kept:
+            break
+        kept += fitting
+    return list(gpus) if named is None else kept
 
 
 def _query(fields: str) -> list[list[str]]:

@@ -161,10 +161,12 @@ def publish_step(
 
 
 @app.command()
+@runner.guarded_log()
 def suite(
     result_file: Annotated[Path, typer.Argument(metavar="RESULT", help="From test --json.")],
     repository: Annotated[str, typer.Argument(metavar="OWNER/REPO")],
     title: Annotated[str, typer.Option(help="Each title has an issue of its own.")],
+    about: Annotated[str, typer.Option(help="So has each of these, such as a build.")] = "",
     config_file: ConfigFile = None,
     dry_run: DryRun = False,
 ) -> None:
@@ -179,7 +181,7 @@ def suite(
     if not dry_run:
         github = _connect()
         login = config.github.bot_login or login_of(github)
-        url = keep_issue(github, reference.repository, login, title, result, text)
+        url = keep_issue(github, reference.repository, login, title, result, text, about)
     print(printable(f"The result is at {url}") if url else "No issue was written.")
 
 

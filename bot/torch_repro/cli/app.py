@@ -2,11 +2,13 @@
 
 import gc
 import io
+import os
+import re
 import signal
 import sys
 from contextlib import suppress
 from importlib import import_module
-from typing import Annotated, Any
+from typing import Annotated, Any, TextIO
 
 import typer
 from typer.core import TyperGroup
@@ -100,11 +102,28 @@ def _flush() -> None:
         raise
 
 
+class _JobLog(io.TextIOWrapper):
+    def write(self, text: str) -> int:
+        return super().write(re.sub(r"(?m)(^\s*:(?=:)|#(?=#\[))", r"\1 ", text))
+
+
+def _without_workflow_commands(stream: TextIO) -> TextIO:
+    """A runner obeys them on both streams, and reads the two in any order, so no marker guards."""
+    if stream.seekable():
+        return stream
+    return _JobLog(
+        open(stream.fileno(), "wb", closefd=False), "utf-8", "replace", line_buffering=True
+    )
+
+
 def main() -> None:
     # So that sandboxes are removed and half-made layers dropped, as on Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
+    # The steps of `action` guard their own log, and send a command for an error.
+    if os.environ.get("GITHUB_ACTIONS") == "true" and sys.argv[1:2] not in (["action"], ["mcp"]):
+        sys.stdout, sys.stderr = map(_without_workflow_commands, (sys.stdout, sys.stderr))
     try:
         with explaining_full_disk():
             try:

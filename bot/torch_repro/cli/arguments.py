@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import re
 import tempfile
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -19,6 +20,7 @@ from torch_repro.model.finding import Verdict
 from torch_repro.model.options import Options
 from torch_repro.model.patch import Patch
 from torch_repro.util.errors import BadInputError, as_bad_input
+from torch_repro.util.files import LARGEST_FILE, has_content
 from torch_repro.util.values import A_BUILD, did_you_mean, first_problem
 
 Source = Annotated[
@@ -35,6 +37,8 @@ ConfigFile = Annotated[
     Path | None,
     typer.Option("--config", metavar="FILE", help="Instead of .github/torch-repro.yml."),
 ]
+# A Finding or a list of them, a suite's result, or what `extract` has read.
+JSON_SIGN = rb'\s*(?:\[\s*\]\s*$|\[?\s*\{\s*"(?:schema|script)":.*"(?:verdict|breakages|claim)":)'
 Force = Annotated[bool, typer.Option("--force", help="Replace files that are in the way.")]
 SandboxChoice = Annotated[
     SandboxName | None,
@@ -93,6 +97,21 @@ def check_writable(path: Path | None, *inputs: Path | None) -> None:
     with as_bad_input(f"cannot write {path}"):
         if cause := _why_unwritable(path, [one for one in inputs if one]):
             raise BadInputError(f"cannot write {path}: {cause}")
+
+
+def refuse_unless(path: Path | None, sign: bytes, writer: str, advice: str) -> None:
+    """A file may be replaced only if it starts as the bot's own of that kind do."""
+    if path and has_content(path):
+        with as_bad_input(f"cannot read {path}"), path.open("rb") as file:
+            if not re.match(sign, file.read(LARGEST_FILE), re.DOTALL):
+                raise BadInputError(
+                    f"{path} is there already, and {writer} did not write it", advice
+                )
+
+
+def check_json_file(path: Path | None, *inputs: Path | None) -> None:
+    check_writable(path, *inputs)
+    refuse_unless(path, JSON_SIGN, "torch-repro", "Choose another name for --json, or delete it")
 
 
 def _why_unwritable(path: Path, inputs: list[Path]) -> str | None:

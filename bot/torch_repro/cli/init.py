@@ -22,7 +22,7 @@ from torch_repro.github.workflows import (
     pins,
     workflow_text,
 )
-from torch_repro.mcp.setup_files import SKILL, client_settings, skill_text
+from torch_repro.mcp.setup_files import SKILLS, client_settings, skill_text
 from torch_repro.util.errors import BadInputError, as_bad_input
 from torch_repro.util.files import read_text, write_text, yml_or_yaml
 
@@ -44,6 +44,9 @@ def init(
     nightly: Annotated[
         bool, typer.Option("--nightly", help="Also run the test suite on each torch nightly.")
     ] = False,
+    only_nightly: Annotated[
+        bool, typer.Option("--only-nightly", help="Write that workflow, and answer no issues.")
+    ] = False,
     full: Annotated[
         bool, typer.Option("--full", help="Write the jobs out, instead of calling them.")
     ] = False,
@@ -59,7 +62,7 @@ def init(
     # GitHub looks for workflows only at the root.
     root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
     if agents:
-        if package or action or sweep or nightly or full or enterprise_server:
+        if package or action or sweep or nightly or only_nightly or full or enterprise_server:
             raise BadInputError("--agents writes no workflow", "Run `init` again for those")
         _set_up_agent(root, force)
         return
@@ -74,10 +77,16 @@ def init(
     copied = None if action or called_version(existing) else own_action(existing)
     action = action or called_version(existing) or copied or installed_from() or PLACEHOLDER
     form = Form(action, full or bool(copied), enterprise_server, pins(existing))
-    name = _package(package or distribution_in(root))
-    wanted = {"issues": True, "cache": True, "sweep": sweep, "nightly": nightly}
+    name = package or distribution_in(root)
+    # A project that is no package has tests, but no releases that a report could be about.
+    has_issues = not only_nightly and bool(name or sweep or not nightly)
+    if only_nightly and (sweep or package):
+        raise BadInputError("--only-nightly goes with neither --sweep nor --package")
+    name = _package(name) if has_issues else None
+    wanted = dict.fromkeys(("issues", "cache"), has_issues)
+    wanted |= {"sweep": sweep, "nightly": nightly or only_nightly}
     files = {places[PLACES[one]]: workflow_text(one, form) for one in PLACES if wanted[one]}
-    files[config] = config_text(name, list(import_names_in(root)))
+    files |= {config: config_text(name, list(import_names_in(root)))} if has_issues else {}
     differing = [path for path, text in files.items() if _differs(root / path, text)]
     if not force and (workflows := [path for path in differing if path != config]):
         cause = f"{workflows[0]} is there already, and differs, so nothing was written"
@@ -91,23 +100,27 @@ def init(
             to_do.append(f"Add the line `package: {name}` to {config}.")
     for path, text in files.items():
         _write(root, path, text)
-    if action == PLACEHOLDER:
+    if action.startswith("OWNER/"):
+        version = ", and VERSION with a commit or a tag" * (action == PLACEHOLDER)
         to_do.append(
-            "In the workflows, replace OWNER/torch-repro with the Action's repository, "
-            "and VERSION with a commit or a tag."
+            f"In the workflows, replace OWNER/torch-repro with the Action's repository{version}."
         )
     if copied and not (full or enterprise_server):
         to_do.append("To call the jobs instead of copying them, name a new version with --action.")
-    to_do.append("Push the files to your default branch, and comment /repro on an issue.")
-    print(f"\nThe bot will search the releases of {name or 'torch'}.", *to_do, sep="\n")
+    if has_issues:
+        to_do.insert(0, f"The bot will search the releases of {name or 'torch'}.")
+    start = "comment /repro on an issue" if has_issues else "start the workflow on the Actions page"
+    print("", *to_do, f"Push the files to your default branch, and {start}.", sep="\n")
 
 
 def _set_up_agent(root: Path, force: bool) -> None:
     settings = client_settings(root, yml_or_yaml(root / CONFIG))
-    if not force and _differs(root / SKILL, skill_text()):
-        raise BadInputError(f"{SKILL} is there already, and differs", "--force replaces it")
-    _write(root, SKILL, skill_text())
-    print(f"\nAdd this to the settings of your MCP client:\n\n{settings}")
+    for path in SKILLS:
+        if not force and _differs(root / path, skill_text()):
+            raise BadInputError(f"{path} is there already, and differs", "--force replaces it")
+    for path in SKILLS:
+        _write(root, path, skill_text())
+    print(f"\n{settings}", end="")
     if find_spec("mcp") is None:
         print(
             "\nThe server needs the MCP SDK. Install torch-repro with its extra: torch-repro[mcp]"
@@ -122,13 +135,13 @@ def _write(root: Path, path: str, text: str) -> None:
 
 
 def installed_from() -> str | None:
-    """Names the commit that is running, if pip or uv took it from GitHub."""
+    """Names the commit that is running, if pip or uv took it from git."""
     with suppress(metadata.PackageNotFoundError, KeyError):
         origin = json.loads(
             metadata.distribution("torch-repro").read_text("direct_url.json") or "{}"
         )
-        if found := ON_GITHUB.search(origin["url"]):
-            return f"{found[1]}@{origin['vcs_info']['commit_id']}"
+        found = ON_GITHUB.search(origin["url"])
+        return f"{found[1] if found else 'OWNER/torch-repro'}@{origin['vcs_info']['commit_id']}"
     return None
 
 

@@ -42,7 +42,7 @@ app = typer.Typer()
 def run(context: typer.Context, source: arguments.Source, flags: RunFlags) -> None:
     options = flags.options(minimize=context.info_name == "minimize")
     failing = flags.failing_verdicts()
-    arguments.check_writable(flags.json_file, *arguments.input_files(source, flags.config_file))
+    arguments.check_json_file(flags.json_file, *arguments.input_files(source, flags.config_file))
     config = flags.config()
     report, environments = load_report(source), flags.with_python or ()
     patch = flags.load_patch(source)
@@ -97,7 +97,9 @@ def extract(
 ) -> None:
     options, config = RunFlags(package=package).options(), load_config(config_file)
     inputs = arguments.input_files(source, config.file)
-    arguments.check_writable(json_file, *inputs, case_file)
+    (arguments.check_writable if force else arguments.check_json_file)(
+        json_file, *inputs, case_file
+    )
     arguments.check_writable(case_file, *inputs)
     if case_file and case_file.suffix.lower() not in CASE_SUFFIXES:
         raise BadInputError(

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from torch_repro.app.context import Context
+from torch_repro.app.context import Context, NoCandidateError
 from torch_repro.app.suite import explain_suite
 from torch_repro.cli import arguments
 from torch_repro.cli.arguments import FAIL_ON_STATUS, RunFlags
@@ -36,6 +36,9 @@ def run_tests(
     device: Annotated[
         str | None, typer.Option(metavar="cpu|cuda", help="The CPU, by default.")
     ] = None,
+    skip_without_rc: Annotated[
+        bool, typer.Option("--skip-without-rc", help="Do nothing if `rc` names no build today.")
+    ] = False,
     history: arguments.History = None,
     sandbox: arguments.SandboxChoice = None,
     json_file: arguments.JsonFile = None,
@@ -46,11 +49,17 @@ def run_tests(
     )
     # A library's config names it as the package, but here it is torch that is searched.
     options, config = flags.options(), flags.config().but(package=None, earlier=None)
-    arguments.check_writable(json_file, config.file)
+    arguments.check_json_file(json_file, config.file)
     with interruptible() as cancellation:
         with showing_progress() as progress:
             context = Context(config, options, sandbox, progress, cancellation=cancellation)
-            result = explain_suite(folder, context, for_pytest or (), named or ())
+            try:
+                result = explain_suite(folder, context, for_pytest or (), named or ())
+            except NoCandidateError as error:
+                if not skip_without_rc:
+                    raise
+                progress.say(f"nothing was run: {error.cause}")
+                return
         try:
             print(printable(render_suite(result, config.templates)))
         finally:

@@ -1,6 +1,5 @@
 """Declares `torch-repro sweep`, `fetch`, `merge` and `post`."""
 
-import re
 from collections import Counter
 from datetime import date
 from pathlib import Path
@@ -17,11 +16,12 @@ from torch_repro.github.backlog import FETCHED_SIGN, Filters, fetch_backlog
 from torch_repro.model.config import Config
 from torch_repro.sweep import database, run
 from torch_repro.sweep.items import Shard, is_swept
-from torch_repro.sweep.outputs import FINDINGS, PAGE, SIGNS, TABLE
+from torch_repro.sweep.outputs import PAGE, SIGNS, TABLE
 from torch_repro.sweep.post import check_posting, post_results
 from torch_repro.sweep.run import repository_named
+from torch_repro.sweep.stored import FINDINGS
 from torch_repro.util.errors import BadInputError
-from torch_repro.util.files import LARGEST_FILE, has_content, write_text
+from torch_repro.util.files import write_text
 from torch_repro.util.text import printable
 
 app = typer.Typer()
@@ -41,6 +41,7 @@ Until = Annotated[str | None, typer.Option(metavar="YYYY-MM-DD", help="Opened on
 # 1,000 requests, and anyone 500 new comments.
 MaxPosts = Annotated[int, typer.Option(min=1, max=250, help="The most issues to post on.")]
 DEFAULT_POSTS = 100
+OTHER_OUT = "Choose another --out, or replace it with --force"
 
 
 @app.command()
@@ -111,7 +112,7 @@ def fetch(
 ) -> None:
     arguments.check_writable(out)
     if not force:
-        _refuse_unless(out, FETCHED_SIGN, "`fetch`")
+        arguments.refuse_unless(out, FETCHED_SIGN, "`fetch`", OTHER_OUT)
     filters = _filters(labels, state or "open", since, until)
     print(f"{fetch_backlog(repository_named(repository), filters, out, Lines())} issues in {out}")
 
@@ -165,7 +166,7 @@ def _check_outputs(
     inputs = arguments.input_files(source, config_file)
     for name in (FINDINGS, PAGE, TABLE) if out.is_dir() else ():
         arguments.check_writable(out / name, *inputs)
-    arguments.check_writable(json_file, *inputs, out / database.FILE, out / run.FETCHED)
+    arguments.check_json_file(json_file, *inputs, out / database.FILE, out / run.FETCHED)
     folder = Path(source).resolve()
     if json_file and folder.is_dir() and is_swept(json_file.resolve(), folder, out):
         raise BadInputError(f"cannot write {json_file}: it would lie among the reports in {source}")
@@ -173,17 +174,9 @@ def _check_outputs(
 
 def _check_own_files(out: Path, *, fetches: bool = False) -> None:
     for name, sign in SIGNS.items():
-        _refuse_unless(out / name, sign, "a sweep")
+        arguments.refuse_unless(out / name, sign, "a sweep", OTHER_OUT)
     if fetches:
-        _refuse_unless(out / run.FETCHED, FETCHED_SIGN, "`fetch`")
-
-
-def _refuse_unless(path: Path, sign: bytes, writer: str) -> None:
-    if has_content(path):
-        with path.open("rb") as file:
-            if not re.match(sign, file.read(LARGEST_FILE), re.DOTALL):
-                cause = f"{path} is there already, and {writer} did not write it"
-                raise BadInputError(cause, "Choose another --out, or replace it with --force")
+        arguments.refuse_unless(out / run.FETCHED, FETCHED_SIGN, "`fetch`", OTHER_OUT)
 
 
 def post_and_report(folder: Path, repository: str, config: Config, most: int) -> None:

@@ -71,8 +71,8 @@ def _diff(change: Change, sides: list[Side]) -> str:
     for changed in change.lines:
         rows.append(f"@@ line {changed.line} @@" if changed.line else "@@ other output @@")
         rows += [
-            *(f"- {text}" for text in changed.before),
-            *(f"+ {text}" for text in changed.after),
+            *(f"- {text}" for text in changed.output_before),
+            *(f"+ {text}" for text in changed.output_after),
         ]
     return "\n".join(map(str.rstrip, rows)) if change.lines else ""
 

@@ -23,6 +23,10 @@ from torch_repro.util.progress import Progress
 OUT_OF_TIME = "the time budget ran out"
 
 
+def why_cancelled(executor: Executor | None) -> str:
+    return "the run was stopped" if executor and executor.cancellation.interrupted else OUT_OF_TIME
+
+
 @dataclass(frozen=True)
 class Setup:
     """What a command gives all of its stages."""
@@ -109,7 +113,7 @@ def run_stage(stage: Stage, result: Result) -> Finding:
                 assert changes.keys() <= {*stage.fields}, changes.keys()
                 finding = finding.changed(**changes)
         except CancelledError:
-            finding = stage.stopped(finding, OUT_OF_TIME)
+            finding = stage.stopped(finding, why_cancelled(result.executor))
         except Exception as error:
             stage.progress.say(f"{stage.task} failed: {error!r}")
             finding = stage.stopped(finding, "the bot met an error, which the log names")

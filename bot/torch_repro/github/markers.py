@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Set
+from operator import not_
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, StringConstraints, ValidationError
@@ -13,7 +14,8 @@ from torch_repro.util.values import Value, digest
 
 RESULT = "result"
 # Far more than one issue is given, and few enough to fit beside the longest comment.
-MOST_APPLIED = 50
+MOST_APPLIED, MOST_TESTS = 50, 150
+Hash = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{8}$")]
 _MARKER = re.compile(r"<!-- torch-repro:(?P<kind>[\w-]+) (?:(?P<state>.*) )?-->")
 
 
@@ -31,9 +33,10 @@ class State(Value):
     runs: int = Field(default=0, ge=0)
     counted_to: int = 0
     # Hashes of the suggested labels that were applied, so that one taken off stays off.
-    applied: tuple[Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{8}$")], ...] = Field(
-        default=(), max_length=MOST_APPLIED, exclude_if=lambda hashes: not hashes
-    )
+    applied: tuple[Hash, ...] = Field(default=(), max_length=MOST_APPLIED, exclude_if=not_)
+    # In the issue about a suite: the tests that must pass, and the build that was asked for.
+    tests: tuple[Hash, ...] = Field(default=(), max_length=MOST_TESTS, exclude_if=not_)
+    about: str = Field(default="", exclude_if=not_)
 
 
 def reply_to(comment_id: int) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import requests
 import urllib3
@@ -21,16 +21,19 @@ from torch_repro.util.text import without_credentials
 
 PULL_URL = re.compile(r"(https?://[^/]+/[^/]+/[^/]+)/pull/([0-9]+)(?:\.diff|\.patch|[/?#].*)?")
 COMMIT_URL = re.compile(r"https://github\.com/[^/]+/[^/]+/commit/[0-9a-f]{7,40}")
+GHSTACK_BASE = re.compile(r"gh/[^/]+/\d+/base")
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 SECONDS = 30
 
 
 class _Repository(Payload):
     private: bool = False
+    default_branch: str = ""
 
 
 class _End(Payload):
     sha: Commit
+    ref: str = ""
     repo: _Repository | None = None
 
 
@@ -76,14 +79,28 @@ def fetch_pull(reference: Reference, *, only_if_public: bool = False) -> Patch:
     if only_if_public and not (before.base and before.base.repo and not before.base.repo.private):
         raise missing
     headers = {"Accept": "application/vnd.github.diff"}
+    trunk = _below_its_stack(reference, before)
+    stack = f"/repos/{reference.repository}/compare/{quote(trunk or '')}...{before.head.sha}"
     text = _get(
-        api_url() + path,
+        api_url() + (stack if trunk else path),
         headers | ({"Authorization": f"token {token()}"} if token() else {}),
         str(reference),
     )
     if pull().head.sha != before.head.sha:
         raise BadInputError(f"{reference} got a new commit just now", "Try again")
-    return Patch(name=str(reference), text=text, commit=before.head.sha)
+    return Patch(name=str(reference), text=text, commit=before.head.sha, with_stack=bool(trunk))
+
+
+def _below_its_stack(reference: Reference, pull: _Pull) -> str | None:
+    """The default branch, for a pull request whose own diff lacks others that it builds on."""
+    if not (pull.base and pull.base.repo) or pull.base.ref in ("", pull.base.repo.default_branch):
+        return None
+    if not GHSTACK_BASE.fullmatch(pull.base.ref):
+        head = f"{reference.repository.partition('/')[0]}:{pull.base.ref}"
+        with calling(f"read the stack of {reference}"):
+            if not any(connect().get_repo(reference.repository).get_pulls(head=head)):
+                return None
+    return pull.base.repo.default_branch
 
 
 def _download(url: str) -> Patch:
@@ -99,12 +116,14 @@ def _get(url: str, headers: dict[str, str], name: str) -> str:
     """Not through PyGithub, which reads an answer of any size."""
     try:
         with requests.get(url, headers=headers, timeout=SECONDS, stream=True) as response:
-            # GitHub gives 406 for a diff that is too large for its API.
-            if not response.ok and response.status_code != 406:
+            if response.status_code == 406 and headers:
+                cause = f"GitHub gives no diff for {name}: it has over 300 files or 20,000 lines"
+                raise BadInputError(cause, "Make the diff with git, and give that file to --patch")
+            if not response.ok:
                 raise BadInputError(f"cannot fetch {name}: the answer is {response.status_code}")
             content: bytes = response.raw.read(LARGEST_PATCH + 1, decode_content=True)
     except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
         raise BadInputError(f"cannot fetch {name}: {type(error).__name__}") from error
-    if len(content) > LARGEST_PATCH or not response.ok:
+    if len(content) > LARGEST_PATCH:
         raise BadInputError(f"{name} is larger than the limit of {LARGEST_PATCH // 2**20} MB")
     return content.decode(errors="replace")

@@ -22,10 +22,11 @@ OWN_ACTION = "uses: $/."
 # Both a caller and a reusable workflow have it after their triggers.
 END_OF_TRIGGERS = "\npermissions: {}\n"
 FOR_ENTERPRISE_SERVER = {
-    r"(?<=load-artifact@)v\d+": "v3",
+    r"(?<=upload-artifact@).*": "a8a3f3ad30e3422c9c7b888a15615d19a852ae32 # v3.1.3",
+    r"(?<=download-artifact@).*": "9bc31d5ccc31df68ecc42ccf4149144866c47d8a # v3.0.2",
     # Version 3 lacks these inputs.
     r", overwrite: true|(?m:^ *overwrite: true\n)|pattern: \S+ ": "",
-    r"(?m:^ *queue: max\n)": "",
+    r"(?m:^ *(?:queue|cache-mode): \w+\n)": "",
     r"ubuntu-24\.04": "self-hosted",
 }
 USES = re.compile(r"""\buses:\s*['"]?(?P<action>[\w./@-]+)['"]?(?P<comment> +#[^\r\n]*)?""")
@@ -53,8 +54,10 @@ def workflow_text(name: str, form: Form) -> str:
     for pattern, new in FOR_ENTERPRISE_SERVER.items() if form.enterprise_server else ():
         text = re.sub(pattern, new, text)
     for action, pin in form.pins.items():
-        if not form.action.startswith(f"{action}@"):
-            text = re.sub(rf"(?<=uses: {re.escape(action)}@)\S+", pin, text)
+        # Version 3 is the last that Enterprise Server can run.
+        is_fixed = form.enterprise_server and action.endswith("-artifact") and pin in _jobs_of(name)
+        if not (form.action.startswith(f"{action}@") or is_fixed):
+            text = re.sub(rf"(?<=uses: {re.escape(action)}@)(?!{pin}).*", pin, text)
     return text
 
 

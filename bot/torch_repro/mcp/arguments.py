@@ -1,9 +1,10 @@
 """The arguments of each tool, and the words for a mistake in them."""
 
+import json
 from collections.abc import Mapping
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, field_validator
 
 from torch_repro.model.options import Options
 from torch_repro.model.patch import LARGEST_PATCH
@@ -67,6 +68,12 @@ class Start(Source):
         description="The text of a patch to try, with paths such as a/torch/nn/functional.py.",
     )
 
+    @field_validator("options", mode="before")
+    @classmethod
+    def _from_json(cls, value: object) -> object:
+        """Some clients send an object as its JSON text."""
+        return json.loads(value) if isinstance(value, str) else value
+
 
 class Result(Value):
     """Gives a run's progress and what is known so far. The verdict is final once `done` is true."""
@@ -86,6 +93,20 @@ class Cancel(Value):
 
 class Builds(Value):
     """Lists the builds of torch, those that need no download, and the allowed packages."""
+
+
+def inline_schema(model: type[Value]) -> Any:
+    """Some clients drop `$defs`, or take an argument that is only a `$ref` for a text."""
+    schema = model.model_json_schema()
+    named = schema.pop("$defs", {})
+
+    def inlined(part: Any) -> Any:
+        if isinstance(part, dict):
+            target = named.get(part.get("$ref", "").rpartition("/")[2], {})
+            return {key: inlined(one) for key, one in (target | part).items() if key != "$ref"}
+        return list(map(inlined, part)) if isinstance(part, list) else part
+
+    return inlined(schema)
 
 
 def parse(model: type[Arguments], given: Mapping[str, object]) -> Arguments:

@@ -14,6 +14,7 @@ from mcp.server.stdio import stdio_server
 
 from torch_repro.mcp.access import Access
 from torch_repro.mcp.answers import Answer
+from torch_repro.mcp.arguments import inline_schema
 from torch_repro.mcp.runs import Runs
 from torch_repro.mcp.tools import Tools
 from torch_repro.util.errors import ReproError
@@ -64,7 +65,7 @@ def _server(tools: Tools, version: str) -> Server[Any]:
                 types.Tool(
                     name=name,
                     description=inspect.getdoc(model),
-                    input_schema=model.model_json_schema(),
+                    input_schema=inline_schema(model),
                     annotations=types.ToolAnnotations(
                         read_only_hint=name in READ_ONLY, destructive_hint=False
                     ),

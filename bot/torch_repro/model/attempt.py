@@ -18,6 +18,8 @@ CALLED_EXIT_CODE = 86
 LimitName = Literal["time", "memory", "processes", "disk", "output"]
 
 TestOutcome = Literal["passed", "failed", "skipped"]
+# Which of the tests before a wanted one run too: none, those of its file, or all.
+Scope = Literal["alone", "file", "suite"]
 Measure = Literal["recompiles", "time", "memory"]
 
 
@@ -37,9 +39,8 @@ class Selection(Value):
 
     # Empty for all. Unless the attempt streams, there is one, and the attempt ends as that does.
     wanted: tuple[str, ...] = ()
-    # Also all that come before them.
-    with_earlier: bool = False
-    # The tests and files to leave out, since an earlier attempt got as far as these.
+    scope: Scope = "alone"
+    # The tests, by their places, and the files to leave out, as an earlier attempt had them.
     done: tuple[str, ...] = ()
 
 

@@ -348,8 +348,8 @@ class ChangedLine(Value):
 
     # None for the output of a child process.
     line: int | None = None
-    before: tuple[str, ...] = ()
-    after: tuple[str, ...] = ()
+    output_before: tuple[str, ...] = ()
+    output_after: tuple[str, ...] = ()
 
 
 class Change(Value):
@@ -399,6 +399,8 @@ class PatchResult(Value):
     with_patch: ShownBehaviour | None = None
     # The first file that needs a build, why it does not apply, or the obstacle that a run met.
     reason: str | None = None
+    # The pull requests that it is stacked on were applied with it.
+    with_stack: bool = False
     tests: tuple[PatchTest, ...] = ()
 
 

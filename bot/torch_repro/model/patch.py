@@ -17,3 +17,5 @@ class Patch(Value):
     text: Annotated[str, StringConstraints(max_length=LARGEST_PATCH)]
     # The head of the pull request when its diff was read.
     commit: Commit | None = None
+    # It also holds the pull requests that this one is stacked on.
+    with_stack: bool = False

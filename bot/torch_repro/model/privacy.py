@@ -1,10 +1,15 @@
 """Keeps what is private out of all that may be published: variables, passwords and host paths."""
 
+import html
+import json
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache, partial
+from itertools import product
 from pathlib import Path, PurePath
 from typing import Any, TypeVar
+from urllib.parse import quote, quote_plus
 
 from pydantic import BaseModel
 
@@ -24,8 +29,21 @@ FAMILIES = re.compile(r"(?:(?:PY)?TORCH[A-Z]*|CUDA|CUDNN|NCCL|TRITON|OMP|MKL)_\w
 SWITCH = re.compile(r"[0-9]{0,3}|true|false|on|off", re.IGNORECASE)
 # A shorter value, such as 1, stands in any output by chance.
 SHORTEST_VALUE = 4
-# A value may be printed cut short or escaped, so each part of this length is hidden too.
+# A value may be printed cut short, so each part of this length is hidden too.
 SHORTEST_PART = 8
+# Libraries shorten a value to its ends, as in `hf_ab...xyz`.
+SHORTEST_END = 2
+ESCAPES: dict[str, Callable[[str], str]] = {
+    "repr": lambda text: repr(text)[1:-1],
+    # Inside a longer text that has both kinds of quote.
+    "quoted": lambda text: repr(text + '"')[1:-2],
+    "bytes": lambda text: repr(text.encode(errors="replace"))[2:-1],
+    "json": lambda text: json.dumps(text)[1:-1],
+    "url": partial(quote, safe="", errors="replace"),
+    "path": partial(quote, errors="replace"),
+    "form": partial(quote_plus, errors="replace"),
+    "html": html.escape,
+}
 
 # The keys of a Finding whose text a run, or a program on the host, has written.
 FROM_THE_HOST = {"stopped", "why_no_test", "untested", "notes"}
@@ -38,6 +56,8 @@ FROM_RUNS = {
     "stderr",
     "subject",
     "repairs",
+    "output_before",
+    "output_after",
     *FROM_THE_HOST,
 }
 HOST_OBSTACLES = ("install", "sandbox", "library", "python", "model", "environment")
@@ -53,16 +73,21 @@ def private_variables(env: Mapping[str, str]) -> dict[str, str]:
 
 
 def hide_values(text: str, private: Mapping[str, str]) -> str:
-    """Each value becomes `<NAME>`, and a part of it `<NAME[0:12]>`."""
+    """Each value becomes `<NAME>`, a part of it `<NAME[0:12]>`, and an escaped one `<NAME:url>`."""
     for name, value in _longest_first(private):
-        size = min(len(value), SHORTEST_PART)
-        parts = {value[at : at + size] for at in range(len(value) - size + 1)}
-        pattern, pieces, at = re.compile("|".join(map(re.escape, parts))), [], 0
+        forms, pieces, at = _forms(name, value), [], 0
+        pattern = _telling_parts((*forms.values(),))
         while found := pattern.search(text, at):
-            start, rest = value.index(found[0]), text[found.start() : found.start() + len(value)]
-            length = len(os.path.commonprefix([rest, value[start:]]))  # noqa: RUF071
-            span = "" if length == len(value) else f"[{start}:{start + length}]"
-            pieces += [text[at : found.start()], f"<{name}{span}>"]
+            label, start, length = max(
+                (
+                    (label, start, _common(text, found.start(), form[start:]))
+                    for label, form in forms.items()
+                    for start in {form.find(found[0]), form.rfind(found[0])} - {-1}
+                ),
+                key=lambda part: part[2],
+            )
+            span = "" if length == len(forms[label]) else f"[{start}:{start + length}]"
+            pieces += [text[at : found.start()], f"<{label}{span}>"]
             at = found.start() + length
         text = "".join(pieces) + text[at:]
     return text
@@ -71,10 +96,38 @@ def hide_values(text: str, private: Mapping[str, str]) -> str:
 def restore_values(text: str, private: Mapping[str, str]) -> str:
     """Undoes `hide_values`, so that a stored attempt is judged as it ran."""
     for name, value in reversed(_longest_first(private)):
-        text, *rest = re.split(rf"<{name}(?:\[(\d{{1,6}}):(\d{{1,6}})\])?>", text)
-        for start, end, after in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
-            text += (value[int(start) : int(end)] if start else value) + after
+        for label, form in _forms(name, value).items():
+            text, *rest = re.split(rf"<{label}(?:\[(\d{{1,6}}):(\d{{1,6}})\])?>", text)
+            for start, end, after in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
+                text += (form[int(start) : int(end)] if start else form) + after
     return text
+
+
+def _forms(name: str, value: str) -> dict[str, str]:
+    """By label: as it is, escaped, and escaped twice, as in the `repr` of an error's message."""
+    forms = {value: name}
+    for _ in range(2):
+        for form, label in [*forms.items()]:
+            for kind, escape in ESCAPES.items():
+                forms.setdefault(escape(form), f"{label}:{kind}")
+    return {label: form for form, label in forms.items()}
+
+
+@lru_cache(maxsize=64)
+def _telling_parts(forms: tuple[str, ...]) -> re.Pattern[str]:
+    """Any part that is long enough, and the shorter ends that stand beside an ellipsis."""
+    parts: dict[str, None] = {}
+    for form in forms:
+        size = min(len(form), SHORTEST_PART)
+        parts |= {re.escape(form[at : at + size]): None for at in range(len(form) - size + 1)}
+    for form, size in product(forms, range(SHORTEST_PART, SHORTEST_END - 1, -1)):
+        parts[rf"{re.escape(form[:size])}(?=\.\.\.|…|\*\*)"] = None
+        parts[rf"(?:(?<=\.\.\.)|(?<=[…*])){re.escape(form[-size:])}"] = None
+    return re.compile("|".join(parts))
+
+
+def _common(text: str, at: int, wanted: str) -> int:
+    return len(os.path.commonprefix([text[at : at + len(wanted)], wanted]))  # noqa: RUF071
 
 
 def _longest_first(private: Mapping[str, str]) -> list[tuple[str, str]]:

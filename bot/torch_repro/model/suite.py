@@ -25,6 +25,19 @@ class Breakage(Value):
     draft: IssueDraft | None = None
 
 
+Apart = Literal[
+    "not_run_on_bad", "failing_only_on_bad", "failing_on_good", "unsteady", "not_run_on_good"
+]
+
+
+class SetApart(Value):
+    """Tests that are not searched, and that share their error or the reason for their skip."""
+
+    kind: Apart
+    reason: str
+    tests: tuple[str, ...]
+
+
 class SuiteResult(Value):
     schema_version: Literal[1] = Field(default=1, alias="schema")
     project: str
@@ -39,6 +52,11 @@ class SuiteResult(Value):
     failing_on_good: tuple[str, ...] = ()
     unsteady: tuple[str, ...] = ()
     not_run_on_bad: tuple[str, ...] = ()
+    failing_only_on_bad: tuple[str, ...] = ()
+    not_run_on_good: tuple[str, ...] = ()
+    # The same tests, by their reasons.
+    set_apart: tuple[SetApart, ...] = ()
+    passing_on_bad: tuple[str, ...] = ()
     # They pass on the good build and fail on the bad one, but were not searched.
     unsearched: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
@@ -46,5 +64,11 @@ class SuiteResult(Value):
     unfinished: bool = False
 
     @property
+    def broken(self) -> tuple[str, ...]:
+        """The bad build fails them or has stopped running them, and the good one does not."""
+        searched = (test for breakage in self.breakages for test in breakage.tests)
+        return (*searched, *self.unsearched, *self.not_run_on_bad, *self.failing_only_on_bad)
+
+    @property
     def is_broken(self) -> bool:
-        return bool(self.breakages or self.unsearched)
+        return bool(self.broken)

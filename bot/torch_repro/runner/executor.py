@@ -15,9 +15,11 @@ from torch_repro.model.axis import line_of, resolve_name
 from torch_repro.model.finding import Obstacle, ObstacleKind
 from torch_repro.runner.environments import VARIABLES, commit_in, harness_recipe, versions_in
 from torch_repro.runner.health import (
+    KERNEL,
     hides_skipped_bfloat16,
     import_check,
     import_fault,
+    kernel_fault,
     origin_check,
     origin_fault,
 )
@@ -32,6 +34,7 @@ from torch_repro.util.progress import Progress
 NOT_INDUCTOR = re.compile(r"""backend\s*=(?!\s*["']inductor)|export|_inductor""")
 # Before that, importing Inductor starts its pool of workers.
 FIRST_WITH_QUIET_INDUCTOR = (2, 8)
+LONGEST_STREAMING = 7 * 24 * 3600
 
 
 class Executor:
@@ -56,6 +59,7 @@ class Executor:
         self._imports_dynamo = self._needs_inductor = self._compiles_cpp = False
         self._import_faults: dict[object, str | None] = {}
         self._parents = None if provisioner.gpus else parents
+        self._receive: Callable[[bytes], object] | None = None
         # Its copies work on the same report.
         self._report, self._stalls, self._always_warms = object(), Stalls(), False
 
@@ -79,6 +83,13 @@ class Executor:
         """For many attempts that compile C++ on one build."""
         executor = copy(self)
         executor._always_warms = True
+        return executor
+
+    def streaming(self, receive: Callable[[bytes], object]) -> "Executor":
+        """Its attempts send data while they run, and may take any time unless they stall."""
+        executor, limits = copy(self), self.provisioner.limits.but(seconds=LONGEST_STREAMING)
+        executor.provisioner = replace(self.provisioner, limits=limits, attempt_cache=None)
+        executor._receive, executor._stalls = receive, Stalls()
         return executor
 
     def close(self) -> None:
@@ -118,6 +129,8 @@ class Executor:
         try:
             wanted = self.provisioner.wanted(version, needs)
             python, warm = wanted.python, self.warms(version) and not spec.is_timed
+            if self.provisioner.gpus:
+                self._check(wanted, KERNEL, kernel_fault, "sandbox")
             if source := wanted.additions.source:
                 self._check(wanted, origin_check(source), origin_fault, "library")
             attempt = self._attempt(wanted, spec, repeat, warm=warm)
@@ -160,7 +173,7 @@ class Executor:
 
     def _attempt(self, wanted: BuildRequest, spec: Spec, repeat: int, *, warm: bool) -> Attempt:
         provisioner, attempt_cache = self.provisioner, self.provisioner.attempt_cache
-        if spec.is_timed:
+        if spec.is_timed or spec is KERNEL:
             attempt_cache = None
         wanted = provisioner.served(wanted)
         inputs = [
@@ -201,7 +214,9 @@ class Executor:
                 parent = self._for_parent(environment, wanted)
                 seen = parents.run(provisioner, parent, held, self._report, spec)
             else:
-                seen = held.enter_context(provisioner.start(environment)).run(spec)
+                sandbox = held.enter_context(provisioner.start(environment))
+                streams = spec.tests and self._receive
+                seen = sandbox.stream(spec, streams) if streams else sandbox.run(spec)
         if seen is None:
             return self._made(wanted, spec.but(may_fork=False), warm=warm)
         return Attempt(python=wanted.python, observation=seen).but(**about)
@@ -231,5 +246,5 @@ def _missing_module(attempt: Attempt) -> str:
 
 
 def _ran_out_while_compiling(seen: Observation, spec: Spec) -> bool:
-    stopped = seen.limit == "time" and spec.seconds is None and not spec.is_timed
+    stopped = seen.limit == "time" and not (spec.seconds or spec.stall_seconds or spec.is_timed)
     return stopped and bool(STILL_COMPILING.search(seen.stderr))

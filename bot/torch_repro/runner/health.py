@@ -12,9 +12,12 @@ from torch_repro.model.attempt import Attempt, Observation, Spec
 from torch_repro.model.library import TIED_TO_TORCH, LibrarySource
 from torch_repro.runner.environments import Opener, environment_of, harness_recipe
 from torch_repro.util.errors import ObstacleError
+from torch_repro.util.text import one_line
 
 # Each module may need a newer C library than the interpreter itself does.
 START = Spec(script="import ctypes, math, socket, zlib")
+# An engine may ignore the request for a GPU, and the sandbox's user may not be allowed to open it.
+KERNEL = Spec(script="import torch\nassert (torch.ones(2, device='cuda') + 1).sum().item() == 4")
 FIRST_WITH_BFLOAT16 = Version("8.0")
 # torchvision swallows the error of its native library, and fails later with other words.
 IMPORT = """
@@ -94,6 +97,13 @@ def import_fault(check: Observation) -> str | None:
         name = next((one for one in TIED_TO_TORCH if f"/{one}/" in files), TIED_TO_TORCH[0])
         return f"{name} does not import on this build: {error.kind}: {error.message[:200]}"
     return None
+
+
+def kernel_fault(check: Observation) -> str | None:
+    if check.ran_through:
+        return None
+    said = check.uncaught.chain[0].message if check.uncaught else check.signal or check.limit
+    return f"CUDA does not start in the sandbox: {one_line(said or check.stderr, 200)}"
 
 
 def hides_skipped_bfloat16(spec: Spec, attempt: Attempt, gpus: Sequence[Gpu]) -> bool:

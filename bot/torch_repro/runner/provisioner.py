@@ -85,7 +85,11 @@ class Provisioner:
     @contextmanager
     def stopped_by(self, cancellation: Cancellation) -> Iterator["Provisioner"]:
         """For work that can be cancelled on its own, and also ends when all work does."""
-        with self.cancellation.stopping(cancellation.cancel):
+
+        def stop() -> None:
+            (cancellation.interrupt if self.cancellation.interrupted else cancellation.cancel)()
+
+        with self.cancellation.stopping(stop):
             yield replace(self, installer=replace(self.installer, tools=Tools(cancellation)))
 
     def is_stored(self, wanted: BuildRequest) -> bool:

@@ -38,7 +38,7 @@ def _change(evidence: Evidence, pair: Pair) -> Change:
     def changed(line: int) -> ChangedLine:
         x, y = (behaviour.output.get(line, "") for behaviour in (a, b))
         old, new = ((*map(one_line, only_in(*both)[:MOST_OF_A_LINE]),) for both in ((x, y), (y, x)))
-        return ChangedLine(line=line or None, before=old, after=new)
+        return ChangedLine(line=line or None, output_before=old, output_after=new)
 
     lines = sorted(pair.difference.lines, key=lambda line: (line not in first, not line, line))
     # What only one side got to print is no more than its error says.

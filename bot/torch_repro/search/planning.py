@@ -142,7 +142,7 @@ def _steps_to_find_failure(
 def _worth_spreading(case: Case, evidence: Evidence) -> bool:
     claim, repro = case.claim, case.reading.candidates[evidence.candidate]
     judgements = [run.judgement for run in evidence.runs.values()]
-    if all(one.obstacle and one.obstacle.kind in EVERYWHERE for one in judgements):
+    if repro.test or all(one.obstacle and one.obstacle.kind in EVERYWHERE for one in judgements):
         return False
     # Away from the reporter's build, only a failure that the report describes can be recognised.
     quoted = (claim.errors, claim.warnings, *dict(claim.graph_break or {}).values())

@@ -111,4 +111,5 @@ def run_facts(run: JudgedRun) -> dict[str, Any]:
 
 def is_unseedable(case: Case, candidate: int) -> bool:
     repro, claim = case.reading.candidates[candidate], case.claim
-    return bool(claim.crash_signal or claim.intermittent or UNSEEDED.search(repro.script))
+    sources = (repro.script, *repro.files.values())
+    return bool(claim.crash_signal or claim.intermittent or any(map(UNSEEDED.search, sources)))

@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from torch_repro.features.triage.earlier_issues import FAILURES
 from torch_repro.github.backlog import Filters
 from torch_repro.github.payloads import SavedIssue, parse_issue
 from torch_repro.github.sources import issue_texts, only_issue, report_in
 from torch_repro.model.report import Report, lasting_source, parse_reference
-from torch_repro.sweep.stored import State
+from torch_repro.sweep.stored import FINDINGS, State
 from torch_repro.util.errors import BadInputError
 from torch_repro.util.files import read_text
 from torch_repro.util.text import without_credentials
@@ -87,12 +88,16 @@ def _of_lines(path: Path) -> Iterator[Item]:
 
 def is_swept(path: Path, folder: Path, out: Path) -> bool:
     """Tells whether a sweep of the folder takes a file at this path for a report."""
-    # The sweep's own files are no reports.
-    own = out.resolve() / "findings.json" if out.resolve() == folder.resolve() else out.resolve()
     if path.suffix.lower() not in SUFFIXES or not path.is_relative_to(folder):
         return False
     hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-    return not hidden and not path.resolve().is_relative_to(own)
+    # The sweep's own files are no reports. A folder of its own holds nothing else.
+    own = (
+        [out / FINDINGS, out / FAILURES]
+        if folder.resolve().is_relative_to(out.resolve())
+        else [out]
+    )
+    return not hidden and not any(path.resolve().is_relative_to(one.resolve()) for one in own)
 
 
 def _of_folder(folder: Path, out: Path, deadline: float) -> Iterator[Item]:

@@ -30,7 +30,7 @@ from torch_repro.model.subject import (
     subject_runs,
 )
 from torch_repro.sweep.database import Database
-from torch_repro.sweep.stored import Record
+from torch_repro.sweep.stored import FINDINGS, Record
 from torch_repro.util.files import DATA, replacing, write_text
 from torch_repro.util.text import cut_middle, one_line, printable
 
@@ -40,7 +40,7 @@ Action = Literal["probably fixed", "regression", "still failing", ""]
 LONGEST_LINE, LONGEST_SCRIPT = 300, 2000
 UNITS = {"own_timing": "s", "own_number": "", "work_time": "s", "peak_memory": "MB"}
 
-PAGE, FINDINGS, TABLE = "index.html", "findings.json", "findings.csv"
+PAGE, TABLE = "index.html", "findings.csv"
 # How each file starts that a sweep wrote, in any release.
 SIGNS = {
     PAGE: rb".{0,1000}<title>torch-repro sweep</title>",

@@ -20,6 +20,7 @@ from torch_repro.util.values import Value
 FIRST_KEYS = {"candidate", "version", "repeat", "mode", "python"}
 STORED_MODES = {"filled": "twin"}
 
+FINDINGS = "findings.json"
 State = Literal["open", "closed"]
 
 

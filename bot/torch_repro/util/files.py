@@ -1,5 +1,6 @@
 """Reads and writes whole files, with errors that name the file, and finds the bundled ones."""
 
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -54,6 +55,8 @@ def replacing(path: Path) -> Iterator[TextIO]:
     draft = target if in_place else target.with_name(f".{uuid4().hex}.part")
     try:
         with draft.open("w", encoding="utf-8", newline="") as file:
+            if not in_place and target.exists():
+                shutil.copymode(target, draft)
             yield file
         if not in_place:
             draft.replace(target)

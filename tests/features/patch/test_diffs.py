@@ -26,7 +26,10 @@ def applied(text, packages=TORCH_PACKAGES, installed=INSTALLED):
     def read(path):
         return installed[path].encode() if path in installed else None
 
-    files = Diff(text, packages, Cancellation()).applied(read)
+    def named(name):
+        return [path for path in installed if path.endswith(f"/{name}")]
+
+    files = Diff(text, packages, Cancellation()).applied(read, named)
     return {path: content and content.decode() for path, content in files.items()}
 
 
@@ -41,9 +44,16 @@ def repository(tmp_path_factory):
 
 @pytest.mark.parametrize(
     "command",
-    ["diff HEAD~2", "diff --no-prefix HEAD~2", "diff -U1 HEAD~2", "format-patch --stdout -2"],
+    [
+        "diff HEAD~2",
+        "diff --no-prefix HEAD~2",
+        "diff -U1 HEAD~2",
+        "diff -U0 HEAD~2",
+        "diff --color HEAD~2",
+        "format-patch --stdout -2",
+    ],
 )
-@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "  \n"])
 def test_every_form_of_one_change_gives_the_same_files(repository, command, line_end):
     assert applied(repository.git(*command.split()).replace("\n", line_end)) == CHANGED
 
@@ -57,6 +67,8 @@ def test_every_form_of_one_change_gives_the_same_files(repository, command, line
         ("torchgen/gen.py", TORCH_PACKAGES, True),
         ("test/cpp/api/sum.cpp", TORCH_PACKAGES, False),
         ("torch/_inductor/codegen/cpp_prefix.h", TORCH_PACKAGES, False),
+        ("csrc/dynamo/guards.cpp", TORCH_PACKAGES, True),
+        ("home/me/pytorch/aten/Sum.cpp", TORCH_PACKAGES, True),
         ("csrc/spin.cu", ("gizmo",), True),
         ("tests/spin.cu", ("gizmo",), False),
     ],
@@ -78,7 +90,8 @@ def test_a_hunk_that_does_not_fit_names_its_file():
 
 @pytest.mark.parametrize("path", ["torch/../../{0}/out.py", "{0}/out.py", "torch/.git/config"])
 def test_no_path_leads_outside(tmp_path, path):
-    assert applied(diff_of(path.format(tmp_path), "", "x = 1\n")) == {}
+    with pytest.raises(ToolError, match="changes no file"):
+        applied(diff_of(path.format(tmp_path), "", "x = 1\n"))
     assert not any(tmp_path.iterdir())
 
 
@@ -98,3 +111,47 @@ def test_only_the_added_tests_are_taken():
     assert tests == {
         "test_new": "@skipIfRocm\ndef test_new(self):\n    self.assertTrue(torch.ones(1))"
     }
+
+
+HUNK = "@@ -1,2 +1,2 @@\n x = 1\n-y = 2\n+y = 3\n"
+SITE = "lib/python3.11/site-packages"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (f"a/.venv/{SITE}/torch/nn/a.py", f"b/.venv/{SITE}/torch/nn/a.py"),
+        (f"/usr/{SITE}/torch/nn/a.py", f"/usr/{SITE}/torch/nn/a.py"),
+        (f"/usr/{SITE}/torch/nn/a.py\t2026-01-01", "mine.py\t2026-01-02"),
+        ("/home/me/torch/torch/nn/a.py", "/home/me/torch/torch/nn/a.py"),
+        ("before/torch/nn/a.py", "after/torch/nn/a.py"),
+        ("a/nn/a.py", "b/nn/a.py"),
+        ("a.py.orig", "a.py"),
+        ("./a.py", "./a_fixed.py"),
+    ],
+)
+def test_a_diff_from_any_folder_finds_the_one_file_that_it_fits(old, new):
+    installed = {"torch/nn/a.py": "x = 1\ny = 2\n", "torch/fx/a.py": "other\n"}
+    found = applied(f"--- {old}\n+++ {new}\n{HUNK}", installed=installed)
+    assert found == {"torch/nn/a.py": "x = 1\ny = 3\n"}
+
+
+@pytest.mark.parametrize(
+    ("text", "why"),
+    [
+        (f"--- a.py\n+++ a.py\n{HUNK}", "fits both torch/fx/a.py and torch/nn/a.py"),
+        (f"--- a/test/a.py\n+++ b/test/a.py\n{HUNK}", "changes no file"),
+        ("--- torch/nn/a.py\n+++ torch/nn/a.py\n@@ -1,0 +2 @@\n+z = 0\n", "without context"),
+    ],
+)
+def test_a_diff_whose_place_is_unsure_is_not_applied(text, why):
+    installed = dict.fromkeys(("torch/nn/a.py", "torch/fx/a.py"), "x = 1\ny = 2\n")
+    with pytest.raises(ToolError, match=why):
+        applied(text, installed=installed)
+
+
+def test_lines_without_context_land_at_their_number(tmp_path):
+    repository = Repository(tmp_path)
+    repository.commit("Start", INSTALLED)
+    repository.commit("Add", changed := {"torch/a.py": "x = 1\nz = 0\ny = 2\n"})
+    assert applied(repository.git("diff", "-U0", "HEAD~")) == changed

@@ -9,7 +9,7 @@ from torch_repro.features.minimize.passes import count_lines, rewritten
 from torch_repro.features.minimize.reducing import StoppedError, shrink
 from torch_repro.features.minimize.regression_tests import drafts, has_passed
 from torch_repro.features.minimize.targets import Demand, Target, choose_target
-from torch_repro.features.stage import OUT_OF_TIME, Result, Stage
+from torch_repro.features.stage import OUT_OF_TIME, Result, Stage, why_cancelled
 from torch_repro.model.attempt import Observation
 from torch_repro.model.case import Mode
 from torch_repro.model.finding import Finding, FindingChanges, Minimised
@@ -96,7 +96,7 @@ class MinimizeRuns:
             variant = Variant(partial(make_attempt, self._executor), demand.build)
             attempt = self._failure.attempt(variant, mode, repeat, **spec)
         except CancelledError as error:
-            raise StoppedError(OUT_OF_TIME) from error
+            raise StoppedError(why_cancelled(self._executor)) from error
         if attempt.observation is None:
             assert attempt.obstacle
             raise StoppedError(f"a run could not be made ({attempt.obstacle.subject})")

@@ -1,5 +1,6 @@
 """The stage that runs the script without a patch and with it."""
 
+import glob
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
@@ -37,7 +38,7 @@ from torch_repro.search.evidence import behaviour_of
 from torch_repro.search.known_failure import KnownFailure, Variant
 from torch_repro.search.runs import JudgedRun
 from torch_repro.util.cancellation import Cancellation
-from torch_repro.util.errors import BadInputError
+from torch_repro.util.errors import BadInputError, ObstacleError
 from torch_repro.util.values import digest
 
 
@@ -73,7 +74,7 @@ class TryPatch(Stage):
         if self._patch and _has_run(result.finding):
             about = {"name": self._patch.name, "commit": self._patch.commit, "digest": self._digest}
             for found in self._results(self._patch.text, *result.runnable()):
-                yield {"patch": found.but(**about)}
+                yield {"patch": found.but(with_stack=self._patch.with_stack, **about)}
 
     def _results(
         self, text: str, failure: KnownFailure, executor: Executor
@@ -93,15 +94,19 @@ class TryPatch(Stage):
             except ToolError as error:
                 reasons[build] = f"on {build}, {error}"
                 continue
+            except ObstacleError as error:
+                yield PatchResult(result="not_tried", build=build, reason=error.subject)
+                return
             sides = [_with_files(executor, diff, one) for one in ({}, files)]
             with self.progress.task(f"trying the patch on {build}"):
                 found = _tried(failure, build, sides).but(build=build)
-            if not files:
-                found = found.but(reason=f"it changes no file of {subject}")
+            if found.result == "no_effect" and (path := diff.file_of_another_package):
+                reason = f"{path} is no file of {subject}"
+                found = PatchResult(result="not_tried", build=build, reason=reason)
             yield found
             if (key := (build, case.device, *case.held.values())) not in self._tests:
                 with self.progress.task("running the patch's own tests"):
-                    self._tests[key] = tuple(_tests(text, failure, build, sides))
+                    self._tests[key] = tuple(_tests(diff.clean, failure, build, sides))
             yield found.but(tests=self._tests[key])
             return
         if all(_is_fine(failure.evidence.runs[one], case.claim) for one in builds):
@@ -122,13 +127,18 @@ def _applied(diff: Diff, failure: KnownFailure, executor: Executor, build: str) 
         failure.case, provisioner, failure.case.probe(failure.evidence.candidate, build)
     )
     assert wanted
-    with provisioner.installer.compose(wanted) as layers:
+    with provisioner.composed(wanted) as layers:
 
         def installed(path: str) -> bytes | None:
             file = installed_file(layers, path)
             return file.read_bytes() if file.is_file() else None
 
-        return diff.applied(installed)
+        def named(name: str) -> Iterator[str]:
+            for folder in (installed_file(layers, package) for package in diff.packages):
+                found = folder.rglob(glob.escape(name))
+                yield from (str(file.relative_to(folder.parent)) for file in found)
+
+        return diff.applied(installed, named)
 
 
 def _with_files(executor: Executor, diff: Diff, files: Files) -> Executor:
@@ -200,9 +210,9 @@ def _tried(failure: KnownFailure, build: str, sides: list[Executor]) -> PatchRes
 def _timed(failure: KnownFailure, plain: Variant, patched: Variant) -> PatchResult:
     found = failure.compare(patched, plain, "patch", is_fresh=True)
     ratio = found.measurement and found.measurement.ratio
-    without = (
-        ShownBehaviour(kind="shows", text=f"{ratio.estimate:.2f} times as much") if ratio else None
-    )
+    if not ratio:
+        return PatchResult(result="not_tried", reason="it could not be measured")
+    without = ShownBehaviour(kind="shows", text=f"{ratio.estimate:.2f} times as much")
     results: dict[str, Literal["fixes", "no_effect"]] = {"larger": "fixes", "same": "no_effect"}
     return PatchResult(result=results.get(found.answer, "changes"), without_patch=without)
 

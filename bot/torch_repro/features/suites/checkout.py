@@ -21,8 +21,11 @@ from torch_repro.util.values import digest
 ARCHIVE = PurePosixPath(PROJECT_ARCHIVE).name
 # Each attempt unpacks it into memory.
 LARGEST_MB = 500
-# Where git cannot say what is ignored. Hidden files may be secrets.
-LEFT_OUT = re.compile(r"\.(?!coveragerc$|pytest\.).*|__pycache__|node_modules|.*\.egg-info")
+# Unless git tracks it, a hidden file may be a secret.
+HIDDEN = re.compile(r"\.(?!coveragerc$|pytest\.).*")
+# Where git cannot say what is ignored.
+LEFT_OUT = re.compile(rf"{HIDDEN.pattern}|__pycache__|node_modules|.*\.egg-info")
+MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,19 @@ class Checkout:
         with suppress(OSError, UnicodeError):
             return (self.folder / path).read_text("utf-8-sig") if path in self.files else None
         return None
+
+    @property
+    def note_on_hidden_files(self) -> tuple[str, ...]:
+        """A library may pass over a missing `.env` in silence, so no error need name it."""
+        folders = sorted({PurePosixPath(name).parent for name in self.files})
+        found = (path for folder in folders for path in sorted((self.folder / folder).glob(".*")))
+        names = (str(path.relative_to(self.folder)) for path in found if path.is_file())
+        left = [name for name in names if name not in self.files and ".git" not in name]
+        note = (
+            f"Hidden files that git does not track were left out, as they may hold secrets: "
+            f"{', '.join(left[:MOST_NAMED])}. A test that fails or skips may miss one."
+        )
+        return (note,) * bool(left)
 
     @property
     def recipe(self) -> Recipe:
@@ -69,7 +85,11 @@ def read_checkout(folder: Path, cancellation: Cancellation) -> Checkout:
         paths = [
             one for one in _listed(folder, cancellation) if one.resolve().is_relative_to(folder)
         ]
-        paths = [one for one in paths if one.is_symlink() or one.is_file()]
+        # Or to a file that is left out.
+        own = {one for one in paths if one.is_file() and not one.is_symlink()}
+        paths = [
+            one for one in paths if one.resolve() in own or (one.is_symlink() and one.is_dir())
+        ]
         if sum(one.lstat().st_size for one in paths) > LARGEST_MB * 2**20:
             raise BadInputError(f"{folder} is larger than the limit of {LARGEST_MB} MB")
         files = {str(one.relative_to(folder)): _content_of(one) for one in sorted(paths)}
@@ -85,10 +105,17 @@ def _listed(folder: Path, cancellation: Cancellation) -> Iterator[Path]:
     names = []
     if git := _git_around(folder, cancellation):
         try:
-            listing = git("ls-files", "-zco", "--exclude-standard", "--", str(folder))
+            tracked, untracked = (
+                git("ls-files", which, "--exclude-standard", "--", str(folder)).split("\0")[:-1]
+                for which in ("-zc", "-zo")
+            )
         except ToolError as error:
             raise BadInputError(f"git cannot list {folder}: {error}") from error
-        names = [git.folder / name for name in listing.split("\0") if name]
+        new = (git.folder / name for name in untracked)
+        names = [git.folder / name for name in tracked]
+        names += (
+            one for one in new if not any(map(HIDDEN.fullmatch, one.relative_to(folder).parts))
+        )
     for path in names:
         is_submodule = path != folder and not path.is_symlink() and (path / ".git").exists()
         yield from _listed(path, cancellation) if is_submodule else [path]

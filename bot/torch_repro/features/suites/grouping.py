@@ -2,8 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from enum import IntEnum
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from torch_repro.checks.comparison import have_same_words
@@ -11,12 +10,9 @@ from torch_repro.checks.failures import COMPILER_FILE, Failure, from_thrown
 from torch_repro.model.attempt import PROJECT, LimitName, Selection, TestOutcome, Thrown
 from torch_repro.model.claim import Claim, QuotedError
 from torch_repro.model.reading import Reading, Reporter, Repro, Role, Traits
+from torch_repro.util.text import one_line
 
-
-class Scope(IntEnum):
-    """What has to run before a test, for it to behave as it does in its suite."""
-
-    ALONE, FILE, SUITE = range(3)
+LONGEST_REASON = 300
 
 
 @dataclass(frozen=True)
@@ -28,6 +24,19 @@ class TestResult:
     error: Thrown | None = None
     signal: str | None = None
     limit: LimitName | None = None
+    # Why it was skipped, or the last output of a suite that ended without an error.
+    reason: str = ""
+    # Such as `a.py::test_b[#2]`, for the second case of its function.
+    place: str = ""
+
+    @property
+    def summary(self) -> str:
+        ending = (self.signal and f"Killed by {self.signal}") or (
+            self.limit and f"Met the {self.limit} limit"
+        )
+        return one_line(
+            self.failure.summary if self.failure else ending or self.reason, LONGEST_REASON
+        )
 
     @cached_property
     def failure(self) -> Failure | None:
@@ -38,32 +47,37 @@ class TestResult:
 class Results:
     # By node id, in the order in which they ran.
     tests: dict[str, TestResult] = field(default_factory=dict)
-    # The files, folders and classes that could not be collected. The whole suite is "".
+    # The files, folders and classes that were skipped or not collected. The whole suite is "".
     files: dict[str, TestResult] = field(default_factory=dict)
 
     def of(self, test: str) -> TestResult:
-        around = (node for node in self.files if test.startswith((f"{node}::", f"{node}/")))
-        missing = self.files.get(next(around, ""), TestResult("skipped"))
+        around = (node for node in self.files if f"{test}::".startswith((f"{node}::", f"{node}/")))
+        missing = self.files.get(
+            next(around, ""), TestResult("skipped", reason="It was not collected")
+        )
         return self.tests.get(test, missing)
 
     def having(self, outcome: TestOutcome) -> list[str]:
         return [test for test, result in self.tests.items() if result.outcome == outcome]
 
 
-@dataclass(frozen=True)
-class Arguments:
-    """What the user gave to pytest."""
-
-    words: tuple[str, ...]
-    paths: tuple[str, ...] = ()
-
-    def for_tests(self, tests: Sequence[str], scope: Scope) -> tuple[list[str], Selection]:
-        options = list(self.words)
-        for path in filter(options.__contains__, self.paths):
-            del options[-1 - options[::-1].index(path)]
-        places = tests if scope == Scope.ALONE and not tests[1:] else map(file_of, tests)
-        words = self.words if scope == Scope.SUITE else (*options, *dict.fromkeys(places))
-        return list(words), Selection(wanted=tuple(tests), with_earlier=scope != Scope.ALONE)
+def aligned(*runs: Results) -> list[Results]:
+    """Tests whose ids differ from run to run, as an address does, are named by their places."""
+    ids = [{result.place: test for test, result in run.tests.items()} for run in runs]
+    lone = [
+        {place for place, test in own.items() if not all(test in run.tests for run in runs)}
+        for own in ids
+    ]
+    moving = set.intersection(*lone)
+    return [
+        replace(
+            run,
+            tests={
+                one.place if one.place in moving else test: one for test, one in run.tests.items()
+            },
+        )
+        for run in runs
+    ]
 
 
 def pytest_script(arguments: Sequence[str]) -> str:
@@ -122,6 +136,8 @@ def reading_of(
         errors=(_quoted(result.failure, result.error),) if result.failure and result.error else (),
         crash_signal=result.signal,
         hangs=result.limit == "time",
+        # Whether a check of values holds can be a matter of the seed.
+        intermittent=bool(result.failure and result.failure.is_own_check),
         eager_counts=True,
     )
     return Reading(candidates=(repro,), claim=claim, reporter=Reporter())

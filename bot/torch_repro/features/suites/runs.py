@@ -6,17 +6,16 @@ from dataclasses import dataclass, field, replace
 
 from pydantic import FiniteFloat
 
+from torch_repro.checks.excerpts import excerpt
 from torch_repro.features.suites.environment import PreparedProject
 from torch_repro.features.suites.grouping import Results, TestResult, pytest_script
-from torch_repro.model.attempt import Observation, Selection, Spec, TestOutcome, Thrown
+from torch_repro.model.attempt import Selection, Spec, TestOutcome, Thrown
 from torch_repro.model.library import Additions
-from torch_repro.runner.executor import called_standin
-from torch_repro.runner.provisioner import Needs, Provisioner
+from torch_repro.runner.executor import Executor
+from torch_repro.runner.provisioner import Needs
 from torch_repro.util.errors import ObstacleError
 from torch_repro.util.values import Value
 
-# Each test has a time limit, and the suite has none.
-LONGEST_SUITE = 7 * 24 * 3600
 REPORT_SECONDS = 30
 LONGEST_EVENT = 2**22
 # Two suites run side by side, and threads that spin while they wait would slow both.
@@ -26,60 +25,59 @@ ENV = {"OMP_WAIT_POLICY": "PASSIVE"}
 class _Event(Value):
     """One line from the harness's plugin for pytest. Untrusted."""
 
-    paths: tuple[str, ...] | None = None
     collected: int | None = None
     start: str | None = None
     end: str | None = None
     outcome: TestOutcome = "skipped"
     seconds: FiniteFloat = 0
     error: Thrown | None = None
-    is_test: bool = False
+    reason: str = ""
+    # Only a test has one.
+    place: str = ""
 
 
 @dataclass
 class SuiteRun:
-    provisioner: Provisioner
+    executor: Executor
     prepared: PreparedProject
     version: str
     results: Results = field(default_factory=Results)
-    # Those of pytest's arguments that are no options.
-    paths: tuple[str, ...] = ()
-    # The last attempt.
-    seen: Observation = field(default_factory=Observation)
-    _running: str | None = None
+    _running: _Event = field(default_factory=_Event)
     _total: int | None = None
+    # The tests of earlier attempts.
+    _earlier: int = 0
     _pending: bytes = b""
     _reported: float = field(default_factory=time.monotonic)
 
-    def run(
-        self, arguments: Sequence[str], selection: Selection, seed: int, patience: float
-    ) -> None:
+    def run(self, arguments: Sequence[str], selection: Selection, patience: float) -> Results:
         """`patience` is the time limit of one test. Raises `ObstacleError`."""
         prepared, results = self.prepared, self.results
-        limits = self.provisioner.limits.but(seconds=LONGEST_SUITE)
-        provisioner = replace(self.provisioner, limits=limits)
         additions = Additions(dependencies=prepared.project.shared, project=prepared.project)
         packages = dict.fromkeys(prepared.packages)
         needs = Needs(False, packages, prepared.python, True, additions=additions)
-        wanted = provisioner.wanted(self.version, needs)
-        spec = Spec(script=pytest_script(arguments), env=ENV, seed=seed, stall_seconds=patience)
+        spec = Spec(script=pytest_script(arguments), env=ENV, stall_seconds=patience)
         while True:
-            done, self._running, self._total = (*results.tests, *results.files), None, None
-            with provisioner.open(wanted) as (sandbox, _):
-                tests, self._pending = selection.but(done=done), b""
-                seen = self.seen = sandbox.stream(spec.but(tests=tests), self._receive)
-            if called_standin(seen) and not wanted.full:
-                wanted = replace(wanted, full=True)
-                continue
-            ending = TestResult("failed", seen.seconds, seen.uncaught, seen.signal, seen.limit)
-            if self._running is not None and self._running not in done:
-                (results.files if self._total is None else results.tests)[self._running] = ending
+            done = (*(one.place for one in results.tests.values()), *results.files)
+            self._running, self._total, self._pending = _Event(), None, b""
+            self._earlier = len(results.tests)
+            own = spec.but(tests=selection.but(done=done))
+            attempt = self.executor.streaming(self._receive).attempt(self.version, needs, own)
+            if (seen := attempt.observation) is None:
+                assert attempt.obstacle
+                raise ObstacleError(attempt.obstacle.kind, attempt.obstacle.subject)
+            last_lines = " ".join(excerpt(seen.output).strip().split("\n")[-6:])
+            ending = TestResult(
+                "failed", seen.seconds, seen.uncaught, seen.signal, seen.limit, last_lines
+            )
+            node, place = self._running.start, self._running.place
+            if node is not None and (place or node) not in done:
+                (results.tests if place else results.files)[node] = replace(ending, place=place)
             elif self._total is None or len(done) == len(results.tests) + len(results.files):
-                if self._total != 0:
+                if self._total not in (0, len(results.tests)):
                     results.files.setdefault("", ending)
-                return
+                return results
             if "" in results.files or len(results.tests) == self._total:
-                return
+                return results
 
     def _receive(self, data: bytes) -> None:
         *lines, self._pending = (self._pending + data).split(b"\n")
@@ -90,16 +88,16 @@ class SuiteRun:
         if self._total and time.monotonic() - self._reported > REPORT_SECONDS:
             self._reported, tests = time.monotonic(), self.results.tests.values()
             failed = sum(one.outcome == "failed" for one in tests)
-            self.provisioner.progress.say(
+            self.executor.progress.say(
                 f"  on {self.version}: {len(tests)} of {self._total} tests ran, {failed} failed"
             )
 
     def _note(self, event: _Event) -> None:
-        results, self._running = self.results, event.start
-        if event.paths is not None:
-            self.paths = event.paths
+        results, self._running = self.results, event
         if event.collected is not None:
-            self._total = len(results.tests) + event.collected
-        if event.end is not None and (event.is_test or event.outcome == "failed"):
-            result = TestResult(event.outcome, event.seconds, event.error)
-            (results.tests if event.is_test else results.files)[event.end] = result
+            self._total = self._earlier + event.collected
+        if event.end is not None and (event.place or event.outcome != "passed"):
+            result = TestResult(
+                event.outcome, event.seconds, event.error, reason=event.reason, place=event.place
+            )
+            (results.tests if event.place else results.files)[event.end] = result

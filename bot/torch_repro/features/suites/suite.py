@@ -1,98 +1,90 @@
-"""Runs a suite on two builds, and sets apart the tests that say nothing about them."""
+"""Runs a suite on two builds, and accounts for each of its tests."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import accumulate
 
-from torch_repro.checks.excerpts import excerpt
 from torch_repro.features.suites.environment import PreparedProject
-from torch_repro.features.suites.grouping import (
-    Arguments,
-    Results,
-    Scope,
-    grouped,
-    have_one_cause,
-)
+from torch_repro.features.suites.grouping import Results, aligned, grouped, have_one_cause
 from torch_repro.features.suites.runs import SuiteRun
-from torch_repro.model.attempt import Selection
-from torch_repro.runner.provisioner import Provisioner
+from torch_repro.model.attempt import Scope, Selection
+from torch_repro.model.suite import Apart, SetApart
+from torch_repro.runner.executor import Executor
 from torch_repro.util.errors import BadInputError
 
-# A test that fails every other time gets through these and the search once in a thousand suites.
-ROUNDS = 3
-# Of each group, tests are repeated up to this many seconds, the quickest first.
-REPEATED_SECONDS = 3
 # For a test that has hung once for the whole time limit. It includes imports and collection.
 LEAST_PATIENCE, TIMES_SLOWER = 45, 10
 
 
-@dataclass(frozen=True)
-class Group:
-    # The first stands for all.
-    tests: tuple[str, ...]
-    scope: Scope = Scope.ALONE
-
-
 @dataclass
 class Suite:
-    provisioner: Provisioner
+    executor: Executor
     prepared: PreparedProject
     good: str
     bad: str
-    arguments: Arguments
+    arguments: Sequence[str]
     jobs: int
     on_good: Results = field(default_factory=Results)
     on_bad: Results = field(default_factory=Results)
     unsteady: list[str] = field(default_factory=list)
 
     def run(self) -> None:
-        def whole(version: str) -> SuiteRun:
-            run = SuiteRun(self.provisioner, self.prepared, version)
-            with self.provisioner.progress.task(f"running the suite on {version}"):
-                run.run(self.arguments.words, Selection(), 0, self.provisioner.limits.seconds)
-            return run
+        with self.executor.progress.task(f"running the suite on {self.good} and {self.bad}"):
+            runs = self._run_on((self.good, self.bad), Selection(), self._limit)
+        self.on_good, self.on_bad = aligned(*runs)
 
-        good, bad = self._on_each(whole, (self.good, self.bad))
-        if not good.results.having("passed"):
-            failed = (*good.results.files.values(), *good.results.tests.values())
-            errors = (one.failure.summary for one in failed if one.failure)
-            said = next(errors, " ".join(excerpt(good.seen.output).strip().split("\n")[-6:]))
-            raise BadInputError(f"no test passes on {self.good}: {said}", *self.prepared.notes[:1])
-        self.on_good, self.on_bad = good.results, bad.results
-        self.arguments = Arguments(self.arguments.words, good.paths)
+    def check_that_a_test_passes(self, *advice: str) -> None:
+        if not self.on_good.having("passed"):
+            results = [*self.on_good.files.values(), *self.on_good.tests.values()]
+            results.sort(key=lambda result: result.outcome != "failed")
+            said = results[0].summary if results else "pytest found no test"
+            raise BadInputError(f"no test passes on {self.good}: {said}", " ".join(advice))
 
     def ending_on_bad(self, outcome: str) -> list[str]:
         """Of those that pass on the good build."""
         passing = self.on_good.having("passed")
         return [test for test in passing if self.on_bad.of(test).outcome == outcome]
 
-    def groups(self, tests: Sequence[str]) -> list[Group]:
-        """By cause, each led by a test that keeps passing on one build and failing on the other."""
-        found = []
-        waiting = [sorted(one, key=self._seconds) for one in grouped(tests, self.on_bad)]
-        while waiting:
-            scopes = self._steady([test for one in waiting for test in self._quickest(one)])
-            left = [[test for test in one if test not in self.unsteady] for one in waiting]
-            for members in left:
-                if steady := [test for test in members if test in scopes]:
-                    first = min(steady, key=scopes.__getitem__)
-                    members.remove(first)
-                    found.append(Group((first, *members), scopes[first]))
-                    members.clear()
-            waiting = list(filter(None, left))
-        return found
+    def groups(self, tests: Sequence[str]) -> list[list[str]]:
+        """By cause, each with its quickest test first."""
+        return [sorted(group, key=self._seconds) for group in grouped(tests, self.on_bad)]
 
-    def disagreeing(self, group: Group, last_good: str, first_bad: str) -> list[str]:
+    def set_apart(self) -> list[SetApart]:
+        """All but the tests that pass on both builds, or that pass and then keep failing."""
+        found: dict[tuple[Apart, str], list[str]] = {}
+        for kind, test, results in self._apart():
+            found.setdefault((kind, results.of(test).summary), []).append(test or "the whole suite")
+        return [
+            SetApart(kind=kind, reason=why, tests=(*tests,)) for (kind, why), tests in found.items()
+        ]
+
+    def _apart(self) -> Iterator[tuple[Apart, str, Results]]:
+        good, bad = self.on_good, self.on_bad
+        tests = {**good.tests, **bad.tests}
+        # A file that one build cannot collect is told of through the other's tests, if it has any.
+        holders = {test.partition("::")[0] for test in good.tests}
+        files = [*good.files, *(node for node in bad.files if node and node not in holders)]
+        for test in dict.fromkeys((*files, *tests)):
+            match good.of(test).outcome, bad.of(test).outcome:
+                case "failed", _ if test in good.tests or test in good.files:
+                    yield "failing_on_good", test, good
+                case "passed", "skipped":
+                    yield "not_run_on_bad", test, bad
+                case "passed", _ if test in self.unsteady:
+                    yield "unsteady", test, bad
+                case "skipped", "failed" if test in bad.tests or test in bad.files:
+                    yield "failing_only_on_bad", test, bad
+                case "skipped", _:
+                    yield "not_run_on_good", test, good
+
+    def disagreeing(self, group: Sequence[str], scope: Scope, ends: Sequence[str]) -> list[str]:
         """The tests that do not break between these builds, or not in the way that they do now."""
-        others = group.tests[1:]
-        versions = [one for one in (last_good, first_bad) if one not in (self.good, self.bad)]
-        if not (others and versions):
+        first, *others = group
+        if not others:
             return []
-        with self.provisioner.progress.task(f"checking {len(others)} more tests at {first_bad}"):
-            runs = self._rerun(group.tests, group.scope, versions, 0)
-        results = {self.good: self.on_good, self.bad: self.on_bad, **runs}
-        before, after, first = results[last_good], results[first_bad], group.tests[0]
+        patience = min(self._limit, self.time_limit(group, scope))
+        with self.executor.progress.task(f"checking {len(others)} more tests at {ends[1]}"):
+            before, after = self._run_on(ends, Selection(wanted=(*group,), scope=scope), patience)
         return [
             test
             for test in others
@@ -106,65 +98,27 @@ class Suite:
 
     def time_limit(self, tests: Sequence[str], scope: Scope) -> int:
         """For one attempt that runs these."""
-        limit = self.provisioner.limits.seconds
-        ran = self.on_good.tests if scope else tests
+        ran = tests if scope == "alone" else self.on_good.tests
         ample = int(LEAST_PATIENCE + TIMES_SLOWER * sum(map(self._seconds, ran)))
-        return min(limit, ample) if self._hang(tests) and not scope else max(limit, ample)
+        hangs = scope == "alone" and all(self.on_bad.of(test).limit == "time" for test in tests)
+        return min(self._limit, ample) if hangs else max(self._limit, ample)
 
-    def _hang(self, tests: Sequence[str]) -> bool:
-        return all(self.on_bad.of(test).limit == "time" for test in tests)
+    @property
+    def _limit(self) -> int:
+        return self.executor.provisioner.limits.seconds
 
     def _seconds(self, test: str) -> float:
         return self.on_good.of(test).seconds
 
-    def _quickest(self, tests: Sequence[str]) -> Sequence[str]:
-        spent = accumulate(self._seconds(test) + self.on_bad.of(test).seconds for test in tests)
-        return tests[: max(1, sum(total < REPEATED_SECONDS for total in spent))]
+    def _run_on(self, versions: Sequence[str], tests: Selection, patience: float) -> list[Results]:
+        def run(version: str) -> Results:
+            return SuiteRun(self.executor, self.prepared, version).run(
+                self.arguments, tests, patience
+            )
 
-    def _steady(self, tests: Sequence[str]) -> dict[str, Scope]:
-        """One that ends the same in every round, but not as in the suite, needs earlier ones."""
-        found: dict[str, Scope] = {}
-        for scope in Scope:
-            endings: dict[str, set[tuple[bool, bool]]] = {test: set() for test in tests}
-            for seed in range(ROUNDS):
-                # A file or a suite takes long, so there one ending that differs is enough.
-                wanted = [one for one in tests if not scope or endings[one] <= {(True, False)}]
-                for test, ending in self._endings(wanted, scope, seed):
-                    endings[test].add(ending)
-            found |= {test: scope for test in tests if endings[test] == {(True, False)}}
-            self.unsteady += [test for test in tests if len(endings[test]) > 1]
-            tests = [test for test in tests if test not in found and test not in self.unsteady]
-        self.unsteady += tests
-        return found
-
-    def _endings(
-        self, tests: Sequence[str], scope: Scope, seed: int
-    ) -> Iterator[tuple[str, tuple[bool, bool]]]:
-        """Whether each passes on the good build, and on the bad."""
-        hung = [test for test in tests if self._hang([test])]
-        for some in filter(None, ([test for test in tests if test not in hung], hung)):
-            with self.provisioner.progress.task(f"repeating {len(some)} of the tests"):
-                good, bad = self._rerun(some, scope, (self.good, self.bad), seed).values()
-            for test in some:
-                yield test, (good.of(test).outcome == "passed", bad.of(test).outcome != "failed")
-
-    def _rerun(
-        self, tests: Sequence[str], scope: Scope, versions: Sequence[str], seed: int
-    ) -> dict[str, Results]:
-        patience = min(self.provisioner.limits.seconds, self.time_limit(tests, scope))
-
-        def one(version: str) -> SuiteRun:
-            run = SuiteRun(self.provisioner, self.prepared, version)
-            run.run(*self.arguments.for_tests(tests, scope), seed, patience)
-            return run
-
-        return {run.version: run.results for run in self._on_each(one, versions)}
-
-    def _on_each(self, work: Callable[[str], SuiteRun], versions: Sequence[str]) -> list[SuiteRun]:
-        # Tests would take a GPU's memory from each other.
-        with ThreadPoolExecutor(1 if self.provisioner.gpus else self.jobs) as pool:
+        with ThreadPoolExecutor(self.jobs) as pool:
             try:
-                return list(pool.map(work, versions))
+                return list(pool.map(run, versions))
             except BaseException:
-                self.provisioner.cancellation.cancel()
+                self.executor.cancellation.cancel()
                 raise

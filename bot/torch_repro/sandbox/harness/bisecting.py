@@ -17,6 +17,8 @@ class BisectorStep(Watcher):
         self._step = step
         self._subsystems: dict[str, list[str]] = {}
         self._applied: dict[str, list[str]] = {}
+        # On 2.6 and 2.7, `torch.compile` asks for this before it imports Dynamo.
+        os.environ["TORCH_BISECT_BACKEND"] = step["backend"]
 
     def watch_dynamo(self, _dynamo: Any) -> None:
         try:

@@ -36,8 +36,12 @@ def preload(modules: list[str]) -> None:
     if any(module not in sys.modules for module in modules):
         # A large import makes no garbage to speak of, yet spends a sixth of its time looking.
         gc.disable()
+        # Dynamo notes the working folder as it is imported, and writes its debug files there.
+        os.makedirs(WORK, exist_ok=True)
+        os.chdir(WORK)
         for module in modules:
             importlib.import_module(module)
+        os.chdir("/")
         # Or a child's first collection would copy all of the parent's pages.
         gc.freeze()
         gc.set_threshold(*gc.get_threshold()[:2], ROUNDS_TO_A_FULL_COLLECTION)

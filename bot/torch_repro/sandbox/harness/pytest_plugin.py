@@ -8,12 +8,13 @@ from __future__ import annotations
 import json
 import os
 import time
+from collections import Counter
 from pathlib import Path
 from typing import Any, Iterator
 
 import pytest
 
-from . import SPEC, STREAM, errors, hooks, project
+from . import SPEC, STREAM, encodable, errors, hooks, project, shorten
 
 # A test may start pytest itself.
 del os.environ["PYTEST_PLUGINS"]
@@ -24,8 +25,15 @@ _stream = os.open(STREAM, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
 # The clock of the process may be a test's own.
 _now = time.perf_counter
 _errors: dict[str, dict[str, Any]] = {}
-_outcomes: dict[str, str] = {}
+# Of the test that is running: each outcome with its reason, and what each phase raised.
+_endings: list[tuple[str, str]] = []
+_raised: dict[str, Any] = {}
+# An id may hold an address or a version, so a test is also known by its place among
+# the cases of its function.
+_places: dict[Any, str] = {}
+_cases: Counter[str] = Counter()
 
+_RUNNING = "::"
 # All tests must run in this process, and in the same order on every build.
 FOR_PLUGINS = {"xdist": ["-n0"], "pytest_cov": ["--no-cov"], "randomly": ["--randomly-seed=0"]}
 OWN_FILES = ("/_pytest/", "/pluggy/", "importlib", "/unittest/")
@@ -38,15 +46,17 @@ def _send(**event: object) -> None:
         os.write(_stream, json.dumps(event).encode() + b"\n")
 
 
-def _end(node: str, outcome: str, seconds: float = 0, *, is_test: bool = False) -> None:
+def _end(node: str, outcome: str, **more: object) -> None:
     error = _errors.pop(node, None)
     if _spec["streams"]:
         for link in error["chain"] if error else ():
             outer = link["frames"][:-STREAMED_FRAMES]
             link["frames"][:-STREAMED_FRAMES] = [one for one in outer if "source" in one]
         brief = error and {**error, "traceback": ""}
-        _send(end=node, outcome=outcome, seconds=seconds, error=brief, is_test=is_test)
-    elif node in _wanted or (error and _wanted[0].startswith(node)):
+        _send(end=node, outcome=outcome, error=brief, **more)
+    elif node in _wanted or (
+        outcome != "passed" and _wanted[0].startswith((f"{node}::", f"{node}/") if node else "")
+    ):
         project.ending.update(test=outcome, uncaught=error)
 
 
@@ -82,14 +92,25 @@ def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> Iterato
         _end("", "failed")
 
 
+def pytest_internalerror(excinfo: Any) -> None:
+    """Also for an error in a hook that runs before any test, such as `pytest_configure`."""
+    if not _endings:
+        _note("", excinfo.value)
+        _end("", "failed")
+
+
+def pytest_keyboard_interrupt(excinfo: Any) -> None:
+    """`pytest.exit` leads here."""
+    pytest_internalerror(excinfo)
+
+
 def pytest_configure(config: Any) -> None:
-    _send(paths=config.option.file_or_dir)
-    if _wanted:
-        # pytest cannot find every test by its id, since an id can hold any text.
-        config.args = list(dict.fromkeys(one.partition("::")[0] for one in config.args))
+    # Other arguments could lead pytest to another config file, so they are narrowed only now.
+    if _wanted and _spec["tests"]["scope"] != "suite":
+        config.args = list(dict.fromkeys(test.partition("::")[0] for test in _wanted))
 
 
-@pytest.hookimpl(hookwrapper=True)
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_make_collect_report(collector: Any) -> Iterator[None]:
     node = "" if collector.nodeid == "." else collector.nodeid
     if node in _done:
@@ -101,7 +122,25 @@ def pytest_make_collect_report(collector: Any) -> Iterator[None]:
     if report.failed:
         raised = getattr(getattr(report, "call", None), "excinfo", None)
         _note(node, raised and raised.value, report.longreprtext)
-    _end(node, report.outcome)
+    _end(node, report.outcome, reason=_why_skipped(report))
+
+
+def _why_skipped(report: Any) -> str:
+    if report.skipped and hasattr(report, "wasxfail"):
+        return shorten(f"Expected to fail: {report.wasxfail}".rstrip(": "), 400)
+    said = report.longrepr[-1] if isinstance(report.longrepr, tuple) else report.longrepr
+    return encodable(shorten(str(said), 400)) if report.skipped else ""
+
+
+def pytest_itemcollected(item: Any) -> None:
+    path, _, name = item.nodeid.partition("::")
+    function = f"{path}::{name.partition('[')[0]}"
+    _cases[function] += 1
+    _places[item] = f"{function}[#{_cases[function]}]"
+
+
+def _name(item: Any) -> str:
+    return _places[item] if _places.get(item) in _wanted else str(item.nodeid)
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -109,10 +148,12 @@ def pytest_collection_modifyitems(items: list[Any]) -> Iterator[None]:
     yield
     if _wanted:
         wanted = set(_wanted)
-        places = [at for at, item in enumerate(items) if item.nodeid in wanted]
+        places = [at for at, item in enumerate(items) if _name(item) in wanted]
         with_earlier = items[: max(places, default=-1) + 1]
-        items[:] = with_earlier if _spec["tests"]["with_earlier"] else [items[at] for at in places]
-    items[:] = [item for item in items if item.nodeid not in _done]
+        items[:] = (
+            [items[at] for at in places] if _spec["tests"]["scope"] == "alone" else with_earlier
+        )
+    items[:] = [item for item in items if _places.get(item, item.nodeid) not in _done]
     _send(collected=len(items))
 
 
@@ -120,23 +161,30 @@ def pytest_collection_modifyitems(items: list[Any]) -> Iterator[None]:
 def pytest_runtest_protocol(item: Any) -> Iterator[None]:
     # So that a test draws the same numbers on every build, and whatever ran before it.
     hooks.seed(_spec["seed"])
-    _send(start=item.nodeid)
-    started = _now()
+    name, place = _name(item), _places.get(item, item.nodeid)
+    _send(start=name, place=place)
+    _endings[:], started = [("skipped", "It gave no result")], _now()
     result: Any = yield
     if result.excinfo:
-        _note(item.nodeid, result.excinfo[1])
-    outcome = "failed" if item.nodeid in _errors else _outcomes.pop(item.nodeid, "skipped")
-    _end(item.nodeid, outcome, _now() - started, is_test=True)
+        _note(_RUNNING, result.excinfo[1])
+    outcome, reason = _endings[-1]
+    if _RUNNING in _errors:
+        outcome, _errors[name] = "failed", _errors.pop(_RUNNING)
+    _end(name, outcome, seconds=_now() - started, reason=reason, place=place)
 
 
-@pytest.hookimpl(hookwrapper=True, tryfirst=True)
-def pytest_runtest_makereport(item: Any, call: Any) -> Iterator[None]:
-    result: Any = yield
-    report = result.get_result()
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(call: Any) -> Iterator[None]:
+    _raised[call.when] = call.excinfo and call.excinfo.value
+    yield
+
+
+def pytest_runtest_logreport(report: Any) -> None:
+    """Only this report is final: a conftest can turn a failure into an expected one, or back."""
     if report.when == "setup":
         # A plugin may be trying it again.
-        _errors.pop(item.nodeid, None)
+        _errors.pop(_RUNNING, None)
     if report.failed:
-        _note(item.nodeid, call.excinfo and call.excinfo.value, report.longreprtext)
-    elif report.when == "call":
-        _outcomes[item.nodeid] = report.outcome
+        _note(_RUNNING, _raised.pop(report.when, None), report.longreprtext)
+    elif report.skipped or report.when == "call":
+        _endings.append((report.outcome, _why_skipped(report)))
