@@ -3,7 +3,7 @@ on:
   issues:
     types: [opened, edited] # add `labeled` if you set `require_label`
   issue_comment: # zizmor: ignore[dangerous-triggers] it checks out only the default branch
-    types: [created]
+    types: [created, edited, deleted] # the last two only take withdrawn code out of the answer
   workflow_dispatch:
     inputs: { issue: { description: Issue number, required: true } }
 permissions: {}

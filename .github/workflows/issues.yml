@@ -15,10 +15,12 @@ on:
 
 permissions: {}
 
-# One run at a time for each issue. A comment without a command gets a group of its own.
+# One run at a time for each issue. A comment that can start no run gets a group of its own, so
+# that code which is taken back does not wait for a run. Keep this in step with the `if` of `plan`.
 concurrency:
   group: >-
-    torch-repro-${{ (!github.event.comment || contains(github.event.comment.body, '/repro'))
+    torch-repro-${{ (!github.event.comment || (github.event.action == 'created' &&
+    (contains(github.event.comment.body, '/repro') || github.event.comment.user.login == github.event.issue.user.login)))
     && (github.event.issue.number || github.event.inputs.issue) || format('run-{0}', github.run_id) }}
   queue: max
 
@@ -26,7 +28,8 @@ jobs:
   plan:
     if: >-
       !github.event.issue.pull_request &&
-      (!github.event.comment || contains(github.event.comment.body, '/repro'))
+      (!github.event.comment || github.event.action != 'created' ||
+      contains(github.event.comment.body, '/repro') || github.event.comment.user.login == github.event.issue.user.login)
     runs-on: ${{ inputs.runs-on }}
     timeout-minutes: 15
     permissions: { contents: read, issues: write }

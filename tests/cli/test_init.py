@@ -176,7 +176,7 @@ def test_only_results_are_kept_for_longer_than_a_day(init):
     uploads = [
         one["with"] for job in jobs for one in job["steps"] if "upload-" in one.get("uses", "")
     ]
-    assert {one["name"] for one in uploads if one.get("retention-days") != 1} == {
+    assert {one["name"].split("-$")[0] for one in uploads if one.get("retention-days") != 1} == {
         "result",
         "report",
     }

@@ -28,7 +28,7 @@ ISSUE = json.dumps({"number": 1, "body": "```python\nimport torch\ntorch.ones(1)
         ("sweep a.json --out o --json a.json", "that file itself"),
         ("sweep a.json --out in --json in/sweep.sqlite", "that file itself"),
         ("sweep in/findings.json --out in", "that file itself"),
-        ("sweep in --out o --json in/b.json", "among the reports"),
+        ("sweep in --out o --json in/c.json", "among the reports"),
         ("extract a.json --json c.yml", "torch-repro did not write it"),
         ("run a.json --json in/b.json", "torch-repro did not write it"),
         ("run a.json --json /proc/finding.json", "cannot write /proc/finding.json"),

@@ -16,11 +16,17 @@ from torch_repro.comment.suite import render_suite
 from torch_repro.features.triage.earlier_issues import load_failures
 from torch_repro.features.triage.stage import earlier_than
 from torch_repro.github import runner
+from torch_repro.github.answer import LabelError
 from torch_repro.github.client import connect, token
 from torch_repro.github.events import Skip, Trigger, parse_event
 from torch_repro.github.own_comments import reply_to_mistake
 from torch_repro.github.plan import plan, why_unwritable
-from torch_repro.github.publish import publish, publish_first_result, report_failure
+from torch_repro.github.publish import (
+    publish,
+    publish_first_result,
+    report_failure,
+    with_own_checkout,
+)
 from torch_repro.github.runner import FINDING, MISTAKE, REQUEST, Mistake, Request, load, save
 from torch_repro.github.suite_issue import keep_issue
 from torch_repro.github.thread import Thread, login_of
@@ -127,6 +133,8 @@ def publish_step(
     if isinstance(trigger, Skip):
         print(printable(f"Nothing to publish: {trigger.reason}"))
         return
+    if trigger.kind == "withdrawal":
+        return
     settings = GitHubSettings()
     try:
         config = load_config(config_file)
@@ -139,22 +147,28 @@ def publish_step(
                 reply_to_mistake(thread, trigger.command, mistake.message, config.templates)
             return
         finding = load(folder / FINDING, Finding)
+        request = load(folder / REQUEST, Request)
         if finding.unfinished:
             # Like a first result, it never replaces a whole one, and the issue is run again.
             if not why_not:
-                publish_first_result(finding, thread, config)
+                publish_first_result(finding, request, thread, config)
             raise ReproError("the run was stopped before its end")
-        request = load(folder / REQUEST, Request)
         finding = _with_earlier_issues(finding, request, earlier or config.earlier)
         url = None
         if not why_not:
-            url = publish(finding, request.fingerprint, trigger, thread, config)
+            url = publish(finding, request, trigger, thread, config)
+    except LabelError:
+        raise
     except Exception:
         report_failure(trigger, _thread(trigger, settings, dry_run), runner.log_url())
         raise
     runner.set_outputs({**_outputs(finding, folder), "comment-url": url or ""})
     if not why_not:
-        why_not = "this is a dry run" if dry_run else "nobody asked, and there is little to show"
+        why_not = (
+            "this is a dry run"
+            if dry_run
+            else "there is little to show unasked, or the script is gone"
+        )
     outcome = f"The result is at {url}" if url and not dry_run else f"Not posted: {why_not}."
     runner.summarise(outcome)
     print(printable(outcome))
@@ -194,7 +208,7 @@ def _publish_first_result(
         config, finding = load_config(config_file), load(folder / FINDING, Finding)
         thread = _thread(trigger, config.github, dry_run)
         if not why_unwritable(thread):
-            url = publish_first_result(finding, thread, config)
+            url = publish_first_result(finding, load(folder / REQUEST, Request), thread, config)
     runner.set_outputs({"comment-url": url or ""})
     print(f"The first result is at {url}" if url and not dry_run else "No first result is posted.")
 
@@ -203,7 +217,7 @@ def _hand_over(finding: Finding, folder: Path, config: Config) -> None:
     save(folder / FINDING, finding)
     runner.save_script(folder / runner.SCRIPT, finding)
     runner.set_outputs(_outputs(finding, folder))
-    comment = render(finding, config.templates, on_github=True)
+    comment = render(with_own_checkout(finding, config), config.templates, on_github=True)
     (folder / runner.COMMENT).write_text(comment, encoding="utf-8")
     runner.summarise(comment)
     print(comment)

@@ -81,7 +81,9 @@ def options_from(**flags: object) -> Options:
         if flag == "env":
             raise BadInputError(f"--env: {problem.value}: {problem.message}") from error
         expected = EXAMPLES.get(flag, A_BUILD)
-        raise BadInputError(f"--{flag}: {problem.value!r} is not {expected}") from error
+        raise BadInputError(
+            f"--{flag.replace('_', '-')}: {problem.value!r} is not {expected}"
+        ) from error
 
 
 def split_versions(text: str | None) -> list[str]:
@@ -149,6 +151,9 @@ class RunFlags:
     ] = False
     good: Annotated[str | None, typer.Option(metavar="BUILD", help="Thought to pass.")] = None
     bad: Annotated[str | None, typer.Option(metavar="BUILD", help="Thought to fail.")] = None
+    failed_on: Annotated[
+        str | None, typer.Option(metavar="BUILD", help="It failed in an earlier run. Run it too.")
+    ] = None
     device: Device = None
     python: Python = None
     error: Annotated[

@@ -90,6 +90,7 @@ def rerun_command(finding: Finding) -> str:
         ("--patch", options.patch),
         ("--good", options.good),
         ("--bad", options.bad),
+        ("--failed-on", options.failed_on),
         ("--device", "cpu" if kept_off_the_gpu else options.device),
         ("--python", options.python),
         ("--error", error),

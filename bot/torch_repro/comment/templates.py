@@ -32,8 +32,8 @@ _TRUSTED_URL = re.compile(
 )
 _ISSUE_URL = re.compile(r"^https://github\.com/(?=[^/]+/[^/]+/(?:issues|pull|discussions)/)")
 
-# GitHub takes 65,536 characters; the rest is for the bot's state and footer.
-MAX_LENGTH = 63_000
+# GitHub takes 65,536 characters; the rest is for the footer, the side runs and the state.
+MAX_LENGTH = 58_000
 
 
 class Markdown(str):

@@ -158,7 +158,11 @@ def _with_comments(
     return {
         **{key: listed[key] for key in KEPT_KEYS},
         "labels": [label.name for label in issue.labels],
-        "comments": [{"body": reply.body, "html_url": reply.url} for reply in replies],
+        "comments": [
+            {"body": reply.body, "html_url": reply.url}
+            | ({} if reply.is_authors else {"is_authors": False})
+            for reply in replies
+        ],
     }
 
 

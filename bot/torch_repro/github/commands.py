@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from itertools import takewhile
 
@@ -32,6 +33,7 @@ _EXPECTED = {
     "error": "the text of an error",
     "minimize": "`yes` or `no`",
     "patch": "a pull request such as `#123`",
+    "script": "the link to a comment, `issue`, or `this` for the code below",
 }
 _COMMAND = re.compile(r"^[^\S\n]*/repro(?!\S)(.*)", re.IGNORECASE | re.MULTILINE)
 # Phones and word processors curl the quotes.
@@ -44,6 +46,7 @@ _ARGUMENT = re.compile(
 )
 _PYTHON_TAG = re.compile(r"\{?\.?(?:i?py(?:thon|con|torch)?[\d.]*|torch)\b", re.IGNORECASE)
 _LATER_OPTION = re.compile(r"\s*-*(?:([\w-]+)\s*=|(minimi[sz]e)(?:\s*$|\s+\w+=))", re.IGNORECASE)
+_SCRIPT = re.compile(r"issue|this|(?:\S*#issuecomment-)?(\d{1,15})")
 # Longer than any sensible error text, and it bounds the time that matching takes.
 _MAX_LINE = 2_000
 _BLOCKS = MarkdownIt("commonmark").disable("inline")
@@ -54,6 +57,13 @@ class Help:
     pass
 
 
+@dataclass(frozen=True)
+class Command:
+    options: Options = field(default_factory=Options)
+    # The id of the comment whose script is to stand. With 0 it is the issue's, or the code below.
+    script: int | None = None
+
+
 class MistakeError(Exception):
     """A sentence for the person who typed the command."""
 
@@ -62,7 +72,7 @@ def is_command(body: str) -> bool:
     return _find(body) is not None
 
 
-def parse_command(body: str, package: str | None = None) -> Options | Help | None:
+def parse_command(body: str, package: str | None = None) -> Command | Help | None:
     """Parses the first command that stands outside quotes, lists and code.
 
     With a `package`, `good` and `bad` are versions of that library.
@@ -85,12 +95,25 @@ def parse_command(body: str, package: str | None = None) -> Options | Help | Non
         if key in values:
             raise MistakeError(f"`{key}` is given twice.")
         values[key] = value
+    code, named = _code(later), values.pop("script", None)
+    script = _SCRIPT.fullmatch(str(named))
+    if named and not (script and (named == "this") == (code is not None)):
+        raise MistakeError(f"`script` needs {expected['script']}.")
     try:
-        return Options.model_validate({**values, "code": _code(later)})
+        options = Options.model_validate({**values, "code": code})
+        return Command(options, script and int(script[1] or 0))
     except ValidationError as error:
         wrong = first_problem(error)
         key = str(wrong.place[0])
         raise MistakeError(f"`{key}` needs {expected[key]}, not `{wrong.value}`.") from error
+
+
+def code_in(body: str) -> str | None:
+    """The script of a command, or the first of any other comment."""
+    found = _find(body)
+    with suppress(MistakeError):
+        return _code(found[1] if found else _BLOCKS.parse(body))
+    return None
 
 
 def _find(body: str) -> tuple[str, list[Token]] | None:
@@ -153,7 +176,7 @@ def _pair(argument: re.Match[str], expected: Mapping[str, str]) -> tuple[str, ob
     value = (argument["quoted"] or "")[1:-1].replace('\\"', '"').strip() or argument["bare"]
     if not value:
         raise MistakeError(f"`{key}=` needs {expected[key]}.")
-    if key in ("error", "patch"):
+    if key in ("error", "patch", "script"):
         return key, value
     words = [word.strip().lower().removeprefix("v") for word in value.split(",")]
     if key in ("good", "bad") and words in (["main"], ["master"]):

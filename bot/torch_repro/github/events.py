@@ -11,12 +11,15 @@ from torch_repro.github.payloads import Comment, Issue, Label, Payload, User
 from torch_repro.model.report import Reference, parse_reference
 from torch_repro.util.errors import BadInputError
 
-Kind = Literal["opened", "edited", "labeled", "command", "dispatch"]
+# A reply is the author's comment without a command. A withdrawal can only take code back.
+Kind = Literal["opened", "edited", "labeled", "command", "reply", "withdrawal", "dispatch"]
 _KINDS: dict[tuple[str, str | None], Kind] = {
     ("issues", "opened"): "opened",
     ("issues", "edited"): "edited",
     ("issues", "labeled"): "labeled",
     ("issue_comment", "created"): "command",
+    ("issue_comment", "edited"): "withdrawal",
+    ("issue_comment", "deleted"): "withdrawal",
     ("workflow_dispatch", None): "dispatch",
 }
 
@@ -51,6 +54,12 @@ class Trigger:
     before: Issue | None = None
     command: Comment | None = None
     label: str | None = None
+    # The text that was edited or deleted.
+    old_text: str = ""
+
+    @property
+    def is_authors(self) -> bool:
+        return bool(self.issue and self.issue.user and self.issue.user.login == self.actor)
 
 
 @dataclass(frozen=True)
@@ -73,21 +82,30 @@ def parse_event(name: str, payload: bytes) -> Trigger | Skip:
         return Trigger(kind, _dispatched(repository, (event.inputs or {}).get("issue")), actor)
     if issue is None or issue.pull_request is not None:
         return Skip("this is a pull request")
-    if event.sender.is_bot:
-        return Skip("the sender is a bot")
-    reference = Reference(repository, issue.number)
-    if kind == "command":
-        if not event.comment or is_marked(event.comment.body) or not is_command(event.comment.body):
-            return Skip("the comment holds no command")
-        return Trigger(kind, reference, actor, issue, command=event.comment)
-    if not issue.body:
-        return Skip("the issue has no text")
-    if issue.state != "open":
-        return Skip("the issue is closed")
+    reference, comment = Reference(repository, issue.number), event.comment
+    if comment and is_marked(comment.body) and kind != "withdrawal":
+        return Skip("the comment holds no command")
     old = {key: change.before or "" for key, change in event.changes.items()}
+    old_text = old.get("body", comment.body if comment else "")
+    why_not = "the sender is a bot" if event.sender.is_bot else None
+    if kind != "command":
+        why_not = why_not or ("the issue is closed" if issue.state != "open" else None)
+        why_not = why_not or (None if issue.body else "the issue has no text")
+    if kind == "withdrawal" or (kind == "edited" and why_not):
+        return Trigger("withdrawal", reference, actor, issue, old_text=old_text)
+    if why_not:
+        return Skip(why_not)
+    if kind == "command":
+        if comment and is_command(comment.body):
+            return Trigger(kind, reference, actor, issue, command=comment)
+        if comment and issue.is_authors(comment) and issue.state == "open":
+            return Trigger("reply", reference, actor, issue, command=comment)
+        return Skip("the comment holds no command")
     before = issue.model_copy(update={key: old[key] for key in old.keys() & {"title", "body"}})
     label = event.label.name if event.label else None
-    return Trigger(kind, reference, actor, issue, before if kind == "edited" else None, label=label)
+    return Trigger(
+        kind, reference, actor, issue, before if kind == "edited" else None, None, label, old_text
+    )
 
 
 def _dispatched(repository: str, number: object) -> Reference:

@@ -1,20 +1,20 @@
 """The hidden last line of the bot's comments, with the state and the fingerprint that it stores."""
 
 import re
-from collections.abc import Set
+from collections.abc import Collection, Set
 from operator import not_
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, StringConstraints, ValidationError
 
-from torch_repro.model.finding import Verdict
+from torch_repro.model.finding import BuildLabel, Verdict
 from torch_repro.model.reading import Reading
 from torch_repro.reading.stored import StoredClaim, stored_repro
 from torch_repro.util.values import Value, digest
 
 RESULT = "result"
 # Far more than one issue is given, and few enough to fit beside the longest comment.
-MOST_APPLIED, MOST_TESTS = 50, 150
+MOST_APPLIED, MOST_BLOCKS, MOST_TESTS = 50, 100, 150
 Hash = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{8}$")]
 _MARKER = re.compile(r"<!-- torch-repro:(?P<kind>[\w-]+) (?:(?P<state>.*) )?-->")
 
@@ -34,14 +34,27 @@ class State(Value):
     counted_to: int = 0
     # Hashes of the suggested labels that were applied, so that one taken off stays off.
     applied: tuple[Hash, ...] = Field(default=(), max_length=MOST_APPLIED, exclude_if=not_)
+    # The id of the comment that holds the standing script, or 0 for the issue.
+    script: int = Field(default=0, exclude_if=not_)
+    # Hashes of the code, the logs and the gists that the answer rests on.
+    blocks: tuple[Hash, ...] = Field(default=(), max_length=MOST_BLOCKS, exclude_if=not_)
+    # The answer asks for a script.
+    asks: bool = Field(default=False, exclude_if=not_)
+    # The newest build that showed the failure.
+    failed_on: BuildLabel | None = Field(default=None, exclude_if=not_)
+    # The verdict of an answer that was taken out.
+    earlier: Verdict | None = Field(default=None, exclude_if=not_)
     # In the issue about a suite: the tests that must pass, and the build that was asked for.
     tests: tuple[Hash, ...] = Field(default=(), max_length=MOST_TESTS, exclude_if=not_)
     about: str = Field(default="", exclude_if=not_)
 
+    def with_blocks(self, blocks: Collection[str]) -> "State":
+        return self.but(blocks=(*sorted(blocks)[:MOST_BLOCKS],))
 
-def reply_to(comment_id: int) -> str:
-    """Names the kind of the one reply that a command may get."""
-    return f"reply-{comment_id}"
+
+def reply_to(key: int | str) -> str:
+    """Names the kind of the one reply that a command may get, or that many commands share."""
+    return f"reply-{key}"
 
 
 def suite(key: str) -> str:
@@ -62,6 +75,11 @@ def _split(body: str) -> tuple[str, re.Match[str] | None]:
 def is_marked(body: str, kind: str | None = None) -> bool:
     marker = _split(body)[1]
     return marker is not None and kind in (None, marker["kind"])
+
+
+def kind_of(body: str) -> str:
+    marker = _split(body)[1]
+    return marker["kind"] if marker else ""
 
 
 def text_of(body: str) -> str:

@@ -1,16 +1,18 @@
 """Finds and writes the bot's own comments: at most one of each kind, whatever fails or races."""
 
-from contextlib import suppress
+import time
 from pathlib import Path
 
 from torch_repro.comment.templates import fill
 from torch_repro.github import markers
 from torch_repro.github.client import GitHubError
-from torch_repro.github.commands import is_command
 from torch_repro.github.markers import State
 from torch_repro.github.payloads import Comment
 from torch_repro.github.thread import Thread
 from torch_repro.util.errors import BadInputError
+
+# A result took minutes to make, so it is worth two more of waiting.
+WAITS = (1, 3, 10, 30, 75)
 
 
 def own(thread: Thread, comments: list[Comment], kind: str) -> list[Comment]:
@@ -20,38 +22,43 @@ def own(thread: Thread, comments: list[Comment], kind: str) -> list[Comment]:
 
 def put(thread: Thread, kind: str, body: str) -> str | None:
     """Makes `body` the bot's one comment of this kind, and gives its URL."""
-    found = own(thread, thread.comments(), kind) or _create(thread, kind, body)
-    if not found:
-        return None
+    gone: set[int] = set()
+    # When an answer is lost, only the thread can tell whether the write was. So each try reads it.
+    for seconds in WAITS:
+        try:
+            return _put(thread, kind, body, gone)
+        except GitHubError as error:
+            is_deleted = error.status == 404 and gone
+            if not (is_deleted or error.status is None or error.status >= 500):
+                raise
+        time.sleep(seconds)
+    return _put(thread, kind, body, gone)
+
+
+def _put(thread: Thread, kind: str, body: str, gone: set[int]) -> str | None:
+    def listed() -> list[Comment]:
+        """A list can lag behind a write, and behind a deletion."""
+        return [one for one in own(thread, thread.comments(), kind) if one.id not in gone]
+
+    if not (found := listed()):
+        if (posted := thread.post(body)) is None:
+            return None
+        if posted.user and not posted.is_by(thread.login):
+            raise BadInputError(
+                f"the token writes as {posted.user.login}, so the bot would not find its comment "
+                f"again: set `github.bot_login: {posted.user.login}` in the config"
+            )
+        found = listed() or [posted]
     oldest, *duplicates = found
-    if oldest.body != body:
-        thread.edit(oldest.id, body)
-    for duplicate in duplicates:
-        # The other side of the race may have deleted it first; if not, the next run will.
-        with suppress(GitHubError):
-            thread.delete(duplicate.id)
-    return oldest.html_url
-
-
-def _create(thread: Thread, kind: str, body: str) -> list[Comment]:
     try:
-        posted = thread.post(body)
+        if oldest.body != body:
+            thread.edit(oldest.id, body)
     except GitHubError as error:
-        if error.status is not None and error.status < 500:
-            raise
-        # The answer was lost, so only the thread can tell whether the comment was.
-        if found := own(thread, thread.comments(), kind):
-            return found
-        posted = thread.post(body)
-    if posted is None:
-        return []
-    if posted.user and not posted.is_by(thread.login):
-        raise BadInputError(
-            f"the token writes as {posted.user.login}, so the bot would not find its comment "
-            f"again: set `github.bot_login: {posted.user.login}` in the config"
-        )
-    # A list can lag behind a write.
-    return own(thread, thread.comments(), kind) or [posted]
+        gone.update([oldest.id] * (error.status == 404))
+        raise
+    for duplicate in duplicates:
+        thread.delete(duplicate.id)
+    return oldest.html_url
 
 
 def reply_to_mistake(
@@ -62,10 +69,10 @@ def reply_to_mistake(
 
 
 def reply(
-    thread: Thread, command: Comment, name: str, templates: Path | None, **context: object
+    thread: Thread, to: Comment | str, name: str, templates: Path | None, **context: object
 ) -> None:
-    """Answers a command with the template `reply-<name>`."""
-    kind = markers.reply_to(command.id)
+    """Answers with the template `reply-<name>`. All commands that give one word share a reply."""
+    kind = markers.reply_to(to if isinstance(to, str) else to.id)
     put(thread, kind, markers.mark(fill(f"reply-{name}", templates, **context), kind))
 
 
@@ -77,10 +84,11 @@ def current_state(thread: Thread, comments: list[Comment]) -> State:
     results = own(thread, comments, markers.RESULT)
     state = markers.state_of(results[0].body) if results else State()
     picked_up = [
-        comment.id
+        comment
         for comment in comments
         if comment.id > state.counted_to and comment.reactions and comment.reactions.eyes
-        if is_command(comment.body) and thread.has_reacted(comment.id, "eyes")
+        if thread.has_reacted(comment.id, "eyes")
     ]
-    counted_to = max(picked_up, default=state.counted_to)
-    return state.but(runs=state.runs + len(picked_up), counted_to=counted_to)
+    counted = sum(not (one.user and thread.is_maintainer(one.user.login)) for one in picked_up)
+    counted_to = max((one.id for one in picked_up), default=state.counted_to)
+    return state.but(runs=state.runs + counted, counted_to=counted_to)

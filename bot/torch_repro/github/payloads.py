@@ -13,6 +13,7 @@ from torch_repro.util.values import first_problem
 
 # `gh` has other names for some keys than the API has.
 _ADDRESS = AliasChoices("html_url", "url")
+_AUTHOR = AliasChoices("user", "author")
 
 
 class Payload(BaseModel):
@@ -42,11 +43,17 @@ class Issue(Payload):
     state: str = "open"
     locked: bool = False
     labels: tuple[Label, ...] = ()
+    type: Label | None = None
     created_at: datetime | None = None
     pull_request: dict[str, object] | None = None
 
     def has_label(self, name: str) -> bool:
         return any(label.name.casefold() == name.casefold() for label in self.labels)
+
+    def is_authors(self, comment: "Comment") -> bool:
+        is_own = self.user and comment.is_by(self.user.login)
+        # With a personal token, the bot may be the author too.
+        return bool(is_own) and not is_marked(comment.body)
 
 
 class Reactions(Payload):
@@ -67,7 +74,9 @@ class Comment(Payload):
 class SavedComment(Payload):
     body: str | None = None
     html_url: str | None = Field(None, validation_alias=_ADDRESS)
-    user: User | None = None
+    user: User | None = Field(None, validation_alias=_AUTHOR)
+    # `fetch` stores this in place of any name.
+    is_authors: bool = True
 
 
 class SavedIssue(Payload):
@@ -75,6 +84,7 @@ class SavedIssue(Payload):
 
     body: str | None
     title: str | None = None
+    user: User | None = Field(None, validation_alias=_AUTHOR)
     created_at: datetime | None = Field(
         None, validation_alias=AliasChoices("created_at", "createdAt")
     )
@@ -111,11 +121,16 @@ def report_of(
     comments: Iterable[Comment | SavedComment],
     attachments: Sequence[Attachment] = (),
 ) -> Report:
+    def reply(comment: Comment | SavedComment) -> Reply:
+        logins = {post.user.login for post in (issue, comment) if post.user and post.user.login}
+        is_authors = len(logins) < 2 and getattr(comment, "is_authors", True)
+        return Reply(body=comment.body or "", url=comment.html_url, is_authors=is_authors)
+
     return Report(
         title=issue.title or "",
         body=issue.body or "",
         created=issue.created_at.date() if issue.created_at else None,
-        replies=tuple(Reply(body=c.body or "", url=c.html_url) for c in comments if _is_reply(c)),
+        replies=tuple(map(reply, filter(_is_reply, comments))),
         attachments=tuple(attachments),
         source=str(reference),
     )

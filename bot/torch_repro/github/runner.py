@@ -35,6 +35,9 @@ MAX_BYTES = 32_000_000
 
 V = TypeVar("V", bound=Value)
 
+# An offered script is the author's, and stands if only it shows the failure.
+Role = Literal["standing", "offered", "side"]
+
 BUNDLE = "history.bundle"
 
 
@@ -147,6 +150,10 @@ class Request(Value):
     wants_gpu: bool = False
     # It is fetched here, since the job that runs it has no token.
     patch: Patch | None = None
+    role: Role = "standing"
+    # The id and the text of the comment whose code is run. The id of the issue itself is 0.
+    script: int = 0
+    post: str | None = None
 
 
 class Mistake(Value):

@@ -1,7 +1,8 @@
 """Makes every call to GitHub about one issue."""
 
 import logging
-from functools import cached_property
+from contextlib import suppress
+from functools import cache, cached_property
 from typing import Any, Literal
 from urllib.parse import quote, urlsplit
 
@@ -13,6 +14,7 @@ from torch_repro.model.report import Reference, Report, parse_reference
 from torch_repro.util.errors import BadInputError
 
 Reaction = Literal["eyes", "rocket", "confused", "+1", "-1"]
+ROLES = ("triage", "write", "maintain", "admin")
 # The author of whatever a workflow's own token writes.
 ACTIONS_LOGIN = "github-actions[bot]"
 
@@ -37,6 +39,7 @@ class Thread:
         self._github, self._login = github, login
         self._repository = github.get_repo(reference.repository)
         self._issue = self._repository.get_issue(reference.number)
+        self.roles = cache(self._roles)
 
     @cached_property
     def login(self) -> str:
@@ -66,7 +69,10 @@ class Thread:
             listed = self._issue.get_comments()
             return [Comment.model_validate(comment, from_attributes=True) for comment in listed]
 
-    def roles(self, login: str) -> set[str]:
+    def is_maintainer(self, login: str) -> bool:
+        return not self.roles(login).isdisjoint(ROLES)
+
+    def _roles(self, login: str) -> set[str]:
         """Returns the role's name, and the permission that a custom role is built on."""
         url = f"{self._repository.url}/collaborators/{quote(login)}/permission"
         try:
@@ -96,8 +102,9 @@ class Thread:
                 self._issue.get_comment(comment_id).edit(body)
 
     def delete(self, comment_id: int) -> None:
+        """Another run may have deleted it first. If it stays, the next run will."""
         if not self._skips(f"delete comment {comment_id}"):
-            with calling("delete a duplicate comment"):
+            with suppress(GitHubError), calling("delete a comment"):
                 self._issue.get_comment(comment_id).delete()
 
     def react(self, comment_id: int, reaction: Reaction) -> None:

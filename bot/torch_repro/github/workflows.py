@@ -54,9 +54,7 @@ def workflow_text(name: str, form: Form) -> str:
     for pattern, new in FOR_ENTERPRISE_SERVER.items() if form.enterprise_server else ():
         text = re.sub(pattern, new, text)
     for action, pin in form.pins.items():
-        # Version 3 is the last that Enterprise Server can run.
-        is_fixed = form.enterprise_server and action.endswith("-artifact") and pin in _jobs_of(name)
-        if not (form.action.startswith(f"{action}@") or is_fixed):
+        if not form.action.startswith(f"{action}@"):
             text = re.sub(rf"(?<=uses: {re.escape(action)}@)(?!{pin}).*", pin, text)
     return text
 
@@ -96,4 +94,6 @@ def _first_real(actions: Sequence[str]) -> str | None:
 def pins(workflows: Sequence[str]) -> dict[str, str]:
     used = (one for text in workflows for one in USES.finditer(text))
     pinned = (re.fullmatch(r"(.+)@([0-9a-f]{40})", one["action"]) for one in used)
-    return {one[1]: one[2] for one in pinned if one}
+    # Those that `init` itself writes give way to the user's.
+    own = "".join(map(_jobs_of, PLACES))
+    return {one[1]: one[2] for one in pinned if one and one[0] not in own}

@@ -145,6 +145,11 @@ class GitHubSettings(Value):
     allow_gpu: tuple[Who, ...] = ("write",)
     # When set, the bot acts only on issues that carry this label.
     require_label: Label | None = None
+    # On such issues the bot says nothing unless it is asked.
+    skip_labels: tuple[Label, ...] = (
+        "enhancement", "feature", "feature request", "question", "discussion", "rfc",
+    )  # fmt: skip
+    skip_types: tuple[Label, ...] = ("Feature", "Enhancement", "Question", "Task")
     # Enough for a few rounds of edits; it bounds what one stranger's issue can cost.
     max_runs: int = Field(default=10, ge=1)
     # The label to put on the issue for each verdict.

@@ -485,6 +485,8 @@ class Finding(Value):
     # What would have counted as the reported failure, as the end of a sentence.
     looked_for: str | None = None
     question: Question | None = None
+    # False for a text that says of no failure, such as a question.
+    names_failure: bool = True
     # None in the Findings of release 0.1.0.
     untried: Untried | None = None
     python_split: PythonSplit | None = None

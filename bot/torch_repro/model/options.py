@@ -56,6 +56,10 @@ class Options(Value):
     # Hints for the bisection: both are run like any other build, never taken on trust.
     good: BuildName | None = None
     bad: BuildName | None = None
+    # A build that showed the failure in an earlier run, such as a library's commit. It runs too.
+    failed_on: Annotated[str, StringConstraints(pattern=r"^[0-9][0-9A-Za-z.+!]{0,63}$")] | None = (
+        Field(default=None, exclude_if=lambda build: not build)
+    )
     bisect: bool = True
     # Looks for the commit even without a bisection, between the builds that ran.
     find_commit: bool = False

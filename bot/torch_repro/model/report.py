@@ -20,6 +20,8 @@ _URL = re.compile(
 class Reply(Value):
     body: str
     url: str | None = None
+    # Someone else's script may be about another problem. True where the writer is not known.
+    is_authors: bool = Field(default=True, exclude_if=bool)
 
 
 class Attachment(Value):

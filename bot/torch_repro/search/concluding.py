@@ -127,6 +127,9 @@ def _described(case: Case, evidence: Evidence, ranges: Ranges) -> Finding:
         reported_torch=case.reading.reporter.torch,
         symptom=symptom,
         looked_for=_looked_for(evidence),
+        names_failure=bool(
+            quotes or case.claim.names_failure or case.claim.quiet or repro.role.said_to_fail
+        ),
         unread_gists=case.reading.unread_gists,
         latest_tried=any(version in runs for version in first_builds.newest_builds(case)),
         untested=(f"{reported}: older than the oldest build searched",) * is_too_old,

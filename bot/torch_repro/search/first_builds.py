@@ -31,6 +31,8 @@ def newest_builds(case: Case) -> list[str]:
 
 def first_builds(case: Case) -> list[str]:
     others = [] if case.options.versions else newest_builds(case)
+    # It may be the only one that fails, as where a nightly had the bug.
+    others += [build for build in case.builds if build == case.options.failed_on]
     return case.axis.ordered([*home_builds(case), *named_builds(case), *others])
 
 

@@ -6,13 +6,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torch_repro.features.triage.earlier_issues import SweptFailure, earlier_issues
+from torch_repro.github.answer import Answer, LabelError, relabel
 from torch_repro.github.client import GitHubError, connect, seconds_until_spare_requests, token
-from torch_repro.github.own_comments import current_state
-from torch_repro.github.publish import announce, is_useful, put_result
+from torch_repro.github.gists import with_gists
+from torch_repro.github.markers import RESULT
+from torch_repro.github.own_comments import current_state, own
+from torch_repro.github.payloads import report_of
+from torch_repro.github.plan import report_fingerprint
+from torch_repro.github.publish import FOOTER, announce, blocks_in, put_result, text_of
+from torch_repro.github.standing import is_useful, why_unwelcome
 from torch_repro.github.thread import Thread
 from torch_repro.model.config import Config
 from torch_repro.model.finding import SAW_THE_FAILURE
 from torch_repro.model.report import Reference, parse_reference
+from torch_repro.model.subject import subject_ranges
 from torch_repro.sweep.database import Database, open_database
 from torch_repro.sweep.outputs import swept_failure
 from torch_repro.sweep.stored import Record
@@ -50,6 +57,7 @@ def post_results(
     """Returns how many issues were posted on, and how many are left for the next run."""
     # It waits out no hourly limit, so that the bot's other workflow keeps its requests.
     github, login, posted = connect(), config.github.bot_login, 0
+    failed = None
     with open_database(folder) as database:
         due = deque(_due(database, repository, config.github.require_label))
         swept = list(filter(None, map(swept_failure, database.records()))) if due else []
@@ -64,6 +72,9 @@ def post_results(
                 record = _with_earlier_issues(_without_patch(database.record(one.key)), swept)
                 reason = _update_issue(record, thread, config)
                 database.add_post(one.key, one.skipped if reason else one.made)
+            except LabelError as error:
+                # The other issues get their comments first, and the next run tries this again.
+                reason, failed = None, error
             except GitHubError as error:
                 if not (error.is_gone or error.status == REFUSED or _is_locked(thread, error)):
                     rest = f"{len(due) + 1} issues are left for the next run"
@@ -72,6 +83,8 @@ def post_results(
                 database.add_post(one.key, one.skipped)
             posted += reason is None
             progress.say(f"{one.key}: {f'not posted: {reason}' if reason else 'posted'}")
+    if failed:
+        raise failed
     return posted, sum(not one.is_unlikely for one in due)
 
 
@@ -79,8 +92,8 @@ def _update_issue(record: Record, thread: Thread, config: Config) -> str | None:
     """Brings the comments up to date, or returns why the issue is left alone."""
     finding, issue, label = record.finding, thread.issue(), config.github.require_label
     assert finding
-    if issue.state != "open":
-        return "it is closed"
+    if why := why_unwelcome(issue, config.github):
+        return why
     if thread.is_locked_out(issue):
         return "it is locked"
     if label and not issue.has_label(label):
@@ -92,9 +105,25 @@ def _update_issue(record: Record, thread: Thread, config: Config) -> str | None:
     saw_more = state.verdict in SAW_THE_FAILURE and finding.verdict not in SAW_THE_FAILURE
     if saw_more and state.report == record.fingerprint:
         return "its comment shows the failure, perhaps on a GPU or with other code"
-    # A sweep does not count towards `max_runs`, which is there to bound what strangers can cost.
-    url = put_result(finding, record.fingerprint, thread, comments, state, config)
-    if record.news:
+    if state.script:
+        return "the script that stands is in a comment"
+    report = report_of(thread.reference, issue, comments)
+    if finding.script_url and report_fingerprint(with_gists(report), config) != record.fingerprint:
+        return "the reply or gist with its script has changed"
+    text, answer = text_of(finding, thread, config), Answer.among(thread, comments)
+    # A new date alone is worth no request.
+    if (
+        answer.text.startswith(text + FOOTER)
+        and state.report == record.fingerprint
+        and state.blocks
+    ):
+        relabel(thread, config.github.labels, finding.verdict)
+        url = own(thread, comments, RESULT)[0].html_url
+    else:
+        # A sweep does not count towards `max_runs`, which bounds what strangers can cost.
+        new, blocks = state.but(report=record.fingerprint), blocks_in(text, finding, report)
+        url = put_result(finding, thread, comments, new, blocks, config)
+    if record.news and (finding.gone or subject_ranges(finding)[1]):
         announce(finding, url, thread, comments, config)
     return None
 

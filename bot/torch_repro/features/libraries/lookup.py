@@ -10,6 +10,7 @@ from itertools import filterfalse
 from pathlib import Path
 
 from packaging.requirements import Requirement
+from packaging.version import Version
 
 from torch_repro.builds.git import Git
 from torch_repro.builds.hub_models import find_model, within_limit
@@ -24,6 +25,7 @@ from torch_repro.model.config import Config
 from torch_repro.model.finding import BRANCH, Obstacle
 from torch_repro.model.library import (
     BEHIND,
+    CHECKOUT,
     OFF_MAIN,
     TIED_TO_TORCH,
     HubModel,
@@ -170,7 +172,10 @@ class LibraryLookup:
         modules = import_names(name, self._allowed)
         try:
             git = Git(folder, self._tools.cancellation)
-            return checkouts_of(git, name, modules, self._releases(name))
+            found = checkouts_of(git, name, modules, self._releases(name))
+            return found | _earlier_commit(
+                git, found, self._options.failed_on or "", self._releases(name)
+            )
         except ToolError as error:
             raise BadInputError(f"--history: cannot read {folder}: {error}") from error
 
@@ -219,6 +224,24 @@ def checkouts_of(
         version = checkout_version(latest, time, commit, f".dirty.h{changes[:8]}")
         found[version] = replace(head, changes=changes)
     return found
+
+
+def _earlier_commit(
+    git: Git, found: dict[str, LibrarySource], version: str, releases: Releases
+) -> dict[str, LibrarySource]:
+    """The checkout of an earlier run, if the branch has moved on from it."""
+    head, named = next(iter(found.values())), CHECKOUT.search(version)
+    commit = (
+        _commit(git, named[1])
+        if named and as_version(version) and not is_outside_search(version)
+        else ""
+    )
+    if commit in ("", head.commit) or not _contains(git, head.commit, commit):
+        return {}
+    older = (
+        one for one in reversed(searched_releases(releases)) if Version(one) < Version(version)
+    )
+    return {version: replace(head, commit=commit, release=next(older, head.release))}
 
 
 def _is_after_release(git: Git, commit: str, main: str, tags: list[str], is_later: bool) -> bool:

@@ -28,7 +28,7 @@ def remedies_of(report: Report, *, gpu: bool, extra_packages: Mapping[str, str])
     """Finds the code that replies offer as a workaround. Other code is none, even if it passes."""
     if not report.replies:
         return []
-    posts = posts_of(report)
+    posts = posts_of(report, by_anyone=True)
     setting = Setting(gpu, extra_packages, errors=(), about_values=False)
     found: dict[str, Remedy] = {}
     for candidate in candidates_of(posts, ReportText(report.title, posts[0], ()), setting):

@@ -74,8 +74,9 @@ def with_library_versions(
         # A bare version can only be that of the one library which the report talks about.
         is_alone = (named or libraries) == [name]
         failing, working = _versions_of(name, whole, words, is_alone=is_alone)
-        if is_alone and name in added and not failing:
-            failing = next(_without_a_name(text, words), "")
+        if is_alone and name in added:
+            failing = failing or next(_without_a_name(text, words), "")
+            working = working or next(_without_a_name(text, words, works=True), "")
         versions |= {name: failing} if failing else {}
         worked_with |= {name: working} if working and working != failing else {}
     torch, worked_on = reporter.torch, reporter.worked_on
@@ -138,15 +139,15 @@ def _stated(name: str, text: str) -> Iterator[str]:
                 )
 
 
-def _without_a_name(text: str, words: str) -> Iterator[str]:
+def _without_a_name(text: str, words: str, *, works: bool = False) -> Iterator[str]:
     """In a library's own tracker, "the version" is the library's."""
-    for match in _UNNAMED.finditer(text):
+    for match in () if works else _UNNAMED.finditer(text):
         if not text[: match.start()].rstrip().rpartition("\n")[2].startswith("Name: "):
             yield from _cleaned(match)
     for match in _BARE.finditer(words):
         before, after = phrases.clause_around(words, match)
         is_anothers = match[0].lower().startswith("version") or after.startswith(" of ")
-        if not (is_anothers or phrases.says_it_works(f"{before} {after}")):
+        if not is_anothers and bool(phrases.says_it_works(f"{before} {after}")) == works:
             yield from _cleaned(match)
 
 

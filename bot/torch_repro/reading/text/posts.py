@@ -116,7 +116,7 @@ class Post:
         return FORM_TEXT.sub("", "\n".join(kept))
 
 
-def posts_of(report: Report) -> list[Post]:
+def posts_of(report: Report, *, by_anyone: bool = False) -> list[Post]:
     """The body comes first."""
     body = [script_block(report.body)] if report.is_script else blocks_of(report.body)
     gists: dict[str, list[Block]] = {}
@@ -126,7 +126,11 @@ def posts_of(report: Report) -> list[Post]:
     return [
         Post("body", body, files=report.files),
         *(Post("gist", blocks, url) for url, blocks in gists.items()),
-        *(Post("reply", blocks_of(reply.body), reply.url) for reply in report.replies),
+        *(
+            Post("reply", blocks_of(reply.body), reply.url)
+            for reply in report.replies
+            if by_anyone or reply.is_authors
+        ),
     ]
 
 
@@ -146,5 +150,5 @@ def _file_blocks(file: Attachment) -> list[Block]:
 
 def gist_ids(report: Report) -> tuple[str, ...]:
     """Each linked gist once, those of the body first."""
-    texts = [report.body, *(reply.body for reply in report.replies)]
+    texts = [report.body, *(reply.body for reply in report.replies if reply.is_authors)]
     return tuple(dict.fromkeys(gist.lower() for text in texts for gist in _LINK.findall(text)))
