@@ -35,8 +35,9 @@ REPLACED = "Use `torch.fresh` in place of `torch.{}`"
     [
         ("stale(1)", "deliberate", REPLACED.format("stale")),
         ("gone(1)", "deliberate", REPLACED.format("gone")),
-        ("scale(1, 0)", "deliberate", None),
-        ("sparse(1)", "limit", None),
+        # Only a person can tell whether a new check is too strict, or a limit is meant.
+        ("scale(1, 0)", None, None),
+        ("sparse(1)", None, None),
         # An old check that a new mistake sets off, and a name that went without a warning.
         ("pad(1, 0)", None, None),
         ("vanished(1)", None, None),
@@ -51,7 +52,7 @@ def test_cause(index, tiny_config, tmp_path, call, cause, workaround):
     text = f"# It raises\n\n```python\nimport torch\ntorch.{call}\n```\n\nPyTorch version: 2.4.0"
     finding, process = run_report(tmp_path, text, "--config", config, "--sandbox", "bubblewrap")
     assert (finding["verdict"], finding["cause"]) == ("reproduced", cause)
-    assert ("regression" in process.stdout) == (cause is None)
+    assert ("regression" in process.stdout) == (cause is None and call != "sparse(1)")
     named = [
         (one["title"], one["verified"])
         for one in finding["workarounds"]

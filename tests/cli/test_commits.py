@@ -104,7 +104,7 @@ def test_a_regression_between_releases(find, world, tiny_home, sandbox_name):
         "run",
         ["torch/ops.py"],
     )
-    assert "it comes from [#4](https://redirect.github.com/" in comment.splitlines()[0]
+    assert "regression from [#4](https://redirect.github.com/" in comment.splitlines()[0]
     assert f"--history {world.git.folder.name}" in comment
     store = Store(tiny_home)
     assert store.damaged() == {}
@@ -187,7 +187,7 @@ def test_without_a_history_the_comment_says_why(find, tmp_path):
 def test_the_search_keeps_to_its_own_time(find):
     commits, comment = find("torch.ops.scale()", commits={"minutes": 1e-6})
     assert commits["stopped"] == "its share of the time budget ran out"
-    assert "it begins with 2.2.0, and 2.1.0 passes" in comment
+    assert "last good 2.1.0, first bad 2.2.0" in comment
 
 
 def test_a_wrong_history_is_refused_before_any_run(tmp_path):

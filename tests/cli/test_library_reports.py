@@ -41,8 +41,8 @@ def test_a_package_that_the_library_does_not_bring_is_never_installed(run, index
     assert not [path for path in index.requests if "stranger" in path]
 
 
-def test_an_error_that_is_told_by_its_class_counts_under_a_title_about_values(run):
+def test_an_error_that_is_only_told_of_under_a_title_about_values_is_shown_as_a_change(run):
     text = "# Incorrect wheel\n\n```python\ngizmo.spin()\n```\n\n"
     text += "It should turn. Sadly, it throws a {}.\n\ngizmo 1.3.0"
-    assert run(text=text.format("ValueError"))["verdict"] == "fixed"
+    assert [one["after"] for one in run(text=text.format("ValueError"))["changes"]] == ["1.4.0"]
     assert run(text=text.format("KeyError"))["verdict"] == "inconclusive"

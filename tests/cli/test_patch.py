@@ -39,7 +39,7 @@ def tried(folder, text, patch, *flags):
     [
         ('"2.2.0", "2.4.0"', FIX, "fixes", "**The patch fixes it:** on 2.3.0"),
         ('"2.2.0"', tiny_patch("seed): pass", "seed): return"), "no_effect", "has no effect"),
-        ('"2.2.0"', diff_of("docs/a.md", "a\n", "b\n"), "no_effect", "changes no file of torch"),
+        ('"2.2.0"', diff_of("docs/a.md", "a\n", "b\n"), "does_not_apply", "changes no file"),
         ('"2.2.0"', tiny_patch("if is_between(first, fixed):", "if 1 / 0:"), "changes", "Zero"),
         ('"2.2.0"', tiny_patch("def bug(", "def bug(("), "changes", "SyntaxError"),
         ('"0.1.0", "0.2.0"', FIX, "nothing_to_fix", "**Nothing to fix:**"),
@@ -74,7 +74,7 @@ def test_it_leaves_the_store_and_the_remembered_attempts_alone(tmp_path, flags, 
     writes = "open(__file__, 'a').write('x')"
     assert tried(tmp_path, text, FIX, *flags)[0]["result"] == "fixes"
     found, _ = tried(tmp_path, text, tiny_patch("is_between(first, fixed):", f"{writes}:"), *flags)
-    assert "Read-only" in found["with_patch"]["text"] or "denied" in found["with_patch"]["text"]
+    assert (found["result"], "writes outside" in found["reason"]) == ("not_tried", True)
     assert installed() == before
     finding, _ = run_report(tmp_path, text, *flags)
     assert (finding["verdict"], finding["patch"]) == ("reproduced", None)

@@ -42,7 +42,7 @@ def test_inductor_and_the_eager_oracle(tmp_path, sandbox_name):
     flags = ("--sandbox", sandbox_name, "--config", tmp_path / "config.yml")
     finding, process = run_report(tmp_path, INDUCTOR, *ONLY_2_16, *flags)
     assert outcomes(finding) == {"2.16.0": "same_failure"}
-    # Not line 8: there, dropout draws the same numbers compiled and eager.
+    # Not line 8: there, dropout only draws other numbers.
     assert finding["runs"][0]["summary"].startswith("line 9 prints")
     assert "ran on the CPU" in process.stdout
     assert "nightly: index unreachable" in process.stdout
@@ -67,7 +67,7 @@ def test_a_full_cuda_wheel_starts_in_the_cuda_image(docker_backend):
         in_cuda_image = sandbox.run(Spec(script=script))
     for seen in (retried, in_cuda_image):
         assert re.fullmatch(r"13\.\d True\n", seen.stdout)
-        trouble = environment_obstacle(from_thrown(seen.uncaught, script))
+        trouble = environment_obstacle(from_thrown(seen.uncaught, script), seen)
         assert (trouble.kind, trouble.subject) == ("hardware", "a CUDA GPU")
 
 

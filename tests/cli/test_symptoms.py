@@ -54,7 +54,7 @@ def test_a_flaky_failure_shows_k_of_n(run):
     code = "import random\nif random.random() > 0.5:\n    torch.bug('2.0.0')"
     finding, process = run(f"Sometimes it fails:\n{ERROR}", code)
     assert finding["verdict"] == "reproduced"
-    assert "flaky: 2 of 5" in process.stdout
+    assert "flaky: 3 of 5" in process.stdout
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def test_a_patch_gets_its_row_and_leaves_the_verdict_alone(tmp_path, tiny_config
     finding, process = run_report(tmp_path, REPORT, *flags, "--no-bisect", *local)
     assert (finding["verdict"], outcomes(finding)) == ("reproduced", {"2.4.1": "same_failure"})
     rows = [(run["torch"], run["outcome"], run["attempts"]) for run in finding["local_runs"]]
-    assert rows == [(VERSION, "same_failure", 1), (VERSION, "passes", 2)]
+    assert rows == [(VERSION, "same_failure", 1), (VERSION, "passes", 3)]
     assert finding["local_runs"][0]["stdout"] == "[]"
     assert f"| `{VERSION}` (local) | {PYTHON} | ✅ passes |" in process.stdout
     assert f"**Local build:** `{VERSION}` in `venv` passes." in process.stdout

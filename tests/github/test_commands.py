@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from torch_repro.github.commands import Help, MistakeError, parse_command
+from torch_repro.github.commands import Command, Help, MistakeError, parse_command
 from torch_repro.model.options import Options
 
 TRACEBACK = """\
@@ -50,7 +50,7 @@ RuntimeError: no such shape
     ],
 )
 def test_commands(body, options):
-    assert parse_command(body) == Options(**options)
+    assert parse_command(body) == Command(Options(**options))
 
 
 def test_help():
@@ -109,4 +109,4 @@ def test_a_mistake_is_named(arguments, said):
 @given(st.lists(st.sampled_from([*"\"'`\\=, \n“", "error", "versions", "bisect", "2.4", "\x00"])))
 def test_any_text_is_options_or_a_mistake(pieces):
     with suppress(MistakeError):
-        assert isinstance(parse_command("/repro " + "".join(pieces)), Options)
+        assert isinstance(parse_command("/repro " + "".join(pieces)), Command)

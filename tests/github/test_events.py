@@ -28,9 +28,8 @@ def command(body="/repro", **extra):
     ("decision", "reason"),
     [
         (parse("issues", "closed"), "does not act on issues closed"),
-        (parse("issue_comment", "edited"), "does not act"),
         (parse("issues", "opened", {"body": None}), "no text"),
-        (parse("issues", "edited", {"state": "closed"}), "closed"),
+        (parse("issues", "opened", {"state": "closed"}), "closed"),
         (parse("issues", "opened", sender=user("helper[bot]")), "a bot"),
         (command(sender=user("helper[bot]")), "a bot"),
         (command(issue={"pull_request": {}}), "pull request"),
@@ -64,3 +63,22 @@ def test_dispatch(number):
 def test_dispatch_needs_a_number(inputs):
     with pytest.raises(BadInputError, match="must be an issue number"):
         parse("workflow_dispatch", None, inputs=inputs)
+
+
+@pytest.mark.parametrize(
+    "trigger",
+    [
+        parse("issue_comment", "deleted", comment={"id": 1, "body": "old"}),
+        parse(
+            "issue_comment",
+            "edited",
+            comment={"id": 1, "body": "/repro"},
+            changes={"body": {"from": "old"}},
+        ),
+        parse("issues", "edited", {"state": "closed"}, changes={"body": {"from": "old"}}),
+        parse("issues", "edited", {"body": None}, changes={"body": {"from": "old"}}),
+        parse("issues", "edited", sender=user("helper[bot]"), changes={"body": {"from": "old"}}),
+    ],
+)
+def test_what_can_only_withdraw_code(trigger):
+    assert (trigger.kind, trigger.old_text) == ("withdrawal", "old")

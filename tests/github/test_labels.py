@@ -5,8 +5,12 @@ from tests.github.reports import BODY, issue_event
 from tests.github.server import Fault
 from tests.sweep.libraries import FIXED_ON_MAIN
 from torch_repro.features.triage.labels import suggested_labels
+from torch_repro.github.answer import LabelError
 from torch_repro.github.publish import publish
+from torch_repro.github.runner import Request
 from torch_repro.model.config import Config, LabelSuggestions
+from torch_repro.model.options import Options
+from torch_repro.model.report import Report
 
 CAME = {"introduced": ("2.3.1", "2.4.0")}
 STATIC = {"title": "t", "verified": True, "option": "static"}
@@ -53,7 +57,13 @@ def labels_after(github, thread):
     found = finding("reproduced", "+2.3.1 x2.4.0", suggested_labels=["high priority"], **CAME)
 
     def post(**suggest):
-        publish(found, "0" * 16, issue_event(github), thread, Config(github={"suggest": suggest}))
+        publish(
+            found,
+            Request(report=Report(body=""), options=Options(), fingerprint="0" * 16),
+            issue_event(github),
+            thread,
+            Config(github={"suggest": suggest}),
+        )
         return [label["name"] for label in github.issue["labels"]]
 
     return post
@@ -67,7 +77,8 @@ def test_they_are_shown_and_applied_only_on_request_and_never_forged(github, lab
 
 def test_a_label_that_a_person_took_off_stays_off(github, labels_after):
     github.faults.append(Fault("POST", "/labels", 502))
-    assert labels_after(apply=True) == []
+    with pytest.raises(LabelError):
+        labels_after(apply=True)
     assert labels_after(apply=True) == ["module: regression"]
     github.issue["labels"].clear()
     assert labels_after(apply=True) == []

@@ -1,7 +1,10 @@
 """The Action in a library's repository."""
 
 import json
+import re
+import shlex
 import subprocess
+from pathlib import Path
 
 import pytest
 import yaml
@@ -10,13 +13,15 @@ from tests.github.act import act
 from tests.github.job import Job
 from tests.github.server import REPOSITORY, TOKEN
 from tests.support import library
-from tests.support.machine import ROOT
+from tests.support.machine import ROOT, torch_repro
 from tests.sweep.libraries import FIXED_ON_MAIN, MAIN
 from tests.sweep.test_workflow import WORKFLOW as SWEEP_WORKFLOW
 from torch_repro.github import runner as handover
 from torch_repro.github.publish import announce
 from torch_repro.github.runner import own_history
 from torch_repro.model.config import Config
+from torch_repro.model.report import Report
+from torch_repro.reading.read import read
 
 
 @pytest.fixture
@@ -114,3 +119,39 @@ def test_the_workflow_runs_the_repositorys_main(
     assert github.posted[0].startswith("**Probably fixed:** the script passes from gizmo main")
     handed = (path for path in (tmp_path / "artifacts").rglob("*") if path.is_file())
     assert [path for path in handed if TOKEN.encode() in path.read_bytes()] == []
+
+
+@pytest.mark.sandbox
+def test_a_regression_on_main_is_found_fixed_and_each_command_runs_as_pasted(
+    github, waits, index, tiny_config, bubblewrap_backend, tmp_path, monkeypatch
+):
+    library.fill(index, failing=())
+    checkout = tmp_path / "checkout"
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(checkout))
+    config = tiny_config(indexes=index.config, package="gizmo", workarounds={"enabled": False})
+    library.commit(
+        checkout,
+        {"gizmo/__init__.py": library.FAILS, ".github/torch-repro.yml": config.read_text()},
+    )
+    monkeypatch.chdir(checkout)
+    github.issue["body"] = library.report("1.2.0")
+    job = Job(tmp_path, Path(".github/torch-repro.yml"))
+
+    def answer():
+        command(job, github, "/repro")
+        steps = job.step("run", "--sandbox", "bubblewrap"), job.step("publish")
+        assert [step.exit_code for step in steps] == [0, 0], steps[0].output
+        [pasted] = re.findall(r"^torch-repro (.*)", github.posted[0], re.MULTILINE)
+        again = torch_repro(*shlex.split(pasted))
+        assert again.stdout[:15] == github.posted[0][:15], again.stderr
+        return github.posted[0]
+
+    assert answer().startswith("**Reproduced:**")
+    library.commit(checkout, {"gizmo/__init__.py": library.WORKS})
+    assert answer().startswith("**Probably fixed:** the script passes from gizmo main")
+
+
+def test_a_version_that_worked_needs_no_name():
+    text = library.report("1.6.0") + "\nWorked in 1.5.2."
+    reading = read(Report(body=text), gpu=False, extra_packages={"gizmo": "gizmo"})
+    assert reading.reporter.worked_with == {"gizmo": "1.5.2"}

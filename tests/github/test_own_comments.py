@@ -99,3 +99,15 @@ def test_an_app_must_be_named(github, thread):
         put(thread, RESULT, OLD)
     put(Thread(connect(), thread.reference, github.login), RESULT, NEW)
     assert github.posted == [NEW]
+
+
+def test_a_minute_of_server_errors_loses_no_result(github, thread, waits):
+    github.faults += [Fault("POST", "/comments", 502) for _ in range(5)]
+    put(thread, RESULT, NEW)
+    assert (github.posted, sum(waits) > 60) == ([NEW], True)
+
+
+def test_a_comment_that_is_gone_at_the_edit_is_made_anew(github, thread):
+    github.add_comment(BOT, OLD)
+    github.faults.append(Fault("PATCH", "", 404))
+    assert put(thread, RESULT, NEW).endswith("issuecomment-101")

@@ -49,7 +49,7 @@ def test_an_edit_runs_only_if_the_script_or_claim_changed(github, decide, old, n
 
 def test_what_was_published_is_not_run_again(github, thread, decide):
     opened = issue_event(github)
-    publish(BY_VERDICT["fixed"], decide(opened).fingerprint, opened, thread, Config())
+    publish(BY_VERDICT["fixed"], decide(opened), opened, thread, Config())
     assert decide(opened) == Skip("the script and the claim are unchanged")
     assert isinstance(decide(dispatch(github)), Request)
 
@@ -109,10 +109,23 @@ def test_the_opt_in_label(github, decide):
 def test_the_cap_counts_runs_that_failed_or_changed_nothing(github, thread, decide):
     for trigger in (issue_event(github), command(github)):
         request = decide(trigger, max_runs=3)
-        publish(BY_VERDICT["fixed"], request.fingerprint, trigger, thread, Config())
+        publish(BY_VERDICT["fixed"], request, trigger, thread, Config())
     assert isinstance(decide(command(github), max_runs=3), Request)
     assert "has had its 3 runs" in decide(command(github), max_runs=3).reason
     assert isinstance(decide(dispatch(github), max_runs=3), Request)
+
+
+def test_maintainers_neither_meet_the_cap_nor_use_it_up(github, decide):
+    github.roles["helper"] = "triage"
+    senders = ("helper", "helper", "reporter", "helper", "reporter")
+    decisions = [decide(command(github, sender=sender), max_runs=1) for sender in senders]
+    assert [isinstance(one, Request) for one in decisions] == [True] * 4 + [False]
+
+
+def test_strangers_get_one_reply_of_a_kind_for_an_issue(github, decide):
+    for text in ("/repro", "/repro what", "/repro help") * 2:
+        decide(command(github, text, "stranger"))
+    assert [body[:15] for body in github.posted] == ["Nothing was run", "torch-repro run"]
 
 
 def test_a_stranger_cannot_use_up_the_cap(github, decide):

@@ -127,7 +127,7 @@ def test_the_lines_that_ran_outlast_a_crash_and_leave_out_what_may_be_compiled(s
 def test_a_child_that_crashes_in_silence_is_seen(start):
     child = "[sys.executable, '-c', 'import os; os.abort()'], capture_output=True"
     seen = start()(f"import subprocess, sys\nsubprocess.run({child})", trace_output=True)
-    assert observe(seen, "").signals == ["SIGABRT"]
+    assert [part.text for part in observe(seen, "").of_kind("crashes")] == ["SIGABRT"]
 
 
 @pytest.mark.parametrize(

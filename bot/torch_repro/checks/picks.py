@@ -255,7 +255,15 @@ def _difference_from_eager(offer: Offer) -> list[Part]:
     # Other random numbers are no sign of a bug, unless the report shows them.
     if not (has_values and found.lines) or observed.explanation.result == "random":
         return []
-    return [*(part for part in found.first if part.kind == "prints"), *_failed_checks(offer)]
+    parts = [part for part in found.first if part.kind == "prints"]
+    # Beside a line that differs even with eager mode's values, the others may only draw otherwise.
+    cured = observed.control("float64", 0) if observed.explanation.result == "unknown" else None
+    left = [
+        part
+        for part in parts
+        if cured and observed.eager and part.line in difference(cured, observed.eager).lines
+    ]
+    return [*sorted(parts, key=lambda part: part not in left), *_failed_checks(offer)]
 
 
 def _own_check(offer: Offer) -> list[Part]:

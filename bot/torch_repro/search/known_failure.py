@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from torch_repro.checks import picks
 from torch_repro.checks.judgement import Complaint, Judgement
+from torch_repro.checks.obstacles import obstacle_in
 from torch_repro.checks.specs import spec_for
 from torch_repro.checks.statistics import Comparison, Sample, compare
 from torch_repro.model.attempt import Attempt, Spec
@@ -113,10 +114,15 @@ class KnownFailure:
                 made[probe] = self.attempt(variant, probe.mode, probe.repeat)
             return made[probe]
 
+        complaint = self.complaint
+        # It may be the only one to show what the report quotes, as a build of one's own can be.
+        if not complaint and (observed := observed_of(case, first, attempts)):
+            is_able = not obstacle_in(observed.behaviour, observed.repro)
+            complaint = picks.pick([picks.Offer(observed, is_reporters=False)] * is_able)
         wanted = [first]
         while wanted:
             judgements[wanted[0]] = judge_probe(
-                case, wanted[0], attempts, self.complaint, evidence.noise
+                case, wanted[0], attempts, complaint, evidence.noise
             )
             run = sum_up(judgements, made)
             wanted = [replace(first, repeat=at) for at in range(evidence.attempts_to_fail)]

@@ -6,7 +6,7 @@ from torch_repro.checks.specs import measure_for
 from torch_repro.model.attempt import Attempt
 from torch_repro.model.case import History, Probe
 from torch_repro.search.evidence import Evidence
-from torch_repro.search.runs import MOST_ATTEMPTS, STEADY
+from torch_repro.search.runs import MOST_ATTEMPTS, STEADY, JudgedRun
 from torch_repro.source.measuring import watches_objects
 
 TOO_RARE = "the failure is too rare for these passes to rule it out"
@@ -46,7 +46,7 @@ def repeats_of_end(evidence: Evidence, build: str) -> list[Probe]:
     else:
         count = (
             evidence.attempts_to_fail
-            if run.failures
+            if run.failures and not _has_failed_only_at_first(run)
             else min(evidence.attempts_to_pass, MOST_ATTEMPTS)
         )
         probes = [replace(first, repeat=at) for at in range(1, count)] * (run.made < count)
@@ -60,4 +60,12 @@ def is_firm(evidence: Evidence, build: str) -> bool:
         1 if run.measurement else STEADY + (run.outcome == "passes" and bool(evidence.complaint))
     )
     is_too_rare = evidence.attempts_to_pass > MOST_ATTEMPTS and not run.failures
-    return run.ran >= needed and not (is_too_rare or repeats_of_end(evidence, build))
+    is_open = _has_failed_only_at_first(run) or repeats_of_end(evidence, build)
+    return run.ran >= needed and not (is_too_rare or is_open)
+
+
+def _has_failed_only_at_first(run: JudgedRun) -> bool:
+    """A first attempt may be forked, and a range must rest on new processes."""
+    return (
+        run.flaky and run.failures == 1 and (run.probe.mode, run.probe.repeat) == ("as_written", 0)
+    )

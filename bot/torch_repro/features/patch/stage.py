@@ -13,7 +13,7 @@ from torch_repro.builds.tools import ToolError
 from torch_repro.checks.behaviour import observe
 from torch_repro.checks.comparison import difference, noise_between, shown_sides
 from torch_repro.checks.doubts import NO_TEST_RAN
-from torch_repro.checks.obstacles import environment_obstacle, script_obstacle
+from torch_repro.checks.obstacles import environment_obstacle, obstacle_in, script_obstacle
 from torch_repro.features.patch.added_tests import added_tests
 from torch_repro.features.patch.diffs import Diff
 from torch_repro.features.stage import Result, Setup, Stage
@@ -187,7 +187,8 @@ def _tried(failure: KnownFailure, build: str, sides: list[Executor]) -> PatchRes
         return PatchResult(result="nothing_to_fix")
     after = failure.try_on(variants[1])
     a, b = (behaviour_of(case, run.probe, run.attempt) for run in (before, after))
-    if not (a and b) or "cannot_run" in (before.outcome, after.outcome):
+    # A patch that breaks an import has been tried.
+    if not (a and b) or before.outcome == "cannot_run" or obstacle_in(b, failure.repro):
         stopped = before if before.outcome == "cannot_run" else after
         return PatchResult(result="not_tried", reason=stopped.judgement.summary)
     is_fixed = (before.outcome, after.outcome) == ("same_failure", "passes")
