@@ -71,5 +71,6 @@ needed_by:
   torch.testing._internal: [expecttest]
   torch._dynamo.test_case: [expecttest]
   torch._inductor.test_case: [expecttest]
+  torch.utils.cpp_extension: [ninja]
   torchmetrics.detection: [torchvision]
   torchmetrics.functional.detection: [torchvision]

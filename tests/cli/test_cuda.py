@@ -13,7 +13,8 @@ from functools import partial
 import docker
 import pytest
 
-from tests.support.index import TINY_TORCH, Index
+from tests.support.gpus import CUDA_TORCH
+from tests.support.index import Index
 from tests.support.index import torch_wheel as any_wheel
 from torch_repro.builds.gpus import Gpu, find_gpus, visible
 from torch_repro.builds.store import Store
@@ -22,24 +23,13 @@ from torch_repro.comment.render import render
 from torch_repro.model.config import Config
 from torch_repro.model.options import Options
 from torch_repro.model.report import Report
-from torch_repro.runner.provisioner import gpu_lock
+from torch_repro.runner.gpu_shares import gpu_lock
 from torch_repro.sandbox import containers
 from torch_repro.sandbox.containers import LABEL
 from torch_repro.util.cancellation import Cancellation, CancelledError
 
 ERROR = "RuntimeError: the frobnicator expected a contiguous tensor"
-ON_CUDA_ONLY = "device = 'cuda'\ntorch.bug('9.0.0' if device == 'cpu' else '2.0.0')"
-CUDA_TORCH = (
-    TINY_TORCH
-    + """
-import os
-Tensor.__add__ = lambda self, number: Tensor(one + number for one in self)
-def ones(size, device="cpu"):
-    if device != "cpu" and os.environ.get("NVIDIA_VISIBLE_DEVICES", "void") == "void":
-        raise RuntimeError("No CUDA GPUs are available")
-    return Tensor([1] * size)
-"""
-)
+ON_CUDA_ONLY = "torch.ones(1, device := 'cuda')\ntorch.bug('9.0.0' if device == 'cpu' else '2.0.0')"
 torch_wheel = partial(any_wheel, source=CUDA_TORCH)
 
 
@@ -120,7 +110,7 @@ class TestWithAGpu:
         assert "NVIDIA_VISIBLE_DEVICES=void" in on_cpu["Env"]
 
     def test_a_failure_on_both_is_not_cuda_only(self, inquire):
-        finding = inquire("device = 'cuda'\ntorch.bug('2.0.0')")
+        finding = inquire("torch.ones(1, 'cuda')\ntorch.bug('2.0.0')")
         assert finding.cuda_only is False
         assert "**Not CUDA only:**" in render(finding)
 

@@ -117,10 +117,62 @@ def test_debug_files_can_be_written_from_a_forked_attempt(tmp_path):
     assert [(run["traceback"], run["obstacle"]) for run in finding["runs"]] == [("", None)]
 
 
-def test_the_bisectors_back_end_holds_for_the_first_compile_of_a_new_process(bubblewrap_backend):
-    config = Config(store={"remember_attempts": False})
-    provisioner = make_provisioner(config, bubblewrap_backend, list_all(config.indexes), Recorder())
+def test_the_bisectors_back_end_holds_for_the_first_compile_of_a_new_process(provisioner):
     script = "import torch\ntorch.compile(lambda x: x + 1)(torch.ones(1))"
     spec = Spec(script=script, bisector_step=BisectorStep(backend="eager"))
     seen = Executor(provisioner).attempt("2.6.0", Needs(), spec).observation
     assert (seen.exit_code, seen.compiled_cpp) == (0, False)
+
+
+SUMS = """
+import torch
+a, b = torch.randn(64, 500, requires_grad=True), torch.randn(500, 64)
+x, conv = torch.randn(2, 8, 9, 9), torch.nn.Conv2d(8, 8, 3)
+values, index = torch.randn(100_000), torch.randint(0, 4, (100_000,))
+conv(x).sum().backward()
+print(torch.equal(a @ b, a.flip(1) @ b.flip(0)))
+back = torch.zeros(4).index_add_(0, index.flip(0), values.flip(0))
+print(torch.equal(torch.zeros(4).index_add_(0, index, values), back))
+"""
+FAULTY_PRODUCT = """
+import torch
+library = torch.library.Library("aten", "IMPL")
+def mm(a, b): return (a[:, :, None] * b).sum(1) * (1.01 if a.dtype == torch.float32 else 1)
+library.impl("mm", mm, "CPU")
+torch.randn(8, 8) @ torch.randn(8, 8)
+"""
+
+
+@pytest.fixture
+def provisioner(bubblewrap_backend):
+    config = Config(store={"remember_attempts": False})
+    return make_provisioner(config, bubblewrap_backend, list_all(config.indexes), Recorder())
+
+
+def test_another_order_of_adding_is_rounding_and_a_faulty_kernel_is_not(provisioner):
+    def seen(script, sums):
+        spec = Spec(script=script, exact_sums=sums)
+        return Executor(provisioner).attempt("2.16.0", Needs(), spec).observation
+
+    given = seen(SUMS, "given")
+    assert (given.stdout, seen(SUMS, "measured").stdout) == ("True\nTrue\n", "False\nFalse\n")
+    assert {"mm", "index_add_", "convolution"} <= {name for name, times in given.sums if times < 1}
+    assert dict(seen(FAULTY_PRODUCT, "given").sums)["mm"] > 100
+
+
+def test_nvcc_from_nvidias_wheels_builds_a_kernel_against_torchs_libraries(provisioner):
+    script = """
+import subprocess
+from torch.utils import cpp_extension
+open("a.cu", "w").write("#include <cublas_v2.h>\\n__global__ void fill(float* p) { p[0] = 1; }")
+flags = [f"-L{folder}" for folder in cpp_extension.library_paths("cuda")]
+subprocess.run(["nvcc", "-c", "-Xcompiler=-fPIC", "a.cu"], check=True)
+subprocess.run(["g++", "-shared", "a.o", *flags, "-lcudart"], check=True)
+cpp_extension.verify_ninja_availability()
+"""
+    wanted = replace(
+        provisioner.wanted("2.16.0", Needs(packages={"ninja": None})), full=True, nvcc=True
+    )
+    with provisioner.open(wanted) as (sandbox, _):
+        seen = sandbox.run(Spec(script=script))
+    assert seen.exit_code == 0, seen.stderr

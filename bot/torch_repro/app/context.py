@@ -16,6 +16,7 @@ from torch_repro.builds.tools import Tools
 from torch_repro.features.commits.stage import FindCommits
 from torch_repro.features.compiler_pass.stage import FindPass
 from torch_repro.features.cpu_check.stage import CpuCheck
+from torch_repro.features.gpu_failures.stage import ExplainGpuFailure
 from torch_repro.features.intent.stage import Intent
 from torch_repro.features.libraries.lookup import LibraryLookup
 from torch_repro.features.local_builds.stage import LocalBuilds
@@ -41,7 +42,7 @@ from torch_repro.runner.parents import Parents
 from torch_repro.runner.provisioner import Provisioner
 from torch_repro.runner.scheduler import jobs_that_fit
 from torch_repro.sandbox.backend import Backend
-from torch_repro.sandbox.choosing import choose_backend
+from torch_repro.sandbox.choosing import backend_for_gpus, choose_backend
 from torch_repro.search.inquiry import Inquiry
 from torch_repro.util.cancellation import Cancellation
 from torch_repro.util.errors import BadInputError, ReproError, cause_of
@@ -55,6 +56,7 @@ STAGES: tuple[Callable[[Setup], Stage], ...] = (
     LocalBuilds,
     Minimize,
     CpuCheck,
+    ExplainGpuFailure,
     FindCommits,
     Workarounds,
     Intent,
@@ -130,7 +132,8 @@ class Context:
         reading = self._read(report, gpu=bool(self._gpus))
         uses_cuda = any(repro.devices.uses_cuda for repro in reading.candidates)
         gpus = self._gpus if uses_cuda or options.device == "cuda" else []
-        if gpus and self._backend.name != "docker":
+        if gpus and self._sandbox == "auto" and not self._gpu_backend.can_pass_gpus:
+            self.progress.say(f"the GPU is not used. {self._gpu_backend.gpu_advice}")
             gpus, reading = [], self._read(report, gpu=False)
         if gpus or options.device == "cuda":
             reading = with_gpu_obstacles(reading, len(gpus))
@@ -152,8 +155,8 @@ class Context:
     def provisioner_for_device(self) -> tuple[Provisioner, Listing]:
         """On a GPU only if the options ask for one."""
         gpus = self._gpus if self.options.device == "cuda" else []
-        if self.options.device == "cuda" and not (gpus and self._backend.name == "docker"):
-            raise ReproError("--device cuda needs a GPU and Docker")
+        if self.options.device == "cuda" and not gpus:
+            raise ReproError("--device cuda needs a GPU, and nvidia-smi finds none")
         return self._provisioner(gpus, None)
 
     @contextmanager
@@ -196,7 +199,9 @@ class Context:
 
     @cached_property
     def _gpus(self) -> list[Gpu]:
-        return find_gpus() if self.options.allow_gpu and self.options.device != "cpu" else []
+        found = find_gpus() if self.options.allow_gpu and self.options.device != "cpu" else []
+        # Attempts are compared with each other, so all must run on one model.
+        return [gpu for gpu in found if gpu.name == found[0].name]
 
     @cached_property
     def _backend(self) -> Backend:
@@ -204,6 +209,10 @@ class Context:
         backend = choose_backend(self._sandbox, self.config.images, self.progress, store)
         self.progress.say(f"sandbox: {backend.name}")
         return backend
+
+    @cached_property
+    def _gpu_backend(self) -> Backend:
+        return backend_for_gpus(self._backend, self._sandbox, self.progress)
 
     def _provisioner(self, gpus: Sequence[Gpu], cuda: str | None) -> tuple[Provisioner, Listing]:
         config, options, key = self.config, self.options, (bool(gpus), cuda)
@@ -224,7 +233,7 @@ class Context:
                 self.progress.say(fault)
             hints = () if options.package else filter(None, (options.good, options.bad))
             check_builds_are_listed([*options.versions, *hints], listing)
-            backend, cancellation = self._backend, self.cancellation
+            backend, cancellation = self._gpu_backend if gpus else self._backend, self.cancellation
             provisioner = make_provisioner(
                 config,
                 backend,

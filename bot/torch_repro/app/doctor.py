@@ -1,17 +1,19 @@
 """Finds out what the machine has, and what to do about what it lacks.
 
-It only looks: it builds, pulls and installs nothing.
+It installs no torch. Only to try a GPU does it make an image and copy a Python into the store.
 """
 
 import shutil
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from docker import DockerClient
 
-from torch_repro.app.context import open_store
-from torch_repro.builds.gpus import driver_advice, find_gpus
+from torch_repro.app.context import make_provisioner, open_store
+from torch_repro.builds.gpus import Gpu, driver_advice, find_gpus
 from torch_repro.builds.interpreters import Interpreters
 from torch_repro.builds.listing import (
     COUNTED_SINCE,
@@ -22,19 +24,22 @@ from torch_repro.builds.listing import (
 )
 from torch_repro.builds.store import GB, Store
 from torch_repro.builds.tools import Tools
+from torch_repro.model.attempt import Spec
 from torch_repro.model.axis import is_nightly, line_heads, line_of
 from torch_repro.model.config import Config
+from torch_repro.runner.environments import environment_of, harness_recipe
 from torch_repro.sandbox import containers
-from torch_repro.sandbox.backend import UnavailableError
+from torch_repro.sandbox.backend import HARNESS_PACKAGE, UnavailableError
 from torch_repro.sandbox.bubblewrap import BubblewrapBackend, can_cap_memory
+from torch_repro.sandbox.choosing import backend_for_gpus, choose_backend
 from torch_repro.util.cancellation import Cancellation
-from torch_repro.util.errors import ReproError
+from torch_repro.util.errors import ObstacleError, ReproError
 from torch_repro.util.host import mirror_only, require_linux
 from torch_repro.util.progress import Messages
 
 # One slim build while it is unpacked, and the seven or so of a bisection.
 LEAST_ROOM, AMPLE_ROOM = 3 * GB, 12 * GB
-TOOLKIT_PROGRAMS = ("nvidia-container-runtime-hook", "nvidia-ctk")
+KERNEL = Spec(script=f"from {HARNESS_PACKAGE} import kernel\nkernel.run()")
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,7 @@ class Check:
 def check_machine(config: Config) -> Iterator[Check]:
     require_linux()
     yield from _sandboxes(config)
-    yield from _gpus()
+    yield from _gpus(config)
     if compiler := shutil.which("cc"):
         yield Check("compiler", "ok", compiler)
     else:
@@ -92,7 +97,7 @@ def _docker(config: Config) -> Iterator[Check]:
     try:
         client, version = containers.connect()
     except UnavailableError as error:
-        advice = "Install and start Docker, and join the group `docker`. GPU runs need it."
+        advice = "Install and start Docker, and join the group `docker`."
         yield Check("engine", "limited", str(error), advice)
         yield Check("image", "limited", "not checked", "It needs the engine.")
         return
@@ -144,7 +149,7 @@ def _damage(store: Store) -> Iterator[Check]:
         yield Check("layer", "limited", f"{name} is damaged: {fault}", advice)
 
 
-def _gpus() -> Iterator[Check]:
+def _gpus(config: Config) -> Iterator[Check]:
     gpus = find_gpus()
     if not gpus:
         advice = (
@@ -155,13 +160,37 @@ def _gpus() -> Iterator[Check]:
         yield Check("driver", "limited", found, "With a GPU, install NVIDIA's driver.")
         return
     names = ", ".join(f"{gpu.name} (capability {gpu.capability or 'unknown'})" for gpu in gpus)
-    if any(map(shutil.which, TOOLKIT_PROGRAMS)):
-        yield Check("GPU", "ok", names)
-    else:
-        advice = "Install the NVIDIA Container Toolkit, so that Docker can pass it on."
-        yield Check("GPU", "limited", names, advice)
+    try:
+        yield _kernel(config, gpus, names)
+    except ReproError as error:
+        yield Check("GPU", "limited", f"{names}; no kernel was tried: {error.cause}", error.advice)
     advice = driver_advice(gpus[0])
     yield Check("driver", "limited" if advice else "ok", str(gpus[0].driver), advice)
+
+
+def _kernel(config: Config, gpus: Sequence[Gpu], names: str) -> Check:
+    progress = Messages()
+    backend = choose_backend(config.sandbox, config.images, progress, open_store(config).home)
+    backend = backend_for_gpus(backend, config.sandbox, progress)
+    provisioner = make_provisioner(config, backend, Listing({}, ()), progress, gpus)
+    python = provisioner.interpreters.recipe(f"3.{sys.version_info.minor}")
+    if python is None:
+        raise ReproError("no Python was found to try it with")
+    try:
+        with ExitStack() as held:
+            recipes = {"python": python, "harness": harness_recipe()}
+            layers = {
+                role: held.enter_context(provisioner.store.use(one))
+                for role, one in recipes.items()
+            }
+            environment = environment_of(layers, gpus=(gpus[0].uuid,))
+            seen = held.enter_context(provisioner.start(environment)).run(KERNEL)
+        fault = "" if seen.ran_through else (seen.stderr.strip() or "it stops").split("\n")[-1]
+    except ObstacleError as error:
+        fault = error.subject
+    if fault:
+        return Check("GPU", "limited", f"{names}; in {backend.name}, {fault}", backend.gpu_advice)
+    return Check("GPU", "ok", f"{names}; a kernel runs in {backend.name}")
 
 
 def _indexes(listing: Listing) -> Check:

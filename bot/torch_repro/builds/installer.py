@@ -98,6 +98,8 @@ class BuildRequest:
     additions: Additions = field(default_factory=Additions)
     # Otherwise torch's GPU kernels are left out.
     has_gpu: bool = False
+    most_gpus: int | None = None
+    nvcc: bool = False
 
 
 def library_folders(layers: Mapping[str, Path]) -> list[tuple[str, Path]]:
@@ -154,6 +156,9 @@ class Installer:
                 # Keyed by their pins alone, so that builds with the same pins share them.
                 layers["nvidia"] = use(self._pinned("nvidia", NVIDIA, pins, wanted, python))
                 layers["triton"] = use(self._pinned("triton", OTHER_GPU, pins, wanted, python))
+            # Before CUDA 13, NVIDIA's wheels hold no compiler, and have other names.
+            if wanted.nvcc and (runtime := pins.get("nvidia-cuda-runtime")):
+                layers["nvcc"] = use(self._nvcc(runtime, wanted, python), "toolchain")
             layers["torch"] = torch
             additions = wanted.additions
             if wanted.packages or additions.dependencies:
@@ -217,6 +222,19 @@ class Installer:
 
         inputs, size = ([chosen], 4 * GB) if names is NVIDIA else ([chosen, wanted.python], GB)
         return self._recipe(label, inputs, make, wanted, python, size if chosen else 0)
+
+    def _nvcc(self, runtime: str, wanted: BuildRequest, python: Path) -> Recipe:
+        """Its folder `home` is laid out as a CUDA toolkit is."""
+
+        def make(resolver: Resolver, layer: Path) -> None:
+            resolver.install(resolver.pins_for(toolkit), layer / SITE)
+            [home] = layer.glob(f"{SITE}/nvidia/cu[0-9]*")
+            (layer / "home").symlink_to(home.relative_to(layer))
+            (home / "lib/libcudart.so").symlink_to(min(home.glob("lib/libcudart.so.*")).name)
+            (home / "lib64").symlink_to("lib")
+
+        toolkit = f"cuda-toolkit[nvcc,nvvm,crt,cccl,cudart]=={runtime.rpartition('.')[0]}.*"
+        return self._recipe("nvcc", [toolkit], make, wanted, python, GB // 2)
 
     def _extras(self, wanted: BuildRequest, pins: Pins, python: Path) -> Recipe:
         build, plan = wanted.build, plan_packages(wanted.packages, wanted.additions, self.tools)

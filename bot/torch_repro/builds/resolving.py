@@ -78,12 +78,14 @@ class Resolver:
                 wanted.append(f"{name}=={resolved[name]}")
         return resolved
 
+    def pins_for(self, requirement: str, *flags: str) -> dict[str, str]:
+        """By itself, without torch."""
+        return parse_pins(self._pip("compile", "-", *flags, stdin=requirement))
+
     def build_tools(self, day: date) -> dict[str, str]:
         """A release may import what its day's setuptools had, and never declare it."""
         with suppress(ToolError):
-            return parse_pins(
-                self._pip("compile", "-", f"--exclude-newer={day}", stdin="setuptools")
-            )
+            return self.pins_for("setuptools", f"--exclude-newer={day}")
         return {}
 
     def install(self, pins: Pins, site: Path) -> None:

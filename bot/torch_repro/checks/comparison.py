@@ -7,7 +7,7 @@ from typing import Literal
 
 from torch_repro.checks import printed
 from torch_repro.checks.behaviour import Behaviour
-from torch_repro.checks.failures import Failure
+from torch_repro.checks.failures import ASYNCHRONOUS, Failure
 from torch_repro.checks.parts import FAILURES, Kind, Part
 from torch_repro.model.finding import ShownBehaviour
 from torch_repro.source import messages
@@ -107,6 +107,9 @@ def likeness(a: Part, b: Part, noise: Noise = frozenset(), *, strict: bool = Fal
 
 
 def _of_errors(a: Failure, b: Failure, *, strict: bool) -> Likeness:
+    if a.is_asynchronous and b.is_asynchronous:
+        said = (ASYNCHRONOUS.findall(error.chain[0])[0] for error in (a, b))
+        return "same" if len({*said}) == 1 else None
     if strict and _is_installed(a) and a.origin != b.origin:
         return None
     is_placed = bool(a.frames and b.frames)
@@ -125,8 +128,9 @@ def have_same_words(a: Failure, b: Failure, *, strict: bool = False) -> bool:
 
 
 def _class_of(error: Failure) -> str:
-    """Torch has narrowed many of its errors to this subclass, which the same handlers catch."""
-    return "RuntimeError" if error.kind == "NotImplementedError" else error.kind
+    """Torch has narrowed many of its errors to these, which the same handlers catch."""
+    is_narrowed = error.kind in ("NotImplementedError", "AcceleratorError")
+    return "RuntimeError" if is_narrowed else error.kind
 
 
 def _is_installed(error: Failure) -> bool:

@@ -33,6 +33,8 @@ def about_pass(observed: Observed, complaint: Complaint) -> Judgement | None:
 def _did_not_reach(observed: Observed, complaint: Complaint) -> Doubt:
     own, picked, part = observed.behaviour, complaint.picked.behaviour, complaint.parts[0]
     source = part.error.line if part.error else ""
+    if picked.seen.used_gpu and own.seen.used_gpu is False:
+        return "it ran, but did not use the GPU", "whole_script"
     if any(one.name in own.seen.replaced and one.is_named_in(source) for one in replacements()):
         return "it ran, but the API that failed is gone and was replaced", "version"
     # The right error may well end the script before all of its work is done.
@@ -89,6 +91,8 @@ def _is_not_theirs(observed: Observed) -> Doubt:
         return "it ran, but it is not all that the reporter ran", "whole_script"
     if observed.other_device:
         return "it ran, but not on the kind of device that the report is about", "cpu"
+    if any("CUDA out of memory" in error.message for error in observed.claim.errors):
+        return "it ran, but the reporter's GPU may have had less memory free", "conditions"
     if compile_calls(repro.script) and not (seen.compiled or repro.processes or seen.caught):
         return "it ran, but compiled nothing", "whole_script"
     return None

@@ -26,6 +26,9 @@ WRAPPERS = frozenset({
 # Dynamo raises these on purpose, and may cite the very error that it used to crash with.
 REFUSALS = frozenset({"Unsupported", "UserError"})
 CHECKS = re.compile(r"assert|raises\(|fail\(", re.IGNORECASE)
+ASYNCHRONOUS = re.compile(
+    r"device-side assert|an illegal (?:memory|instruction)|misaligned address|launch failure"
+)
 COMPILER_FILE = re.compile(r"/torch/(?:_dynamo|_inductor|_functorch|_?export|_subclasses|fx)/")
 
 
@@ -64,6 +67,11 @@ class Failure:
     @property
     def in_compiler(self) -> bool:
         return any(COMPILER_FILE.search(frame.file) for frame in self.frames)
+
+    @property
+    def is_asynchronous(self) -> bool:
+        """A kernel's error is raised by whichever later line first waits for the GPU."""
+        return bool(ASYNCHRONOUS.search(self.chain[0]))
 
     @property
     def is_own_check(self) -> bool:

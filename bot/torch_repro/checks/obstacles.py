@@ -184,6 +184,8 @@ def _refused_by_gpu(seen: Observation, repro: Repro) -> Obstacle | None:
         return None
     thrown = filter(None, (seen.uncaught, *seen.caught))
     raised = "\n".join(link.message for one in thrown for link in one.chain)
+    if (request := repro.devices.impossible_request) and request in raised:
+        return None
     for need, sign in GPU_REFUSALS.items():
         if re.search(sign, f"{raised}\n{seen.stdout}\n{seen.stderr}"):
             return _lacking(need)

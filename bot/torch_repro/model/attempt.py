@@ -78,6 +78,8 @@ class Spec(Value):
     # Measures each compiled graph against float64, with eager mode's random numbers, and gives the
     # script eager mode's results.
     float64: bool = False
+    # Measures each sum and product of tensors against float64. The script may be given that result.
+    exact_sums: Literal["measured", "given"] | None = None
     bisector_step: BisectorStep | None = None
     # The first lines of the loops at each step of which the memory is read.
     watched_loops: tuple[int, ...] = ()
@@ -214,6 +216,10 @@ class Observation(Value):
     reached: tuple[int, ...] | None = None
     measured: Measured | None = None
     float64: Float64Run | None = None
+    # By operator: the error of its worst element, as a multiple of what rounding can do to it.
+    sums: tuple[tuple[str, FiniteFloat], ...] = ()
+    # None where that is not known: the script crashed, or another process may have used it.
+    used_gpu: bool | None = None
     bisector: BisectorRun | None = None
     # How the one wanted test has ended. None if it was not run to an end.
     test: TestOutcome | None = None

@@ -415,6 +415,16 @@ class EarlierIssue(Value):
     verdict: Verdict
 
 
+class FailingKernel(Value):
+    """From a run with `CUDA_LAUNCH_BLOCKING=1`."""
+
+    # The line that starts the kernel, and its source.
+    line: int | None = None
+    text: str = ""
+    # The kernel's own assertion.
+    summary: str | None = None
+
+
 class FindingChanges(TypedDict, total=False):
     """The keys that may change once the verdict is known, typed so that mypy checks a stage."""
 
@@ -426,6 +436,8 @@ class FindingChanges(TypedDict, total=False):
     numerics: Numerics | None
     patch: PatchResult | None
     cuda_only: bool | None
+    failing_kernel: FailingKernel | None
+    rounded_by: tuple[str, ...]
     local_runs: tuple[LocalRun, ...]
     untested: tuple[str, ...]
     notes: tuple[str, ...]
@@ -460,6 +472,9 @@ class Finding(Value):
     patch: PatchResult | None = None
     # For a failure on a GPU: whether the script passes on the CPU. None if that is not known.
     cuda_only: bool | None = None
+    failing_kernel: FailingKernel | None = None
+    # The operators whose rounding on the GPU is all that the script fails by.
+    rounded_by: tuple[str, ...] = ()
     local_runs: tuple[LocalRun, ...] = ()
     library: Library | None = None
     # Beside a search of torch: the same script with other versions of its libraries.

@@ -19,6 +19,8 @@ class Devices(Value):
     uses_cuda: bool = False
     # The fewest GPUs on which it does what it was written to do, if it is run on CUDA.
     gpus: int = 1
+    # The report's words for one allocation that is larger than its whole GPU.
+    impossible_request: str | None = None
     moved_to_cpu: bool = False
 
 

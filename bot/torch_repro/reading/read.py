@@ -12,7 +12,7 @@ from torch_repro.reading.case_file import read_case
 from torch_repro.reading.claim import phrases
 from torch_repro.reading.claim.accused import lines_that_should_raise
 from torch_repro.reading.claim.claims import ReportText, claim_of
-from torch_repro.reading.claim.conditions import unmet_condition
+from torch_repro.reading.claim.conditions import impossible_request, unmet_condition
 from torch_repro.reading.claim.errors import errors_of, given_error
 from torch_repro.reading.claim.library_versions import with_library_versions
 from torch_repro.reading.claim.reporter import reporter_of
@@ -115,6 +115,7 @@ def read(
             )
             repro = one.repro.but(
                 bug=at,
+                devices=one.repro.devices.but(impossible_request=impossible_request(claim)),
                 role=role,
                 obstacle=_obstacle(one, claim, reporter),
                 replaceable=replaceable(one.repro, claim, title, reporter.torch),

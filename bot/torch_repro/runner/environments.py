@@ -76,8 +76,16 @@ def environment_of(
     }
     if any(role.startswith(f"{HUB}/") for role in layers):
         paths |= dict.fromkeys(("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"), f"/opt/{HUB}")
-    if "dependencies" in layers:
-        paths["PATH"] = f"{_variables(cuda_line)['PATH']}:/opt/dependencies/{SITE}/bin"
+    programs = {"dependencies": f"{SITE}/bin", "extras": f"{SITE}/bin", "nvcc": "home/bin"}
+    folders = (f"/opt/{role}/{folder}" for role, folder in programs.items() if role in layers)
+    paths["PATH"] = ":".join((_variables(cuda_line)["PATH"], *folders))
+    if "nvcc" in layers:
+        # Torch's headers include those of cuBLAS and cuSPARSE.
+        headers = (
+            f"/opt/nvidia/{path.relative_to(layers['nvidia'])}"
+            for path in layers["nvidia"].glob(f"{SITE}/nvidia/*/include")
+        )
+        paths |= {"CUDA_HOME": "/opt/nvcc/home", "CPATH": ":".join(headers)}
     if "bytecode" in layers:
         paths[PREFIX_VARIABLE] = "/opt/bytecode"
     if "toolchain" not in layers:
@@ -98,8 +106,8 @@ def commit_in(environment: Environment) -> str | None:
 
 def _variables(cuda_line: str) -> dict[str, str]:
     # triton 2.1 finds the driver by running `ldconfig`.
-    more = "" if cuda_line == "cpu" else ":/usr/sbin:/sbin"
-    return VARIABLES | {"PATH": VARIABLES["PATH"] + more}
+    on_gpu = {"PATH": f"{VARIABLES['PATH']}:/usr/sbin:/sbin", "NCCL_SOCKET_IFNAME": "lo"}
+    return VARIABLES | ({} if cuda_line == "cpu" else on_gpu)
 
 
 def toolchain_recipe(

@@ -57,7 +57,7 @@ class Executor:
         self._latest = resolve_name("stable", list(provisioner.builds))
         self._reused, self._compiled_on = reused, compiled_on
         self._imports_dynamo = self._needs_inductor = self._compiles_cpp = False
-        self._import_faults: dict[object, str | None] = {}
+        self._faults: dict[object, str] = {}
         self._parents = None if provisioner.gpus else parents
         self._receive: Callable[[bytes], object] | None = None
         # Its copies work on the same report.
@@ -150,9 +150,12 @@ class Executor:
             if gpus := self.provisioner.gpus:
                 if hides_skipped_bfloat16(spec, attempt, gpus):
                     raise ObstacleError("hardware", NATIVE_BF16)
+                if attempt.observation and _may_have_harmed_the_gpu(attempt.observation):
+                    self._faults.pop(_check_key(wanted, KERNEL), None)
                 cuda = cuda_version(self.provisioner.served(wanted).build)
                 hardware = {"gpu": gpus[0].name, "cuda_variant": f"cu{cuda.major}{cuda.minor}"}
-                attempt = attempt.model_copy(update=hardware)
+                is_unused = attempt.observation and attempt.observation.used_gpu is False
+                attempt = attempt if is_unused else attempt.but(**hardware)
         except ObstacleError as error:
             return prevented_by(error, python)
         return attempt
@@ -164,11 +167,11 @@ class Executor:
         fault_in: Callable[[Observation], str | None],
         kind: ObstacleKind,
     ) -> None:
-        key = (wanted.build, wanted.python, wanted.additions.source, check.script)
-        if key not in self._import_faults:
+        key = _check_key(wanted, check)
+        if (fault := self._faults.get(key)) is None:
             checked = self._attempt(wanted, check, 0, warm=False).observation
-            self._import_faults[key] = fault_in(checked) if checked else None
-        if fault := self._import_faults[key]:
+            fault = self._faults[key] = (checked and fault_in(checked)) or ""
+        if fault:
             raise ObstacleError(kind, fault)
 
     def _attempt(self, wanted: BuildRequest, spec: Spec, repeat: int, *, warm: bool) -> Attempt:
@@ -181,7 +184,7 @@ class Executor:
             [wanted.interpreter.name, wanted.full, wanted.packages, wanted.report_date],
             [harness_recipe().name, VARIABLES, provisioner.limits.model_dump()],
             [provisioner.sandbox_identity(provisioner.cuda_line(wanted)), provisioner.gpus],
-            [spec.model_dump(), repeat, wanted.additions, bool(self._parents)],
+            [spec.model_dump(exclude_defaults=True), repeat, wanted.additions, bool(self._parents)],
         ]
         attempt = attempt_cache.recall(inputs) if attempt_cache else None
         if attempt is None:
@@ -229,6 +232,16 @@ class Executor:
             "torch._inductor.compile_fx": self._needs_inductor and is_quiet,
         }
         return replace(environment, imports=(*filter(imports.get, imports),))
+
+
+def _check_key(wanted: BuildRequest, check: Spec) -> object:
+    return wanted.build, wanted.python, wanted.additions.source, check.script
+
+
+def _may_have_harmed_the_gpu(seen: Observation) -> bool:
+    """A new process clears most errors, but not all. So the next attempt checks the GPU first."""
+    errors = observe(seen, "").errors
+    return bool(seen.limit or seen.signal) or any(error.is_asynchronous for error in errors)
 
 
 def prevented_by(error: ObstacleError, python: str | None) -> Attempt:

@@ -84,7 +84,7 @@ class Parents:
     ) -> Iterator[LiveSandbox]:
         # The parent could import a library's checkout, which is a stranger's code.
         is_trusted = "/opt/source" not in environment.mounts
-        if self._are_shared and is_trusted and provisioner.backend.name == "bubblewrap":
+        if self._are_shared and is_trusted and provisioner.backend.can_be_shared:
             environment, owner = replace(environment, is_shared=True), None
         with self._lock:
             parent = next((one for one in self._idle[::-1] if one.serves(environment, owner)), None)

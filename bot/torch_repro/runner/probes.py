@@ -1,5 +1,6 @@
 """What a probe needs installed, and how its attempt is made."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
@@ -31,6 +32,10 @@ MODES = {
     "bare": " with little of the bot loaded",
     "stressed": " with the garbage collector off",
 }
+MAY_USE_ALL_GPUS = re.compile(
+    r"device_count|DataParallel|spawn|rank|device_map|devices=|VISIBLE_DEVICES|cuda:(?!0)|cuda\(\w"
+)
+CUDA_CODE = re.compile(r"__global__|cuda_sources|with_cuda|\.cu\b|aoti_|aot_compile|cpp_wrapper")
 LACKING = ("ImportError", "ModuleNotFoundError", "AttributeError")
 
 
@@ -50,7 +55,14 @@ def needs_of(case: Case, repro: Repro, python: str | None = None) -> Needs:
     if project := case.libraries.project:
         additions, on_demand = Additions(dependencies=project.shared, project=project), {}
     day = day_of(case, packages)
-    return Needs(repro.traits.compiles, packages, python, bool(fixed), day, on_demand, additions)
+    needs = Needs(repro.traits.compiles, packages, python, bool(fixed), day, on_demand, additions)
+    source = "\n".join((repro.script, *repro.files, *repro.files.values()))
+    wants_all = repro.test or repro.processes or MAY_USE_ALL_GPUS.search(source)
+    return replace(
+        needs,
+        most_gpus=None if wants_all else repro.devices.gpus,
+        nvcc=bool(CUDA_CODE.search(source)),
+    )
 
 
 def _if_version(written: str | None) -> str | None:

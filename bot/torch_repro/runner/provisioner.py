@@ -1,7 +1,7 @@
 """Provides sandboxes: it picks a build's Python, installs its layers and mounts them."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
@@ -26,14 +26,13 @@ from torch_repro.runner.environments import (
     harness_recipe,
     toolchain_recipe,
 )
+from torch_repro.runner.gpu_shares import GpuShares, gpu_lock
 from torch_repro.runner.health import start_fault
 from torch_repro.sandbox.backend import Backend, Environment, UnavailableError
 from torch_repro.sandbox.live import LiveSandbox, open_sandbox
-from torch_repro.util.cancellation import Cancellation, when_free
+from torch_repro.util.cancellation import Cancellation
 from torch_repro.util.errors import ObstacleError
 from torch_repro.util.progress import Progress
-
-POLL_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -49,6 +48,10 @@ class Needs:
     # The allowed distributions by import name. One is added if a run fails to import it.
     on_demand: Mapping[str, str] = field(default_factory=dict, compare=False)
     additions: Additions = field(default_factory=Additions)
+    # None for all that there are.
+    most_gpus: int | None = None
+    # It compiles CUDA code of its own.
+    nvcc: bool = False
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,7 @@ class Provisioner:
     _starts: dict[tuple[str, str], bool] = field(default_factory=dict, compare=False)
     # Why the image of a CUDA line cannot be had.
     _without_image: dict[str, str] = field(default_factory=dict, compare=False)
+    _shares: GpuShares = field(default_factory=GpuShares, compare=False)
 
     @property
     def store(self) -> Store:
@@ -127,6 +131,8 @@ class Provisioner:
                         needs.report_date,
                         needs.additions,
                         has_gpu=full,
+                        most_gpus=needs.most_gpus,
+                        nvcc=full and needs.nvcc,
                     )
                 )
         if needs.python_is_fixed and needs.python not in usable:
@@ -159,7 +165,7 @@ class Provisioner:
 
     def _fits_image(self, line: str, interpreter: Recipe) -> bool:
         """A host's Python may need a newer C library than an image has."""
-        if self.backend.name != "docker":
+        if not self.backend.has_own_libraries:
             return True
         if (key := (interpreter.name, line)) not in self._starts:
             identity = self.sandbox_identity(line)
@@ -243,18 +249,15 @@ class Provisioner:
         if not cold:
             add_cache("toolchain", toolchain, warm)
         environment = environment_of(layers, line, tuple(gpu.uuid for gpu in self.gpus))
+        environment = replace(environment, most_gpus=wanted.most_gpus)
         return self.adapt(environment, layers, held) if self.adapt else environment
 
-    def start(self, environment: Environment) -> AbstractContextManager[LiveSandbox]:
-        turn = partial(gpu_lock, self.store, environment.gpus, self.cancellation)
-        return open_sandbox(self.backend, environment, self.limits, self.cancellation, turn)
-
-
-@contextmanager
-def gpu_lock(store: Store, uuids: Sequence[str], cancellation: Cancellation) -> Iterator[None]:
-    with ExitStack() as held:
-        # In one order, so that two runs never wait for each other.
-        for uuid in sorted(uuids):
-            lock = partial(store.exclusive, uuid)
-            held.enter_context(when_free(lock, POLL_SECONDS, cancellation))
-        yield
+    @contextmanager
+    def start(self, environment: Environment) -> Iterator[LiveSandbox]:
+        with self._shares.take(self.store, environment.gpus, environment.most_gpus) as gpus:
+            own, turn = (
+                replace(environment, gpus=gpus),
+                partial(gpu_lock, self.store, gpus, self.cancellation),
+            )
+            with open_sandbox(self.backend, own, self.limits, self.cancellation, turn) as sandbox:
+                yield sandbox

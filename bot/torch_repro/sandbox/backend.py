@@ -24,11 +24,13 @@ class Environment:
     variables: Mapping[str, str]
     cuda_line: str = "cpu"
     gpus: tuple[str, ...] = ()
+    # How many of them the sandbox needs. None for all.
+    most_gpus: int | None = None
     # The one mount that is not read-only. Never set for a report's code.
     writable: str | None = None
     # The supervisor imports these as soon as it starts, to be the parent of forked attempts.
     imports: tuple[str, ...] = ()
-    # It serves any report, and each attempt gets namespaces of its own. Only bubblewrap can.
+    # It serves any report, and each attempt gets namespaces of its own.
     is_shared: bool = False
 
 
@@ -46,6 +48,19 @@ class Channel:
 
 
 class Backend(Protocol):
+    # The host's interpreters may need a newer C library than an image has.
+    has_own_libraries: bool
+    # An attempt can make namespaces in it, so one parent can serve several reports.
+    can_be_shared: bool
+
+    @property
+    def can_pass_gpus(self) -> bool:
+        """As far as can be told without running a kernel."""
+
+    @property
+    def gpu_advice(self) -> str:
+        """What to change where CUDA does not start in it."""
+
     @property
     def name(self) -> Literal["docker", "bubblewrap"]: ...
 

@@ -1,4 +1,4 @@
-"""The embedded sandbox, for CPU runs on a machine without a container engine."""
+"""The embedded sandbox, for a machine without a container engine."""
 
 import os
 import shutil
@@ -6,7 +6,7 @@ import signal
 import subprocess
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Literal
 
 from torch_repro.model.config import Limits
+from torch_repro.sandbox import nvidia
 from torch_repro.sandbox.backend import (
     MB,
     NOBODY,
@@ -58,13 +59,13 @@ def file_system(environment: Environment, limits: Limits) -> list[str]:
         )
     for target, source in environment.mounts.items():
         bind = "--bind" if target == environment.writable else "--ro-bind"
-        arguments += [bind, str(source), target]
+        arguments += ["--dev-bind" if target.startswith("/dev/") else bind, str(source), target]
     for scratch in ("/tmp", "/dev/shm"):
         arguments += ["--size", str(limits.disk_mb * MB), "--tmpfs", scratch]
     return [*arguments, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
 
 
-def as_nobody(environment: Environment) -> tuple[list[str], Environment]:
+def as_nobody(environment: Environment, groups: Sequence[int]) -> tuple[list[str], Environment]:
     """Returns a prefix that drops to `nobody`, and the environment with paths it can reach.
 
     Started by root, the sandbox's user would be the host's root in all but name.
@@ -72,13 +73,26 @@ def as_nobody(environment: Environment) -> tuple[list[str], Environment]:
     prefix = ["bwrap", "--dev-bind", "/", "/", "--die-with-parent", "--tmpfs", "/mnt"]
     moved = {target: Path("/mnt", str(index)) for index, target in enumerate(environment.mounts)}
     for target, source in environment.mounts.items():
-        prefix += ["--bind", str(source), str(moved[target])]
-    prefix += ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+        prefix += ["--dev-bind", str(source), str(moved[target])]
+    prefix += ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}"]
+    prefix.append(f"--groups={','.join(map(str, groups))}" if groups else "--clear-groups")
     return prefix, replace(environment, mounts=moved)
+
+
+def with_driver(environment: Environment, gpu: nvidia.GpuFiles) -> Environment:
+    folders = filter(None, (environment.variables.get("LD_LIBRARY_PATH"), nvidia.DRIVER))
+    variables = {"LD_LIBRARY_PATH": ":".join(folders), "TRITON_LIBCUDA_PATH": nvidia.DRIVER}
+    mounts = {**environment.mounts, **gpu.mounts}
+    return replace(environment, mounts=mounts, variables={**environment.variables, **variables})
 
 
 class BubblewrapBackend:
     name: Literal["bubblewrap"] = "bubblewrap"
+    has_own_libraries, can_be_shared = False, True
+    gpu_advice = (
+        "Run `nvidia-modprobe -u -c=0`, and let this user open the files /dev/nvidia*. "
+        "If libcuda.so.1 lies in an unusual folder, name that in LD_LIBRARY_PATH."
+    )
 
     def __init__(self) -> None:
         if not shutil.which("bwrap"):
@@ -90,6 +104,10 @@ class BubblewrapBackend:
                 f"bubblewrap cannot make a sandbox here ({complaint}). "
                 "It must be version 0.8 or newer, and be allowed to make user namespaces."
             )
+
+    @property
+    def can_pass_gpus(self) -> bool:
+        return nvidia.has_devices()
 
     def identity(self, cuda_line: str) -> str:
         compiler = Path("/usr/bin/g++").resolve()
@@ -124,8 +142,15 @@ class BubblewrapBackend:
     def _launch(
         self, environment: Environment, limits: Limits, command: list[str]
     ) -> Iterator[subprocess.Popen[bytes]]:
-        prefix, environment = as_nobody(environment) if os.geteuid() == 0 else ([], environment)
+        prefix, gpu = list[str](), nvidia.GpuFiles({}, {})
+        if environment.gpus:
+            gpu = nvidia.files_for(environment.gpus)
+            environment = with_driver(environment, gpu)
+        if os.geteuid() == 0:
+            prefix, environment = as_nobody(environment, gpu.groups)
         arguments = [*prefix, "bwrap", *ISOLATION]
+        for place, target in gpu.links.items():
+            arguments += ["--symlink", target, place]
         # In a shared sandbox, the harness does that inside the namespaces of each attempt.
         arguments += [] if environment.is_shared else ["--disable-userns"]
         for name, value in environment.variables.items():

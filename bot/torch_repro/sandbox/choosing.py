@@ -1,5 +1,6 @@
 """Picks Docker or bubblewrap."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from torch_repro.model.config import Images, SandboxName
@@ -29,3 +30,15 @@ def choose_backend(
             raise UnavailableError(message) from no_bubblewrap
         progress.say(f"not using Docker: {no_docker}")
         return backend
+
+
+def backend_for_gpus(backend: Backend, name: SandboxName, progress: Progress) -> Backend:
+    """`backend` is the one that was chosen for the CPU. A sandbox that was asked for stays."""
+    from torch_repro.sandbox.bubblewrap import BubblewrapBackend
+
+    if name == "auto" and not backend.can_pass_gpus:
+        with suppress(UnavailableError):
+            if (other := BubblewrapBackend()).can_pass_gpus:
+                progress.say(f"sandbox for the GPU: {other.name}")
+                return other
+    return backend

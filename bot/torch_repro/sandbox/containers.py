@@ -2,10 +2,12 @@
 
 import hashlib
 import io
+import shutil
 import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -32,6 +34,7 @@ from torch_repro.util.progress import Progress
 LABEL = "torch-repro.sandbox"
 ENGINE_ERRORS = (DockerException, requests.RequestException)
 
+TOOLKIT_PROGRAMS = ("nvidia-container-runtime-hook", "nvidia-ctk")
 DOCKERFILE = DATA / "environments/Dockerfile"
 DEFAULT_BASE = "debian:bookworm-slim"
 LOCAL_BASE = "torch-repro-base:local"
@@ -122,6 +125,11 @@ def base_images(images: Images) -> dict[str, str | None]:
 
 class DockerBackend:
     name: Literal["docker"] = "docker"
+    has_own_libraries, can_be_shared = True, False
+    gpu_advice = (
+        "Install the NVIDIA Container Toolkit and restart Docker, or set `sandbox: bubblewrap`. "
+        "Podman ignores Docker's request for a GPU."
+    )
 
     def __init__(self, images: Images, progress: Progress, store: Path | None) -> None:
         self._base_images, self._progress = base_images(images), progress
@@ -131,6 +139,11 @@ class DockerBackend:
         image = self.identity("cpu")
         if store:
             check_store_is_visible(self._client, image, store)
+
+    @cached_property
+    def can_pass_gpus(self) -> bool:
+        has_toolkit = any(map(shutil.which, TOOLKIT_PROGRAMS))
+        return has_toolkit and "Podman" not in str(self._client.version())
 
     def identity(self, cuda_line: str) -> str:
         with self._lock:

@@ -21,6 +21,7 @@ from torch_repro.model.finding import (
     PythonSplit,
     Symptom,
 )
+from torch_repro.model.options import Device
 from torch_repro.model.subject import subject_ranges, subject_runs
 from torch_repro.search import first_builds
 from torch_repro.search.changes import changes_of, with_question
@@ -98,6 +99,10 @@ def _described(case: Case, evidence: Evidence, ranges: Ranges) -> Finding:
     added = sorted({name for run in runs.values() for name in run.attempt.added_packages})
     is_too_old, reported = first_builds.below_floor(case), first_builds.reported_version(case)
 
+    ran = [run.attempt for run in runs.values() if run.attempt.observation]
+    # A script that picks its own device may have left the GPU alone.
+    device: Device = "cpu" if ran and not any(attempt.gpu for attempt in ran) else case.device
+
     def closeness(quote: str) -> float:
         return max((likeness(quote, one.summary) for one in shown), default=0)
 
@@ -110,7 +115,7 @@ def _described(case: Case, evidence: Evidence, ranges: Ranges) -> Finding:
             *_replaced(evidence),
         ),
         runs=tuple(
-            run_of(case.device, case.probe(0, build).version, one) for build, one in runs.items()
+            run_of(device, case.probe(0, build).version, one) for build, one in runs.items()
         ),
         **_on_axis(case, ranges),
         files=repro.files,

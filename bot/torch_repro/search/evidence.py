@@ -152,6 +152,7 @@ def observed_of(case: Case, probe: Probe, attempts: Attempts) -> Observed | None
         None,
         case.device,
     }
+    elsewhere |= bool(own) and case.device == "cuda" and not attempts(probe).gpu
     return Observed(own, repro, case.claim, control, first, elsewhere) if own else None
 
 

@@ -25,7 +25,7 @@ class CpuCheck(Stage):
         return (
             failure
             and failure.failing
-            and failure.case.device == "cuda"
+            and failure.shown.attempt.gpu
             and failure.repro.devices.uses_cuda
         )
 
@@ -37,9 +37,11 @@ class CpuCheck(Stage):
 
         def moved(case: Case, probe: Probe, spec: Spec) -> Attempt:
             # The move keeps every line in its place, so the script as written can stand for it.
-            return make_attempt(
+            made = make_attempt(
                 cpu, case, probe, spec.but(script=move_to_cpu(repro.script), files=files)
             )
+            # Here, leaving the GPU alone is no reason for a doubt.
+            return made.but(observation=made.observation and made.observation.but(used_gpu=None))
 
         with self.progress.task(f"running the script on {version} on the CPU"):
             run = failure.try_on(Variant(moved))

@@ -69,3 +69,10 @@ def _is_set(name: str, value: str, code: str) -> bool:
     """A value that the script passes by position or through a dictionary counts too."""
     own = re.findall(rf"\b{name}\b\W{{1,6}}([\w.-]+)", code)
     return value in own if own else not name.isupper() and value in code
+
+
+def impossible_request(claim: Claim) -> str | None:
+    """Running out of memory is otherwise a matter of the card's size, and of what else it held."""
+    sizes = r"(Tried to allocate (\d+\.?\d*) GiB).*?(\d+\.?\d*) GiB"
+    found = (re.search(sizes, error.message, re.DOTALL) for error in claim.errors)
+    return next((one[1] for one in found if one and float(one[2]) > float(one[3])), None)

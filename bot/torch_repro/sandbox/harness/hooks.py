@@ -24,6 +24,9 @@ MOST_FAILED_IMPORTS = 300
 class Watcher:
     """It watches one side of an attempt, and gives one key of its record."""
 
+    def watch_torch(self, torch: Any) -> None:
+        pass
+
     def watch_dynamo(self, dynamo: Any) -> None:
         pass
 
@@ -112,10 +115,19 @@ def seed(number: int) -> None:
         getattr(sys.modules.get(name), function, id)(number)
 
 
+def has_used_gpu() -> bool:
+    return bool(getattr(sys.modules.get("torch.cuda"), "is_initialized", bool)())
+
+
 def prepare(spec: dict[str, Any], watchers: Sequence[Watcher] = ()) -> None:
     def with_dynamo(dynamo: Any) -> None:
         for watcher in watchers:
             watcher.watch_dynamo(dynamo)
+
+    def with_torch(torch: Any) -> None:
+        torch.manual_seed(spec["seed"])
+        for watcher in watchers:
+            watcher.watch_torch(torch)
 
     if not spec["collects_garbage"]:
         gc.disable()
@@ -123,6 +135,7 @@ def prepare(spec: dict[str, Any], watchers: Sequence[Watcher] = ()) -> None:
         importlib.import_module("ctypes").CDLL(None).mallopt(M_PERTURB, 0xFF ^ spec["memory_fill"])
     actions: dict[str, Callable[[Any], object]] = {
         **{name: methodcaller(function, spec["seed"]) for name, function in SEEDED.items()},
+        "torch": with_torch,
         "torch._dynamo": with_dynamo,
         "torch._inductor.config": lambda module: _configure_inductor(module, spec["float64"]),
     }

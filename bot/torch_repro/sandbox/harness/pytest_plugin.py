@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 import time
 from collections import Counter
 from pathlib import Path
@@ -171,6 +172,12 @@ def pytest_runtest_protocol(item: Any) -> Iterator[None]:
     if _RUNNING in _errors:
         outcome, _errors[name] = "failed", _errors.pop(_RUNNING)
     _end(name, outcome, seconds=_now() - started, reason=reason, place=place)
+    if outcome == "failed" and _spec["streams"] and hooks.has_used_gpu():
+        try:
+            sys.modules["torch"].cuda.synchronize()
+        except RuntimeError:
+            # After a kernel's error every later test would fail, so they get a new process.
+            os._exit(1)
 
 
 @pytest.hookimpl(hookwrapper=True)

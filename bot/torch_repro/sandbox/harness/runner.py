@@ -13,7 +13,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from . import RECORDS, SCRIPT, SPEC, WORK, encodable, hooks, shorten
+from . import ERRORS, RECORDS, SCRIPT, SPEC, WORK, encodable, hooks, shorten
 
 
 def main() -> int:
@@ -33,6 +33,9 @@ def main() -> int:
         for watcher in watchers.values():
             watcher.start(tree)
         _execute(tree)
+        # A kernel's error would otherwise be lost, if no later line waits for the GPU.
+        if hooks.has_used_gpu() and not os.listdir(ERRORS):
+            sys.modules["torch"].cuda.synchronize()
     except SystemExit as request:
         code = request.code if isinstance(request.code, int) else int(request.code is not None)
         if isinstance(request.code, str):
@@ -49,6 +52,7 @@ def main() -> int:
             "uncaught": uncaught,
             "graph_breaks": _graph_breaks(),
             "imported_dynamo": "torch._dynamo" in sys.modules,
+            "used_gpu": hooks.has_used_gpu() or (None if os.times().children_user else False),
             **ending,
         }
         with open(f"{RECORDS}/{time.time_ns()}-{pid}.json", "w") as file:
@@ -68,6 +72,8 @@ def _watchers(spec: dict[str, Any]) -> dict[str, hooks.Watcher]:
         found["bisector"] = _part("bisecting").BisectorStep(spec["bisector_step"])
     if spec["float64"]:
         found["float64"] = _part("float64").Float64()
+    if spec["exact_sums"]:
+        found["sums"] = _part("sums").ExactSums(spec["exact_sums"] == "given")
     return found
 
 

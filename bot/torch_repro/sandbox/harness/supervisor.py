@@ -33,6 +33,8 @@ RECORD_KEYS = (
     "failed_imports",
     "measured",
     "float64",
+    "sums",
+    "used_gpu",
     "bisector",
     "test",
 )

@@ -1,0 +1,1 @@
+"""What a failure on a GPU needs beside its verdict."""
