@@ -1,6 +1,6 @@
 """Lists the commits between torch 2.0.0 and 2.1.0 in a seeded order, to draw the cases from.
 
-python -m benchmarks.commit_draw PYTORCH_GIT SEED compiler|eager|native|nightly
+python -m benchmarks.commit_draw PYTORCH_GIT SEED compiler|eager|native|cpp|nightly
 """
 
 import argparse
@@ -31,11 +31,18 @@ def kind_of(change: Change) -> str | None:
     return None if not python else "compiler" if any(map(COMPILER.match, python)) else "eager"
 
 
+def is_fix_in_cpp(change: Change) -> bool:
+    native = native_paths(change)
+    is_tested = any(path.startswith("test/") and path.endswith(".py") for path in change.paths)
+    is_fix = not change.reverts and re.search(r"(?i)\bfix", change.message)
+    return bool(is_fix and is_tested and native) and all(path.endswith(".cpp") for path in native)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("history", type=Path)
     parser.add_argument("seed", type=int)
-    parser.add_argument("kind", choices=["compiler", "eager", "native", "nightly"])
+    parser.add_argument("kind", choices=["compiler", "eager", "native", "cpp", "nightly"])
     args = parser.parse_args()
     changes = GitHistory(Git(args.history, Cancellation())).changes(OLD, NEW)
     undone = {sha for change in changes for sha in change.reverts}
@@ -43,7 +50,10 @@ def main() -> None:
     if args.kind == "nightly":
         end = [one.sha for one in changes].index(BRANCH_POINT)
         changes, kinds = changes[end - FITTING : end], ["compiler", "eager"]
-    drawn = [one for one in changes if one.sha not in undone and kind_of(one) in kinds]
+    kept = [one for one in changes if one.sha not in undone]
+    drawn = [
+        one for one in kept if (is_fix_in_cpp(one) if args.kind == "cpp" else kind_of(one) in kinds)
+    ]
     random.Random(args.seed).shuffle(drawn)
     for place, change in enumerate(drawn, start=1):
         print(place, change.sha[:10], change.pull, change.title)

@@ -5,11 +5,11 @@ import pytest
 
 from tests.support.machine import Recorder
 from tests.support.repository import Repository
+from torch_repro.builds import clones
+from torch_repro.builds.clones import open_history
 from torch_repro.builds.git import Change
 from torch_repro.builds.store import Store
 from torch_repro.builds.tools import ToolError
-from torch_repro.features.commits import clones
-from torch_repro.features.commits.clones import open_history
 from torch_repro.model.config import history_source
 from torch_repro.util.cancellation import Cancellation
 

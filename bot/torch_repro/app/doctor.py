@@ -3,6 +3,7 @@
 It installs no torch. Only to try a GPU does it make an image and copy a Python into the store.
 """
 
+import platform
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
@@ -59,6 +60,11 @@ def check_machine(config: Config) -> Iterator[Check]:
         yield Check("compiler", "ok", compiler)
     else:
         yield Check("compiler", "missing", "no cc", "Install g++: slim builds need it.")
+    if platform.machine() == "x86_64" and all(map(shutil.which, ("g++", "nm", "git"))):
+        yield Check("C++ patches", "ok", "g++, binutils and git are there")
+    else:
+        advice = "They need x86-64 and git, and g++ with binutils in the sandbox."
+        yield Check("C++ patches", "limited", f"not all is there on {platform.machine()}", advice)
     listing = store = None
     try:
         listing = list_all(config.indexes)

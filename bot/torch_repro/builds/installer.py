@@ -246,10 +246,13 @@ class Installer:
         tools_day = day_of_build_tools(wanted.additions.released, build.date, wanted.python)
 
         def make(resolver: Resolver, layer: Path) -> None:
-            own = torchs | (resolver.build_tools(tools_day) if tools_day else {})
+            # They hold even against torch's own bound, which is only for building extensions.
+            tools = resolver.build_tools(tools_day) if tools_day else {}
             added = {
                 name: version
-                for name, version in resolve_packages(resolver, own, plan, as_of).items()
+                for name, version in (
+                    resolve_packages(resolver, torchs, plan, as_of) | tools
+                ).items()
                 if name not in pins or (name in movable and version != pins[name])
             }
             # No health check here: third-party code runs only inside a sandbox.
@@ -260,7 +263,7 @@ class Installer:
             for name, version in sorted(wanted.packages.items())
         )
         label = f"{'+'.join(named)[:60] or 'dependencies'}-for-{build.version}"
-        inputs = [self.torch_recipe(wanted).name, asdict(plan), as_of, tools_day]
+        inputs = [self.torch_recipe(wanted).name, asdict(plan), as_of, *filter(None, [tools_day])]
         return self._recipe(label, inputs, make, wanted, python, GB // 2)
 
     def _recipe(

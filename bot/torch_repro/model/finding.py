@@ -390,6 +390,7 @@ class PatchResult(Value):
         "needs_build",
         "does_not_apply",
         "not_tried",
+        "does_not_compile",
     ]
     name: str = ""
     commit: Commit | None = None
@@ -397,10 +398,12 @@ class PatchResult(Value):
     digest: str = ""
     without_patch: ShownBehaviour | None = None
     with_patch: ShownBehaviour | None = None
-    # The first file that needs a build, why it does not apply, or the obstacle that a run met.
+    # Why it needs a build or does not apply, the first error of the compiler, or an obstacle.
     reason: str | None = None
     # The pull requests that it is stacked on were applied with it.
     with_stack: bool = False
+    # Its files for another device than that of the run.
+    left_out: tuple[str, ...] = ()
     tests: tuple[PatchTest, ...] = ()
 
 

@@ -75,7 +75,7 @@ def test_every_form_of_one_change_gives_the_same_files(repository, command, line
 )
 def test_compiled_code_is_told_from_the_rest(path, packages, needs_build):
     text = diff_of("torch/a.py", "a\n", "b\n") + diff_of(path, "a\n", "b\n")
-    assert Diff(text, packages, Cancellation()).compiled_file == (path if needs_build else None)
+    assert Diff(text, packages, Cancellation()).compiled_files == [path] * needs_build
 
 
 def test_a_librarys_files_are_found_under_src_and_its_tests_are_not():

@@ -13,6 +13,8 @@ from torch_repro.source.messages import PHRASE_WORDS
 Function = tuple[str, str]
 
 DEFINED = re.compile(r"^(?:@@.*?@@|[+-])\s*(?:async )?def (\w+)", re.MULTILINE)
+# A line of C++ that starts a definition, and the header of a hunk inside one.
+DEFINES = re.compile(r"(?:@@.*?@@ |[+-])?(?=[A-Za-z_])(?:TORCH_\w+_FUNC2?\()?[^(]*?(\w+)\)? ?\(")
 WORD = re.compile(r"[A-Za-z_]\w{2,}")
 # Words that are in more of the titles than this say nothing about one of them.
 RARE_SHARE = 0.005
@@ -25,6 +27,9 @@ SHARES = {
 UNDONE = 0.05
 # Of a function that runs whatever is compiled, and of one that ran only without the failure.
 EVERYDAY, ONLY_WITHOUT = 0.05, 0.5
+MAKES_INPUTS = re.compile(
+    r"empty\w*|rand[n]?|ones|zeros|tensor|arange|fill|copy|to|view|as_strided|item|select|resolve_\w+|detach|lift_fresh"
+)
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,29 @@ def weighed_calls(
 ) -> dict[Function, float]:
     weights = dict.fromkeys(good, ONLY_WITHOUT) | dict.fromkeys(bad, 1.0)
     return {one: EVERYDAY if one in everyday else weight for one, weight in weights.items()}
+
+
+def operator_words(ran: Iterable[str], script: str) -> dict[str, float]:
+    """The operators' names, each with how much it says. A crash leaves only the script's words."""
+    called = {name.strip("_") for name in re.findall(r"\.(\w{3,})\(", script)}
+    inner = {name.removeprefix("aten::").strip("_") for name in ran if name.startswith("aten::")}
+    weights = dict.fromkeys(inner, ONLY_WITHOUT) | dict.fromkeys(called, 1.0)
+    return {
+        name: EVERYDAY if MAKES_INPUTS.fullmatch(name) else one for name, one in weights.items()
+    }
+
+
+def defining_operators(
+    operators: Mapping[str, float], lines: Iterable[tuple[str, str]]
+) -> dict[Function, float]:
+    """The functions of C++ that are named after one of the operators, as `flip_kernel` is."""
+    names = [(path, found[1]) for path, line in lines if (found := DEFINES.match(line))]
+    return {
+        (path, name): weight
+        for operator, weight in sorted(operators.items(), key=lambda pair: pair[1])
+        for path, name in names
+        if f"_{operator}_" in f"_{name}_"
+    }
 
 
 def odds_of(changes: Sequence[Change], clues: Clues) -> dict[str, Odds]:
@@ -142,7 +170,11 @@ def _has_message(change: Change, clues: Clues) -> bool:
 
 
 def _functions(patches: Mapping[str, str]) -> set[Function]:
-    return {(path, name) for path, patch in patches.items() for name in DEFINED.findall(patch)}
+    def names(path: str, patch: str) -> Iterable[str]:
+        native = (found[1] for found in map(DEFINES.match, patch.split("\n")) if found)
+        return DEFINED.findall(patch) if path.endswith(".py") else native
+
+    return {(path, name) for path, patch in patches.items() for name in names(path, patch)}
 
 
 def _words(text: str) -> set[str]:

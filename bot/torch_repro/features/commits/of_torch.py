@@ -1,13 +1,22 @@
 """Looks for the commit of torch behind one boundary."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from torch_repro.builds.git import GitHistory
+from torch_repro.builds.git import Change, GitHistory
+from torch_repro.builds.native_sources import MOST_FILES, NeedsBuildError, for_this_device
 from torch_repro.builds.tools import ToolError
-from torch_repro.features.commits.clues import Clues, Function, best_lines, odds_of, weighed_calls
+from torch_repro.features.commits.clues import (
+    Clues,
+    Function,
+    best_lines,
+    defining_operators,
+    odds_of,
+    operator_words,
+    weighed_calls,
+)
 from torch_repro.features.commits.runs import CommitRuns, native_paths, overlaid_paths
 from torch_repro.features.commits.searching import (
     OTHER_FAILURE,
@@ -27,7 +36,7 @@ from torch_repro.model.case import Case, Probe
 from torch_repro.model.finding import FoundCommit
 from torch_repro.runner.parents import is_forkable
 from torch_repro.sandbox.backend import HARNESS_PACKAGE
-from torch_repro.sandbox.harness import BUILD_SITE
+from torch_repro.sandbox.harness import BUILD_SITE, OPERATORS
 from torch_repro.search.known_failure import KnownFailure, Variant
 from torch_repro.source.messages import phrases_of
 
@@ -76,6 +85,7 @@ class TorchCommitSearch:
         self._sides = sides_for(known, ends, self._attempt, runs.bases[ends.good])
         self._search: Search | None = None
         self._flip: Flip | None = None
+        self._is_native_proof, self._failure = False, failure.observation or Observation()
         # Whether the Python files make the difference; None until a run has shown it.
         self._in_python: bool | None = None
         # The builds whose binaries run the other end's whole tree as that end's wheel does.
@@ -91,10 +101,13 @@ class TorchCommitSearch:
                 self._bisect()
         if not (self._flip or self._in_python):
             self._read_native_clues()
+            self._prove_native(self.changes)
+        elif self._flip and native_paths(self._flip.change):
+            self._prove_native([self._flip.change])
 
     def found(self) -> FoundCommit | None:
         if flip := self._flip:
-            if doubt := self._doubt_about(flip):
+            if doubt := not self._is_native_proof and self._doubt_about(flip):
                 return suspected([(flip.change, doubt)])
             return proven(flip.change, flip.build)
         if not self.changes:
@@ -174,25 +187,76 @@ class TorchCommitSearch:
         self._flip = self._search.run()
 
     def _read_native_clues(self) -> None:
-        clues, bad = self._clues, self._runs.bases[self._ends.bad]
+        clues, ends, self._runs.notes_operators = self._clues, self._ends, True
         paths = {path for change in self.changes for path in native_paths(change)}
+        ran = (
+            name
+            for build in (ends.bad, ends.good)
+            for path, name in self._calls_on(build)
+            if path == OPERATORS
+        )
+        operators = operator_words(ran, clues.script)
         # The suspects then rest on the titles alone.
         with suppress(ToolError):
-            phrases = list(clues.phrases)
-            lines = self._history.lines_with(phrases, bad, paths) if phrases else []
-            raising = best_lines(phrases, lines)
+            bad, phrases = self._runs.bases[ends.bad], list(clues.phrases)
+            lines = self._history.lines_with([*phrases, *operators], bad, paths)
+            named = {path for path in paths if path in self._failure.model_dump_json()}
+            raising = {
+                *best_lines(
+                    phrases, [one for one in lines if any(map(one[1].__contains__, phrases))]
+                ),
+                *named,
+            }
+            defined = defining_operators(operators, lines)
             patches = {sha: dict(files) for sha, files in clues.patches.items()}
-            for sha, files in self._history.patches(self.changes, raising).items():
+            for sha, files in self._history.patches(
+                self.changes, raising | {path for path, _ in defined}
+            ).items():
                 patches.setdefault(sha, {}).update(files)
-            raising_files = {*clues.raising_files, *raising}
-            self._clues = replace(clues, raising_files=raising_files, patches=patches)
+            self._clues = replace(
+                clues,
+                raising_files={*clues.raising_files, *raising},
+                ran={**clues.ran, **defined},
+                patches=patches,
+            )
+
+    def _prove_native(self, changes: Sequence[Change]) -> None:
+        """Speed is never judged on files that were compiled without optimising."""
+        ends, odds, candidates = self._ends, odds_of(self.changes, self._clues), []
+        for change in () if ends.is_compared else filter(native_paths, changes):
+            with suppress(NeedsBuildError):
+                paths = for_this_device(
+                    native_paths(change), on_gpu=bool(self._runs.provisioner.gpus)
+                )
+                if len(paths) <= MOST_FILES:
+                    candidates.append(
+                        Candidate(
+                            change, odds[change.sha].weight, (*paths, *overlaid_paths(change))
+                        )
+                    )
+        wheels = Trial(ends.old, self._old), Trial(ends.new, self._new)
+        search = Search(
+            candidates,
+            (),
+            self._ask,
+            self._sides.confirm,
+            wheels,
+            ends.side(is_bad=True),
+            is_native=True,
+        )
+        if flip := search.run():
+            # The unchanged files, compiled in the same way, must behave as the wheel does.
+            files = next(one.files for one in candidates if one.change is flip.change)
+            control = Trial(flip.build, self._runs.bases[flip.build], files)
+            if self._ask(control) == ends.side(is_bad=flip.build == ends.bad):
+                self._flip, self._is_native_proof = flip, not ends.other_failure
 
     def _doubt_about(self, flip: Flip) -> str | None:
         change = flip.change
-        if native_paths(change):
-            return "its Python files change the outcome, but its C++ could not be run"
         if self._ends.other_failure:
             return OTHER_FAILURE
+        if native_paths(change):
+            return "its Python files change the outcome, but its C++ could not be run"
         skipped = (
             self._runs.skipped.get(Trial(flip.build, at), set())
             for at in (change.parent, change.sha)

@@ -4,7 +4,7 @@ import base64
 import json
 import re
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 
@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 from torch_repro.builds.bytecode import WITHOUT_PREFIX, bytecode_recipe
 from torch_repro.builds.git import Change, GitHistory, merged
 from torch_repro.builds.installer import BuildRequest
+from torch_repro.builds.native_sources import NativeSources, NeedsBuildError
 from torch_repro.builds.tools import ToolError
 from torch_repro.features.commits.clues import Function
 from torch_repro.features.commits.searching import Trial
@@ -29,6 +30,7 @@ from torch_repro.runner.overlays import (
     open_overlay,
 )
 from torch_repro.runner.provisioner import Provisioner
+from torch_repro.runner.swaps import Swaps
 from torch_repro.sandbox.harness import CALLS, SKIPPED
 from torch_repro.sandbox.harness.overlay import SETTINGS
 from torch_repro.sandbox.live import LiveSandbox
@@ -68,6 +70,9 @@ class CommitRuns:
     calls: set[Function] = field(default_factory=set)
     # What a lenient import left out or replaced, as a path and a remark.
     skipped: dict[Trial, set[tuple[str, str]]] = field(default_factory=dict)
+    notes_operators: bool = False
+    # Only those of the last few trials, as each is some megabytes.
+    _swaps: dict[Trial, Files] = field(default_factory=dict)
     _blobs: dict[str | None, bytes] = field(default_factory=dict)
     _open: dict[str, tuple[ExitStack, LiveSandbox, Overlay]] = field(default_factory=dict)
 
@@ -80,13 +85,18 @@ class CommitRuns:
         request = self.requests[trial.build]
         is_whole = not trial.only and trial.commit != self.bases[trial.build]
         settings = {"whole": is_whole, "lenient": self.lenient, "calls": noting_after}
+        settings["operators"] = self.notes_operators
+        # The files are swapped in as torch is loaded.
+        spec = spec.but(fork_with=()) if any(map(NATIVE.fullmatch, trial.only)) else spec
         try:
             sandbox, overlay = self._sandbox(trial.build)
-            overlay.show(self._files(trial, overlay), self.imported)
+            overlay.show({**self._files(trial, overlay), **self._swap(trial)}, self.imported)
             env = {**spec.env, SETTINGS: json.dumps(settings)}
             seen = sandbox.run(spec.but(env=env))
         except ConflictError:
             return prevented_by(ObstacleError("install", "its diff does not apply"), request.python)
+        except NeedsBuildError as error:
+            return prevented_by(ObstacleError("install", str(error)), request.python)
         except ObstacleError as error:
             self.close()
             return prevented_by(error, request.python)
@@ -110,24 +120,41 @@ class CommitRuns:
         return Attempt(python=request.python, observation=seen)
 
     def _files(self, trial: Trial, overlay: Overlay) -> Files:
+        def installed(path: str) -> bytes | None:
+            own = installed_file(overlay.layers, path)
+            return own.read_bytes() if own.is_file() else None
+
+        return self._changed(trial, is_overlaid, installed)
+
+    def _swap(self, trial: Trial) -> Files:
+        """Without `since` it is the control, in which the build's own C++ is compiled."""
+        if (paths := list(filter(NATIVE.fullmatch, trial.only))) and trial not in self._swaps:
+            sources = NativeSources(self.history, self.bases[trial.build])
+            swaps = Swaps(self.provisioner, self.requests[trial.build], sources, paths)
+            changed = self._changed(trial, paths.__contains__, swaps.before.get)
+            swap = swaps.changed(changed) if trial.since else swaps.control()
+            if swap.failure:
+                raise NeedsBuildError(f"its diff does not compile: {swap.failure}")
+            self._swaps = dict([*self._swaps.items()][-2:]) | {trial: swap.files}
+        return self._swaps.get(trial, {})
+
+    def _changed(
+        self, trial: Trial, is_wanted: Callable[[str], bool], read: Callable[[str], bytes | None]
+    ) -> Files:
+        """`read` gives a file of the build."""
         history = self.history
         found = history.differences(
             trial.since or self.bases[trial.build], trial.commit, trial.only or TORCH_PACKAGES
         )
-        changed = [one for one in found if is_overlaid(one.path)]
+        changed = [one for one in found if is_wanted(one.path)]
         names = {one.after for one in changed} | {one.before for one in changed if trial.since}
         self._blobs.update(
             history.blobs([one for one in names if one and one not in self._blobs]).items()
         )
         files = {one.path: self._blobs.get(one.after) for one in changed}
         for one in changed if trial.since else ():
-            own = installed_file(overlay.layers, one.path)
             try:
-                texts = (
-                    own.read_bytes() if own.is_file() else None,
-                    self._blobs.get(one.before),
-                    files[one.path],
-                )
+                texts = (read(one.path), self._blobs.get(one.before), files[one.path])
                 files[one.path] = merged(history.git, *texts)
             except ToolError as error:
                 raise ConflictError from error
@@ -152,7 +179,8 @@ class CommitRuns:
         overlay = held.enter_context(open_overlay(store, installer.tools, layers, TORCH_PACKAGES))
         gpus = tuple(gpu.uuid for gpu in provisioner.gpus)
         environment = environment_of(layers, provisioner.cuda_line(request), gpus)
-        return held.enter_context(provisioner.start(overlay.over(environment))), overlay
+        environment = replace(overlay.over(environment), most_gpus=request.most_gpus)
+        return held.enter_context(provisioner.start(environment)), overlay
 
 
 def _unpacked(text: str) -> dict[str, list[str]]:

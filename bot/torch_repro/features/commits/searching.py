@@ -21,6 +21,8 @@ PATIENCE = 5
 WORTH_A_RUN = 0.1
 # How many commits are tried by their own diff, and how many of those in every other way too.
 MOST_DIFFS, TRIED_HARDER = 80, 6
+# Each of these is compiled first.
+MOST_NATIVE_DIFFS = 10
 
 MOST_SUSPECTS = 3
 # A sweeping change has thousands.
@@ -67,6 +69,7 @@ class Search:
     # For a proof by diffs: the two builds as they are, and which one has the failure.
     ends: tuple[Trial, Trial] | None = None
     bad: Side = "new"
+    is_native: bool = False
     answers: dict[int, dict[str, Side]] = field(default_factory=dict)
     # No earlier point counts, since what flipped there was reverted.
     floor: int = 0
@@ -162,7 +165,8 @@ class Search:
             (one for one in self.remaining() if one.files), key=lambda one: -one.weight
         )
         # By its whole files a commit seldom runs, so that comes after every diff.
-        for most, ways in ((MOST_DIFFS, slice(2)), (TRIED_HARDER, slice(2, None))):
+        rounds = [(MOST_DIFFS, slice(2)), (TRIED_HARDER, slice(2, None))]
+        for most, ways in [(MOST_NATIVE_DIFFS, slice(2))] if self.is_native else rounds:
             for one in (one for one in likeliest[:most] if one.change.sha not in self.cleared):
                 if flip := self._prove_by(one.change, self._pairs(one)[ways]):
                     return flip

@@ -5,10 +5,10 @@ from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from torch_repro.builds.clones import PYTORCH, open_history
 from torch_repro.builds.git import GitHistory
 from torch_repro.builds.library_source import tags_of
 from torch_repro.builds.tools import ToolError
-from torch_repro.features.commits.clones import PYTORCH, open_history
 from torch_repro.features.commits.clues import Clues
 from torch_repro.features.commits.of_library import LibraryCommitSearch
 from torch_repro.features.commits.of_torch import TorchCommitSearch

@@ -56,9 +56,9 @@ class Diff:
         return self._listed[1]
 
     @property
-    def compiled_file(self) -> str | None:
-        """The first that only a build can bring into effect."""
-        return next(filter(self._needs_build, self.paths), None)
+    def compiled_files(self) -> list[str]:
+        """Those that only a compiler can bring into effect."""
+        return list(filter(self._needs_build, self.paths))
 
     @property
     def file_of_another_package(self) -> str | None:
@@ -69,13 +69,15 @@ class Diff:
     def applied(self, read: Read, named: Callable[[str], Iterable[str]]) -> Files:
         """The installed files that it changes, or `ToolError`. `named` lists those of a name."""
         if places := self._places("", ""):
-            return self._applied_to(places, read)
+            return self.applied_to(places, read)
+        if self.compiled_files:
+            return {}
         # It was made in another folder than the repository's top.
         fitting, fault = [], ToolError("it changes no file that is installed")
         for move in sorted({move for path in self.paths for move in self._moves(path, named)}):
             try:
                 if places := self._places(*move):
-                    fitting.append(self._applied_to(places, read))
+                    fitting.append(self.applied_to(places, read))
             except ToolError as error:
                 fault = error
         if fitting[1:]:
@@ -97,7 +99,7 @@ class Diff:
         moved = {path: new + path.removeprefix(old) for path in self.paths if path.startswith(old)}
         return {path: place for path, own in moved.items() if (place := self._installed_as(own))}
 
-    def _applied_to(self, places: Mapping[str, str], read: Read) -> Files:
+    def applied_to(self, places: Mapping[str, str], read: Read) -> Files:
         if binary := places.keys() & self._listed[2]:
             raise ToolError(f"{min(binary)} is a binary file")
         before = {path: text for path, place in places.items() if (text := read(place)) is not None}

@@ -9,6 +9,7 @@ from itertools import dropwhile
 from pathlib import Path
 from typing import Literal
 
+from torch_repro.builds.native_sources import NeedsBuildError
 from torch_repro.builds.tools import ToolError
 from torch_repro.checks.behaviour import observe
 from torch_repro.checks.comparison import difference, noise_between, shown_sides
@@ -16,6 +17,7 @@ from torch_repro.checks.doubts import NO_TEST_RAN
 from torch_repro.checks.obstacles import environment_obstacle, obstacle_in, script_obstacle
 from torch_repro.features.patch.added_tests import added_tests
 from torch_repro.features.patch.diffs import Diff
+from torch_repro.features.patch.native import Compiled, CompilerError, compiled, native_files
 from torch_repro.features.stage import Result, Setup, Stage
 from torch_repro.model.attempt import Observation
 from torch_repro.model.axis import TORCH
@@ -40,6 +42,12 @@ from torch_repro.search.runs import JudgedRun
 from torch_repro.util.cancellation import Cancellation
 from torch_repro.util.errors import BadInputError, ObstacleError
 from torch_repro.util.values import digest
+
+STOPPED_BY: dict[type, Literal["needs_build", "does_not_compile", "not_tried"]] = {
+    NeedsBuildError: "needs_build",
+    CompilerError: "does_not_compile",
+    ObstacleError: "not_tried",
+}
 
 
 class TryPatch(Stage):
@@ -84,26 +92,35 @@ class TryPatch(Stage):
             TORCH_PACKAGES if case.axis == TORCH else import_names(subject, case.libraries.allowed)
         )
         diff, builds = Diff(text, packages, executor.cancellation), _builds_to_try(failure)
-        if path := diff.compiled_file:
-            yield PatchResult(result="needs_build", reason=path)
-            return
         reasons = {}
         for build in builds:
             try:
+                left_out = {*diff.compiled_files} - {*native_files(diff, failure)}
                 files = _applied(diff, failure, executor, build)
+                if _is_fine(failure.evidence.runs[build], case.claim) and diff.compiled_files:
+                    break
+                native = compiled(
+                    diff, failure, executor.provisioner, build, self.config.commits.history
+                )
             except ToolError as error:
                 reasons[build] = f"on {build}, {error}"
                 continue
-            except ObstacleError as error:
-                yield PatchResult(result="not_tried", build=build, reason=error.subject)
+            except (NeedsBuildError, CompilerError, ObstacleError) as error:
+                reason = error.subject if isinstance(error, ObstacleError) else str(error)
+                yield PatchResult(result=STOPPED_BY[type(error)], build=build, reason=reason)
                 return
-            sides = [_with_files(executor, diff, one) for one in ({}, files)]
+            both = (native.control, {**files, **native.patched})
+            sides = [_with_files(executor, diff, one) for one in both]
             with self.progress.task(f"trying the patch on {build}"):
-                found = _tried(failure, build, sides).but(build=build)
+                found = _tried(failure, build, sides, native).but(
+                    build=build, left_out=(*sorted(left_out),)
+                )
             if found.result == "no_effect" and (path := diff.file_of_another_package):
                 reason = f"{path} is no file of {subject}"
                 found = PatchResult(result="not_tried", build=build, reason=reason)
             yield found
+            if found.result == "needs_build":
+                return
             if (key := (build, case.device, *case.held.values())) not in self._tests:
                 with self.progress.task("running the patch's own tests"):
                     self._tests[key] = tuple(_tests(diff.clean, failure, build, sides))
@@ -176,14 +193,28 @@ def _is_fine(run: JudgedRun, claim: Claim) -> bool:
     )
 
 
-def _tried(failure: KnownFailure, build: str, sides: list[Executor]) -> PatchResult:
+def _tried(
+    failure: KnownFailure, build: str, sides: list[Executor], native: Compiled
+) -> PatchResult:
     case, known = failure.case, failure.evidence.runs[build]
     variants = [Variant(partial(make_attempt, one), build) for one in sides]
     if _is_fine(known, case.claim):
         return PatchResult(result="nothing_to_fix")
     if known.measurement and known.measurement.ratio:
         return _timed(failure, *variants)
-    if _is_fine(before := failure.try_on(variants[0]), case.claim):
+    before = failure.try_on(variants[0], is_hint=bool(native.control))
+    control, evidence = behaviour_of(case, before.probe, before.attempt), failure.evidence
+    if (
+        native.control
+        and control
+        and difference(control, evidence.behaviour(build), evidence.noise)
+    ):
+        did = before.judgement.summary or "the script passes"
+        reason = (
+            f"compiled by itself, even the unchanged C++ does not behave as the wheel does: {did}"
+        )
+        return PatchResult(result="needs_build", reason=reason)
+    if _is_fine(before, case.claim):
         return PatchResult(result="nothing_to_fix")
     after = failure.try_on(variants[1])
     a, b = (behaviour_of(case, run.probe, run.attempt) for run in (before, after))
@@ -199,6 +230,8 @@ def _tried(failure: KnownFailure, build: str, sides: list[Executor]) -> PatchRes
         )
         pairs = ((one, other) for one, other in zip((a, b), again, strict=True) if other)
         found = difference(a, b, noise_between(pairs), failure.evidence.kinds)
+    if native.doubt and not (found or is_fixed):
+        return PatchResult(result="needs_build", reason=native.doubt)
     lines = failure.complaint.lines if failure.complaint else []
     shown = shown_sides(found, a, b, lines) if found else (before.shown, after.shown)
     return PatchResult(

@@ -21,8 +21,12 @@ WARM_CACHE = "/opt/toolchain/cache"
 # A commit's Python files, and the build whose binaries they run on.
 OVERLAY_SITE = "/opt/overlay/site-packages/"
 BUILD_SITE = "/opt/torch/site-packages/"
+# The folder there with compiled files of torch, which take the place of the wheel's own.
+SWAP = "torch-repro-swap"
 # Each starts a line on standard error, where it survives a crash.
 SKIPPED, CALLS = "torch-repro-skipped:", "torch-repro-calls:"
+# Among the files whose functions ran, this stands for torch's operators.
+OPERATORS = "operators"
 
 
 def shorten(text: str, most: int) -> str:

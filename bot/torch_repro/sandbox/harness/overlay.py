@@ -9,7 +9,7 @@ import os
 import sys
 import zlib
 
-from . import CALLS, CHILD_SITE, OVERLAY_SITE
+from . import CALLS, CHILD_SITE, OPERATORS, OVERLAY_SITE, SWAP
 
 # Holds "whole" for a whole tree, "lenient", and "calls" with the modules whose import is not noted.
 SETTINGS = "TORCH_REPRO_OVERLAY"
@@ -25,7 +25,11 @@ def start_site() -> None:
 
 
 def start() -> None:
-    """As an attempt's process starts. Does nothing in any other, which has no settings."""
+    """As an attempt's process starts. Does nothing in any other."""
+    if os.path.exists(f"{OVERLAY_SITE}{SWAP}/about.json"):
+        sys.meta_path.insert(
+            0, importlib.import_module(f"{__package__}.swap_loading").BeforeTorch()
+        )
     if SETTINGS not in os.environ:
         return
 
@@ -39,10 +43,10 @@ def start() -> None:
         lenient.install()
     if settings["calls"]:
         os.environ[SETTINGS] = json.dumps({**settings, "calls": []})
-        _note_calls(settings["calls"])
+        _note_calls(settings["calls"], settings["operators"])
 
 
-def _note_calls(modules: list[str]) -> None:
+def _note_calls(modules: list[str], with_operators: bool) -> None:
     import base64
     import cProfile
 
@@ -50,6 +54,8 @@ def _note_calls(modules: list[str]) -> None:
         importlib.import_module(module)
     # It is written in C, so Dynamo does not try to compile it.
     profile = cProfile.Profile(subcalls=False, builtins=False)
+
+    operators = sys.modules["torch"].autograd.profiler.profile() if with_operators else None
 
     def write() -> None:
         profile.disable()
@@ -63,9 +69,14 @@ def _note_calls(modules: list[str]) -> None:
             for file in calls
             if file.startswith(OVERLAY_SITE)
         }
+        if operators:
+            operators.__exit__(None, None, None)
+            own[OPERATORS] = sorted({event.name for event in operators.function_events})
         # Packed, since only the end of a long output is kept.
         packed = base64.b64encode(zlib.compress(json.dumps(own).encode())).decode()
         os.write(2, f"{CALLS}{packed}\n".encode())
 
     atexit.register(write)
+    if operators:
+        operators.__enter__()
     profile.enable()
