@@ -244,7 +244,7 @@ def test_every_test_is_accounted_for(tmp_path, config, bubblewrap_backend):
         ("failing_only_on_bad", "test_a.py::test_new", "KeyError: 'new path'"),
         ("failing_on_good", "test_a.py::test_secret", "FileNotFoundError: [Er"),
     ]
-    assert "may hold secrets: .env." in done.stdout
+    assert "may hold secrets: .env." in result["notes"][0]
 
 
 @pytest.mark.parametrize(

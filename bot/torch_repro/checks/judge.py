@@ -12,10 +12,16 @@ from torch_repro.checks.comparison import (
     only_in,
 )
 from torch_repro.checks.judgement import Complaint, Judgement, Observed, cannot_run, showing
-from torch_repro.checks.obstacles import LIMITS, obstacle_in, script_obstacle, skipped_on_gpu
+from torch_repro.checks.obstacles import (
+    LIMITS,
+    lacks_api,
+    obstacle_in,
+    script_obstacle,
+    skipped_on_gpu,
+)
 from torch_repro.checks.parts import FAILURES, Kind, Part
 from torch_repro.model.finding import Obstacle
-from torch_repro.source.own_verdicts import exits_by_itself
+from torch_repro.source.own_verdicts import exits_by_itself, lines_that_must_raise
 
 # Where one of these is the complaint, another of its kind stands in the way of a pass.
 ONE_FOR_ANOTHER: frozenset[Kind] = frozenset({"breaks", "recompiles"})
@@ -126,6 +132,8 @@ def _not_shown(observed: Observed, complaint: Complaint, noise: Noise) -> Judgem
         return Judgement("passes")
     if not new and not own.seen.exit_code and (doubt := doubts.about_pass(observed, complaint)):
         return doubt
+    if new and not left and all(_is_demanded(part, complaint) for part in new):
+        return Judgement("passes", f"raises an error, as the script demands: {new[0].summary}")
     if why := _why_right(observed, complaint, left, new, noise):
         doubt = doubts.about_pass(observed, complaint) if own.failures else None
         return doubt or Judgement("passes", why.strip(), symptom=complaint.parts[0].symptom)
@@ -148,6 +156,14 @@ def _adds_nothing(observed: Observed, complaint: Complaint, left: list[Part]) ->
     )
     is_left = any(part.kind != "prints" for part in left)
     return not (has_new or is_left or {*found.lines} & {*complaint.lines})
+
+
+def _is_demanded(part: Part, complaint: Complaint) -> bool:
+    """The script catches it, and its own check fails unless that line raises."""
+    script, error = complaint.picked.repro.script, part.error if part.kind == "catches" else None
+    checks = (check.line for check in complaint.parts if check.is_own_check)
+    lines = {line for check in checks for line in lines_that_must_raise(script, check)}
+    return bool(error and lines.intersection(error.stack) and not lacks_api(error))
 
 
 def _is_compiled(observed: Observed, complaint: Complaint) -> bool:

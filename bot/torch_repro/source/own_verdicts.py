@@ -49,6 +49,17 @@ def demands_error(script: str) -> bool:
     return bool(re.search(r"\bassertRaises\w*\(|\braises\(", script))
 
 
+def lines_that_must_raise(script: str, check: int) -> set[int]:
+    """For a check in a `try` that fails whenever it is reached: the lines that must skip it."""
+    tree = parse(script)
+    for attempt in (one for one in ast.walk(tree) if isinstance(one, ast.Try)) if tree else ():
+        last = (attempt.orelse or attempt.body)[-1]
+        is_false = isinstance(last, ast.Assert) and not getattr(last.test, "value", True)
+        if (is_false or isinstance(last, ast.Raise)) and check in lines_of([last]):
+            return {*lines_of([one for one in attempt.body if one is not last])}
+    return set()
+
+
 def says_all_clear(text: str) -> bool:
     return bool(_ALL_CLEAR.search(text))
 
