@@ -12,10 +12,10 @@ pytestmark = pytest.mark.sandbox
 
 @pytest.fixture
 def run(tmp_path, index, tiny_config, bubblewrap_backend):
-    def with_script(script="", text=None):
+    def with_script(script="", text=None, package="gizmo"):
         indexes = {**index.config, "releases": None, "nightlies": None}
         off = {"enabled": False}
-        config = tiny_config(indexes=indexes, workarounds=off, commits=off, package="gizmo")
+        config = tiny_config(indexes=indexes, workarounds=off, commits=off, package=package)
         text = text or report("1.3.0").replace("import gizmo\ngizmo.spin()", script)
         flags = ("--sandbox", "bubblewrap", "--versions", "2.3.0", "--no-bisect")
         return run_report(tmp_path, text, "--config", config, *flags)[0]
@@ -46,3 +46,12 @@ def test_an_error_that_is_only_told_of_under_a_title_about_values_is_shown_as_a_
     text += "It should turn. Sadly, it throws a {}.\n\ngizmo 1.3.0"
     assert [one["after"] for one in run(text=text.format("ValueError"))["changes"]] == ["1.4.0"]
     assert run(text=text.format("KeyError"))["verdict"] == "inconclusive"
+
+
+def test_a_library_whose_import_name_is_not_its_own_needs_no_config(run, index):
+    for version, source in (("1.0", "raise ValueError('the wheel is stuck')"), ("1.1", "pass")):
+        files = {"gizmo/__init__.py": f"def spin(): {source}"}
+        index.add("simple", make_wheel("gizmo-kit", version, files), "2023-01-01")
+    text = report("1.0").replace("Gizmo version", "gizmo-kit version")
+    finding = run(text=text, package="gizmo-kit")
+    assert finding["verdict"] == "fixed"

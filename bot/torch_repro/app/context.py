@@ -186,12 +186,10 @@ class Context:
 
     def _read(self, report: Report, *, gpu: bool) -> Reading:
         reading = read_report(report, self.options, self.config, gpu=gpu)
-        exports = self.libraries.exports(reading)
-        return (
-            read_report(report, self.options, self.config, gpu=gpu, exports=exports)
-            if exports
-            else reading
-        )
+        config, exports = self.libraries.config_for(reading), self.libraries.exports(reading)
+        if exports or config != self.config:
+            return read_report(report, self.options, config, gpu=gpu, exports=exports)
+        return reading
 
     @property
     def _private_folders(self) -> list[Path]:

@@ -108,7 +108,10 @@ def from_thrown(thrown: Thrown, script: str) -> Failure:
     failure = _failure(links, line, excerpt(thrown.traceback), outermost.frames)
     cited = map(int, SCRIPT_LINE.findall(outermost.message))
     inner = thrown.chain[min(len(failure.messages), len(thrown.chain)) - 1].frames
-    stack = (*(frame.line for frame in own_frames), *cited)
+    lines = [frame.line for frame in own_frames]
+    # A compiled function runs as a whole, and its frame then stands at its first line.
+    lines[1:] = (at for at in lines[1:] if not source_line(script, at).startswith(("def ", "@")))
+    stack = (*lines, *cited)
     is_guarded = failure.is_raised_by_script and bool(stack) and is_conditional(script, stack[-1])
     origin = inner[-1] if inner else None
     return replace(failure, stack=stack, origin=origin, is_guarded=is_guarded)

@@ -62,6 +62,19 @@ class LibraryLookup:
         self._releases, self._model = cache(self._list), cache(find_model)
         self._sources = lru_cache(maxsize=4)(self._download)
 
+    def config_for(self, reading: Reading) -> Config:
+        """An import that is not allowed may be the library's own, as `pyro` is of pyro-ppl."""
+        name, config = self._subject, self._config
+        obstacles = filter(None, (one.obstacle for one in reading.candidates))
+        lacking = tuple(sorted({one.subject for one in obstacles if one.kind == "package"}))
+        if name and lacking and not import_names(name, config.packages):
+            latest = searched_releases(self._releases(name))[-1:]
+            files = self._sources(name, latest[0], lacking) if latest else {}
+            modules = {path.partition("/")[0].removesuffix(".py"): name for path in files}
+            self._config = config.model_copy(update={"packages": modules | config.packages})
+            self._allowed = allowed_packages(self._config, name)
+        return self._config
+
     def exports(self, reading: Reading) -> dict[str, str]:
         """The import lines for those of the scripts' undefined names that the library offers."""
         name = self._subject
@@ -71,11 +84,8 @@ class LibraryLookup:
         # Names come and go, so the reporter's own release is the one to ask.
         reported = as_version(reading.reporter.packages.get(name))
         own = [one for one in listed if reported and line_of(one) <= reported.release[:2]]
-        try:
-            files = self._sources(name, (own or listed)[-1]) if listed else {}
-        except UnreachableError as error:
-            self._progress.say(f"the names of {name} are not known: the index {error.reason}")
-            return {}
+        modules = import_names(name, self._allowed)
+        files = self._sources(name, (own or listed)[-1], modules) if listed else {}
         return import_lines(reading.unknown_names, files)
 
     def with_obstacles(self, reading: Reading) -> Reading:
@@ -151,10 +161,14 @@ class LibraryLookup:
         bounds = Requirement(requirements_of(self._allowed).get(name, name)).specifier
         return {one: releases[one] for one in releases if bounds.contains(one, prereleases=True)}
 
-    def _download(self, name: str, version: str) -> dict[str, str]:
-        index, modules = self._config.indexes.pypi, import_names(name, self._allowed)
-        with self._progress.task(f"reading the names of {name} {version}"):
-            return released_sources(index, name, version, modules, self._tools.cancellation)
+    def _download(self, name: str, version: str, modules: tuple[str, ...]) -> dict[str, str]:
+        index = self._config.indexes.pypi
+        try:
+            with self._progress.task(f"reading the names of {name} {version}"):
+                return released_sources(index, name, version, modules, self._tools.cancellation)
+        except UnreachableError as error:
+            self._progress.say(f"the names of {name} are not known: the index {error.reason}")
+            return {}
 
     @cached_property
     def _history(self) -> tuple[Path | None, str]:
