@@ -18,7 +18,6 @@ from torch_repro.builds.listing import (
     MISSING_ON_PYPI,
     UnreachableError,
     fetch_page,
-    host_wheels,
     project_files,
 )
 from torch_repro.builds.resolving import TORCH_FAMILY, OwnIndexError, Pins, Resolver, format_pins
@@ -42,8 +41,9 @@ def released_sources(
 ) -> dict[str, str]:
     """Returns by path the Python files of a release's modules. Raises `UnreachableError`."""
     files = project_files(index, name, cancellation, MISSING_ON_PYPI)
-    urls = (file.url for one, _, file in host_wheels(files) if one == Version(version))
-    url = next(urls, None)
+    # The Python files are the same on every platform.
+    wheels = (file for file in files if file.package_type == "wheel")
+    url = next((file.url for file in wheels if file.version == version), None)
     wheel = fetch_page(url, MISSING_ON_PYPI, cancellation) if url else None
     if wheel is None:
         return {}

@@ -1,1 +1,1 @@
-"""Tries a patch on a wheel, without compiling."""
+"""Tries a patch on a wheel, without building torch."""
