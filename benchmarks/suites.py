@@ -22,11 +22,10 @@ from torch_repro.app.context import Context
 from torch_repro.builds.installer import host_variables
 from torch_repro.builds.store import SITE
 from torch_repro.model.config import Config
-from torch_repro.model.library import TIED_TO_TORCH
+from torch_repro.model.library import PART_OF_TORCH, TIED_TO_TORCH
 from torch_repro.model.options import Options
 from torch_repro.model.suite import SuiteResult
 from torch_repro.runner.provisioner import Needs, Provisioner
-from torch_repro.search.controls import PART_OF_TORCH
 from torch_repro.util.progress import Messages
 
 # Torch's compiler needs the versions that it came with.

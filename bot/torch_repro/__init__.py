@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         load_report,
         render,
         reproduce,
+        run_command,
         run_tests,
     )
 
@@ -29,7 +30,7 @@ __version__ = "0.2.0"
 __all__ = [
     "BadInputError", "Cancellation", "CancelledError", "Config", "Finding", "Options", "Report",
     "ReproError", "SuiteResult", "extract", "load_config", "load_report", "render", "reproduce",
-    "run_tests",
+    "run_command", "run_tests",
 ]  # fmt: skip
 
 

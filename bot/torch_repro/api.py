@@ -8,6 +8,7 @@ from pathlib import Path
 from torch_repro.app import reproduce as pipeline
 from torch_repro.app.config import load_config
 from torch_repro.app.context import Context, read_report
+from torch_repro.app.project import explain_command
 from torch_repro.app.suite import explain_suite
 from torch_repro.builds.gpus import find_gpus
 from torch_repro.comment.render import render as render_comment
@@ -28,7 +29,7 @@ from torch_repro.util.progress import Messages
 __all__ = [
     "BadInputError", "Cancellation", "CancelledError", "Config", "Finding", "Options", "Report",
     "ReproError", "SuiteResult", "extract", "load_config", "load_report", "render", "reproduce",
-    "run_tests",
+    "run_command", "run_tests",
 ]  # fmt: skip
 
 # Without a handler, Python would print the bot's warnings on standard error.
@@ -81,19 +82,48 @@ def run_tests(
     *,
     arguments: Sequence[str] = (),
     dependencies: Sequence[str] = (),
+    good: str | None = None,
+    bad: str | None = None,
     progress: Callable[[str], object] | None = None,
     cancellation: Cancellation | None = None,
 ) -> SuiteResult:
     """What `torch-repro test` does, between the builds `options.good` and `options.bad`.
 
-    `arguments` are for pytest, and `dependencies` are the values of `--with`.
+    `good` and `bad` take their place, and may be the paths of environments. `arguments` are for
+    pytest, and `dependencies` are the values of `--with`.
     """
-    if not (options.good and options.bad):
-        raise BadInputError("the options must name a good and a bad build")
-    config = (config or Config()).but(package=None, earlier=None)
-    context = Context(config, options.but(package=None), None, Messages(progress))
+    context, sides = (
+        _for_project(options, config, progress),
+        (good or options.good, bad or options.bad),
+    )
     with (cancellation or Cancellation()).stopping(context.cancellation.cancel):
-        return explain_suite(Path(folder), context, arguments, dependencies)
+        return explain_suite(Path(folder), context, sides, arguments, dependencies)
+
+
+def run_command(
+    folder: str | os.PathLike[str],
+    command: Sequence[str],
+    good: str,
+    bad: str,
+    options: Options | None = None,
+    config: Config | None = None,
+    *,
+    dependencies: Sequence[str] = (),
+    data: Sequence[str | os.PathLike[str]] = (),
+    progress: Callable[[str], object] | None = None,
+    cancellation: Cancellation | None = None,
+) -> Finding:
+    """What `torch-repro run FOLDER` does. Each side is a build or the path of an environment."""
+    context, paths = _for_project(options or Options(), config, progress), [*map(Path, data)]
+    with (cancellation or Cancellation()).stopping(context.cancellation.cancel):
+        return explain_command(Path(folder), context, command, (good, bad), dependencies, paths)
+
+
+def _for_project(
+    options: Options, config: Config | None, progress: Callable[[str], object] | None
+) -> Context:
+    config = (config or Config()).but(package=None, earlier=None)
+    return Context(config, options.but(package=None), None, Messages(progress))
 
 
 def render(finding: Finding | SuiteResult, config: Config | None = None) -> str:

@@ -1,5 +1,5 @@
 from torch_repro.comment.suite import _command
-from torch_repro.features.suites.grouping import pytest_script
+from torch_repro.features.projects.grouping import pytest_script
 from torch_repro.model.finding import Finding
 
 

@@ -16,6 +16,7 @@ from torch_repro.builds.tools import Tools
 from torch_repro.features.commits.stage import FindCommits
 from torch_repro.features.compiler_pass.stage import FindPass
 from torch_repro.features.cpu_check.stage import CpuCheck
+from torch_repro.features.culprits.stage import FindCulprits
 from torch_repro.features.gpu_failures.stage import ExplainGpuFailure
 from torch_repro.features.intent.stage import Intent
 from torch_repro.features.libraries.lookup import LibraryLookup
@@ -57,6 +58,7 @@ STAGES: tuple[Callable[[Setup], Stage], ...] = (
     Minimize,
     CpuCheck,
     ExplainGpuFailure,
+    FindCulprits,
     FindCommits,
     Workarounds,
     Intent,
@@ -152,11 +154,12 @@ class Context:
         untested = self.libraries.untested(inquiry, listing.untested)
         return PreparedCase(inquiry, report.source, provisioner, untested, config.file)
 
-    def provisioner_for_device(self) -> tuple[Provisioner, Listing]:
+    def provisioner_for_device(self, builds: Sequence[str] = ()) -> tuple[Provisioner, Listing]:
         """On a GPU only if the options ask for one."""
         gpus = self._gpus if self.options.device == "cuda" else []
         if self.options.device == "cuda" and not gpus:
             raise ReproError("--device cuda needs a GPU, and nvidia-smi finds none")
+        self.options = self.options.but(versions=(*self.options.versions, *builds))
         return self._provisioner(gpus, None)
 
     @contextmanager

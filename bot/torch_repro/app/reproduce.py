@@ -1,5 +1,6 @@
 """Takes one report from its text to its Finding, and announces each result at once."""
 
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -72,6 +73,9 @@ def reproduce(
             raise
         finding = Finding(verdict="inconclusive", source=report.source, options=context.options)
     context.report_remembered_attempts()
+    if report.is_script and (lack := finding.obstacle) and lack.kind in ("package", "missing_file"):
+        missed = os.path.join(os.path.dirname(report.source), lack.subject.lstrip("/"))
+        finding = finding.but(is_beside_script=any(map(os.path.exists, (missed, f"{missed}.py"))))
     return context.for_publishing(finding.changed(unfinished=context.cancellation.interrupted))
 
 

@@ -5,23 +5,21 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import get_args
 
-from torch_repro.app.context import Context, PreparedCase
-from torch_repro.app.reproduce import Announcer, run_stages, searching
-from torch_repro.comment.suite import draft_of
-from torch_repro.features.suites.checkout import Checkout, read_checkout
-from torch_repro.features.suites.environment import prepare
-from torch_repro.features.suites.grouping import reading_of
-from torch_repro.features.suites.suite import Suite
-from torch_repro.model.attempt import Scope, Selection
-from torch_repro.model.axis import TORCH, newest_of, resolve_name
-from torch_repro.model.case import Case, Libraries
+from torch_repro.app.context import Context
+from torch_repro.app.project import Comparison, compare
+from torch_repro.checks.behaviour import observe
+from torch_repro.checks.failures import is_quoted
+from torch_repro.comment.suite import draft_of, is_torchs_fault
+from torch_repro.features.projects.grouping import claim_of, file_of, reading_of, script_of
+from torch_repro.features.projects.suite import Suite
+from torch_repro.model.attempt import Scope, Selection, Spec
+from torch_repro.model.axis import TORCH
 from torch_repro.model.finding import Finding
-from torch_repro.model.report import Report
 from torch_repro.model.suite import Apart, Breakage, SuiteResult
 from torch_repro.runner.executor import Executor
-from torch_repro.search.inquiry import Inquiry
-from torch_repro.util.cancellation import Cancellation, CancelledError
-from torch_repro.util.errors import BadInputError, ObstacleError, ReproError
+from torch_repro.runner.provisioner import Needs
+from torch_repro.util.cancellation import CancelledError
+from torch_repro.util.errors import ObstacleError, ReproError
 
 # Each takes minutes, and nobody reads on after this many.
 MOST_SEARCHES = 20
@@ -29,31 +27,31 @@ FAILING = ("same_failure", "other_failure")
 
 
 def explain_suite(
-    folder: Path, context: Context, arguments: Sequence[str] = (), named: Sequence[str] = ()
+    folder: Path,
+    context: Context,
+    sides: Sequence[str | None],
+    arguments: Sequence[str] = (),
+    named: Sequence[str] = (),
 ) -> SuiteResult:
-    """`context.options` name the two builds. `named` are the sources of its test dependencies."""
-    checkout, options = read_checkout(folder, context.cancellation), context.options
-    provisioner, listing = context.provisioner_for_device()
-    good, bad = (
-        resolve_name(name or "", list(listing.builds)) for name in (options.good, options.bad)
+    """`sides` are the good and the bad. `named` are the sources of its test dependencies."""
+    comparison, search = compare(folder, context, sides, named), None
+    checkout, (good, bad) = comparison.checkout, comparison.sides
+    names = (side.name for side in (good, bad) if comparison.is_whole)
+    result = SuiteResult(
+        project=checkout.folder.name, good=good.torch, bad=bad.torch, environments=(*names,)
     )
-    if not (good and bad):
-        raise ReproError(f"cannot list both builds: {'; '.join(listing.untested)}")
-    if TORCH.build(good) >= TORCH.build(bad):
-        raise BadInputError(f"the good build, {good}, must be older than the bad one, {bad}")
-    result, search = SuiteResult(project=checkout.folder.name, good=good, bad=bad), None
     try:
-        prepared = prepare(checkout, provisioner, (good, bad), options.python, named)
-        result = result.but(project=prepared.name, python=prepared.python, notes=prepared.notes)
-        suite = Suite(Executor(provisioner), prepared, good, bad, arguments, context.jobs)
+        result = result.but(project=comparison.bad.name, python=bad.python, notes=comparison.notes)
+        executor = Executor(comparison.provisioner)
+        suite = Suite(executor, comparison.good, comparison.bad, arguments, context.jobs)
         suite.run()
         ends = (*suite.on_good.files.values(), *suite.on_good.tests.values())
         missed = (
             checkout.note_on_hidden_files if any(end.outcome != "passed" for end in ends) else ()
         )
         result = result.but(notes=(*result.notes, *missed))
-        suite.check_that_a_test_passes(*prepared.notes[:1], *missed)
-        search = _Search(checkout, suite, context)
+        suite.check_that_a_test_passes(*comparison.notes[:1], *missed)
+        search = _Search(comparison, suite, context)
         search.run()
     except ObstacleError as error:
         if search is None:
@@ -68,7 +66,7 @@ def explain_suite(
 
 @dataclass
 class _Search:
-    checkout: Checkout
+    comparison: Comparison
     suite: Suite
     context: Context
     breakages: list[Breakage] = field(default_factory=list)
@@ -76,7 +74,7 @@ class _Search:
     def run(self) -> None:
         suite, say = self.suite, self.context.progress.say
         failing = suite.ending_on_bad("failed")
-        say(f"result: {len(failing)} tests pass on {suite.good} and fail on {suite.bad}")
+        say(f"result: {len(failing)} tests pass on the good side and fail on the bad")
         waiting = suite.groups(failing)
         for _ in range(MOST_SEARCHES):
             if not waiting:
@@ -93,13 +91,15 @@ class _Search:
         for scope in get_args(Scope):
             finding = self._finding(group[0], scope)
             self.context.cancellation.check()
-            runs = {run.torch: run for run in finding.runs}
-            good, bad, came = runs.get(suite.good), runs.get(suite.bad), finding.introduced
+            runs, came = {run.torch: run for run in finding.runs}, finding.introduced
+            good, bad = runs.get(suite.good.torch), runs.get(suite.bad.torch)
+            good = None if self.comparison.is_whole else good
             if not came and any(0 < run.failures < run.attempts for run in finding.runs):
                 break
             if not (bad and bad.outcome == "passes") and not (good and good.outcome in FAILING):
-                ends = (came.last_good, came.first_bad) if came else (suite.good, suite.bad)
-                others = suite.disagreeing(group, scope, ends)
+                ends = (came.last_good, came.first_bad) if came else ()
+                sides = [replace(suite.bad, torch=end) for end in ends] or [suite.good, suite.bad]
+                others = suite.disagreeing(group, scope, sides)
                 self._add([test for test in group if test not in others], finding)
                 return others
         suite.unsteady.append(group[0])
@@ -110,7 +110,7 @@ class _Search:
         placed = {*suite.unsteady, *(test for one in self.breakages for test in one.tests)}
 
         def first_bad(one: Breakage) -> object:
-            return TORCH.build(getattr(one.finding.introduced, "first_bad", suite.bad))
+            return TORCH.build(getattr(one.finding.introduced, "first_bad", suite.bad.torch))
 
         return result.but(
             passing=len(suite.ending_on_bad("passed")),
@@ -125,33 +125,38 @@ class _Search:
         )
 
     def _add(self, tests: Sequence[str], finding: Finding) -> None:
-        own, order = set(tests), self.suite.on_good.tests
+        own, suite = set(tests), self.suite
+        lines = self.comparison.own_lines(suite.on_bad.of(test).failure for test in tests)
         found = Breakage(
-            tests=tuple(one for one in order if one in own), finding=finding, searched_test=tests[0]
+            tests=tuple(one for one in suite.on_good.tests if one in own),
+            finding=self.context.for_publishing(finding.but(own_lines=lines)),
+            searched_test=tests[0],
         )
-        draft = draft_of(found, self.suite.prepared.name, self.context.config.templates)
-        self.breakages.append(found.but(draft=draft))
+        if script := is_torchs_fault(finding) and self._script_of(tests[0], finding):
+            draft = draft_of(found, suite.bad.name, script, self.context.config.templates)
+            found = found.but(draft=draft)
+        self.breakages.append(found)
+
+    def _script_of(self, test: str, finding: Finding) -> str | None:
+        """The test by itself, if it shows the same change without the project."""
+        suite, came = self.suite, finding.introduced
+        script = script_of(test, self.comparison.checkout.text(file_of(test)) or "")
+        if not (script and came):
+            return None
+        needs = Needs(False, dict.fromkeys(("pytest", *suite.bad.packages)), suite.bad.python, True)
+        spec, claim = Spec(script=script), claim_of(suite.on_bad.of(test))
+        ends = (
+            suite.executor.attempt(end, needs, spec) for end in (came.first_bad, came.last_good)
+        )
+        bad = next(ends).observation
+        errors = observe(bad, script).every_error if bad and bad.exit_code else ()
+        is_shown = any(is_quoted(one, claim.errors) for one in errors)
+        is_shown |= bool(bad and bad.signal and bad.signal == claim.crash_signal)
+        good = next(ends).observation if is_shown else None
+        return script if good and good.ran_through else None
 
     def _finding(self, test: str, scope: Scope) -> Finding:
-        suite, context, provisioner = self.suite, self.context, self.suite.executor.provisioner
-        prepared, listed = suite.prepared, provisioner.builds
+        suite, text = self.suite, self.comparison.checkout.text
         selected = suite.arguments, Selection(wanted=(test,), scope=scope)
-        low, high = map(TORCH.build, (suite.good, suite.bad))
-        case = Case(
-            reading_of(
-                test, suite.on_bad.of(test), selected, prepared.packages, self.checkout.text
-            ),
-            {name: one.date for name, one in listed.items() if low <= TORCH.build(name) <= high},
-            context.options.but(python=prepared.python, package=None),
-            device="cuda" if provisioner.gpus else "cpu",
-            libraries=Libraries(project=prepared.project),
-        )
-        limits = provisioner.limits.but(seconds=suite.time_limit([test], scope))
-        report, announcer = Report(title=test, body="", source=test), Announcer(context.progress)
-        # Each group has a time budget of its own.
-        with replace(provisioner, limits=limits).stopped_by(Cancellation()) as limited:
-            own = PreparedCase(Inquiry(case), test, limited, config_file=context.config.file)
-            with searching(report, context, announcer, own) as result:
-                finding = run_stages(result, context, announcer)
-        is_latest = TORCH.build(newest_of(list(listed))[0]) <= high
-        return context.for_publishing(finding.but(latest_tried=is_latest))
+        reading = reading_of(test, suite.on_bad.of(test), selected, suite.bad.packages, text)
+        return self.comparison.explain(reading, test, suite.time_limit([test], scope))[0]

@@ -20,7 +20,10 @@ from torch_repro.util.text import printable
 
 # The module and the help of each command. `--help` needs nothing else, and so stays quick.
 COMMANDS = {
-    "run": ("reports", "Run a report and print the comment. Never posts."),
+    "run": (
+        "reports",
+        "Run a report, or a command in a project, and print the result. Never posts.",
+    ),
     "minimize": ("reports", "Run a report, and shrink its script while the same failure holds."),
     "extract": ("reports", "Print the script that would be tried first. Runs nothing."),
     "render": ("reports", "Print the comment for a stored Finding. Runs nothing."),
@@ -28,7 +31,7 @@ COMMANDS = {
         "reports",
         "Open a shell in the sandbox, with one build and the report's script in place.",
     ),
-    "test": ("suite", "Find the changes in torch that break a project's test suite."),
+    "test": ("suite", "Find the changes that break a project's test suite."),
     "doctor": ("reports", "Show what this machine has, and what to do about what it lacks."),
     "sweep": ("sweep", "Run many reports, and recheck those that reproduced on new builds."),
     "fetch": ("sweep", "Save a repository's issues, for sweeps that have no token."),

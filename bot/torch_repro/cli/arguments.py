@@ -39,6 +39,10 @@ ConfigFile = Annotated[
 ]
 # A Finding or a list of them, a suite's result, or what `extract` has read.
 JSON_SIGN = rb'\s*(?:\[\s*\]\s*$|\[?\s*\{\s*"(?:schema|script)":.*"(?:verdict|breakages|claim)":)'
+Named = Annotated[
+    list[str] | None,
+    typer.Option("--with", metavar="NAME", help="An extra, a group, a file or a package."),
+]
 Force = Annotated[bool, typer.Option("--force", help="Replace files that are in the way.")]
 SandboxChoice = Annotated[
     SandboxName | None,

@@ -1,8 +1,10 @@
 """Declares the commands on one report, and `doctor`."""
 
 import json
+import os
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +12,7 @@ import typer
 
 from torch_repro.app.config import load_config
 from torch_repro.app.context import Context, read_report
+from torch_repro.app.project import FORM, explain_command
 from torch_repro.app.reproduce import reproduce
 from torch_repro.app.shell import open_shell
 from torch_repro.builds.gpus import find_gpus
@@ -39,24 +42,46 @@ app = typer.Typer()
 @app.command("minimize")
 @app.command()
 @with_run_flags
-def run(context: typer.Context, source: arguments.Source, flags: RunFlags) -> None:
+def run(
+    context: typer.Context,
+    source: arguments.Source,
+    command: Annotated[
+        list[str] | None, typer.Argument(metavar="[-- COMMAND]", help="To run in a folder.")
+    ] = None,
+    data: Annotated[
+        list[Path] | None, typer.Option(metavar="PATH", help="Mount this in the folder's project.")
+    ] = None,
+    named: arguments.Named = None,
+    *,
+    flags: RunFlags,
+) -> None:
+    is_project = os.path.isdir(source) and context.info_name == "run"
+    if (command or data or named) and not is_project:
+        raise BadInputError(
+            f"a command, --data and --with need a folder, and {source} is none",
+            f"For example: {FORM}",
+        )
+    sides = flags.good, flags.bad
+    flags = replace(flags, good=None, bad=None) if is_project else flags
     options = flags.options(minimize=context.info_name == "minimize")
     failing = flags.failing_verdicts()
     arguments.check_json_file(flags.json_file, *arguments.input_files(source, flags.config_file))
     config = flags.config()
-    report, environments = load_report(source), flags.with_python or ()
+    report, environments = None if is_project else load_report(source), flags.with_python or ()
     patch = flags.load_patch(source)
     compile_templates_soon()
     with interruptible() as cancellation:
-        finding = investigate(
-            report,
-            options,
-            config,
-            cancellation,
-            sandbox=flags.sandbox,
-            environments=environments,
-            patch=patch,
-        )
+        with showing_progress() as progress:
+            own = Context(
+                config, options, flags.sandbox, progress, environments, cancellation, patch
+            )
+            finding = (
+                reproduce(report, own)
+                if report
+                else explain_command(
+                    Path(source), own, command or (), sides, named or (), data or ()
+                )
+            )
         try:
             print(printable(render(finding, config.templates)))
         finally:

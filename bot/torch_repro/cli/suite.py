@@ -21,17 +21,16 @@ app = typer.Typer()
 @app.command("test")
 def run_tests(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The project's folder.")],
-    good: Annotated[str, typer.Option(metavar="BUILD", help="The suite passes on this one.")],
-    bad: Annotated[str, typer.Option(metavar="BUILD", help="A newer one, such as nightly or rc.")],
+    good: Annotated[
+        str, typer.Option(metavar="SIDE", help="A build or an environment that passes.")
+    ],
+    bad: Annotated[
+        str, typer.Option(metavar="SIDE", help="A newer one, such as nightly or .venv.")
+    ],
     for_pytest: Annotated[
         list[str] | None, typer.Argument(metavar="[-- PYTEST_ARGUMENTS]", show_default=False)
     ] = None,
-    named: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--with", metavar="NAME", help="An extra, a group or a requirements file. Repeatable."
-        ),
-    ] = None,
+    named: arguments.Named = None,
     python: arguments.Python = None,
     device: Annotated[
         str | None, typer.Option(metavar="cpu|cuda", help="The CPU, by default.")
@@ -44,9 +43,7 @@ def run_tests(
     json_file: arguments.JsonFile = None,
     config_file: arguments.ConfigFile = None,
 ) -> None:
-    flags = RunFlags(
-        good=good, bad=bad, python=python, device=device, history=history, config_file=config_file
-    )
+    flags = RunFlags(python=python, device=device, history=history, config_file=config_file)
     # A library's config names it as the package, but here it is torch that is searched.
     options, config = flags.options(), flags.config().but(package=None, earlier=None)
     arguments.check_json_file(json_file, config.file)
@@ -54,7 +51,7 @@ def run_tests(
         with showing_progress() as progress:
             context = Context(config, options, sandbox, progress, cancellation=cancellation)
             try:
-                result = explain_suite(folder, context, for_pytest or (), named or ())
+                result = explain_suite(folder, context, (good, bad), for_pytest or (), named or ())
             except NoCandidateError as error:
                 if not skip_without_rc:
                     raise

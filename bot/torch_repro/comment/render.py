@@ -34,7 +34,7 @@ def render(finding: Finding, templates: Path | None = None, *, on_github: bool =
         (run for told, (_, run) in runs if headline.spans and told is headline.witness), None
     )
     return fill(
-        "comment",
+        "project" if finding.project else "comment",
         templates,
         finding=finding,
         on_github=on_github,

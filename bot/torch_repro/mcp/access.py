@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 from torch_repro.github.patches import pull_reference
 from torch_repro.github.sources import ONE_OF_MANY
 from torch_repro.model.config import Config
-from torch_repro.model.options import Options
+from torch_repro.model.options import BUILD_NAME, Options
 from torch_repro.model.report import Report, parse_reference
 from torch_repro.reading.case_file import CaseFile
 from torch_repro.reading.scripts.packages import allowed_distributions, allowed_packages
@@ -67,6 +67,20 @@ class Access:
             allow_gpu=options.allow_gpu and self.allow_gpu,
             patch=options.patch and self._patch(options.patch),
         )
+
+    def folder(self, given: str) -> Path:
+        if not ((path := self._inside(given)) and os.path.isdir(path)):
+            folders = _listed(self.folders)
+            raise BadInputError(f"{given} is no folder inside the server's folders ({folders})")
+        return path
+
+    def side(self, given: str) -> str:
+        """A venv may be hidden, since only its packages' names and versions are read."""
+        if re.match(BUILD_NAME, given):
+            return given
+        venv = self.folder(os.path.dirname(given) or ".") / os.path.basename(given)
+        is_venv = os.path.isfile(venv / "pyvenv.cfg") and not venv.is_symlink()
+        return str(venv if is_venv and venv.name != ".." else self._file(given))
 
     def check_package(self, name: str) -> None:
         allowed = {"torch", *self.packages.values()}

@@ -65,6 +65,10 @@ def finding_answer(stored: Finding) -> Answer:
         gone=went and went.model_dump(),
         untried=finding.untried and finding.untried.model_dump(exclude_defaults=True),
         cause=finding.cause,
+        culprits=[
+            one.model_dump(include={"package", "before", "after"}) for one in finding.culprits
+        ],
+        good_side_fails=finding.project and untrusted(finding.project.good_failure),
         obstacle=_obstacle(finding.obstacle),
         looked_for=untrusted(finding.looked_for),
         runs=[_row(group) for group in sections.rows(finding)],

@@ -75,6 +75,15 @@ class Start(Source):
         return json.loads(value) if isinstance(value, str) else value
 
 
+class StartProject(Value):
+    """Starts to run a command in a project on a good side and a bad one, to name what broke it."""
+
+    folder: str = Field(description="One of the server's folders, or a folder inside one.")
+    command: tuple[str, ...] = Field(description='Such as ["python", "train.py"].')
+    good: str = Field(description="A build of torch, a list of packages, a lock file or a venv.")
+    bad: str
+
+
 class Result(Value):
     """Gives a run's progress and what is known so far. The verdict is final once `done` is true."""
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from torch_repro.api import load_report, render, reproduce
+from torch_repro.api import load_report, render, reproduce, run_command
 from torch_repro.app.context import open_store, read_report
 from torch_repro.builds.listing import list_all
 from torch_repro.mcp import arguments
@@ -39,6 +39,7 @@ class Tools:
         self.by_name: dict[str, tuple[type[Value], Callable[[Any], Answer]]] = {
             "extract": (arguments.Extract, self.extract),
             "start": (arguments.Start, self.start),
+            "start_project": (arguments.StartProject, self.start_project),
             "result": (arguments.Result, self.result),
             "cancel": (arguments.Cancel, self.cancel),
             "builds": (arguments.Builds, self.builds),
@@ -88,6 +89,16 @@ class Tools:
 
         return {"run": self._runs.start(work).name, "next": [_WAIT]}
 
+    def start_project(self, given: arguments.StartProject) -> Answer:
+        folder, options = self._access.folder(given.folder), self._access.options(Options())
+        good, bad = map(self._access.side, (given.good, given.bad))
+
+        def work(run: StartedRun) -> Finding:
+            own = folder, given.command, good, bad, options, self._config
+            return run_command(*own, progress=run.progress.append, cancellation=run.cancellation)
+
+        return {"run": self._runs.start(work).name, "next": [_WAIT]}
+
     def result(self, given: arguments.Result) -> Answer:
         run = self._runs.named(given.run)
         run.wait(given.wait)
@@ -110,7 +121,7 @@ class Tools:
             answer |= {"progress": untrusted(lines, BLOCK), "next": [_WAIT]}
         elif state == "failed":
             answer["error"] = run.error
-        elif state == "finished" and finding:
+        elif state == "finished" and finding and not finding.project:
             answer["next"] = list(what_to_try(finding))
         return answer
 

@@ -428,6 +428,28 @@ class FailingKernel(Value):
     summary: str | None = None
 
 
+class Culprit(Value):
+    """A package that carries a change, or Python. A version is None where it is not installed."""
+
+    package: str
+    before: str | None
+    after: str | None
+    behaviour_before: ShownBehaviour | None = None
+    behaviour_after: ShownBehaviour | None = None
+    # The list of its changes.
+    url: str | None = None
+
+
+class ProjectRun(Value):
+    """A command in a project, with its two sides as the user has named them."""
+
+    command: tuple[str, ...]
+    good: str
+    bad: str
+    # How the command fails on the good side.
+    good_failure: str | None = None
+
+
 class FindingChanges(TypedDict, total=False):
     """The keys that may change once the verdict is known, typed so that mypy checks a stage."""
 
@@ -448,6 +470,7 @@ class FindingChanges(TypedDict, total=False):
     suggested_labels: tuple[str, ...]
     earlier_issues: tuple[EarlierIssue, ...]
     commits: Commits
+    culprits: tuple[Culprit, ...]
     changes: tuple[Change, ...]
     sandbox: Literal["docker", "bubblewrap"] | None
     source: str
@@ -467,6 +490,10 @@ class Finding(Value):
     # Oldest first, on the axis that the verdict is about.
     changes: tuple[Change, ...] = ()
     commits: Commits = Commits()
+    culprits: tuple[Culprit, ...] = ()
+    project: ProjectRun | None = None
+    # In a project: its lines at which it fails, each as "path:number: text".
+    own_lines: tuple[str, ...] = ()
     workarounds: tuple[Workaround, ...] = ()
     layer: CompilerStage | None = None
     compiler_pass: CompilerPass | None = None
@@ -514,6 +541,8 @@ class Finding(Value):
     unread_gists: bool = False
     # Set when the verdict is `cannot_run`.
     obstacle: Obstacle | None = None
+    # What it misses lies beside the script's file.
+    is_beside_script: bool = False
     # False where `--versions` or the time budget left out the latest stable and nightly.
     latest_tried: bool = True
     # What could not be tried, such as "nightly: index unreachable".

@@ -13,6 +13,10 @@ from torch_repro.model.axis import VersionAxis
 
 # Each of their releases is built for one torch.
 TIED_TO_TORCH = ("torchvision", "torchaudio")
+# These are made for one build of torch, and so are a part of it.
+PART_OF_TORCH = re.compile(
+    rf"(?:torch|{'|'.join(TIED_TO_TORCH)}|(?:pytorch-)?triton|cmake|lit)$|nvidia-|cuda-"
+)
 CHECKOUT = re.compile(r"\.dev\d{14}\+g([0-9a-f]{7})")
 # In a checkout's version: it is not on the main branch; it lacks the latest release.
 OFF_MAIN, BEHIND = ".branch", ".behind"
@@ -66,7 +70,7 @@ class HubModel:
 
 @dataclass(frozen=True)
 class Project:
-    """A folder with a test suite, as each build gets it."""
+    """A user's folder, as each build gets it."""
 
     # Of its files and its dependencies.
     digest: str
@@ -76,6 +80,8 @@ class Project:
     layers: Callable[[Mapping[str, Path], ExitStack], Mapping[str, Path]] = field(
         compare=False, repr=False
     )
+    # Those of its dependencies that are installed beside each build, and not once for all.
+    packages: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

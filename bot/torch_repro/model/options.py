@@ -12,12 +12,8 @@ from torch_repro.util.values import Value
 Device = Literal["cpu", "cuda"]
 
 # A release line (2.4), a release (2.4.1), a nightly (2.17.0.dev20261220), or the newest of a kind.
-BuildName = Annotated[
-    str,
-    StringConstraints(
-        pattern=r"^(stable|latest|nightly|rc|[0-9]{1,3}\.[0-9]{1,3}(\.[0-9]{1,3}(\.dev[0-9]{8})?)?)$"
-    ),
-]
+BUILD_NAME = r"^(stable|latest|nightly|rc|[0-9]{1,3}\.[0-9]{1,3}(\.[0-9]{1,3}(\.dev[0-9]{8})?)?)$"
+BuildName = Annotated[str, StringConstraints(pattern=BUILD_NAME)]
 PythonName = Annotated[str, StringConstraints(pattern=r"^3\.[0-9]{1,2}$")]
 NEWEST_PYTHON = "newest"
 # A name only: never a URL, a path or an option.

@@ -56,6 +56,8 @@ FROM_RUNS = {
     "stderr",
     "subject",
     "repairs",
+    "good_failure",
+    "command",
     "output_before",
     "output_after",
     *FROM_THE_HOST,

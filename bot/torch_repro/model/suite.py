@@ -14,7 +14,7 @@ class IssueDraft(Value):
 
 
 class Breakage(Value):
-    """The tests that one change of torch has broken."""
+    """The tests that one change has broken."""
 
     # pytest's node ids.
     tests: tuple[str, ...]
@@ -44,6 +44,8 @@ class SuiteResult(Value):
     good: TorchVersion
     bad: TorchVersion
     python: str | None = None
+    # The good side and the bad as they were named, where those are whole environments.
+    environments: tuple[str, ...] = ()
     # How many tests pass on both builds.
     passing: int = 0
     # By their first bad build.

@@ -53,7 +53,10 @@ def needs_of(case: Case, repro: Repro, python: str | None = None) -> Needs:
     requirements = requirements_of(case.libraries.allowed).values()
     additions = Additions(requirements=(*requirements,))
     if project := case.libraries.project:
-        additions, on_demand = Additions(dependencies=project.shared, project=project), {}
+        additions = Additions(dependencies=project.shared, project=project)
+        packages |= dict.fromkeys(project.packages)
+        # A folder of scripts may declare nothing, unlike a suite or a whole environment.
+        on_demand = {} if repro.test or project.packages else on_demand
     day = day_of(case, packages)
     needs = Needs(repro.traits.compiles, packages, python, bool(fixed), day, on_demand, additions)
     source = "\n".join((repro.script, *repro.files, *repro.files.values()))

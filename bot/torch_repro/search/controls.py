@@ -1,6 +1,5 @@
 """Runs beside a search that tell a library's part in a failure from that of the build."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import permutations
@@ -11,7 +10,7 @@ from packaging.version import Version
 from torch_repro.model.attempt import Attempt
 from torch_repro.model.case import Case, History
 from torch_repro.model.finding import JUDGED, Finding, Gone, Introduced, Library, Outcome, Run
-from torch_repro.model.library import TIED_TO_TORCH, build_words
+from torch_repro.model.library import PART_OF_TORCH, TIED_TO_TORCH, build_words
 from torch_repro.model.subject import searched_library
 from torch_repro.reading.scripts.packages import allowed_distributions
 from torch_repro.search.bisection import Boundary
@@ -21,10 +20,6 @@ from torch_repro.search.known_failure import KnownFailure, SideRun, failure_of_c
 from torch_repro.search.runs import STEADY, JudgedRun, run_of
 
 Direction = Literal["introduced", "gone"]
-# These are made for one build of torch, and so are a part of it.
-PART_OF_TORCH = re.compile(
-    rf"(?:torch|{'|'.join(TIED_TO_TORCH)}|(?:pytorch-)?triton|cmake|lit)$|nvidia-|cuda-"
-)
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,8 @@ class _Search:
         return {"workarounds": tuple(workarounds), "layer": layer}
 
     def check_entries(self) -> None:
-        for entry, version in self._entries:
+        # An entry's example says nothing about a user's project.
+        for entry, version in () if self._failure.case.libraries.project else self._entries:
             needs = needs_of(self._failure.case, entry.repro(entry.workaround))
             # The same Python as the report's script had.
             needs = replace(needs, compiles=needs.compiles or self._failure.repro.traits.compiles)

@@ -94,7 +94,7 @@ def with_library_versions(
         "torch": torch,
         "worked_on": None if worked_on == torch else worked_on,
         "packages": {**reporter.packages, **versions},
-        "worked_with": worked_with,
+        "worked_with": reporter.worked_with | worked_with,
         "blamed": tuple(name for name in libraries if _is_named(name, words)),
     }
     return reporter.model_copy(update=update)

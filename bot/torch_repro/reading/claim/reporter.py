@@ -94,23 +94,30 @@ def reporter_of(
         device = "cuda"
     if device == "cuda" and re.search(r"ROCM used to build PyTorch: \d", text):
         device = "rocm"
+    before, packages = relevant_lines("\n".join(_lists_from_before(body))), _packages(text)
+    listed = (match[1] for match in _NAMED.finditer(before) if match[1] != torch)
     return Reporter(
         torch=torch,
         python=_python(text),
-        worked_on=_worked_on(f"{title}\n{body.words}", torch),
+        worked_on=_worked_on(f"{title}\n{body.words}", torch) or next(listed, None),
+        worked_with=dict(sorted(_packages(before).items() - packages.items())),
         os=_system(text, f"{title}\n{body.words}"),
         device=device,
         cuda=_cuda(text, torch or ""),
-        packages=_packages(text),
+        packages=packages,
     )
 
 
 def stated_text(title: str, body: Post) -> str:
     """Without the lists of what was installed while it still worked."""
-    lists = (one for one in quotations_of(body) if _PIN.search(one.text) and one.role == "control")
-    before = {one.text for one in lists if "Is debug build" not in one.text}
+    before = _lists_from_before(body)
     quotes = (text for text in body.texts("prose", "quote") if text not in before)
     return relevant_lines("\n".join([title, *quotes]))
+
+
+def _lists_from_before(body: Post) -> list[str]:
+    lists = (one for one in quotations_of(body) if _PIN.search(one.text) and one.role == "control")
+    return [one.text for one in lists if "Is debug build" not in one.text]
 
 
 def relevant_lines(text: str) -> str:

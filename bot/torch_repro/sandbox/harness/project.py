@@ -1,9 +1,10 @@
-"""Builds a project, and sets up a process to run its tests."""
+"""Builds a project, and runs its command or sets up a process to run its tests."""
 
 from __future__ import annotations
 
 import json
 import os
+import runpy
 import site
 import subprocess
 import sys
@@ -11,8 +12,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from . import BUILD_FAILURE, PROJECT, STREAM, shorten
+from . import BUILD_FAILURE, PROJECT, SPEC, STREAM, shorten
 
+# Each Python that the command starts is seeded as this one is.
+SEEDING = f"import json, {__package__}.hooks as h\nh.prepare(json.load(open({SPEC!r})))\n"
+LONGEST_LOG = 100_000
+_log: list[str] = []
 # How the judged test has ended, as a part of the runner's record.
 ending: dict[str, Any] = {}
 
@@ -28,6 +33,29 @@ def enter() -> dict[str, Any]:
     return ending
 
 
+def run(command: list[str], data: list[str]) -> None:
+    """Python runs in this process, where its errors keep their frames."""
+    enter()
+    del os.environ["PYTEST_PLUGINS"]
+    for at, place in enumerate(data):
+        Path(place).parent.mkdir(parents=True, exist_ok=True)
+        os.symlink(f"/opt/data/{at}", place)
+    Path(site.getusersitepackages(), "usercustomize.py").write_text(SEEDING)
+    launcher = Path(site.getuserbase(), "torchrun")
+    launcher.write_text('#!/bin/sh\nexec python -m torch.distributed.run "$@"\n')
+    launcher.chmod(0o755)
+    os.environ["PATH"] = f"{launcher.parent}:{os.environ['PATH']}"
+    program, *rest = command
+    if program in ("python", "python3") and rest[:1] == ["-m"] and rest[1:]:
+        sys.argv = rest[1:]
+        runpy.run_module(rest[1], run_name="__main__", alter_sys=True)
+    elif program in ("python", "python3") and rest and rest[0].endswith(".py"):
+        sys.argv, sys.path[0] = rest, os.path.dirname(os.path.abspath(rest[0]))
+        runpy.run_path(os.path.abspath(rest[0]), run_name="__main__")
+    else:
+        sys.exit(subprocess.call(command))
+
+
 def build() -> None:
     """Streams a line of JSON, and then the project and its installation as an archive."""
     os.chdir(PROJECT)
@@ -41,6 +69,7 @@ def build() -> None:
         lines = (output or str(error)).strip().splitlines()
         failure = next((one for one in lines if "error: " in one.lower()), lines[-1])
         about = {"failure": shorten(failure.strip(), 400)}
+    about["log"] = shorten("".join(_log), LONGEST_LOG)
     if not about.get("name"):
         (packages / "project.pth").write_text(f"{PROJECT}/src\n{PROJECT}\n")
     if about.get("failure") and os.environ.get("MUST_BUILD"):
@@ -74,6 +103,8 @@ def _install(packages: Path) -> dict[str, Any]:
 
 def _run(command: list[str], cwd: str | None = None, extra_environ: Any = None) -> None:
     env, both = {**os.environ, **(extra_environ or {})}, subprocess.STDOUT
-    subprocess.run(
-        command, cwd=cwd, env=env, stdout=subprocess.PIPE, stderr=both, errors="replace", check=True
+    done = subprocess.run(
+        command, cwd=cwd, env=env, stdout=subprocess.PIPE, stderr=both, errors="replace"
     )
+    _log.append(done.stdout)
+    done.check_returncode()

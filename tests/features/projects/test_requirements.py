@@ -3,11 +3,11 @@ from datetime import date
 import pytest
 
 from tests.support.repository import Repository
-from torch_repro.features.suites.checkout import read_checkout
-from torch_repro.features.suites.requirements import (
+from torch_repro.features.projects.checkout import read_checkout
+from torch_repro.features.projects.requirements import (
     as_declared,
     bounds_of_its_day,
-    for_testing,
+    for_running,
     settings_of,
 )
 from torch_repro.util.cancellation import Cancellation
@@ -18,7 +18,7 @@ PROJECT = '[project]\nname = "gizmo"\ndependencies = ["torch>=2,<2.3", "einops"]
 def needed(files, named=()):
     settings = settings_of(files.get("pyproject.toml"))
     built = as_declared(settings)
-    found = for_testing(settings, built, files, files.get, "3.11", named)
+    found = for_running(settings, built, files, files.get, "3.11", named)
     return found.others(built), found.refused
 
 

@@ -36,6 +36,7 @@ class Built(Value):
     # It needs these to go on.
     needs: tuple[str, ...] = ()
     failure: str | None = None
+    log: str = ""
 
 
 @dataclass
@@ -95,31 +96,36 @@ def as_declared(settings: dict[str, Any]) -> Built:
     return Built(name=project.get("name", ""), requires=tuple(lines), extras=tuple(extras))
 
 
-def for_testing(
+def for_running(
     settings: dict[str, Any],
     built: Built,
     paths: Collection[str],
     text: Callable[[str], str | None],
     python: str,
     named: Sequence[str] = (),
+    *,
+    has_tests: bool = True,
 ) -> Requirements:
-    """`named` are extras, groups and files. They replace those that are found by their names."""
+    """`named` are extras, groups and files, which replace those found by name, or packages."""
     groups, found = _groups(settings), Requirements(python)
     found.add(built.requires, built)
     sources = [*built.extras, *groups, *paths]
-    for name in (one for one in named if posixpath.normpath(one) not in sources):
-        hint = did_you_mean(name, sources, "give a file's path from the project's folder")
-        raise BadInputError(f"--with: the project has no extra, group or file {name!r}; {hint}")
+    added = [one for one in named if posixpath.normpath(one) not in sources]
+    for name in added:
+        if (hint := did_you_mean(name, sources, "")) or re.search(r"/|\.(?:txt|in)$", name):
+            hint = hint or "give a file's path from the project's folder"
+            raise BadInputError(f"--with: the project has no extra, group or file {name!r}; {hint}")
     by_name = (
         [one for one in sources if re.fullmatch(FILE.format(kind) if one in paths else kind, one)]
-        for kind in FOR_TESTS
+        for kind in FOR_TESTS * has_tests
     )
-    chosen = [*map(posixpath.normpath, named)] or next(filter(None, by_name), [])
+    chosen = [posixpath.normpath(one) for one in named if one not in added]
+    chosen = chosen or next(filter(None, by_name), [])
     for name in dict.fromkeys([*["requirements.txt"] * (not found.wanted), *chosen]):
         found.add(built.requires if name in built.extras else (), built, name)
         found.add(groups.get(name, ()), built)
-        found.add(_lines(name, text, built.name), built)
-    found.add(["pytest"], built)
+        found.add(lines_in(name, text, built.name), built)
+    found.add([*added, *["pytest"] * has_tests], built)
     return found
 
 
@@ -136,7 +142,7 @@ def _groups(settings: dict[str, Any]) -> dict[str, Sequence[str]]:
     return {**({"dev": older} if older else {}), **groups, **resolved}
 
 
-def _lines(
+def lines_in(
     path: str, text: Callable[[str], str | None], project: str, inside: Sequence[str] = ()
 ) -> Iterator[str]:
     """Not through uv or pip, which would follow a file to other indexes and build from source."""
@@ -144,7 +150,7 @@ def _lines(
         line = re.sub(r"(?:^|\s)#.*|\s--hash.*", "", written).strip()
         if included := INCLUDE.fullmatch(line):
             other = posixpath.normpath(posixpath.join(posixpath.dirname(path), included[1]))
-            yield from _lines(other, text, project, (*inside, path))
+            yield from lines_in(other, text, project, (*inside, path))
         elif itself := ITSELF.fullmatch(line):
             yield from [f"{project}[{itself[1] or ''}]"] * bool(project)
         elif line and not re.match(r"-(?!-?e)|--extra", line):

@@ -8,7 +8,6 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
@@ -18,19 +17,21 @@ from torch_repro.builds.listing import python_preference, usable_pythons
 from torch_repro.builds.resolving import TORCH_FAMILY, Resolver, parse_pins
 from torch_repro.builds.store import Recipe
 from torch_repro.builds.tools import ToolError
-from torch_repro.features.suites import requirements
-from torch_repro.features.suites.checkout import ARCHIVE, Checkout
-from torch_repro.features.suites.requirements import Built, Requirements
+from torch_repro.features.projects import requirements
+from torch_repro.features.projects.checkout import ARCHIVE, Checkout
+from torch_repro.features.projects.pinned import Pinned
+from torch_repro.features.projects.requirements import Built, Requirements
 from torch_repro.model.attempt import Spec
 from torch_repro.model.axis import numpy_for
-from torch_repro.model.library import TIED_TO_TORCH, Project
+from torch_repro.model.library import TIED_TO_TORCH, Additions, Project
 from torch_repro.runner.environments import environment_of, harness_recipe
 from torch_repro.runner.provisioner import Needs, Provisioner
 from torch_repro.sandbox.backend import HARNESS_PACKAGE
 from torch_repro.util.errors import BadInputError, ObstacleError
+from torch_repro.util.text import printable, without_credentials
 from torch_repro.util.values import digest
 
-ABOUT = "about.json"
+ABOUT, LOG = "about.json", "build.log"
 BUILD_SECONDS = 3600
 # They serve torch's compiler, and each build comes with its own.
 TORCHS_OWN = ("sympy", "mpmath", "networkx")
@@ -43,33 +44,40 @@ VERSION_VARIABLES = (
 
 @dataclass(frozen=True)
 class PreparedProject:
+    """With a build of torch, or with a whole environment."""
+
     name: str
+    torch: str
     python: str
     project: Project
     # Those of torchvision and torchaudio that it needs. They follow the build.
     packages: tuple[str, ...]
     notes: tuple[str, ...]
 
+    @property
+    def needs(self) -> Needs:
+        additions = Additions(dependencies=self.project.shared, project=self.project)
+        packages = dict.fromkeys((*self.packages, *self.project.packages))
+        return Needs(False, packages, self.python, True, additions=additions)
+
 
 def prepare(
     checkout: Checkout,
     provisioner: Provisioner,
-    ends: tuple[str, str],
-    python: str | None,
+    pinned: Pinned,
     named: Sequence[str],
+    *,
+    has_tests: bool,
 ) -> PreparedProject:
-    """`ends` are the good build and the bad. Raises `ObstacleError`."""
-    settings = requirements.settings_of(checkout.text("pyproject.toml"))
-    python = python or _common_python(provisioner, ends, settings)
-    good, _ = (provisioner.wanted(one, Needs(python=python, python_is_fixed=True)) for one in ends)
-    with provisioner.composed(good) as layers:
-        return _Preparer(checkout, provisioner, provisioner.served(good), layers).run(
-            settings, named
-        )
+    """Raises `ObstacleError`."""
+    build = provisioner.wanted(pinned.torch, Needs(python=pinned.python, python_is_fixed=True))
+    with provisioner.composed(build) as layers:
+        preparer = _Preparer(checkout, provisioner, provisioner.served(build), layers)
+        return preparer.run(pinned, named, has_tests=has_tests)
 
 
-def _common_python(provisioner: Provisioner, ends: Sequence[str], settings: Any) -> str:
-    allowed = SpecifierSet()
+def common_python(checkout: Checkout, provisioner: Provisioner, ends: Sequence[str]) -> str:
+    allowed, settings = SpecifierSet(), requirements.settings_of(checkout.text("pyproject.toml"))
     with suppress(InvalidSpecifier):
         allowed = SpecifierSet(settings.get("project", {}).get("requires-python", ""))
     usable = [usable_pythons(provisioner.builds[one], compiles=True) for one in ends]
@@ -92,41 +100,51 @@ class _Preparer:
     good: BuildRequest
     layers: Mapping[str, Path]
 
-    def run(self, settings: dict[str, Any], named: Sequence[str]) -> PreparedProject:
+    def run(self, pinned: Pinned, named: Sequence[str], *, has_tests: bool) -> PreparedProject:
         checkout, notes, python = self.checkout, list[str](), self.good.python
+        settings = requirements.settings_of(checkout.text("pyproject.toml"))
         building = requirements.for_building(settings, python)
         built, tools = self._build_on_good(building)
         if built.needs:
             building.add(built.needs, built)
             built, tools = self._build_on_good(building)
         if failure := built.failure or (built.needs and f"it lacks {built.needs[0]}"):
-            notes.append(f"The project does not build, so its tests ran from its folder: {failure}")
+            notes.append(f"The project does not build, so it ran from its folder: {failure}")
         built = built if built.name else requirements.as_declared(settings)
-        testing = requirements.for_testing(
-            settings, built, checkout.files, checkout.text, python, named
+        is_whole = pinned.lines is not None
+        wanted = requirements.for_running(
+            settings, built, checkout.files, checkout.text, python, named, has_tests=has_tests
         )
+        if is_whole:
+            # It stands as it is, and gets only what the user has added.
+            more = [*wanted.wanted * bool(named), *["pytest"] * has_tests]
+            wanted = Requirements(python)
+            wanted.add([*(pinned.lines or ()), *more], built)
         with self.provisioner.progress.task("choosing the versions of its dependencies"):
-            pins, left_out = self._resolve(testing.others(built))
-        if lacking := [*testing.refused, *left_out]:
-            notes.append(f"Not installed, as no wheel fits: {', '.join(lacking)}.")
+            pins, left_out = self._resolve(wanted.others(built))
+        if lacking := [one for one in (*wanted.refused, *left_out) if one != built.name]:
+            source = f" from {pinned.name}" * is_whole
+            listing = without_credentials(", ".join(lacking))
+            notes.append(f"Not installed{source}, as no wheel fits: {listing}.")
         pins.pop(canonicalize_name(built.name), None)
         packages = tuple(one for one in TIED_TO_TORCH if one in pins)
         held = _without_torch(pins)
-        shared = tuple(
-            (name, held[name])
-            for name in sorted(held.keys() & self._torchs.keys())
-            if name not in TORCHS_OWN
+        # Those of an environment are installed with the build, so that each can be changed.
+        movable = held.keys() if is_whole else held.keys() & self._torchs.keys() - {*TORCHS_OWN}
+        shared = tuple((name, held[name]) for name in sorted(movable))
+        own = self._wheels(
+            {name: held[name] for name in held.keys() - self._torchs.keys() - movable}
         )
-        own = self._wheels({name: held[name] for name in held.keys() - self._torchs.keys()})
 
         def layers(build: Mapping[str, Path], stack: ExitStack) -> dict[str, Path]:
             recipe = self._built(tools, build if built.is_compiled else self.layers)
-            return {"dependencies": self._use(own, stack), "project": self._use(recipe, stack)}
+            found = {"dependencies": self._use(own, stack), "project": self._use(recipe, stack)}
+            return found | {f"data/{at}": path for at, path in enumerate(checkout.data.values())}
 
-        project = Project(digest([checkout.files, pins, tools.name]), shared, layers)
-        return PreparedProject(
-            built.name or checkout.folder.name, python, project, packages, tuple(notes)
-        )
+        listed = (*sorted(movable - self._torchs.keys()),)
+        project = Project(digest([checkout.files, pins, tools.name]), shared, layers, listed)
+        name = built.name or checkout.folder.name
+        return PreparedProject(name, pinned.torch, python, project, packages, tuple(notes))
 
     @cached_property
     def _torchs(self) -> dict[str, str]:
@@ -166,7 +184,10 @@ class _Preparer:
         tools = self._wheels(dict(pins.items() - self._torchs.items()))
         with ExitStack() as stack:
             about = self._use(self._built(tools, self.layers), stack) / ABOUT
-            return Built.model_validate_json(about.read_bytes()), tools
+            built = Built.model_validate_json(about.read_bytes())
+        if built.failure or built.is_compiled:
+            self.provisioner.progress.say(f"the log of the project's build: {about.with_name(LOG)}")
+        return built, tools
 
     def _wheels(self, pins: dict[str, str]) -> Recipe:
         return self.provisioner.installer.wheels_recipe(pins, self.good, self.layers["python"])
@@ -202,6 +223,7 @@ class _Preparer:
                     why = f"the {seen.limit} limit" if seen.limit else seen.stderr[-300:].strip()
                     raise ObstacleError("package", f"the project's build was cut short: {why}")
                 (layer / ABOUT).write_bytes(about)
+                (layer / LOG).write_text(printable(Built.model_validate_json(about).log))
                 with (layer / ARCHIVE).open("wb") as archive:
                     shutil.copyfileobj(stream, archive)
 

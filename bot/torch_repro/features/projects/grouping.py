@@ -1,15 +1,20 @@
 """Compares two runs of a suite, groups its failures by cause, and makes a report of one. Pure."""
 
+import ast
 import json
+import re
 from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from textwrap import indent
 
 from torch_repro.checks.comparison import have_same_words
 from torch_repro.checks.failures import COMPILER_FILE, Failure, from_thrown
 from torch_repro.model.attempt import PROJECT, LimitName, Selection, TestOutcome, Thrown
 from torch_repro.model.claim import Claim, QuotedError
 from torch_repro.model.reading import Reading, Reporter, Repro, Role, Traits
+from torch_repro.source.syntax import Import, bound_name, global_names, loaded_names, parse
 from torch_repro.util.text import one_line
 
 LONGEST_REASON = 300
@@ -132,7 +137,11 @@ def reading_of(
         traits=Traits(compiles=compiles or "torch.compile" in files.get(paths[0], "")),
         role=Role(said_to_fail=True),
     )
-    claim = Claim(
+    return Reading(candidates=(repro,), claim=claim_of(result), reporter=Reporter())
+
+
+def claim_of(result: TestResult) -> Claim:
+    return Claim(
         errors=(_quoted(result.failure, result.error),) if result.failure and result.error else (),
         crash_signal=result.signal,
         hangs=result.limit == "time",
@@ -140,7 +149,23 @@ def reading_of(
         intermittent=bool(result.failure and result.failure.is_own_check),
         eager_counts=True,
     )
-    return Reading(candidates=(repro,), claim=claim, reporter=Reporter())
+
+
+def script_of(test: str, text: str) -> str | None:
+    """The test with those statements of its file that it needs, as a script."""
+    tree, names = parse(text), test.partition("::")[2]
+    wanted, kept = {re.split(r"::|\[", names)[0]}, list[ast.stmt]()
+    while more := [
+        one for one in (tree.body if tree else ()) if global_names(one) & wanted and one not in kept
+    ]:
+        kept += more
+        wanted.update(*map(loaded_names, more))
+    kept = [*map(copy, kept)]
+    for node in (one for one in kept if isinstance(one, Import)):
+        node.names = [one for one in node.names if bound_name(one) in wanted]
+    source = "\n".join(map(ast.unparse, sorted(kept, key=lambda one: one.lineno)))
+    start = f"import pytest\nraise SystemExit(pytest.main([__file__ + {'::' + names!r}]))"
+    return f"{source}\n\nif __name__ == '__main__':\n{indent(start, '    ')}\n" if kept else None
 
 
 def _quoted(failure: Failure, error: Thrown) -> QuotedError:

@@ -4,9 +4,9 @@ import hashlib
 import os
 import re
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path, PurePosixPath
 
@@ -36,12 +36,23 @@ class Checkout:
     # Both are None outside git.
     last_commit: date | None
     version: str | None
+    # What is mounted and not copied, by its place in the project.
+    data: Mapping[str, Path] = field(default_factory=dict)
 
     def text(self, path: str) -> str | None:
         """None unless it is one of the files, and is text."""
         with suppress(OSError, UnicodeError):
             return (self.folder / path).read_text("utf-8-sig") if path in self.files else None
         return None
+
+    def lines_like(self, line: str, error: str) -> Iterator[str]:
+        """Those that use the name of torch which this line uses, and which the error is about."""
+        names = re.findall(r"\btorch(?:\.\w+)+", line)
+        named = [re.escape(one) for one in names if f"'{one.rpartition('.')[2]}'" in error]
+        for path in (one for one in self.files if named and one.endswith(".py")):
+            for number, text in enumerate((self.text(path) or "").split("\n"), start=1):
+                if re.search(rf"^[^#]*\b(?:{'|'.join(named)})\b", text):
+                    yield f"{path}:{number}: {text.strip()}"
 
     @property
     def note_on_hidden_files(self) -> tuple[str, ...]:
@@ -52,7 +63,7 @@ class Checkout:
         left = [name for name in names if name not in self.files and ".git" not in name]
         note = (
             f"Hidden files that git does not track were left out, as they may hold secrets: "
-            f"{', '.join(left[:MOST_NAMED])}. A test that fails or skips may miss one."
+            f"{', '.join(left[:MOST_NAMED])}. A run that fails or skips may miss one."
         )
         return (note,) * bool(left)
 
@@ -71,10 +82,11 @@ class Checkout:
         return Recipe("project", digest(self.files), make)
 
 
-def read_checkout(folder: Path, cancellation: Cancellation) -> Checkout:
+def read_checkout(folder: Path, cancellation: Cancellation, data: Sequence[Path] = ()) -> Checkout:
     if not folder.is_dir():
         raise BadInputError(f"{folder} is not a folder")
     folder, last_commit, version = folder.resolve(), None, None
+    mounted = {_place_of(one, folder): one.resolve() for one in data}
     if git := _git_around(folder, cancellation):
         with suppress(ToolError):
             last_commit = date.fromisoformat(git("log", "-1", "--format=%cs").strip())
@@ -85,15 +97,26 @@ def read_checkout(folder: Path, cancellation: Cancellation) -> Checkout:
         paths = [
             one for one in _listed(folder, cancellation) if one.resolve().is_relative_to(folder)
         ]
+        paths = [one for one in paths if not any(one.is_relative_to(folder / at) for at in mounted)]
         # Or to a file that is left out.
         own = {one for one in paths if one.is_file() and not one.is_symlink()}
         paths = [
             one for one in paths if one.resolve() in own or (one.is_symlink() and one.is_dir())
         ]
         if sum(one.lstat().st_size for one in paths) > LARGEST_MB * 2**20:
-            raise BadInputError(f"{folder} is larger than the limit of {LARGEST_MB} MB")
+            advice = "Have git ignore its large files, or name them with --data."
+            raise BadInputError(f"{folder} is larger than the limit of {LARGEST_MB} MB", advice)
         files = {str(one.relative_to(folder)): _content_of(one) for one in sorted(paths)}
-    return Checkout(folder, files, last_commit, version)
+    return Checkout(folder, files, last_commit, version, mounted)
+
+
+def _place_of(data: Path, folder: Path) -> str:
+    path = data.parent.resolve() / data.name
+    if not data.exists() or folder.is_relative_to(data.resolve()):
+        raise BadInputError(
+            f"--data: {data} {'holds the project' if data.exists() else 'is not there'}"
+        )
+    return str(path.relative_to(folder)) if path.is_relative_to(folder) else path.name
 
 
 def _git_around(folder: Path, cancellation: Cancellation) -> Git | None:

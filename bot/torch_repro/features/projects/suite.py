@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from torch_repro.features.suites.environment import PreparedProject
-from torch_repro.features.suites.grouping import Results, aligned, grouped, have_one_cause
-from torch_repro.features.suites.runs import SuiteRun
+from torch_repro.features.projects.environment import PreparedProject
+from torch_repro.features.projects.grouping import Results, aligned, grouped, have_one_cause
+from torch_repro.features.projects.runs import SuiteRun
 from torch_repro.model.attempt import Scope, Selection
 from torch_repro.model.suite import Apart, SetApart
 from torch_repro.runner.executor import Executor
@@ -19,9 +19,8 @@ LEAST_PATIENCE, TIMES_SLOWER = 45, 10
 @dataclass
 class Suite:
     executor: Executor
-    prepared: PreparedProject
-    good: str
-    bad: str
+    good: PreparedProject
+    bad: PreparedProject
     arguments: Sequence[str]
     jobs: int
     on_good: Results = field(default_factory=Results)
@@ -29,7 +28,7 @@ class Suite:
     unsteady: list[str] = field(default_factory=list)
 
     def run(self) -> None:
-        with self.executor.progress.task(f"running the suite on {self.good} and {self.bad}"):
+        with self.executor.progress.task("running the suite on both sides"):
             runs = self._run_on((self.good, self.bad), Selection(), self._limit)
         self.on_good, self.on_bad = aligned(*runs)
 
@@ -38,7 +37,7 @@ class Suite:
             results = [*self.on_good.files.values(), *self.on_good.tests.values()]
             results.sort(key=lambda result: result.outcome != "failed")
             said = results[0].summary if results else "pytest found no test"
-            raise BadInputError(f"no test passes on {self.good}: {said}", " ".join(advice))
+            raise BadInputError(f"no test passes on {self.good.torch}: {said}", " ".join(advice))
 
     def ending_on_bad(self, outcome: str) -> list[str]:
         """Of those that pass on the good build."""
@@ -77,14 +76,16 @@ class Suite:
                 case "skipped", _:
                     yield "not_run_on_good", test, good
 
-    def disagreeing(self, group: Sequence[str], scope: Scope, ends: Sequence[str]) -> list[str]:
-        """The tests that do not break between these builds, or not in the way that they do now."""
+    def disagreeing(
+        self, group: Sequence[str], scope: Scope, sides: Sequence[PreparedProject]
+    ) -> list[str]:
+        """The tests that do not break between these sides, or not in the way that they do now."""
         first, *others = group
         if not others:
             return []
         patience = min(self._limit, self.time_limit(group, scope))
-        with self.executor.progress.task(f"checking {len(others)} more tests at {ends[1]}"):
-            before, after = self._run_on(ends, Selection(wanted=(*group,), scope=scope), patience)
+        with self.executor.progress.task(f"checking {len(others)} more tests at {sides[1].torch}"):
+            before, after = self._run_on(sides, Selection(wanted=(*group,), scope=scope), patience)
         return [
             test
             for test in others
@@ -110,15 +111,15 @@ class Suite:
     def _seconds(self, test: str) -> float:
         return self.on_good.of(test).seconds
 
-    def _run_on(self, versions: Sequence[str], tests: Selection, patience: float) -> list[Results]:
-        def run(version: str) -> Results:
-            return SuiteRun(self.executor, self.prepared, version).run(
-                self.arguments, tests, patience
-            )
+    def _run_on(
+        self, sides: Sequence[PreparedProject], tests: Selection, patience: float
+    ) -> list[Results]:
+        def run(side: PreparedProject) -> Results:
+            return SuiteRun(self.executor, side).run(self.arguments, tests, patience)
 
         with ThreadPoolExecutor(self.jobs) as pool:
             try:
-                return list(pool.map(run, versions))
+                return list(pool.map(run, sides))
             except BaseException:
                 self.executor.cancellation.cancel()
                 raise

@@ -7,12 +7,10 @@ from dataclasses import dataclass, field, replace
 from pydantic import FiniteFloat
 
 from torch_repro.checks.excerpts import excerpt
-from torch_repro.features.suites.environment import PreparedProject
-from torch_repro.features.suites.grouping import Results, TestResult, pytest_script
+from torch_repro.features.projects.environment import PreparedProject
+from torch_repro.features.projects.grouping import Results, TestResult, pytest_script
 from torch_repro.model.attempt import Selection, Spec, TestOutcome, Thrown
-from torch_repro.model.library import Additions
 from torch_repro.runner.executor import Executor
-from torch_repro.runner.provisioner import Needs
 from torch_repro.util.errors import ObstacleError
 from torch_repro.util.values import Value
 
@@ -40,7 +38,6 @@ class _Event(Value):
 class SuiteRun:
     executor: Executor
     prepared: PreparedProject
-    version: str
     results: Results = field(default_factory=Results)
     _running: _Event = field(default_factory=_Event)
     _total: int | None = None
@@ -51,17 +48,14 @@ class SuiteRun:
 
     def run(self, arguments: Sequence[str], selection: Selection, patience: float) -> Results:
         """`patience` is the time limit of one test. Raises `ObstacleError`."""
-        prepared, results = self.prepared, self.results
-        additions = Additions(dependencies=prepared.project.shared, project=prepared.project)
-        packages = dict.fromkeys(prepared.packages)
-        needs = Needs(False, packages, prepared.python, True, additions=additions)
+        results, version, needs = self.results, self.prepared.torch, self.prepared.needs
         spec = Spec(script=pytest_script(arguments), env=ENV, stall_seconds=patience)
         while True:
             done = (*(one.place for one in results.tests.values()), *results.files)
             self._running, self._total, self._pending = _Event(), None, b""
             self._earlier = len(results.tests)
             own = spec.but(tests=selection.but(done=done))
-            attempt = self.executor.streaming(self._receive).attempt(self.version, needs, own)
+            attempt = self.executor.streaming(self._receive).attempt(version, needs, own)
             if (seen := attempt.observation) is None:
                 assert attempt.obstacle
                 raise ObstacleError(attempt.obstacle.kind, attempt.obstacle.subject)
@@ -89,7 +83,7 @@ class SuiteRun:
             self._reported, tests = time.monotonic(), self.results.tests.values()
             failed = sum(one.outcome == "failed" for one in tests)
             self.executor.progress.say(
-                f"  on {self.version}: {len(tests)} of {self._total} tests ran, {failed} failed"
+                f"  on {self.prepared.torch}: {len(tests)} of {self._total} ran, {failed} failed"
             )
 
     def _note(self, event: _Event) -> None:

@@ -1,0 +1,1 @@
+"""Names the packages that carry a change between two whole environments."""
