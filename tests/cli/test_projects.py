@@ -85,12 +85,16 @@ def test_the_package_that_broke_it_is_named_and_bisected(folder, config):
     assert culprits(finding) == [("grease", "1.2", "1.3")]
     assert said.startswith("**The change comes with grease 1.3**")
     assert "`train.py:7: grease.apply()`" in said
-    assert "Not installed from old.txt, as no wheel fits: unheard-of-package-0==1." in finding["notes"]
+    assert (
+        "Not installed from old.txt, as no wheel fits: unheard-of-package-0==1." in finding["notes"]
+    )
 
 
 def test_where_torch_is_the_culprit_its_search_goes_on(folder, config):
     sides = (str(folder / name) for name in ("old.txt", "torch.txt"))
-    finding = api.run_command(folder, ["python", "train.py"], *sides, config=api.load_config(config))
+    finding = api.run_command(
+        folder, ["python", "train.py"], *sides, config=api.load_config(config)
+    )
     assert culprits(finding.model_dump()) == [("torch", "2.2.0", "2.3.0")]
     assert finding.introduced.first_bad == "2.3.0"
 

@@ -27,9 +27,6 @@ SHARES = {
 UNDONE = 0.05
 # Of a function that runs whatever is compiled, and of one that ran only without the failure.
 EVERYDAY, ONLY_WITHOUT = 0.05, 0.5
-MAKES_INPUTS = re.compile(
-    r"empty\w*|rand[n]?|ones|zeros|tensor|arange|fill|copy|to|view|as_strided|item|select|resolve_\w+|detach|lift_fresh"
-)
 
 
 @dataclass(frozen=True)
@@ -71,27 +68,22 @@ def weighed_calls(
     return {one: EVERYDAY if one in everyday else weight for one, weight in weights.items()}
 
 
-def operator_words(ran: Iterable[str], script: str) -> dict[str, float]:
-    """The operators' names, each with how much it says. A crash leaves only the script's words."""
-    called = {name.strip("_") for name in re.findall(r"\.(\w{3,})\(", script)}
-    inner = {name.removeprefix("aten::").strip("_") for name in ran if name.startswith("aten::")}
-    weights = dict.fromkeys(inner, ONLY_WITHOUT) | dict.fromkeys(called, 1.0)
-    return {
-        name: EVERYDAY if MAKES_INPUTS.fullmatch(name) else one for name, one in weights.items()
-    }
-
-
-def defining_operators(
-    operators: Mapping[str, float], lines: Iterable[tuple[str, str]]
+def native_calls(
+    sources: Mapping[str, bytes], own: Collection[str], everyday: Collection[str]
 ) -> dict[Function, float]:
-    """The functions of C++ that are named after one of the operators, as `flip_kernel` is."""
-    names = [(path, found[1]) for path, line in lines if (found := DEFINES.match(line))]
-    return {
-        (path, name): weight
-        for operator, weight in sorted(operators.items(), key=lambda pair: pair[1])
-        for path, name in names
-        if f"_{operator}_" in f"_{name}_"
+    """From the names of the functions and files that ran. A blank name is for the whole file."""
+    defined = {
+        (path, found[1])
+        for path, text in sources.items()
+        for found in map(DEFINES.match, text.decode(errors="replace").split("\n"))
+        if found and found[1] in own
     }
+    files = {(path, ""): name for path in sources if (name := path.rpartition("/")[2]) in own}
+    names = {one: one[1] for one in defined} | files
+    # A name that many files share may have run in any of them.
+    places = Counter(names.values())
+    ran = {one: (EVERYDAY if name in everyday else 1) / places[name] for one, name in names.items()}
+    return {one: weight for one, weight in ran.items() if weight >= EVERYDAY}
 
 
 def odds_of(changes: Sequence[Change], clues: Clues) -> dict[str, Odds]:
@@ -172,7 +164,7 @@ def _has_message(change: Change, clues: Clues) -> bool:
 def _functions(patches: Mapping[str, str]) -> set[Function]:
     def names(path: str, patch: str) -> Iterable[str]:
         native = (found[1] for found in map(DEFINES.match, patch.split("\n")) if found)
-        return DEFINED.findall(patch) if path.endswith(".py") else native
+        return DEFINED.findall(patch) if path.endswith(".py") else ("", *native)
 
     return {(path, name) for path, patch in patches.items() for name in names(path, patch)}
 

@@ -6,15 +6,19 @@ from contextlib import suppress
 from dataclasses import replace
 
 from torch_repro.builds.git import Change, GitHistory
-from torch_repro.builds.native_sources import MOST_FILES, NeedsBuildError, for_this_device
+from torch_repro.builds.native_sources import (
+    MOST_FILES,
+    NativeSources,
+    NeedsBuildError,
+    for_this_device,
+)
 from torch_repro.builds.tools import ToolError
 from torch_repro.features.commits.clues import (
     Clues,
     Function,
     best_lines,
-    defining_operators,
+    native_calls,
     odds_of,
-    operator_words,
     weighed_calls,
 )
 from torch_repro.features.commits.runs import CommitRuns, native_paths, overlaid_paths
@@ -36,7 +40,7 @@ from torch_repro.model.case import Case, Probe
 from torch_repro.model.finding import FoundCommit
 from torch_repro.runner.parents import is_forkable
 from torch_repro.sandbox.backend import HARNESS_PACKAGE
-from torch_repro.sandbox.harness import BUILD_SITE, OPERATORS
+from torch_repro.sandbox.harness import BUILD_SITE, EVERYDAY_CALLS, OWN_CALLS
 from torch_repro.search.known_failure import KnownFailure, Variant
 from torch_repro.source.messages import phrases_of
 
@@ -187,27 +191,19 @@ class TorchCommitSearch:
         self._flip = self._search.run()
 
     def _read_native_clues(self) -> None:
-        clues, ends, self._runs.notes_operators = self._clues, self._ends, True
+        clues, ends, self._runs.notes_cpp = self._clues, self._ends, True
         paths = {path for change in self.changes for path in native_paths(change)}
-        ran = (
-            name
-            for build in (ends.bad, ends.good)
-            for path, name in self._calls_on(build)
-            if path == OPERATORS
+        calls = self._calls_on(ends.bad) | self._calls_on(ends.good)
+        own, usual = (
+            {name for key, name in calls if key == one} for one in (OWN_CALLS, EVERYDAY_CALLS)
         )
-        operators = operator_words(ran, clues.script)
         # The suspects then rest on the titles alone.
         with suppress(ToolError):
             bad, phrases = self._runs.bases[ends.bad], list(clues.phrases)
-            lines = self._history.lines_with([*phrases, *operators], bad, paths)
-            named = {path for path in paths if path in self._failure.model_dump_json()}
-            raising = {
-                *best_lines(
-                    phrases, [one for one in lines if any(map(one[1].__contains__, phrases))]
-                ),
-                *named,
-            }
-            defined = defining_operators(operators, lines)
+            said = self._failure.model_dump_json()
+            raising = {*best_lines(phrases, self._history.lines_with(phrases, bad, paths))}
+            raising |= {path for path in paths if path in said}
+            defined = native_calls(NativeSources(self._history, bad).read(paths), own, usual)
             patches = {sha: dict(files) for sha, files in clues.patches.items()}
             for sha, files in self._history.patches(
                 self.changes, raising | {path for path, _ in defined}
@@ -228,12 +224,10 @@ class TorchCommitSearch:
                 paths = for_this_device(
                     native_paths(change), on_gpu=bool(self._runs.provisioner.gpus)
                 )
-                if len(paths) <= MOST_FILES:
-                    candidates.append(
-                        Candidate(
-                            change, odds[change.sha].weight, (*paths, *overlaid_paths(change))
-                        )
-                    )
+                # Most headers turn out to need a build.
+                weight = odds[change.sha].weight / 10 ** any(one.endswith(".h") for one in paths)
+                files = (*paths, *overlaid_paths(change))
+                candidates += [Candidate(change, weight, files)] * (len(paths) <= MOST_FILES)
         wheels = Trial(ends.old, self._old), Trial(ends.new, self._new)
         search = Search(
             candidates,

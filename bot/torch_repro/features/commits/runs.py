@@ -70,7 +70,7 @@ class CommitRuns:
     calls: set[Function] = field(default_factory=set)
     # What a lenient import left out or replaced, as a path and a remark.
     skipped: dict[Trial, set[tuple[str, str]]] = field(default_factory=dict)
-    notes_operators: bool = False
+    notes_cpp: bool = False
     # Only those of the last few trials, as each is some megabytes.
     _swaps: dict[Trial, Files] = field(default_factory=dict)
     _blobs: dict[str | None, bytes] = field(default_factory=dict)
@@ -85,7 +85,7 @@ class CommitRuns:
         request = self.requests[trial.build]
         is_whole = not trial.only and trial.commit != self.bases[trial.build]
         settings = {"whole": is_whole, "lenient": self.lenient, "calls": noting_after}
-        settings["operators"] = self.notes_operators
+        settings["native"] = self.notes_cpp
         # The files are swapped in as torch is loaded.
         spec = spec.but(fork_with=()) if any(map(NATIVE.fullmatch, trial.only)) else spec
         try:

@@ -25,8 +25,8 @@ BUILD_SITE = "/opt/torch/site-packages/"
 SWAP = "torch-repro-swap"
 # Each starts a line on standard error, where it survives a crash.
 SKIPPED, CALLS = "torch-repro-skipped:", "torch-repro-calls:"
-# Among the files whose functions ran, this stands for torch's operators.
-OPERATORS = "operators"
+# Among the files whose functions ran, these stand for the C++ of this script and of any.
+OWN_CALLS, EVERYDAY_CALLS = "own C++", "everyday C++"
 
 
 def shorten(text: str, most: int) -> str:

@@ -9,7 +9,7 @@ import os
 import sys
 import zlib
 
-from . import CALLS, CHILD_SITE, OPERATORS, OVERLAY_SITE, SWAP
+from . import CALLS, CHILD_SITE, OVERLAY_SITE, SWAP
 
 # Holds "whole" for a whole tree, "lenient", and "calls" with the modules whose import is not noted.
 SETTINGS = "TORCH_REPRO_OVERLAY"
@@ -43,19 +43,22 @@ def start() -> None:
         lenient.install()
     if settings["calls"]:
         os.environ[SETTINGS] = json.dumps({**settings, "calls": []})
-        _note_calls(settings["calls"], settings["operators"])
+        _note_calls(settings["calls"], settings["native"])
 
 
-def _note_calls(modules: list[str], with_operators: bool) -> None:
-    import base64
+def _note_calls(modules: list[str], is_native: bool) -> None:
     import cProfile
 
     for module in modules:
         importlib.import_module(module)
+    if is_native:
+        found = importlib.import_module(f"{__package__}.native_calls").run_in_a_child()
+        if found:
+            _send(found)
+            os._exit(0)
+        return
     # It is written in C, so Dynamo does not try to compile it.
     profile = cProfile.Profile(subcalls=False, builtins=False)
-
-    operators = sys.modules["torch"].autograd.profiler.profile() if with_operators else None
 
     def write() -> None:
         profile.disable()
@@ -69,14 +72,15 @@ def _note_calls(modules: list[str], with_operators: bool) -> None:
             for file in calls
             if file.startswith(OVERLAY_SITE)
         }
-        if operators:
-            operators.__exit__(None, None, None)
-            own[OPERATORS] = sorted({event.name for event in operators.function_events})
-        # Packed, since only the end of a long output is kept.
-        packed = base64.b64encode(zlib.compress(json.dumps(own).encode())).decode()
-        os.write(2, f"{CALLS}{packed}\n".encode())
+        _send(own)
 
     atexit.register(write)
-    if operators:
-        operators.__enter__()
     profile.enable()
+
+
+def _send(calls: dict[str, list[str]]) -> None:
+    """Packed, since only the end of a long output is kept."""
+    import base64
+
+    packed = base64.b64encode(zlib.compress(json.dumps(calls).encode())).decode()
+    os.write(2, f"{CALLS}{packed}\n".encode())

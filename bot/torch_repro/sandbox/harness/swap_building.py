@@ -14,7 +14,7 @@ import subprocess
 import sys
 import sysconfig
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterator, List, Tuple
 
 from . import BUILD_SITE, STREAM, WORK, shorten
 
@@ -40,6 +40,13 @@ DEFINED = (
 OF_THE_LINKER = re.compile(r"__|_GLOBAL_")
 # The pointer through which an operator finds its kernel for one instruction set.
 KERNEL_POINTER = re.compile(r"DispatchStub.*(?:7DEFAULT|4AVX2)E$")
+# Each source file, with the name, kind and offset of the symbols that only it knows.
+Files = List[Tuple[str, List[Tuple[str, str, int]]]]
+# It runs before torch's libraries start, and keeps the replaced files from registering anything.
+SILENCE = """#include <sys/mman.h>
+static void skip(char *at) { mprotect((void *)((long)at & -4096), 4096, 7); *at = 0xC3; }
+__attribute__((constructor)) static void silence(void) { %s }
+"""
 
 
 class FailedError(Exception):
@@ -69,6 +76,17 @@ def _symbols(*arguments: str) -> dict[str, tuple[str, int]]:
     """By name: the letter that `nm` gives its kind, and its offset."""
     rows = (line.split() for line in _run("nm", "-P", *arguments).splitlines())
     return {row[0]: (row[1], int(row[2], 16) if row[2:] else 0) for row in rows if row[1:]}
+
+
+def symbols_by_file(binary: str) -> Files:
+    """Global symbols stand under a blank name."""
+    found: Files = [("", []), ("", [])]
+    for row in map(str.split, _run("nm", "-Pap", "--defined-only", binary).splitlines()):
+        if "a" in row[:2]:
+            found.append((row[0] if row[1] == "a" else "", []))
+        elif row[2:]:
+            found[-row[1].islower()][1].append((row[0], row[1], int(row[2], 16)))
+    return found
 
 
 def _built(paths: list[str]) -> dict[str, Any]:
@@ -112,7 +130,9 @@ def _skipped_lines(flags: list[str], path: str) -> list[str]:
 def _linked(objects: list[str]) -> dict[str, Any]:
     own, used = _symbols("-g", "--defined-only", *objects), _symbols("-u", *objects)
     hidden: dict[str, tuple[str, int]] = {}
-    bridge = []
+    bridge: list[str] = []
+    starts: list[str] = []
+    files = [one for path in objects for one in symbols_by_file(path) if one[0]]
     for library in LIBRARIES:
         file = f"{TORCH}/lib/lib{library}.so"
         exported = _symbols("-D", "--defined-only", file)
@@ -128,21 +148,24 @@ def _linked(objects: list[str]) -> dict[str, Any]:
         # What one library hides, another may export.
         hidden = {name: place for name, place in hidden.items() if name not in exported}
         hidden[library] = library, exported[anchor][1]
+        starts += (f"{library} + {at - exported[anchor][1]}" for at in _initialisers(file, files))
     for number, name in enumerate(sorted((hidden.keys() & used.keys()) - own.keys())):
         bridge += [
             f"static void *find{number}(void) {{ return {hidden[name][0]} + {hidden[name][1]}; }}",
             f'void name{number}(void) asm("{name}") __attribute__((ifunc("find{number}")));',
         ]
-    Path("bridge.c").write_text("\n".join(bridge))
-    needs = ["-shared", "-fPIC", "-Wl,--no-as-needed", f"-L{TORCH}/lib"]
-    needs += [f"-Wl,-rpath,$ORIGIN:{TORCH}/lib", *(f"-l{library}" for library in LIBRARIES)]
-    _run("gcc", "bridge.c", *needs, "-o", "libbridge.so")
-    _run("g++", *objects, *needs, "-L.", "-lbridge", "-o", "libswap.so")
-    placed = _symbols("--defined-only", "libswap.so")
-    _run("strip", "libswap.so")
     # The linker replaces only what the wheel exports. The rest is redirected once it is loaded.
     twice = [name for name in own.keys() & hidden.keys() if own[name][0] in "TDBR"]
     redirected = [name for name in twice if own[name][0] == "T" or KERNEL_POINTER.search(name)]
+    # A variable that the wheel keeps must still get its first value there.
+    bridge.append(SILENCE % "".join(f"skip({at});" for at in starts if twice == redirected))
+    Path("bridge.c").write_text("\n".join(bridge))
+    needs = ["-shared", "-fPIC", "-Wl,--no-as-needed", f"-L{TORCH}/lib"]
+    needs += [f"-Wl,-rpath,$ORIGIN:{TORCH}/lib", *(f"-l{library}" for library in LIBRARIES)]
+    _run("gcc", "bridge.c", *needs, "-Wl,-z,initfirst", "-o", "libbridge.so")
+    _run("g++", *objects, *needs, "-L.", "-lbridge", "-o", "libswap.so")
+    placed = _symbols("--defined-only", "libswap.so")
+    _run("strip", "libswap.so")
     return {
         "libraries": {
             name: base64.b64encode(Path(name).read_bytes()).decode()
@@ -155,3 +178,17 @@ def _linked(objects: list[str]) -> dict[str, Any]:
         ],
         "unreplaced": sorted({*twice} - {*redirected}),
     }
+
+
+def _initialisers(library: str, files: Files) -> Iterator[int]:
+    """Of the wheel's own copies. Among files of one name, it is the one with the same symbols."""
+    theirs = symbols_by_file(library)
+    for file, symbols in files:
+        names = {name for name, _, _ in symbols if name.startswith("_Z") and "ioinit" not in name}
+        alike = [(sum(one[0] in names for one in own), own) for name, own in theirs if name == file]
+        shared, own = max(alike, default=(0, []))
+        yield from (
+            at
+            for name, _, at in own
+            if shared and re.fullmatch(r"_GLOBAL__sub_I_.*(?<!cold)", name)
+        )

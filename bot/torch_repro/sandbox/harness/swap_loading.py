@@ -25,7 +25,7 @@ class BeforeTorch:
             _load(Path(OVERLAY_SITE, SWAP))
 
 
-def _start_of(path: object) -> int:
+def start_of(path: object) -> int:
     """The loader's handle leads to the address at which the library lies."""
     return ctypes.c_size_t.from_address(ctypes.CDLL(str(path))._handle).value
 
@@ -36,9 +36,9 @@ def _load(folder: Path) -> None:
         os.environ["ATEN_CPU_CAPABILITY"] = about["capability"].lower()
     ctypes.CDLL(f"{libraries}/libtorch_global_deps.so", ctypes.RTLD_GLOBAL)
     # Torch's libraries come in as its dependencies, and so look for each name in it first.
-    own, protect = _start_of(folder / "libswap.so"), ctypes.CDLL(None).mprotect
+    own, protect = start_of(folder / "libswap.so"), ctypes.CDLL(None).mprotect
     for library, offset, own_offset, is_function in about["redirects"]:
-        old, new = _start_of(f"{libraries}/lib{library}.so") + offset, own + own_offset
+        old, new = start_of(f"{libraries}/lib{library}.so") + offset, own + own_offset
         code = (
             JUMP.pack(b"\x49\xbb", new, b"\x41\xff\xe3")
             if is_function
