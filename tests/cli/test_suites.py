@@ -131,6 +131,8 @@ def test_each_cause_gets_its_own_range(tmp_path, config, bubblewrap_backend):
     assert "`torch.stale` in `src/gizmo/__init__.py` (verified on 2.4.0)" in done.stdout
     assert bug["draft"]["title"].startswith("Regression in 2.4.0: RuntimeError: the frobnicator")
     assert "def test_bug(first)" in bug["draft"]["body"]
+    assert "import gizmo" not in bug["draft"]["body"]
+    assert stale["finding"]["own_lines"] == ["src/gizmo/__init__.py:3: torch.stale(1)"]
     assert "### Versions\n\nPyTorch version: 2.4.0" in bug["draft"]["body"]
     assert repository.git("status", "--porcelain") == ""
 
@@ -273,3 +275,16 @@ def test_a_day_without_a_release_candidate_can_be_skipped(tmp_path, index, confi
     index.add("whl/test/cpu", torch_wheel("2.4.0+cpu"), "2025-05-01")
     done, result = run(written(tmp_path / "bare", BARE), config, "--skip-without-rc", bad="rc")
     assert (done.returncode, result, "nothing was run" in done.stderr) == (0, None, True)
+
+
+def test_every_line_with_a_removed_name_is_named_and_no_draft_needs_the_project(
+    tmp_path, config, bubblewrap_backend
+):
+    own = "import torch\nif torch.is_between('2.2.0'):\n    torch.gone\n"
+    files = {"a.py": own, "b.py": "def f():\n    return torch.gone(1)  # too\n# torch.gone\n"}
+    files["test_a.py"] = "def test_a():\n    import a\n"
+    done, result = run(written(tmp_path / "lib", files), config, "--with", "grease", bad="2.2")
+    [breakage] = result["breakages"]
+    lines = ["a.py:3: torch.gone", "b.py:2: return torch.gone(1)  # too"]
+    assert (breakage["finding"]["own_lines"], breakage["draft"]) == (lines, None)
+    assert done.stdout.index("b.py:2") < done.stdout.index("<details>")

@@ -86,6 +86,14 @@ def test_what_it_may_read_comes_with_what_is_missing(agent, source):
     assert read["missing"][0].startswith("Replace that package's part")
 
 
+@pytest.mark.parametrize(
+    "own", [{"folder": ".."}, {"folder": "/etc"}, {"good": "../old.txt"}, {"bad": ".env"}]
+)
+def test_a_project_and_its_sides_lie_in_the_servers_folders(agent, own):
+    given = {"folder": ".", "command": ["python", "a.py"], "good": "2.1", "bad": "2.2"}
+    assert "the server's folders" in agent.refusal("start_project", **given | own)
+
+
 def test_a_brief_case_leaves_out_what_no_script_can_use(agent, folder):
     log = "\n".join(f"step {number} of the training went well" for number in range(30))
     versions = "[pip3] einops==0.7.0\n[pip3] numpy==1.26.4\n[pip3] nvidia-cublas-cu12==12.6.4.1"

@@ -46,7 +46,14 @@ def test_the_loop_from_prose_to_a_patch(tmp_path, flags):
     (tmp_path / "report.md").write_text(PROSE)
     (tmp_path / "fix.diff").write_text(FIX)
     with serving(tmp_path, *flags) as agent:
-        assert [*agent.tools()] == ["extract", "start", "result", "cancel", "builds"]
+        assert [*agent.tools()] == [
+            "extract",
+            "start",
+            "start_project",
+            "result",
+            "cancel",
+            "builds",
+        ]
         read = agent.call("extract", source="report.md")
         assert [line[:14] for line in read["missing"]] == ["Write a script"]
         assert read["report"] == {"untrusted": PROSE.strip()}
@@ -180,3 +187,14 @@ def test_a_verdict_and_a_patch_on_real_torch(tmp_path, bubblewrap_backend):
         answer = agent.finish(case=text, options=options, diff=patch)
     assert (answer["verdict"], answer["runs"][0]["builds"]) == ("reproduced", ["2.16.0"])
     assert answer["patch"]["result"] == "no_effect"
+
+
+def test_a_command_in_a_project(tmp_path, flags):
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own/a.py").write_text(BUG)
+    given = {"folder": "own", "command": ["python", "a.py"], "good": "2.1", "bad": "2.2"}
+    with serving(tmp_path, *flags) as agent:
+        answer = agent.call("start_project", **given)
+        while not answer.get("done"):
+            answer = agent.call("result", run=answer["run"], wait=50)
+    assert answer["culprits"] == [{"package": "torch", "before": "2.1.0", "after": "2.2.0"}]

@@ -179,7 +179,12 @@ def compare(
     fixed, own = context.options.python, [side.python for side in sides if side.python]
     python = fixed or next(iter(own), None) or common_python(checkout, provisioner, builds)
     sides = [
-        Pinned(side.name, build, fixed or side.python or python, side.lines or lines)
+        Pinned(
+            side.name,
+            build,
+            fixed or side.python or python,
+            lines if side.lines is None else side.lines,
+        )
         for side, build in zip(sides, builds, strict=True)
     ]
     return Comparison(context, checkout, provisioner, sides, named, has_tests=data is None)

@@ -9,8 +9,9 @@ import typer
 from github import Github
 
 from torch_repro.app.config import load_config
-from torch_repro.cli.reports import investigate
-from torch_repro.cli.terminal import interruptible
+from torch_repro.app.context import Context
+from torch_repro.app.reproduce import reproduce
+from torch_repro.cli.terminal import interruptible, showing_progress
 from torch_repro.comment.render import render
 from torch_repro.comment.suite import render_suite
 from torch_repro.features.triage.earlier_issues import load_failures
@@ -100,16 +101,9 @@ def run(
         config = config.but(workarounds=config.workarounds.but(enabled=False))
     with interruptible() as cancellation:
         try:
-            with _with_own_history(config, folder) as own:
-                finding = investigate(
-                    request.report,
-                    options,
-                    own,
-                    cancellation,
-                    sandbox=sandbox,
-                    logs=logs,
-                    patch=patch,
-                )
+            with _with_own_history(config, folder) as own, showing_progress() as progress:
+                context = Context(own, options, sandbox, progress, (), cancellation, patch)
+                finding = reproduce(request.report, context, logs)
         except BadInputError as error:
             save(folder / MISTAKE, Mistake(message=without_paths(str(error))))
             raise

@@ -3,7 +3,6 @@
 import json
 import os
 import sys
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -22,14 +21,8 @@ from torch_repro.cli.terminal import Lines, attach_terminal, interruptible, show
 from torch_repro.comment.render import render
 from torch_repro.comment.templates import compile_templates_soon
 from torch_repro.github.sources import CASE_SUFFIXES, load_finding, load_report
-from torch_repro.model.config import Config, SandboxName
-from torch_repro.model.finding import Finding
-from torch_repro.model.options import Options
-from torch_repro.model.patch import Patch
-from torch_repro.model.report import Report
 from torch_repro.reading.case_file import case_text
 from torch_repro.reading.stored import stored_reading
-from torch_repro.util.cancellation import Cancellation
 from torch_repro.util.errors import BadInputError, ReproError
 from torch_repro.util.files import has_content, write_text
 from torch_repro.util.text import one_line, printable
@@ -89,23 +82,6 @@ def run(
                 write_text(flags.json_file, finding.model_dump_json(indent=2) + "\n")
     if finding.verdict in failing:
         sys.exit(FAIL_ON_STATUS)
-
-
-def investigate(
-    report: Report,
-    options: Options,
-    config: Config,
-    cancellation: Cancellation,
-    *,
-    sandbox: SandboxName | None = None,
-    logs: Path | None = None,
-    environments: Sequence[Path] = (),
-    patch: Patch | None = None,
-) -> Finding:
-    """Runs the report, and shows its progress on the terminal."""
-    with showing_progress() as progress:
-        context = Context(config, options, sandbox, progress, environments, cancellation, patch)
-        return reproduce(report, context, logs)
 
 
 @app.command()

@@ -213,7 +213,8 @@ class Executor:
                 wanted, held, warm=warm, bytecode=self._imports_dynamo and pays, cold=spec.is_timed
             )
             about = {"commit": commit_in(environment), "libraries": versions_in(environment)}
-            if parents and is_forkable(spec):
+            # A project's command may do anything before it imports torch.
+            if parents and is_forkable(spec) and (spec.tests or not wanted.additions.project):
                 parent = self._for_parent(environment, wanted)
                 seen = parents.run(provisioner, parent, held, self._report, spec)
             else:

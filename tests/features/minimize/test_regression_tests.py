@@ -40,9 +40,9 @@ CASES = {
         "exception", UNCAUGHT, 1,
     ),
     "crash": ("lib.crash()", {}, "crash", {"signal": "SIGKILL"}, 1),
-    "caught": ("try: lib.fail()\nexcept Exception as e: print(e)", {}, "exception", ENDED, 2),
-    "warning": ("lib.warn()", {}, "warning", ENDED, 2),
-    "wrong": ("print(lib.value())", {"compiles": True}, "wrong_output", ENDED, 5),
+    "caught": ("try: lib.fail()\nexcept Exception as e: print(e)", {}, "exception", ENDED, 1),
+    "warning": ("lib.warn()", {}, "warning", ENDED, 1),
+    "wrong": ("print(lib.value())", {"compiles": True}, "wrong_output", ENDED, 4),
 }  # fmt: skip
 
 
@@ -79,5 +79,5 @@ def test_a_draft_that_fails_for_another_reason_is_not_taken():
 
 def test_a_graph_break_is_first_forbidden_whatever_its_words():
     repro, bad = Repro(script="f()\n"), Observation(exit_code=0, graph_breaks=(WIDE,))
-    first, second, _ = drafts(repro, "graph_break", f"graph break: {WIDE}", bad, None)
-    assert ("assert not output" in first.source, "too wide by" in second.source) == (True, True)
+    first, second = drafts(repro, "graph_break", f"graph break: {WIDE}", bad, None)
+    assert ("'Graph break' not in" in first.source, "too wide by" in second.source) == (True, True)

@@ -8,10 +8,11 @@ from torch_repro.checks.comparison import WHOLE_LINE
 from torch_repro.checks.parts import FAILURES
 from torch_repro.features.culprits.searching import CulpritSearch
 from torch_repro.features.stage import Result, Stage
-from torch_repro.model.axis import TORCH, as_version, resolve_name
+from torch_repro.model.axis import TORCH, as_version
 from torch_repro.model.finding import FindingChanges
 from torch_repro.runner.probes import needs_for, spec_of
 from torch_repro.runner.provisioner import Needs
+from torch_repro.search.first_builds import home_builds, said_to_work
 
 
 class FindCulprits(Stage):
@@ -29,17 +30,14 @@ class FindCulprits(Stage):
         failure, executor = result.runnable()
         case, reporter = failure.case, failure.case.reading.reporter
         failing = failure.evidence.having("same_failure")
-        bad = (
-            resolve_name(str(as_version(reporter.torch)).partition("+")[0], failing) or failing[-1]
-        )
-        good = resolve_name((reporter.worked_on or bad).partition("+")[0], list(case.builds)) or bad
+        bad = next((one for one in home_builds(case) if one in failing), failing[-1])
+        good = next(iter(said_to_work(case)), bad)
         probe = case.probe(failure.evidence.candidate, bad)
         needs, after = needs_for(case, probe), reporter.packages
         before = {**after, **reporter.worked_with}
         sides = [(good, _with(needs, before)), (bad, _with(needs, after))]
-        lines = {*failure.evidence.behaviour(bad).output} - {
-            *(failure.complaint.lines if failure.complaint else ())
-        }
+        assert failure.complaint
+        lines = failure.evidence.behaviour(bad).output.keys() - failure.complaint.lines
         search = CulpritSearch(
             executor,
             spec_of(case, probe),

@@ -3,8 +3,9 @@
 import ast
 import re
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 from torch_repro.checks import failures
 from torch_repro.model.attempt import Observation, Spec
@@ -15,7 +16,6 @@ from torch_repro.source.syntax import Import, is_main_guard, parse
 # The messages of the tests' own assertions.
 SHOWS, MISSING = "the reported failure shows", "the right output is missing"
 DIFFERS = "the output differs from eager mode"
-NO_OUTPUT = f"assert not output, {SHOWS!r}"
 DRAWS_NUMBERS = re.compile(r"rand|normal|uniform|[dD]ropout|multinomial|bernoulli|\bnn\.[A-Z]")
 
 SUBPROCESS_RUNNER = '''\
@@ -77,44 +77,7 @@ SHORTEST_PHRASE, MOST_EXPECTED_LINES = 8, 10
 TOLERANCES = ((5e-2, 5e-2), (1e-3, 2e-4), (1e-5, 0))
 
 
-@dataclass(frozen=True)
-class Capture:
-    """Code around the script's statements, which leaves the text to check in `output`."""
-
-    imports: str = ""
-    # Its last line is `pass`, which the statements replace.
-    before: str = "pass"
-    after: str = ""
-
-
-CAPTURE_NOTHING = Capture()
-CAPTURE_OUTPUT = Capture(
-    "import contextlib\nimport io",
-    "with contextlib.redirect_stdout(io.StringIO()) as printed:\n    pass",
-    "output = printed.getvalue()",
-)
-CAPTURE_WARNINGS = Capture(
-    "import warnings",
-    "with warnings.catch_warnings(record=True) as warned:\n"
-    "    warnings.simplefilter('always')\n    pass",
-    "output = ' '.join(str(one.message) for one in warned)",
-)
-CAPTURE_BREAKS = Capture(
-    "from torch._dynamo.utils import counters",
-    "counters.clear()\npass",
-    "output = ' '.join(counters['graph_break'])",
-)
-
-
-def assert_absent(phrase: str) -> str:
-    return f"assert {phrase!r} not in output, {SHOWS!r}"
-
-
-def assert_lines(lines: Sequence[str]) -> str:
-    return "\n".join(f"assert {line!r} in output.splitlines(), {MISSING!r}" for line in lines)
-
-
-def in_function(repro: Repro, capture: Capture = CAPTURE_NOTHING, check: str = "") -> str | None:
+def in_function(repro: Repro) -> str | None:
     """Makes the script the test's body. Returns None if it needs its own module or process."""
     tree = parse(_seeded(repro.script))
     if tree is None or repro.files or repro.env or repro.processes:
@@ -122,14 +85,10 @@ def in_function(repro: Repro, capture: Capture = CAPTURE_NOTHING, check: str = "
     imports, statements = _split(tree)
     if not statements or any(map(_needs_a_module, statements)):
         return None
-    around = ast.parse(capture.before).body
-    innermost = around[-1].body if isinstance(around[-1], ast.With) else around
-    innermost[-1:] = statements
-    (function,) = ast.parse("def test_regression(): pass").body
-    assert isinstance(function, ast.FunctionDef)
-    function.body = [*around, *ast.parse(f"{capture.after}\n{check}").body]
-    heading = dict.fromkeys([*capture.imports.splitlines(), *map(ast.unparse, imports)])
-    return "\n\n\n".join(filter(None, ("\n".join(heading), ast.unparse(function)))) + "\n"
+    function = ast.parse("def test_regression(): pass")
+    function.body[0].body = statements  # type: ignore[attr-defined]
+    heading = "\n".join(dict.fromkeys(map(ast.unparse, imports)))
+    return "\n\n\n".join(filter(None, (heading, ast.unparse(function)))) + "\n"
 
 
 def in_subprocess(repro: Repro, check: str = "") -> str:
@@ -211,18 +170,23 @@ def drafts(
     repro: Repro, symptom: Symptom | None, summary: str, bad: Observation, good: Observation | None
 ) -> Iterator[Draft]:
     """Yields drafts, the plainest first. `bad` and `good` are runs of the repro's script."""
-    if bad.uncaught:
+    if bad.uncaught and (source := in_function(repro)):
         error = failures.from_thrown(bad.uncaught, repro.script)
-        words = (error.kind, *error.words)
-        yield from _drafts(in_function(repro), shows=lambda seen: _raised(seen) == words)
+        yield Draft(source, lambda seen: _raised(seen) == (error.kind, *error.words))
     if bad.signal or bad.exit_code:
-        sign = bad.signal or _phrase(summary, bad.stdout + bad.stderr)
-        if sign:
-            yield from _drafts(in_subprocess(repro), shows=_asserting(sign))
+        if sign := bad.signal or _phrase(summary, bad.stdout + bad.stderr):
+            yield Draft(in_subprocess(repro), _asserting(sign))
     elif symptom == "wrong_output":
         yield from _of_wrong_output(repro, bad, good)
     else:
-        yield from _of_logged(repro, symptom, summary, bad)
+        # A graph break, a warning, or an exception that is caught and printed.
+        text = summary.removeprefix(LOG_LABELS.get(symptom or "exception", ""))
+        logs = {"TORCH_LOGS": "graph_breaks"} if symptom == "graph_break" else {}
+        own = _phrase(text, "\n".join((bad.stdout, bad.stderr, *bad.graph_breaks)))
+        # No break at all is stronger than its words, which change from release to release.
+        for phrase in filter(None, (logs and "Graph break", own)):
+            check = f"assert {phrase!r} not in output, {SHOWS!r}"
+            yield Draft(in_subprocess(repro.but(env=logs | repro.env), check), _asserting(SHOWS))
 
 
 def _of_wrong_output(repro: Repro, bad: Observation, good: Observation | None) -> Iterator[Draft]:
@@ -231,31 +195,9 @@ def _of_wrong_output(repro: Repro, bad: Observation, good: Observation | None) -
     wrong = bad.stdout.splitlines()
     right = [line for line in (good.stdout.splitlines() if good else ()) if line not in wrong]
     if right:
-        check = assert_lines(right[:MOST_EXPECTED_LINES])
-        texts = in_function(repro, CAPTURE_OUTPUT, check), in_subprocess(repro, check)
-        yield from _drafts(*texts, shows=_asserting(MISSING))
-
-
-def _of_logged(
-    repro: Repro, symptom: Symptom | None, summary: str, bad: Observation
-) -> Iterator[Draft]:
-    """Drafts tests of a graph break, a warning, or an exception that is caught and printed."""
-    if symptom == "graph_break":
-        # Stronger than looking for its words, which change from release to release.
-        none_at_all = in_function(repro, CAPTURE_BREAKS, NO_OUTPUT)
-        yield from _drafts(none_at_all, shows=_asserting(SHOWS))
-    text = summary.removeprefix(LOG_LABELS.get(symptom or "exception", ""))
-    if phrase := _phrase(text, "\n".join((bad.stdout, bad.stderr, *bad.graph_breaks))):
-        capture = {"graph_break": CAPTURE_BREAKS, "warning": CAPTURE_WARNINGS}
-        check = assert_absent(phrase)
-        kept = in_function(repro, capture.get(symptom or "", CAPTURE_OUTPUT), check)
-        if symptom == "graph_break":
-            repro = repro.but(env={"TORCH_LOGS": "graph_breaks"} | repro.env)
-        yield from _drafts(kept, in_subprocess(repro, check), shows=_asserting(SHOWS))
-
-
-def _drafts(*texts: str | None, shows: Callable[[Observation], bool]) -> Iterator[Draft]:
-    return (Draft(text, shows) for text in texts if text)
+        checks = (f"assert {line!r} in output.splitlines(), {MISSING!r}" for line in right)
+        check = "\n".join(islice(checks, MOST_EXPECTED_LINES))
+        yield Draft(in_subprocess(repro, check), _asserting(MISSING))
 
 
 def _phrase(text: str, output: str) -> str | None:

@@ -13,7 +13,7 @@ from torch_repro.reading.claim import phrases
 from torch_repro.reading.claim.quotations import quotations_of
 from torch_repro.reading.text.posts import Post
 from torch_repro.reading.text.prompts import shell_command
-from torch_repro.source.commented_code import commented_code
+from torch_repro.source.commented_code import has_commented_code
 
 _SPAN = re.compile(r"`([^`\n]{1,200})`")
 _NAME = re.compile(r"(?<![\w.+-])[A-Za-z_][\w.:]*\w")
@@ -44,7 +44,7 @@ def _signs(repro: Repro, claim: Claim, body: Post) -> Iterator[str]:
     quoted = [line for error in claim.errors[:1] for line in error.user_lines]
     if quoted and not any(set(re.findall(r"\w+", line)) - {"cuda"} <= words for line in quoted):
         yield "The quoted traceback comes from other code than this script."
-    if any(commented_code(repro.script)):
+    if has_commented_code(repro.script):
         yield "The script has code that is commented out, which the failure may need."
     sentences = re.split(r"[.!?]\s|\n", "\n".join(body.texts("prose")))
     for sentence in filter(_may_lead_to_failure, sentences):
