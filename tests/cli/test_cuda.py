@@ -16,9 +16,10 @@ import pytest
 from tests.support.gpus import CUDA_TORCH
 from tests.support.index import Index
 from tests.support.index import torch_wheel as any_wheel
+from torch_repro.app.context import Context
+from torch_repro.app.reproduce import reproduce
 from torch_repro.builds.gpus import Gpu, find_gpus, visible
 from torch_repro.builds.store import Store
-from torch_repro.cli.reports import investigate
 from torch_repro.comment.render import render
 from torch_repro.model.config import Config
 from torch_repro.model.options import Options
@@ -27,6 +28,7 @@ from torch_repro.runner.gpu_shares import gpu_lock
 from torch_repro.sandbox import containers
 from torch_repro.sandbox.containers import LABEL
 from torch_repro.util.cancellation import Cancellation, CancelledError
+from torch_repro.util.progress import Messages
 
 ERROR = "RuntimeError: the frobnicator expected a contiguous tensor"
 ON_CUDA_ONLY = "torch.ones(1, device := 'cuda')\ntorch.bug('9.0.0' if device == 'cpu' else '2.0.0')"
@@ -73,7 +75,7 @@ def inquire(tmp_path, monkeypatch, tiny_settings, cuda_index, requests):
         )
         options = Options(versions=(version,), bisect=False)
         used = config.model_copy(update={"images": config.images.model_copy(update=images)})
-        return investigate(Report(body=body), options, used, Cancellation(), sandbox="docker")
+        return reproduce(Report(body=body), Context(used, options, "docker", Messages()))
 
     return inquire
 
