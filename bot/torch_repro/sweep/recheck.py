@@ -1,11 +1,12 @@
 """Decides what a sweep runs again for a report that it has seen before. Pure."""
 
 from collections.abc import Collection
+from itertools import filterfalse
 
 from torch_repro.model.axis import is_nightly
 from torch_repro.model.case import Case, History, Probe
 from torch_repro.model.finding import Finding, by_version
-from torch_repro.model.library import is_working_tree
+from torch_repro.model.library import is_checkout, is_working_tree
 from torch_repro.model.subject import searched_library, subject_ranges, subject_runs
 from torch_repro.search.inquiry import Inquiry
 from torch_repro.sweep.stored import Record
@@ -44,9 +45,11 @@ def has_local_changes(record: Record, newest: Collection[str]) -> bool:
 
 
 def on_changed_trees(case: Case, history: History) -> list[Probe]:
-    """Lists the attempts on working trees that have changed since."""
-    builds = {build for probe in history for _, build in probe.others}
-    gone = set(filter(is_working_tree, builds)) - case.libraries.sources.keys()
+    """Those on checkouts that are gone. A commit stays if it was repeated, as a range's end is."""
+    builds = {build for probe in history for _, build in probe.others if is_checkout(build)}
+    repeated = {build for probe in history if probe.repeat for _, build in probe.others}
+    kept = {*case.libraries.sources, *filterfalse(is_working_tree, repeated)}
+    gone = builds - kept
     return [probe for probe in history if any(build in gone for _, build in probe.others)]
 
 
