@@ -190,7 +190,7 @@ def test_a_release_candidate_is_told_from_the_one_that_it_replaces(
     [
         (("--", "--no-such-flag"), "unrecognized arguments: --no-such-flag"),
         (("--", "test_a.py::test_b"), "no test passes on 2.1.0: AssertionError: assert 0"),
-        (("--with", "tset"), "no extra, group or file 'tset'"),
+        (("--with", "tset.txt"), "no extra, group or file 'tset.txt'"),
         (("--good", "2.4"), "must be older than the bad one"),
     ],
 )

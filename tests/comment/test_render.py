@@ -11,7 +11,7 @@ FIRST_LINES = [
     (
         BY_VERDICT["fixed"],
         "**Probably fixed:** the script passes from 2.14.0; same failure on 2.4.0 to 2.13.0; "
-        "last good 2.3.1.",
+        "last good 2.3.1; this holds only for the CPU, and CUDA was not tried.",
     ),
     (
         BY_VERDICT["reproduced"],

@@ -32,7 +32,7 @@ def test_a_broken_override_is_named_with_its_line(tmp_path, mistake):
 
 def test_an_override_that_cannot_fit_is_refused(tmp_path):
     (tmp_path / "comment.md.j2").write_text("x" * 70_000)
-    with pytest.raises(BadInputError, match="more than 63,000 characters"):
+    with pytest.raises(BadInputError, match="more than 58,000 characters"):
         render(BY_VERDICT["fixed"], tmp_path)
 
 

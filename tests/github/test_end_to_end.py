@@ -63,8 +63,9 @@ def test_the_life_of_an_issue(github, config, tmp_path):
 
     assert job.comment(github, "/repro versions=2.3 bisect=no") == [0, 0, 0]
     [second] = github.posted
-    assert second.startswith("**Reproduced:** failing on 2.3.0")
-    assert github.issue["labels"] == [{"name": "live"}]
+    assert second.startswith(FIXED)
+    assert "the script shows the failure on 2.3.0" in second
+    assert github.issue["labels"] == [{"name": "gone"}]
     assert github.reactions_on(github.comments[1]) == ["eyes", "rocket"]
 
     assert job.comment(github, "/repro", sender="stranger") == [0]
