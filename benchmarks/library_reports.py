@@ -2,7 +2,7 @@
 
 python -m benchmarks.library_reports [--config FILE] FOLDER
 
-The folder holds each issue as PACKAGE-NUMBER.json. The labels are model-labelled.
+The folder holds each issue as NNN.md, by its folder in the data set. The labels are model-labelled.
 """
 
 import argparse
@@ -11,18 +11,19 @@ from collections import Counter
 from pathlib import Path
 
 import torch_repro
-from torch_repro import Options
+from torch_repro import Finding, Options
 
 LABELS = Path(__file__).with_name("libraries") / "reports.csv"
 
 
-def grade(verdict: str, answers: list[str]) -> str:
-    if verdict in answers:
+def grade(finding: Finding, answer: str) -> str:
+    if finding.verdict == answer:
         return "right"
-    # For a fixed bug, "changed" is true and says too little.
-    is_vague = verdict == "changed" and "fixed" in answers
-    is_silent = verdict in ("inconclusive", "cannot_run", "no_repro")
-    return "unanswered" if is_vague or is_silent else "false"
+    if finding.changes and finding.verdict in ("changed", "inconclusive"):
+        return "shown"
+    return (
+        "unanswered" if finding.verdict in ("inconclusive", "cannot_run", "no_repro") else "false"
+    )
 
 
 def main() -> None:
@@ -34,14 +35,13 @@ def main() -> None:
     with LABELS.open() as file:
         labels = list(csv.DictReader(file))
     for label in labels:
-        name = f"{label['package']}-{label['number']}"
-        report = torch_repro.load_report(given.folder / f"{name}.json")
+        report = torch_repro.load_report(given.folder / f"{label['folder']}.md")
         options = Options(package=label["package"], bisect=False, python="3.11")
-        verdict = torch_repro.reproduce(report, options, config).verdict
-        result = grade(verdict, label["model-labelled answer"].split(" or "))
+        finding = torch_repro.reproduce(report, options, config)
+        result = grade(finding, label["model-labelled answer"])
         counts[result] += 1
-        print(f"{name}: {verdict}, {result}", flush=True)
-    print(", ".join(f"{counts[one]} {one}" for one in ("right", "unanswered", "false")))
+        print(f"{label['folder']}: {finding.verdict}, {result}", flush=True)
+    print(", ".join(f"{counts[one]} {one}" for one in ("right", "shown", "unanswered", "false")))
 
 
 if __name__ == "__main__":

@@ -158,7 +158,7 @@ def test_a_flaky_failure_is_repeated_until_the_range_holds():
 def test_a_rare_failure_gets_no_range_and_is_not_called_fixed():
     finding, _ = play(case_of(reported="2.3.1"), flaky_until(len(RELEASES), every=1000))
     assert (finding.verdict, *ranges(finding)) == ("inconclusive", None, None)
-    assert [(run.failures, run.attempts) for run in finding.runs if run.failures] == [(1, 5)]
+    assert [(run.failures, run.attempts) for run in finding.runs if run.failures] == [(1, 20)]
 
 
 def test_a_failure_of_one_python_is_not_fixed_by_moving_to_another():

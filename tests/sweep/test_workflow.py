@@ -19,8 +19,11 @@ def test_the_jobs_that_run_reports_are_given_nothing():
     job = WORKFLOW["jobs"]["shard"]
     assert job.get("permissions", WORKFLOW["permissions"]) == {}
     assert [
-        word for word in ("secrets", "github.token", "checkout", "cache") if word in str(job)
+        word
+        for word in ("secrets", "github.token", "checkout", "actions/cache")
+        if word in str(job)
     ] == []
+    assert job["cache-mode"] == "none"
 
 
 @pytest.mark.sandbox
