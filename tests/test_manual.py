@@ -75,4 +75,5 @@ def test_the_tables_of_flags_are_those_of_the_commands():
     commands = {name: load_command(name) for name in COMMANDS}
     shared = documented_flags("commands.md", "Flags of run")
     assert {*flags(commands["run"])} == {*flags(commands["minimize"])} == shared
+    shared -= {"--data", "--with"}
     assert {*flags(commands["sweep"])} == shared | documented_flags("commands.md", "Flags of sweep")

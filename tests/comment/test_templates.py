@@ -1,8 +1,11 @@
+import re
+
 import pytest
 
 from tests.comment.samples import BY_VERDICT, finding
 from torch_repro.comment.render import render
 from torch_repro.util.errors import BadInputError
+from torch_repro.util.files import DATA
 
 
 def test_an_override_replaces_one_file_and_is_safe_without_filters(tmp_path):
@@ -39,3 +42,8 @@ def test_an_override_that_cannot_fit_is_refused(tmp_path):
 def test_a_missing_folder_is_refused(tmp_path):
     with pytest.raises(BadInputError, match="does not exist"):
         render(BY_VERDICT["fixed"], tmp_path / "typo")
+
+
+def test_no_template_starts_a_value_with_a_space_as_values_are_stripped():
+    texts = (path.read_text() for path in (DATA / "templates").glob("*.j2"))
+    assert not [one for text in texts for one in re.findall(r'\{\{(?:[^}]* else)? " \w.*', text)]

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from torch_repro.features.culprits.smallest import smallest_set
+from torch_repro.features.culprits.smallest import smallest_set, without_followers
 
 NAMES = [f"p{at:02}" for at in range(30)]
 
@@ -30,3 +30,17 @@ def test_a_package_that_only_drags_the_culprit_along_is_cleared():
         return moved if "p20" in moved else None
 
     assert smallest_set(NAMES, restore) == ["p20"]
+
+
+def test_a_package_that_the_culprit_drags_along_is_cleared():
+    def restore(names):
+        return sorted({*names, "p03"}) if "p20" in names else None
+
+    assert without_followers(smallest_set(NAMES, restore), restore) == ["p20"]
+
+
+def test_packages_that_matter_only_together_are_no_followers():
+    def restore(names):
+        return names if {"p03", "p20"} <= {*names} else None
+
+    assert without_followers(["p03", "p20"], restore) == ["p03", "p20"]

@@ -21,7 +21,7 @@ from torch_repro.checks.comparison import (
     shown_sides,
 )
 from torch_repro.checks.parts import FAILURES
-from torch_repro.features.culprits.smallest import smallest_set
+from torch_repro.features.culprits.smallest import smallest_set, without_followers
 from torch_repro.model.attempt import Attempt, Spec
 from torch_repro.model.finding import Culprit, Finding
 from torch_repro.model.library import PART_OF_TORCH
@@ -83,11 +83,12 @@ class CulpritSearch:
             old = {name: good.get(name, "") for name in names}
             return self._moved(old) if self._is_like(old, self._good) else None
 
-        names = smallest_set(changed, restore)
+        moved = smallest_set(changed, restore)
+        names = without_followers(moved, restore)
         pins = {name: good.get(name, "") for name in names}
         if not (0 < len(names) <= MOST_CULPRITS and self._is_like(pins, self._good)):
             raise NoCulpritError("No few packages bring the old behaviour back by themselves.")
-        afters = {name: self._bisect(name, pins) for name in names}
+        afters = {name: self._bisect(name, pins, {*moved}) for name in names}
         # Each end once more, in a new process.
         is_steady = self._is_like(pins, self._good, 1) and not any(
             self._is_like(pins | {name: after}, self._good, repeat)
@@ -118,7 +119,7 @@ class CulpritSearch:
         if not self._difference(self._good, bad):
             raise NoCulpritError("It does the same in both environments.")
 
-    def _bisect(self, name: str, pins: dict[str, str]) -> str:
+    def _bisect(self, name: str, pins: dict[str, str], may_move: set[str]) -> str:
         """Moves its pin to the last release with the old behaviour, and gives the first without."""
         old, new = pins[name], self._bad.get(name, "")
         failing = self._behaviour(self._mix(pins | {name: new}))
@@ -133,7 +134,7 @@ class CulpritSearch:
             sides = ((True, self._good), (False, failing))
             found = (answer for answer, side in sides if self._is_like(mix, side))
             # A release that takes another package with it tells nothing of itself.
-            answers[release] = next(found, None) if {*self._moved(mix)} <= pins.keys() else None
+            answers[release] = next(found, None) if {*self._moved(mix)} <= may_move else None
         pins[name] = ends.last_yes
         return ends.first_no or new
 

@@ -22,3 +22,12 @@ def smallest_set(names: Sequence[str], restore: Restore) -> Sequence[str]:
         else:
             pieces = min(2 * pieces, size) if pieces < size else 0
     return names
+
+
+def without_followers(names: Sequence[str], restore: Restore) -> Sequence[str]:
+    """A follower moves because a culprit demands it, and changes nothing by itself."""
+    for name in names:
+        rest = [one for one in names if one != name]
+        if rest and not restore([name]) and restore(rest):
+            names = rest
+    return names
