@@ -14,8 +14,9 @@ HEAD = """
 #include <ATen/ops/{0}_native.h>
 namespace at::native {{
 """
+# Like many in torch/csrc, it is not declared as exported, and the wheel exports it all the same.
 FUNCTION = (
-    HEAD.format("ger")
+    HEAD.format("outer")
     + """Tensor ger(const Tensor& left, const Tensor& right) {
   int times = 1;
 #ifdef USE_SOMETHING_ELSE

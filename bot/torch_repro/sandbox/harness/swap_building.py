@@ -31,8 +31,8 @@ for name in ("COMPILER_TYPE", "STDLIB", "BUILD_ABI"):
     if getattr(torch._C, "_PYBIND11_" + name, None):
         print(f'-DPYBIND11_{name}="{getattr(torch._C, "_PYBIND11_" + name)}"')
 """
-# As in torch's own build, but without optimising.
-USUAL = "-O0 -w -fPIC -fopenmp -fvisibility=hidden -fvisibility-inlines-hidden -DFMT_HEADER_ONLY"
+# Nothing else is hidden, since a hidden name would not replace one that the wheel exports.
+USUAL = "-O0 -w -fPIC -fopenmp -fvisibility-inlines-hidden -DFMT_HEADER_ONLY"
 DEFINED = (
     "-DAT_PER_OPERATOR_HEADERS -DHAVE_AVX2_CPU_DEFINITION -DHAVE_AVX512_CPU_DEFINITION "
     "-DUSE_DISTRIBUTED -DUSE_RPC -DUSE_C10D_GLOO"
