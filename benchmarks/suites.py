@@ -19,7 +19,7 @@ import uv
 
 from benchmarks.measuring import BOT, PYTHON, row, seconds
 from torch_repro.app.context import Context
-from torch_repro.builds.installer import host_variables
+from torch_repro.builds.bytecode import host_variables
 from torch_repro.builds.store import SITE
 from torch_repro.model.config import Config
 from torch_repro.model.library import PART_OF_TORCH, TIED_TO_TORCH

@@ -16,13 +16,13 @@ fail() {
     exit 2
 }
 
-# For a runner whose Python is too old, or cannot make an environment.
-install_with_own_python() {
-    local uv=$RUNNER_TEMP/torch-repro-uv index=${PIP_INDEX_URL:-https://pypi.org/simple}
-    python3 -I "$source_root/fetch_uv.py" "$index" "$lock" "$uv"
+# uv takes a fifth of pip's time, and also serves a runner whose Python is too old.
+install_with_uv() {
+    local uv=$RUNNER_TEMP/torch-repro-uv
+    local index=${PIP_INDEX_URL:-$(python3 -I -m pip config get global.index-url 2>/dev/null || echo https://pypi.org/simple)}
     export UV_NO_CONFIG=1 UV_NO_CACHE=1 UV_PYTHON_INSTALL_DIR=$RUNNER_TEMP/torch-repro-python
-    # The upper bound keeps to Pythons for which every locked package has a wheel.
-    "$uv" venv --quiet --clear --no-project --python '>=3.11,<3.14' "$venv" ||
+    python3 -I "$source_root/fetch_uv.py" "$index" "$lock" "$uv" || return
+    "$uv" venv --quiet --clear --no-project --python "$1" "$venv" ||
         fail "no Python 3.11 or newer could be downloaded: add actions/setup-python before this step"
     "$uv" pip install --python "$venv" --default-index "$index" "${locked[@]}"
 }
@@ -36,10 +36,14 @@ install() {
     [[ $(uname) == Linux ]] || fail "torch-repro needs a Linux runner"
     command -v python3 >/dev/null || fail "torch-repro needs python3, of any version from 3.6"
     if python3 -I -c 'import sys, ensurepip; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
-        python3 -I -m venv "$venv"
-        "$venv/bin/python" -I -m pip install --disable-pip-version-check --no-compile "${locked[@]}"
+        # Only pip knows a mirror's certificates and passwords from its own config.
+        if ! (install_with_uv "$(command -v python3)") >/dev/null 2>&1; then
+            python3 -I -m venv --clear "$venv"
+            "$venv/bin/python" -I -m pip install --disable-pip-version-check --no-compile "${locked[@]}"
+        fi
     else
-        install_with_own_python
+        # The upper bound keeps to Pythons for which every locked package has a wheel.
+        install_with_uv '>=3.11,<3.14'
     fi
     # Run in place: building a wheel would fetch a build back end that the lock does not pin.
     site=$("$venv/bin/python" -I -c 'import sysconfig; print(sysconfig.get_path("purelib"))')

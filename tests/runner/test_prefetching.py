@@ -43,7 +43,7 @@ def test_no_guess_is_made_in_a_tight_store(workshop_with):
     assert provisioner.installer.store.layers() == []
 
 
-def test_bytecode_is_a_layer_that_the_sandbox_finds(workshop_with):
+def test_the_sandbox_finds_the_bytecode(workshop_with):
     provisioner = workshop_with()
     script = "import os, json, torch\nprint([os.path.exists(m.__cached__) for m in (json, torch)])"
     with ExitStack() as held:
@@ -52,4 +52,4 @@ def test_bytecode_is_a_layer_that_the_sandbox_finds(workshop_with):
         )
         sandbox = held.enter_context(provisioner.start(environment))
         seen = sandbox.run(Spec(script=f"{script}\nprint(torch.__cached__)"))
-    assert seen.stdout.startswith("[True, True]\n/opt/bytecode/opt/torch/")
+    assert seen.stdout.startswith("[True, True]\n/opt/torch/")

@@ -25,12 +25,12 @@ def search(count, ends_at, cheap=()):
 
 
 @given(st.integers(1, 70), st.data())
-def test_cheap_items_change_neither_the_answer_nor_the_worst_case(count, data):
+def test_cheap_items_change_neither_the_answer_nor_the_most_installs(count, data):
     ends_at = data.draw(st.integers(1, count))
     cheap = data.draw(st.sets(st.integers(1, count).map(str)))
     boundary, asked = search(count, ends_at, cheap)
     assert (boundary.last_yes, boundary.first_no) == (str(ends_at - 1), str(ends_at))
-    assert len(asked) <= count.bit_length()
+    assert len({*asked} - cheap) <= count.bit_length()
 
 
 def test_a_cheap_item_near_the_middle_is_asked_for_first():

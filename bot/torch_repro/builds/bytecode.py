@@ -1,23 +1,24 @@
-"""Makes the layer that holds the bytecode of Dynamo and Inductor."""
+"""Makes bytecode on the host. A sandbox can keep none, and would compile again in each attempt."""
 
-import os
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from torch_repro.builds.compiling import COMPILED_ROLES, UNDER_PREFIX
-from torch_repro.builds.installer import PINS_FILE, Installer, host_variables
-from torch_repro.builds.store import GB, Recipe
-from torch_repro.builds.tools import ToolError
-from torch_repro.util.errors import ObstacleError
+from torch_repro.builds.store import POLL_SECONDS, SITE, Store
+from torch_repro.builds.tools import ToolError, Tools
+from torch_repro.util.cancellation import when_free
+from torch_repro.util.progress import Progress
 
-# Python looks for all bytecode under this one prefix, so it also needs what the layers have.
-PREFIX_VARIABLE = "PYTHONPYCACHEPREFIX"
-# This Python ignores the variable.
-WITHOUT_PREFIX = "3.7"
+STANDINS = "standins"
+# Among the bytecode, which is all that may change in a layer.
+HAS_COMPILER = f"{SITE}/torch/__pycache__/has-compiler"
 # The modules come and go between releases.
 IMPORT_COMPILER = """
 import gc, importlib, os
 gc.disable()
+os.umask(0o022)
 for name in (
     "._dynamo", "._dynamo.backends.debugging", "._export", ".export._trace", "networkx",
     "._inductor.compile_fx", "._inductor.codegen.cpp", "._inductor.fx_passes.joint_graph",
@@ -30,31 +31,37 @@ os._exit(0)
 """
 
 
-def bytecode_recipe(installer: Installer, label: str, layers: Mapping[str, Path]) -> Recipe:
-    """Returns the recipe for the layers that a sandbox mounts as /opt/python and /opt/torch."""
+def host_variables(python: Path, torch: Path, scratch: Path) -> dict[str, str]:
+    """Returns the variables with which our own scripts import a slim build on the host."""
+    return {
+        "PYTHONPATH": str(torch / SITE),
+        "LD_LIBRARY_PATH": f"{python / 'lib'}:{torch / STANDINS}",
+        **dict.fromkeys(("HOME", "TMPDIR"), str(scratch)),
+        "USER": "nobody",
+    }
+
+
+def compile_dynamo(
+    layers: Mapping[str, Path], store: Store, tools: Tools, progress: Progress
+) -> None:
+    """And Inductor. Without their bytecode a run is slower, but no less right."""
     python, torch = layers["python"], layers["torch"]
+    turn = partial(store.exclusive, f"bytecode-{torch.name}")
+    with when_free(turn, POLL_SECONDS, tools.cancellation), suppress(ToolError, OSError):
+        if not (torch / HAS_COMPILER).exists():
+            label = torch.name.rpartition("-")[0]
+            with progress.task(f"byte-compiling Dynamo for {label}"), TemporaryDirectory() as home:
+                env = host_variables(python, torch, Path(home))
+                tools.run(python / "bin/python", "-c", IMPORT_COMPILER, env=env)
+            (torch / HAS_COMPILER).touch()
 
-    def make(layer: Path, scratch: Path) -> None:
-        prefix, sources = scratch / "prefix", {"python": python, "torch": torch}
-        for source in sources.values():
-            (prefix / source.relative_to("/")).mkdir(parents=True)
-            for compiled in source.rglob("__pycache__/*.pyc"):
-                folder = prefix / compiled.parents[1].relative_to("/")
-                folder.mkdir(parents=True, exist_ok=True)
-                os.link(compiled, folder / compiled.name)
-        env = host_variables(python, torch, scratch) | {PREFIX_VARIABLE: str(prefix)}
-        try:
-            with installer.progress.task(f"byte-compiling Dynamo for {label}"):
-                installer.tools.run(python / "bin/python", "-c", IMPORT_COMPILER, env=env)
-        except ToolError as error:
-            raise ObstacleError("install", f"{label}: {error}") from error
-        (layer / "opt").mkdir()
-        for role, source in sources.items():
-            (prefix / source.relative_to("/")).rename(layer / "opt" / role)
-        for role in COMPILED_ROLES:
-            (layer / "opt" / role).symlink_to(f"/opt/{role}/{UNDER_PREFIX}")
 
-    # Bytecode holds for its sources' times, and those change when a build is installed again.
-    installed = int((torch / PINS_FILE).stat().st_mtime)
-    inputs = [python.name, torch.name, installed, IMPORT_COMPILER, COMPILED_ROLES]
-    return Recipe(f"bytecode-for-{label}", inputs, make, GB // 5)
+def compile_packages(layer: Path, python: Path, tools: Tools) -> None:
+    """None of their code runs."""
+    # It fails for any one file that is not meant for this Python.
+    with suppress(ToolError):
+        tools.run(
+            python / "bin/python", "-I", "-S", "-m", "compileall", "-qq", "-j0",
+            "-x", f"/{SITE}/.*/tests/", "--invalidation-mode=unchecked-hash", layer / SITE,
+            env={"LD_LIBRARY_PATH": str(python / "lib")},
+        )  # fmt: skip

@@ -2,14 +2,13 @@
 
 import re
 import shutil
-import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import date
 from pathlib import Path
 
-from torch_repro.builds.compiling import compile_packages
+from torch_repro.builds.bytecode import STANDINS, compile_packages, host_variables
 from torch_repro.builds.hub_models import model_recipe, role_of
 from torch_repro.builds.libraries import plan_packages, resolve_packages
 from torch_repro.builds.library_source import source_recipe
@@ -22,6 +21,7 @@ from torch_repro.builds.resolving import (
     format_pins,
     parse_pins,
 )
+from torch_repro.builds.sharing import share_files
 from torch_repro.builds.store import GB, SITE, Recipe, Store
 from torch_repro.builds.tools import ToolError, Tools
 from torch_repro.model.axis import numpy_for
@@ -30,14 +30,11 @@ from torch_repro.model.library import Additions
 from torch_repro.util.errors import ObstacleError
 from torch_repro.util.progress import Progress
 
-# A download that stalls must not hold up the others for longer.
-LONGEST_WAIT_SECONDS = 20
-# Threads that start together ask within this time, if they have anything to download.
-HEAD_START_SECONDS = 1
+# A new build is compared with this many, which hold what they shared with earlier ones.
+MOST_SHARING = 3
 
 # Raise it when the same inputs would give a layer with other content.
 LAYOUT = 1
-STANDINS = "standins"
 PINS_FILE = "resolved.txt"
 # Not declared by torch, but needed by inductor and by most reports.
 BASE_PACKAGES = ("numpy", "setuptools", "packaging")
@@ -55,32 +52,6 @@ import torch
 assert torch.ones(2).sum().item() == 2
 os._exit(0)
 """
-
-
-class DownloadTurns:
-    """One download takes all the bandwidth, so taking turns lets the first build run sooner."""
-
-    def __init__(self) -> None:
-        self._downloading = threading.Lock()
-        self._first: str | None = None
-        self._is_open = threading.Event()
-        self._is_open.set()
-
-    def put_first(self, layer: str) -> None:
-        self._first = layer
-        self._is_open.clear()
-
-    @contextmanager
-    def take(self, layer: str) -> Iterator[None]:
-        if layer != self._first:
-            self._is_open.wait(HEAD_START_SECONDS)
-        has_turn = self._downloading.acquire(timeout=LONGEST_WAIT_SECONDS)
-        self._is_open.set()
-        try:
-            yield
-        finally:
-            if has_turn:
-                self._downloading.release()
 
 
 @dataclass(frozen=True)
@@ -110,16 +81,6 @@ def library_folders(layers: Mapping[str, Path]) -> list[tuple[str, Path]]:
     return [("python", Path("lib")), *(("nvidia", f.relative_to(layers["nvidia"])) for f in found)]
 
 
-def host_variables(python: Path, torch: Path, scratch: Path) -> dict[str, str]:
-    """Returns the variables with which our own scripts import a slim build on the host."""
-    return {
-        "PYTHONPATH": str(torch / SITE),
-        "LD_LIBRARY_PATH": f"{python / 'lib'}:{torch / STANDINS}",
-        **dict.fromkeys(("HOME", "TMPDIR"), str(scratch)),
-        "USER": "nobody",
-    }
-
-
 def commit_of(torch_layer: Path) -> str | None:
     text = (torch_layer / SITE / "torch/version.py").read_text()
     found = re.search(r"git_version\b.*?['\"]([0-9a-f]{40})['\"]", text)
@@ -134,7 +95,6 @@ class Installer:
     pypi: str
     # The torch layers whose download has ended. What is left of an install needs only one core.
     downloaded: set[str] = field(default_factory=set, compare=False)
-    turns: DownloadTurns = field(default_factory=DownloadTurns, compare=False)
 
     @contextmanager
     def compose(self, wanted: BuildRequest) -> Iterator[dict[str, Path]]:
@@ -180,16 +140,17 @@ class Installer:
                 raise ToolError("no C compiler on the host; install g++")
             # The date sees to this too, but a mirror may have no dates.
             numpy = numpy_for(build.version)
-            with self.turns.take(recipe.name):
-                pins = resolver.resolve([*BASE_PACKAGES, numpy], build.date)
-                (layer / PINS_FILE).write_text(format_pins(pins))
-                resolver.install(_for_cpu(pins), layer / SITE)
+            pins = resolver.resolve([*BASE_PACKAGES, numpy], build.date)
+            (layer / PINS_FILE).write_text(format_pins(pins))
+            resolver.install(_for_cpu(pins), layer / SITE)
             self.downloaded.add(recipe.name)
             # Late, since it is slow to import and a warm store needs none of it.
             from torch_repro.builds.slimming import make_standins, trim
 
             if is_trimmed:
                 trim(layer / SITE)
+            others = self.store.folders(f"torch-*-py{wanted.python}-*")[-MOST_SHARING:]
+            share_files(layer / SITE, [other / SITE for other in others], wanted.python)
             make_standins(layer / SITE, layer / STANDINS, resolver.scratch, self.tools)
             env = host_variables(python, layer, resolver.scratch)
             self.tools.run(resolver.interpreter, "-c", HEALTH_CHECK, env=env)

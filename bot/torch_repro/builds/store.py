@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 from uuid import uuid4
@@ -132,6 +133,10 @@ class Store:
             with suppress(FileNotFoundError):
                 found.append(Layer(layer.name, recorded_size(layer) or 0, layer.stat().st_mtime))
         return sorted(found, key=lambda layer: layer.last_used)
+
+    def folders(self, pattern: str) -> list[Path]:
+        """Those of the layers with such names, in the same order. Nothing holds them."""
+        return [self._folder / one.name for one in self.layers() if fnmatch(one.name, pattern)]
 
     def damaged(self) -> dict[str, str]:
         """Says what is wrong with each layer that is no longer as it was made, by its name."""

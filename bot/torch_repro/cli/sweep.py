@@ -78,6 +78,8 @@ def sweep(
     filters = _filters(labels, state or ("open" if repository else "all"), since, until)
     origin, part = repository or Path(source), Shard.parse(shard)
     patch = flags.load_patch(f"{repository}#0" if repository else source)
+    if not options.bisect:
+        config = config.but(compiler_pass=config.compiler_pass.but(enabled=False))
     with interruptible() as cancellation:
         with showing_progress() as progress:
             environments = flags.with_python or ()

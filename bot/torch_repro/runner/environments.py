@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from torch_repro.builds.bytecode import PREFIX_VARIABLE
 from torch_repro.builds.hub_models import HUB
 from torch_repro.builds.installer import commit_of, library_folders
 from torch_repro.builds.libraries import installed_versions
@@ -86,8 +85,6 @@ def environment_of(
             for path in layers["nvidia"].glob(f"{SITE}/nvidia/*/include")
         )
         paths |= {"CUDA_HOME": "/opt/nvcc/home", "CPATH": ":".join(headers)}
-    if "bytecode" in layers:
-        paths[PREFIX_VARIABLE] = "/opt/bytecode"
     if "toolchain" not in layers:
         paths[PRECOMPILE_HEADERS] = "0"
     mounts = {f"/opt/{role}": layer for role, layer in layers.items()}

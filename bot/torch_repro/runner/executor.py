@@ -204,7 +204,8 @@ class Executor:
 
     def _made(self, wanted: BuildRequest, spec: Spec, *, warm: bool) -> Attempt:
         provisioner, parents, version = self.provisioner, self._parents, wanted.build.version
-        pays = version == self._latest or version in self._reused or spec.is_timed
+        is_reused = version == self._latest or version in self._reused
+        pays = is_reused or spec.is_timed or bool(wanted.additions.project)
         if parents and not (provisioner.is_stored(wanted) or provisioner.has_room_for(wanted)):
             # They keep their builds from being evicted.
             parents.close()

@@ -127,10 +127,6 @@ def drive(
         if (step := plan()) is None:
             return []
         executor.progress.stage(step.purpose, len(history), len(step.probes) + step.later)
-        # The reporter's build comes first, and it is the likeliest to give a verdict.
-        for wanted in [] if history else builds_of(step.probes[:1]):
-            if not provisioner.is_stored(wanted):
-                provisioner.installer.turns.put_first(provisioner.torch_recipe(wanted).name)
         running.extend(step.probes)
         prefetch(step.likely)
         return step.probes

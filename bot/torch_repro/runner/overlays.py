@@ -14,8 +14,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from torch_repro.builds.bytecode import PREFIX_VARIABLE
-from torch_repro.builds.compiling import COMPILED_ROLES
 from torch_repro.builds.store import GB, SITE, Recipe, Store
 from torch_repro.builds.tools import ToolError, Tools
 from torch_repro.runner.environments import IMPORTED
@@ -77,7 +75,7 @@ def open_overlay(
 
 
 def _fill(folder: Path, layers: Mapping[str, Path], packages: Collection[str]) -> None:
-    site, prefix = folder / SITE, folder / "bytecode/opt"
+    site = folder / SITE
     site.mkdir()
     for package in packages:
         source, role = installed_file(layers, package), _role_of(layers, package)
@@ -89,17 +87,9 @@ def _fill(folder: Path, layers: Mapping[str, Path], packages: Collection[str]) -
         _link(source, site / package, {installed_file(layers, name) for name in built})
         for name in built:
             (site / name).symlink_to(f"/opt/{role}/{SITE}/{name}")
-        if "bytecode" in layers:
-            _link(
-                layers["bytecode"] / "opt" / role / SITE / package,
-                prefix / "overlay" / SITE / package,
-            )
     (site / "sitecustomize.py").write_text(
         f"from {HARNESS_PACKAGE} import overlay\n\noverlay.start_site()\n"
     )
-    prefix.mkdir(parents=True, exist_ok=True)
-    for role in ("python", "torch", *COMPILED_ROLES):
-        (prefix / role).symlink_to(f"/opt/bytecode/opt/{role}")
 
 
 def _link(source: Path, target: Path, left_out: Collection[Path] = ()) -> None:
@@ -123,8 +113,6 @@ class Overlay:
     def over(self, environment: Environment) -> Environment:
         variables = dict(environment.variables)
         variables["PYTHONPATH"] = f"{MOUNT}/{SITE}:{variables['PYTHONPATH']}"
-        if "bytecode" in self.layers:
-            variables[PREFIX_VARIABLE] = f"{MOUNT}/bytecode"
         return replace(
             environment, mounts={**environment.mounts, MOUNT: self.folder}, variables=variables
         )
@@ -133,7 +121,8 @@ class Overlay:
         """Only between attempts. The paths in `compiled` get bytecode, once for each content."""
         wanted = {path: None if text is None else self._keep(text) for path, text in files.items()}
         for path in self._shown.keys() - wanted.keys():
-            self._place(path, installed_file(self.layers, path), self._own_bytecode(path))
+            own = installed_file(self.layers, path)
+            self._place(path, own, self._bytecode(own))
         new = {path: name for path, name in wanted.items() if self._shown.get(path, "") != name}
         self._compile({name for path, name in new.items() if name and path in compiled})
         # Those that go come first, since a module may become a package.
@@ -161,24 +150,14 @@ class Overlay:
                 env={"LD_LIBRARY_PATH": str(python / "lib")},
             )  # fmt: skip
 
-    def _bytecode(self, root: Path, role: str, path: str) -> Path:
-        """Under a prefix where the build has one, and otherwise beside the source."""
+    def _bytecode(self, source: Path) -> Path:
         version = next(self.layers["python"].glob("lib*/python3.*")).name.removeprefix("python")
-        name = Path(f"{path.removesuffix('.py')}.cpython-{version.replace('.', '')}.pyc")
-        if "bytecode" in self.layers:
-            return root / "opt" / role / SITE / name
-        return root / SITE / name.parent / "__pycache__" / name.name
-
-    def _own_bytecode(self, path: str) -> Path:
-        role = _role_of(self.layers, path.partition("/")[0])
-        return self._bytecode(self.layers.get("bytecode", self.layers[role]), role, path)
+        name = f"{source.name.removesuffix('.py')}.cpython-{version.replace('.', '')}.pyc"
+        return source.parent / "__pycache__" / name
 
     def _place(self, path: str, source: Path, compiled: Path) -> None:
-        root = self.folder / "bytecode" if "bytecode" in self.layers else self.folder
-        for given, target in (
-            (compiled, self._bytecode(root, "overlay", path)),
-            (source, self.folder / SITE / path),
-        ):
+        place = self.folder / SITE / path
+        for given, target in ((compiled, self._bytecode(place)), (source, place)):
             if not target.parent.resolve().is_relative_to(self.folder.resolve()):
                 raise ToolError(f"{path} lies behind a symbolic link")
             target.unlink(missing_ok=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from torch_repro.builds.bytecode import WITHOUT_PREFIX, bytecode_recipe
+from torch_repro.builds.bytecode import compile_dynamo
 from torch_repro.builds.gpus import Gpu, cuda_version, unfit_reason
 from torch_repro.builds.installer import BuildRequest, Installer
 from torch_repro.builds.interpreters import Interpreters
@@ -221,33 +221,27 @@ class Provisioner:
     ) -> Environment:
         """Installs the build. Its layers stay in the store for as long as they are `held`.
 
-        `bytecode` makes that layer, and `warm` the toolchain too. Stored ones are always used,
-        except the toolchain with `cold`: builds that are timed must all compile without one.
+        `bytecode` compiles Dynamo, and `warm` makes the toolchain too. A stored toolchain is always
+        used, except with `cold`: builds that are timed must all compile without one.
         """
         store = self.store
         layers = self._compose(self.served(wanted), held)
         wanted = self.served(wanted)
         line = self.cuda_line(wanted)
         layers["harness"] = held.enter_context(store.use(harness_recipe()))
-
-        def add_cache(role: str, recipe: Recipe, make: bool) -> None:
-            if make or store.has(recipe):
-                # Without it a run is slower, but no less right.
-                with suppress(ObstacleError):
-                    layers[role] = held.enter_context(store.use(recipe))
-
-        torch = self.installer.torch_recipe(wanted)
-        compiled = bytecode_recipe(self.installer, torch.label, layers)
-        add_cache("bytecode", compiled, (bytecode or warm) and wanted.python != WITHOUT_PREFIX)
+        if bytecode or warm:
+            compile_dynamo(layers, store, self.installer.tools, self.progress)
         toolchain = toolchain_recipe(
-            torch,
+            self.torch_recipe(wanted),
             self.sandbox_identity(line),
             environment_of(layers, line),
             self.start,
             self.progress,
         )
-        if not cold:
-            add_cache("toolchain", toolchain, warm)
+        if not cold and (warm or store.has(toolchain)):
+            # Without it a run is slower, but no less right.
+            with suppress(ObstacleError):
+                layers["toolchain"] = held.enter_context(store.use(toolchain))
         environment = environment_of(layers, line, tuple(gpu.uuid for gpu in self.gpus))
         environment = replace(environment, most_gpus=wanted.most_gpus)
         return self.adapt(environment, layers, held) if self.adapt else environment

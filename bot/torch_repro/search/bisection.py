@@ -30,7 +30,7 @@ def narrow(
     """Finds where the yes at `outward[0]` ends.
 
     Tier 0 is searched before tier 1, and so on. Items without a tier are never asked for. A
-    `cheap` item is asked for instead of the middle, where the worst case is no longer for it.
+    `cheap` item is asked for instead of the middle, unless it lies in an outer quarter.
     `likely_near` says that the yes probably ends soon, which orders only `then`.
     """
     boundary = _boundary(outward, answers, tiers, cheap)
@@ -70,10 +70,8 @@ def _boundary(
 def _middle(items: Sequence[str], choices: Collection[str], cheap: Collection[str]) -> str:
     """The choice that splits the items best."""
     last = len(items) - 1
-    # The most items that one step fewer can search.
-    most = 2 ** (len(items).bit_length() - 1) - 1
 
     def merit(at: int) -> tuple[bool, int]:
-        return items[at] in cheap and max(at, last - at) <= most, -max(at, last - at)
+        return items[at] in cheap and min(at, last - at) >= (last + 2) // 4, -max(at, last - at)
 
     return items[max((at for at, item in enumerate(items) if item in choices), key=merit)]

@@ -133,10 +133,10 @@ def _steps_to_find_failure(
         yield Step("repeating", _repeats(evidence, passing), later=4)
     if case.options.bisect and not any_is_seen and case.bug < MOST_SPREAD:
         for evidence in filter(lambda one: _worth_spreading(case, one), scripts[:MOST_SPREAD]):
-            yield Step(
-                "looking on other releases",
-                _probes(case, evidence, first_builds.spread_builds(case)),
-            )
+            spread = first_builds.spread_builds(case)
+            # The inner ones first. Once the failure shows, the bisection chooses better.
+            for builds in (spread[1:-1], spread):
+                yield Step("looking on other releases", _probes(case, evidence, builds))
 
 
 def _worth_spreading(case: Case, evidence: Evidence) -> bool:

@@ -106,6 +106,19 @@ def test_a_commit_is_proved_by_its_own_diff_on_the_side_that_fails(ways, bad, fo
     assert by_diffs(ways, bad) == found
 
 
+def test_diffs_that_narrow_nothing_are_given_up_after_a_while():
+    asked = []
+    candidates = [Candidate(Change(sha(at), sha(at - 1), ""), 1, ("a.py",)) for at in range(1, 81)]
+    ends = Trial("A", sha(0)), Trial("B", sha(80))
+
+    def ask(trial):
+        asked.append(trial)
+        return "neither"
+
+    search = Search(candidates, [], ask, lambda *_: True, ends, clock=lambda: 10 * len(asked))
+    assert (search.run(), len(asked) < 20, len(search.remaining())) == (None, True, 80)
+
+
 def test_the_edge_of_the_passing_side_is_a_suspect():
     _, search, _ = searched({"B": "ooo??nnn"})
     assert [int(change.sha) for change, _ in beside_passing(search, came=False)] == [5]

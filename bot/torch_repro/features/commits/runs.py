@@ -5,12 +5,12 @@ import json
 import re
 import zlib
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
 from pydantic import TypeAdapter
 
-from torch_repro.builds.bytecode import WITHOUT_PREFIX, bytecode_recipe
+from torch_repro.builds.bytecode import compile_dynamo
 from torch_repro.builds.git import Change, GitHistory, merged
 from torch_repro.builds.installer import BuildRequest
 from torch_repro.builds.native_sources import NativeSources, NeedsBuildError
@@ -172,10 +172,7 @@ class CommitRuns:
         store, installer = provisioner.store, provisioner.installer
         layers = held.enter_context(installer.compose(request))
         layers["harness"] = held.enter_context(store.use(harness_recipe()))
-        if request.python != WITHOUT_PREFIX:
-            compiled = bytecode_recipe(installer, installer.torch_recipe(request).label, layers)
-            with suppress(ObstacleError):
-                layers["bytecode"] = held.enter_context(store.use(compiled))
+        compile_dynamo(layers, store, installer.tools, installer.progress)
         overlay = held.enter_context(open_overlay(store, installer.tools, layers, TORCH_PACKAGES))
         gpus = tuple(gpu.uuid for gpu in provisioner.gpus)
         environment = environment_of(layers, provisioner.cuda_line(request), gpus)

@@ -3,6 +3,7 @@
 It runs nothing itself. A point is a place between commits: point `n` has the first `n` of them.
 """
 
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
@@ -21,6 +22,8 @@ PATIENCE = 5
 WORTH_A_RUN = 0.1
 # How many commits are tried by their own diff, and how many of those in every other way too.
 MOST_DIFFS, TRIED_HARDER = 80, 6
+# A diff clears only its own commit. So beyond the likeliest, they get this long.
+SECONDS_FOR_DIFFS = 100
 # Each of these is compiled first.
 MOST_NATIVE_DIFFS = 10
 
@@ -70,6 +73,7 @@ class Search:
     ends: tuple[Trial, Trial] | None = None
     bad: Side = "new"
     is_native: bool = False
+    clock: Callable[[], float] = time.monotonic
     answers: dict[int, dict[str, Side]] = field(default_factory=dict)
     # No earlier point counts, since what flipped there was reverted.
     floor: int = 0
@@ -166,8 +170,12 @@ class Search:
         )
         # By its whole files a commit seldom runs, so that comes after every diff.
         rounds = [(MOST_DIFFS, slice(2)), (TRIED_HARDER, slice(2, None))]
+        end = self.clock() + SECONDS_FOR_DIFFS
         for most, ways in [(MOST_NATIVE_DIFFS, slice(2))] if self.is_native else rounds:
-            for one in (one for one in likeliest[:most] if one.change.sha not in self.cleared):
+            for place, one in enumerate(likeliest[:most]):
+                is_late = place >= MOST_SUSPECTS and self.clock() > end
+                if is_late or one.change.sha in self.cleared:
+                    continue
                 if flip := self._prove_by(one.change, self._pairs(one)[ways]):
                     return flip
         return None
