@@ -56,12 +56,16 @@ def keys(model):
             yield from keys(field.annotation)
 
 
-def test_every_flag_key_and_template_is_named():
-    templates = (path.name.partition(".")[0] for path in ROOT.glob("templates/*.j2"))
+def test_every_template_says_what_it_holds():
+    parts = (path for path in ROOT.glob("templates/*.j2") if not path.name.startswith("reply-"))
+    assert [path.name for path in parts if not path.read_text().startswith("{# ")] == []
+
+
+def test_every_flag_and_key_is_named():
     # Only action.yml calls the steps of `action`.
     commands = [load_command(name) for name in COMMANDS if name != "action"]
     used = (flag for one in (typer.main.get_command(app), *commands) for flag in flags(one))
-    names = {*used, *keys(Config), *templates}
+    names = {*used, *keys(Config)}
     assert {name for name in names if not re.search(rf"[`. ]{name}\b", MANUAL)} == set()
 
 

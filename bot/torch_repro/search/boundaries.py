@@ -10,7 +10,7 @@ from torch_repro.search.bisection import Boundary, narrow
 from torch_repro.search.evidence import Evidence, Pair
 from torch_repro.search.first_builds import in_range, reporters_builds
 
-LINES, PATCHES, NIGHTLIES = range(3)
+LINES, FIRST_RELEASES, PATCHES, NIGHTLIES = range(4)
 # How many of a line's last nightlies are asked about main, in case one of them cannot run.
 NIGHTLY_WITNESSES = 2
 
@@ -131,6 +131,9 @@ def _narrowed(
         for build in map(case.axis.build, builds)
         if build.is_nightly or build.line not in mute
     }
+    # Nearly every change comes with the first release of its line.
+    patches = (case.axis.build(one) for one in reversed(builds) if tiers.get(one) == PATCHES)
+    tiers |= dict.fromkeys({one.line: one.name for one in patches}.values(), FIRST_RELEASES)
     if heads and answers.get(heads[0]):
         # No older line is left, so only its first release can show a change within this one.
         tiers[next(one for one in builds if not case.axis.build(one).is_nightly)] = LINES
