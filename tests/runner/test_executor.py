@@ -4,7 +4,6 @@ from tests.support.machine import Recorder
 from torch_repro.app.context import make_provisioner
 from torch_repro.builds.listing import list_all
 from torch_repro.model.attempt import Spec
-from torch_repro.model.axis import resolve_name
 from torch_repro.model.config import Config
 from torch_repro.runner.executor import Executor
 from torch_repro.runner.provisioner import Needs
@@ -27,18 +26,3 @@ def test_only_a_compile_that_runs_out_of_time_is_made_again_warm(
     )
     spec = Spec(script=f"import {module.replace('/', '.')}", files={f"{module}.py": SLOW_WHEN_COLD})
     assert executor.attempt(version, Needs(), spec).observation.limit == limit
-
-
-def test_the_latest_release_is_warmed_once_another_report_has_compiled_on_it(
-    tiny_settings, bubblewrap_backend
-):
-    config = Config(**tiny_settings)
-    provisioner = make_provisioner(config, bubblewrap_backend, list_all(config.indexes), Recorder())
-    latest, compiled_on = resolve_name("stable", list(provisioner.builds)), set()
-    eager, compiling = (Executor(provisioner, {"2.3.0", latest}, compiled_on) for _ in range(2))
-    compiling.attempt("2.3.0", Needs(compiles=True), Spec(script=""))
-    assert not compiling.warms(latest)
-    compiled_on |= {"2.3.0", latest}
-    assert compiling.warms(latest)
-    assert not compiling.warms("2.3.0")
-    assert not eager.warms(latest)

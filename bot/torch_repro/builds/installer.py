@@ -93,8 +93,6 @@ class Installer:
     tools: Tools
     progress: Progress
     pypi: str
-    # The torch layers whose download has ended. What is left of an install needs only one core.
-    downloaded: set[str] = field(default_factory=set, compare=False)
 
     @contextmanager
     def compose(self, wanted: BuildRequest) -> Iterator[dict[str, Path]]:
@@ -143,7 +141,6 @@ class Installer:
             pins = resolver.resolve([*BASE_PACKAGES, numpy], build.date)
             (layer / PINS_FILE).write_text(format_pins(pins))
             resolver.install(_for_cpu(pins), layer / SITE)
-            self.downloaded.add(recipe.name)
             # Late, since it is slow to import and a warm store needs none of it.
             from torch_repro.builds.slimming import make_standins, trim
 
@@ -160,8 +157,7 @@ class Installer:
         size = GB if build.variant == "cpu" else 2 * GB
         is_trimmed = build.variant != "cpu" and not wanted.has_gpu
         inputs = [build.index, build.date, *["trimmed"] * is_trimmed]
-        recipe = self._recipe(label, inputs, make, wanted, python, size)
-        return recipe
+        return self._recipe(label, inputs, make, wanted, python, size)
 
     def wheels_recipe(self, pins: Pins, wanted: BuildRequest, python: Path) -> Recipe:
         """Packages that every build shares, and whose bytecode is therefore worth making."""

@@ -5,15 +5,14 @@ from typing import Annotated
 import typer
 
 from torch_repro.app.config import load_config
-from torch_repro.app.context import check_builds_are_listed, make_provisioner, open_store
+from torch_repro.app.context import Context, open_store
 from torch_repro.builds.listing import list_all
 from torch_repro.builds.store import GB
 from torch_repro.cli import arguments
 from torch_repro.cli.terminal import showing_progress
-from torch_repro.model.axis import CANDIDATE, resolve_name
+from torch_repro.model.axis import resolve_name
 from torch_repro.runner.attempt_cache import AttemptCache
 from torch_repro.runner.provisioner import Needs
-from torch_repro.sandbox.choosing import choose_backend
 
 app = typer.Typer(name="builds", no_args_is_help=True)
 
@@ -57,15 +56,12 @@ def install(
         arguments.options_from(python=one).python for one in arguments.split_versions(pythons)
     ]
     config = load_config(config_file)
-    python, store = options.python or config.python, open_store(config).home
+    python = options.python or config.python
     needs = [Needs(compiles=not python, python=python, python_is_fixed=bool(python))]
     # With one Python set, every report runs on that.
     needs += [] if python else [Needs(compiles=True, python=one) for one in reported]
-    listing = list_all(config.indexes, with_candidate=CANDIDATE in names)
-    check_builds_are_listed(names, listing)
     with showing_progress() as progress:
-        backend = choose_backend(sandbox or config.sandbox, config.images, progress, store)
-        provisioner = make_provisioner(config, backend, listing, progress)
+        provisioner, listing = Context(config, options, sandbox, progress).provisioner_for_device()
         for name in names:
             version = resolve_name(name, list(listing.builds))
             if version is None:

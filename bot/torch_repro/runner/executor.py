@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from copy import copy
 from dataclasses import replace
 
@@ -26,7 +26,6 @@ from torch_repro.runner.health import (
 from torch_repro.runner.parents import Parents, is_forkable
 from torch_repro.runner.provisioner import Needs, Provisioner
 from torch_repro.runner.stalls import Stalls
-from torch_repro.sandbox.backend import Environment
 from torch_repro.util.cancellation import Cancellation
 from torch_repro.util.errors import ObstacleError
 from torch_repro.util.progress import Progress
@@ -39,15 +38,9 @@ LONGEST_STREAMING = 7 * 24 * 3600
 
 class Executor:
     def __init__(
-        self,
-        provisioner: Provisioner,
-        reused: Collection[str] = (),
-        compiled_on: Collection[str] = (),
-        parents: Parents | None = None,
+        self, provisioner: Provisioner, reused: Collection[str] = (), parents: Parents | None = None
     ) -> None:
         """`reused`: builds that other reports run on too, whose bytecode is worth making.
-
-        `compiled_on`: builds on which other reports have compiled C++.
 
         Without `parents`, each attempt is a new process.
         """
@@ -55,7 +48,7 @@ class Executor:
         # Warming the toolchain costs as much as it saves in five runs. That pays only on the
         # latest release, which every report runs on, and only once a script is seen to need it.
         self._latest = resolve_name("stable", list(provisioner.builds))
-        self._reused, self._compiled_on = reused, compiled_on
+        self._reused = reused
         self._imports_dynamo = self._needs_inductor = self._compiles_cpp = False
         self._faults: dict[object, str] = {}
         self._parents = None if provisioner.gpus else parents
@@ -96,19 +89,8 @@ class Executor:
         if self._parents:
             self._parents.close(self._report)
 
-    def start_parent(self, wanted: BuildRequest, spec: Spec) -> None:
-        """For an attempt that is likely to follow, if that needs no install."""
-        provisioner = self.provisioner
-        is_ready = provisioner.is_stored(wanted) and not wanted.packages
-        if self._parents and is_ready and is_forkable(spec):
-            with suppress(ObstacleError), ExitStack() as held:
-                environment = self._for_parent(provisioner.environment(wanted, held), wanted)
-                self._parents.start(provisioner, environment, held, self._report)
-
     def warms(self, version: str) -> bool:
-        is_common = version in self._reused and version in self._compiled_on
-        likely = self._compiles_cpp or (self._imports_dynamo and is_common)
-        return self._always_warms or (likely and version == self._latest)
+        return self._always_warms or (self._compiles_cpp and version == self._latest)
 
     def attempt(self, version: str, needs: Needs, spec: Spec, repeat: int = 0) -> Attempt:
         """Makes it again with each allowed package that torch turns out to import."""
@@ -216,7 +198,7 @@ class Executor:
             about = {"commit": commit_in(environment), "libraries": versions_in(environment)}
             # A project's command may do anything before it imports torch.
             if parents and is_forkable(spec) and (spec.tests or not wanted.additions.project):
-                parent = self._for_parent(environment, wanted)
+                parent = replace(environment, imports=self._parents_imports(version))
                 seen = parents.run(provisioner, parent, held, self._report, spec)
             else:
                 sandbox = held.enter_context(provisioner.start(environment))
@@ -226,14 +208,14 @@ class Executor:
             return self._made(wanted, spec.but(may_fork=False), warm=warm)
         return Attempt(python=wanted.python, observation=seen).but(**about)
 
-    def _for_parent(self, environment: Environment, wanted: BuildRequest) -> Environment:
-        is_quiet = line_of(wanted.build.version) >= FIRST_WITH_QUIET_INDUCTOR
+    def _parents_imports(self, version: str) -> tuple[str, ...]:
+        is_quiet = line_of(version) >= FIRST_WITH_QUIET_INDUCTOR
         imports = {
             "torch": True,
             "torch._dynamo": self._imports_dynamo,
             "torch._inductor.compile_fx": self._needs_inductor and is_quiet,
         }
-        return replace(environment, imports=(*filter(imports.get, imports),))
+        return (*filter(imports.get, imports),)
 
 
 def _check_key(wanted: BuildRequest, check: Spec) -> object:

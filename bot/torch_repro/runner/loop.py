@@ -1,9 +1,8 @@
 """Drives an inquiry, step by step. `run` has one such loop, and a sweep one for each report."""
 
-import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 
@@ -21,8 +20,6 @@ from torch_repro.util.progress import Messages
 
 # After this many failed installs of a build, later probes are told the same at once.
 INSTALL_TRIES = 2
-
-POLL_SECONDS = 0.2
 
 
 @dataclass
@@ -119,9 +116,6 @@ def drive(
     def prefetch(likely: Sequence[Probe]) -> None:
         idle = 0 if any(spec_of(case, probe).is_timed for probe in running) else jobs - len(running)
         prefetcher.aim(builds_of(running), builds_of(likely), idle)
-        for probe in likely[: max(idle, 0)] if history else ():
-            for wanted in builds_of([probe]):
-                executor.start_parent(wanted, spec_of(case, probe))
 
     def next_probes() -> list[Probe]:
         if (step := plan()) is None:
@@ -141,70 +135,40 @@ def drive(
 
 class Prefetcher:
     def __init__(self, provisioner: Provisioner) -> None:
-        self._provisioner = provisioner
+        self._provisioner, self._pool = provisioner, ThreadPoolExecutor()
         # By layer, until they turn out right or wrong.
-        self._guesses: dict[str, _Guess] = {}
-        self._threads: list[threading.Thread] = []
+        self._guesses: dict[str, tuple[Cancellation, Future[None]]] = {}
 
     def aim(
         self, needed: Sequence[BuildRequest], likely: Sequence[BuildRequest], idle: int
     ) -> None:
         """Settles the last guesses, and starts up to `idle` new ones."""
-        installer = self._provisioner.installer
-        right = {installer.torch_recipe(wanted).name for wanted in (*needed, *likely)}
-        for name in list(self._guesses):
-            if name not in right:
-                self._guesses.pop(name).settle(keep=False)
+        store, recipe_of = self._provisioner.store, self._provisioner.torch_recipe
         for wanted in needed:
-            if guess := self._guesses.pop(installer.torch_recipe(wanted).name, None):
-                guess.settle(keep=True)
+            self._guesses.pop(recipe_of(wanted).name, None)
+        for name in self._guesses.keys() - {recipe_of(wanted).name for wanted in likely}:
+            cancellation, installing = self._guesses.pop(name)
+            cancellation.cancel()
+            installing.result()
+            store.remove(name)
         for wanted in likely:
-            recipe = installer.torch_recipe(wanted)
-            if len(self._guesses) >= idle:
-                break
-            is_new = recipe.name not in self._guesses and not installer.store.has(recipe)
+            recipe, own = recipe_of(wanted), Cancellation()
+            is_new = recipe.name not in self._guesses and not store.has(recipe)
             # A guess must not evict anything, now or when the needed builds arrive.
-            if is_new and installer.store.has_room(recipe.expected_bytes * (len(needed) + idle)):
-                guess = self._guesses[recipe.name] = _Guess(self._provisioner, wanted, needed)
-                self._threads.append(threading.Thread(target=guess.run))
-                self._threads[-1].start()
+            room = recipe.expected_bytes * (len(needed) + idle)
+            if len(self._guesses) < idle and is_new and store.has_room(room):
+                self._guesses[recipe.name] = own, self._pool.submit(self._install, wanted, own)
 
     def close(self) -> None:
         self.aim((), (), 0)
-        for thread in self._threads:
-            thread.join()
+        self._pool.shutdown()
 
-
-class _Guess:
-    def __init__(
-        self, provisioner: Provisioner, wanted: BuildRequest, needed: Sequence[BuildRequest]
-    ) -> None:
-        self._needed = [provisioner.installer.torch_recipe(one) for one in needed]
-        self._provisioner = provisioner
-        self._wanted = replace(wanted, full=False, packages={}, additions=Additions())
-        self._cancellation, self._settled, self._keep = Cancellation(), threading.Event(), False
-
-    def settle(self, *, keep: bool) -> None:
-        self._keep = keep
-        if not keep:
-            self._cancellation.cancel()
-        self._settled.set()
-
-    def run(self) -> None:
-        installer = self._provisioner.installer
-        # One download fills two cores or the line, so a second would only slow the first.
-        while not all(
-            one.name in installer.downloaded or installer.store.has(one) for one in self._needed
-        ):
-            if self._settled.wait(POLL_SECONDS):
-                return
+    def _install(self, wanted: BuildRequest, cancellation: Cancellation) -> None:
+        bare = replace(wanted, full=False, packages={}, additions=Additions())
         # An obstacle shows again, and is reported, if the build is really needed.
         with (
             suppress(CancelledError, ObstacleError),
-            self._provisioner.stopped_by(self._cancellation) as provisioner,
-            provisioner.installer.compose(self._wanted),
+            self._provisioner.stopped_by(cancellation) as provisioner,
+            provisioner.installer.compose(bare),
         ):
             pass
-        self._settled.wait()
-        if not self._keep:
-            installer.store.remove(installer.torch_recipe(self._wanted).name)

@@ -56,6 +56,11 @@ def installed_file(layers: Mapping[str, Path], path: str) -> Path:
     return layers[_role_of(layers, path.partition("/")[0])] / SITE / path
 
 
+def read_installed(layers: Mapping[str, Path], path: str) -> bytes | None:
+    file = installed_file(layers, path)
+    return file.read_bytes() if file.is_file() else None
+
+
 def _role_of(layers: Mapping[str, Path], package: str) -> str:
     roles = (role for role in IMPORTED if role in layers)
     return next((role for role in roles if (layers[role] / SITE / package).exists()), "torch")

@@ -63,13 +63,6 @@ class Parents:
         is_busy = seen.limit == "time" and seen.idle_seconds < idle
         return seen if is_busy or not seen.limit else None
 
-    def start(
-        self, provisioner: Provisioner, environment: Environment, held: ExitStack, owner: object
-    ) -> None:
-        """Returns at once, while the parent imports torch."""
-        with self._taken(provisioner, environment, held, owner):
-            pass
-
     def close(self, owner: object = ...) -> None:
         """Those of one report, or else all."""
         with self._lock:

@@ -11,7 +11,6 @@ from torch_repro.app.reproduce import run_stages
 from torch_repro.features.stage import Result, Stage
 from torch_repro.github.gists import read_gists
 from torch_repro.github.plan import report_fingerprint
-from torch_repro.model.attempt import Attempt
 from torch_repro.model.case import History, Probe
 from torch_repro.model.finding import Finding
 from torch_repro.model.report import Report
@@ -42,7 +41,6 @@ class Sweep:
     # Even what has not changed.
     again: bool = False
     failed_installs: FailedInstalls = field(default_factory=FailedInstalls)
-    compiled_on: set[str] = field(default_factory=set)
 
     def is_due(self, record: Record) -> bool:
         newest = self.context.newest
@@ -140,13 +138,13 @@ class Job:
         self._rechecking = recheck.unchecked_builds(record, sweep.context.newest)
         self._cut_short = False
         executor = prepared.provisioner and Executor(
-            prepared.provisioner, sweep.scheduler.crowded, sweep.compiled_on, sweep.parents
+            prepared.provisioner, sweep.scheduler.crowded, sweep.parents
         )
         self._loop = executor and InquiryLoop(
             self._inquiry.case,
             executor,
             self._next_probes,
-            self._record,
+            partial(self._database.add_attempt, self._key),
             self._conclude,
             f"{record.key}: ",
             sweep.failed_installs,
@@ -164,11 +162,6 @@ class Job:
     def _seconds_left(self, history: History) -> float:
         spent = recheck.seconds_spent(self._database.record(self._key), history)
         return self._context.config.budget_minutes * 60 - spent
-
-    def _record(self, probe: Probe, attempt: Attempt) -> None:
-        if attempt.observation and attempt.observation.compiled_cpp:
-            self._sweep.compiled_on.add(probe.version)
-        self._database.add_attempt(self._key, probe, attempt)
 
     def _conclude(self) -> list[Task]:
         database = self._database

@@ -7,10 +7,10 @@ import zlib
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from pydantic import TypeAdapter
 
-from torch_repro.builds.bytecode import compile_dynamo
 from torch_repro.builds.git import Change, GitHistory, merged
 from torch_repro.builds.installer import BuildRequest
 from torch_repro.builds.native_sources import NativeSources, NeedsBuildError
@@ -18,16 +18,15 @@ from torch_repro.builds.tools import ToolError
 from torch_repro.features.commits.clues import Function
 from torch_repro.features.commits.searching import Trial
 from torch_repro.model.attempt import Attempt, Spec
-from torch_repro.runner.environments import environment_of, harness_recipe
 from torch_repro.runner.executor import called_standin, prevented_by
 from torch_repro.runner.overlays import (
     NATIVE,
     TORCH_PACKAGES,
     Files,
     Overlay,
-    installed_file,
     is_overlaid,
     open_overlay,
+    read_installed,
 )
 from torch_repro.runner.provisioner import Provisioner
 from torch_repro.runner.swaps import Swaps
@@ -120,11 +119,7 @@ class CommitRuns:
         return Attempt(python=request.python, observation=seen)
 
     def _files(self, trial: Trial, overlay: Overlay) -> Files:
-        def installed(path: str) -> bytes | None:
-            own = installed_file(overlay.layers, path)
-            return own.read_bytes() if own.is_file() else None
-
-        return self._changed(trial, is_overlaid, installed)
+        return self._changed(trial, is_overlaid, partial(read_installed, overlay.layers))
 
     def _swap(self, trial: Trial) -> Files:
         """Without `since` it is the control, in which the build's own C++ is compiled."""
@@ -169,15 +164,11 @@ class CommitRuns:
 
     def _start(self, build: str, held: ExitStack) -> tuple[LiveSandbox, Overlay]:
         provisioner, request = self.provisioner, self.requests[build]
-        store, installer = provisioner.store, provisioner.installer
-        layers = held.enter_context(installer.compose(request))
-        layers["harness"] = held.enter_context(store.use(harness_recipe()))
-        compile_dynamo(layers, store, installer.tools, installer.progress)
-        overlay = held.enter_context(open_overlay(store, installer.tools, layers, TORCH_PACKAGES))
-        gpus = tuple(gpu.uuid for gpu in provisioner.gpus)
-        environment = environment_of(layers, provisioner.cuda_line(request), gpus)
-        environment = replace(overlay.over(environment), most_gpus=request.most_gpus)
-        return held.enter_context(provisioner.start(environment)), overlay
+        layers = held.enter_context(provisioner.composed(request))
+        environment = provisioner.environment(request, held, bytecode=True)
+        tools = provisioner.installer.tools
+        overlay = held.enter_context(open_overlay(provisioner.store, tools, layers, TORCH_PACKAGES))
+        return held.enter_context(provisioner.start(overlay.over(environment))), overlay
 
 
 def _unpacked(text: str) -> dict[str, list[str]]:

@@ -33,7 +33,13 @@ from torch_repro.model.report import Report
 from torch_repro.reading.read import read
 from torch_repro.reading.scripts.packages import import_names
 from torch_repro.runner.executor import Executor
-from torch_repro.runner.overlays import TORCH_PACKAGES, Files, installed_file, open_overlay
+from torch_repro.runner.overlays import (
+    TORCH_PACKAGES,
+    Files,
+    installed_file,
+    open_overlay,
+    read_installed,
+)
 from torch_repro.runner.probes import make_attempt, wanted_for
 from torch_repro.sandbox.backend import Environment
 from torch_repro.search.evidence import behaviour_of
@@ -146,16 +152,12 @@ def _applied(diff: Diff, failure: KnownFailure, executor: Executor, build: str) 
     assert wanted
     with provisioner.composed(wanted) as layers:
 
-        def installed(path: str) -> bytes | None:
-            file = installed_file(layers, path)
-            return file.read_bytes() if file.is_file() else None
-
         def named(name: str) -> Iterator[str]:
             for folder in (installed_file(layers, package) for package in diff.packages):
                 found = folder.rglob(glob.escape(name))
                 yield from (str(file.relative_to(folder.parent)) for file in found)
 
-        return diff.applied(installed, named)
+        return diff.applied(partial(read_installed, layers), named)
 
 
 def _with_files(executor: Executor, diff: Diff, files: Files) -> Executor:
