@@ -15,6 +15,7 @@ on:
 
 permissions: {}
 
+# Without `queue: max`, GitHub would cancel every waiting run but the newest.
 # One run at a time for each issue. A comment that can start no run gets a group of its own, so
 # that code which is taken back does not wait for a run. Keep this in step with the `if` of `plan`.
 concurrency:
