@@ -16,7 +16,7 @@ fail() {
     exit 2
 }
 
-# uv takes a fifth of pip's time, and also serves a runner whose Python is too old.
+# uv is faster than pip, and also serves a runner whose Python is too old.
 install_with_uv() {
     local uv=$RUNNER_TEMP/torch-repro-uv
     local index=${PIP_INDEX_URL:-$(python3 -I -m pip config get global.index-url 2>/dev/null || echo https://pypi.org/simple)}
