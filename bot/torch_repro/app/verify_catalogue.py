@@ -6,16 +6,15 @@ from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
-from torch_repro.app.context import check_builds_are_listed, make_provisioner, open_store
-from torch_repro.builds.listing import list_all
+from torch_repro.app.context import Context
 from torch_repro.features.workarounds.catalogue import Entry, load_catalogue
 from torch_repro.features.workarounds.matching import run_entry, why_entry_fails, why_range_goes_on
 from torch_repro.model.axis import line_heads, ordered, resolve_name
 from torch_repro.model.config import Config, SandboxName
+from torch_repro.model.options import Options
 from torch_repro.runner.executor import Executor
 from torch_repro.runner.parents import Parents
 from torch_repro.runner.provisioner import Needs
-from torch_repro.sandbox.choosing import choose_backend
 from torch_repro.util.errors import BadInputError
 from torch_repro.util.progress import Progress
 from torch_repro.util.values import did_you_mean
@@ -35,13 +34,12 @@ def check_entries(
     names: Sequence[str],
     versions: Sequence[str],
     every_line: bool,
-    sandbox: SandboxName,
+    sandbox: SandboxName | None,
     progress: Progress,
 ) -> Iterator[EntryCheck]:
     entries = entries_named(load_catalogue(config), names)
-    listing = list_all(config.indexes)
-    check_builds_are_listed(versions, listing)
-    listed = list(listing.builds)
+    provisioner, _ = Context(config, Options(), sandbox, progress).provisioner_for_device(versions)
+    listed = list(provisioner.builds)
     asked = ordered(filter(None, (resolve_name(name, listed) for name in versions)))
     plan = {}
     for entry in entries:
@@ -60,8 +58,6 @@ def check_entries(
     if not any(plan.values()):
         raise BadInputError("nothing to verify: none of these builds is affected")
 
-    backend = choose_backend(sandbox, config.images, progress, open_store(config).home)
-    provisioner = make_provisioner(config, backend, listing, progress)
     with closing(Parents()) as parents:
         # An entry is verified now, and never from memory.
         executor = Executor(replace(provisioner, attempt_cache=None), parents=parents)

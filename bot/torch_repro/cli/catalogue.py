@@ -55,7 +55,6 @@ def verify(
     """Run entries, by default on the newest release that each affects."""
     options = arguments.options_from(versions=arguments.split_versions(versions))
     config = load_config(config_file)
-    sandbox = sandbox or config.sandbox
     made = failed = 0
     for check in check_entries(config, names or [], options.versions, every_line, sandbox, Lines()):
         if check.version is None:

@@ -176,19 +176,16 @@ class TorchCommitSearch:
             for change in self.changes
             if (paths := overlaid_paths(change))
         ]
+        self._search = self._search_among(candidates, self._fitting)
+        self._flip = self._search.run()
+
+    def _search_among(self, candidates: Sequence[Candidate], builds: Sequence[str]) -> Search:
         ends = self._ends
         wheels = (
             None if ends.is_compared else (Trial(ends.old, self._old), Trial(ends.new, self._new))
         )
-        self._search = Search(
-            candidates,
-            self._fitting,
-            self._ask,
-            self._sides.confirm,
-            wheels,
-            ends.side(is_bad=True),
-        )
-        self._flip = self._search.run()
+        bad = ends.side(is_bad=True)
+        return Search(candidates, builds, self._ask, self._sides.confirm, wheels, bad)
 
     def _read_native_clues(self) -> None:
         clues, ends, self._runs.notes_cpp = self._clues, self._ends, True
@@ -228,17 +225,7 @@ class TorchCommitSearch:
                 weight = odds[change.sha].weight / 10 ** any(one.endswith(".h") for one in paths)
                 files = (*paths, *overlaid_paths(change))
                 candidates += [Candidate(change, weight, files)] * (len(paths) <= MOST_FILES)
-        wheels = Trial(ends.old, self._old), Trial(ends.new, self._new)
-        search = Search(
-            candidates,
-            (),
-            self._ask,
-            self._sides.confirm,
-            wheels,
-            ends.side(is_bad=True),
-            is_native=True,
-        )
-        if flip := search.run():
+        if flip := replace(self._search_among(candidates, ()), is_native=True).run():
             # The unchanged files, compiled in the same way, must behave as the wheel does.
             files = next(one.files for one in candidates if one.change is flip.change)
             control = Trial(flip.build, self._runs.bases[flip.build], files)
