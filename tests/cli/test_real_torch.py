@@ -124,6 +124,19 @@ def test_the_bisectors_back_end_holds_for_the_first_compile_of_a_new_process(pro
     assert (seen.exit_code, seen.compiled_cpp) == (0, False)
 
 
+def test_one_kernel_is_compiled_without_precompiling_or_importing_torch_again(provisioner):
+    script = (
+        "import sys, torch\n"
+        "sys.addaudithook(lambda event, given: event == 'subprocess.Popen' and print(given[1]))\n"
+        "print(torch.compile(lambda x: x + 1)(torch.ones(64)).sum())"
+    )
+    seen = Executor(provisioner).attempt("2.9.1", Needs(), Spec(script=script)).observation
+    assert seen.stdout.endswith("tensor(128.)\n")
+    assert "g++" in seen.stdout
+    assert "import torch" not in seen.stdout
+    assert "c++-header" not in seen.stdout
+
+
 SUMS = """
 import torch
 a, b = torch.randn(64, 500, requires_grad=True), torch.randn(500, 64)

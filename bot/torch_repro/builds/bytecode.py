@@ -22,6 +22,7 @@ os.umask(0o022)
 for name in (
     "._dynamo", "._dynamo.backends.debugging", "._export", ".export._trace", "networkx",
     "._inductor.compile_fx", "._inductor.codegen.cpp", "._inductor.fx_passes.joint_graph",
+    "._inductor.codegen.pallas", ".utils.cpp_extension", "sympy.tensor.tensor",
 ):
     try:
         importlib.import_module(name, "torch")

@@ -14,13 +14,11 @@ from torch_repro.builds.libraries import installed_versions
 from torch_repro.builds.store import GB, SITE, Recipe
 from torch_repro.model.attempt import Spec
 from torch_repro.sandbox.backend import HARNESS_PACKAGE, HARNESS_SOURCE, Environment
-from torch_repro.sandbox.harness import INDUCTOR_CACHE
+from torch_repro.sandbox.harness import INDUCTOR_CACHE, PRECOMPILE_HEADERS
 from torch_repro.sandbox.live import LiveSandbox
 from torch_repro.util.errors import ObstacleError
 from torch_repro.util.progress import Progress
 
-# Precompiling takes as long as it saves on three kernels, and most scripts have one or two.
-PRECOMPILE_HEADERS = "TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS"
 # In import order. A package may need other versions of torch's dependencies than torch came with.
 IMPORTED = ("source", "dependencies", "extras", "nvidia", "triton", "torch", "harness")
 VARIABLES = {

@@ -22,8 +22,9 @@ from torch_repro.builds.interpreters import (
 )
 from torch_repro.builds.libraries import installed_versions
 from torch_repro.builds.store import SITE, Recipe
-from torch_repro.runner.environments import PRECOMPILE_HEADERS, _variables
+from torch_repro.runner.environments import _variables
 from torch_repro.sandbox.backend import Environment
+from torch_repro.sandbox.harness import PRECOMPILE_HEADERS
 from torch_repro.source.syntax import parse
 from torch_repro.util.errors import BadInputError, ObstacleError, cause_of
 from torch_repro.util.files import read_text

@@ -17,6 +17,8 @@ ERRORS, FAULTS, REACH = "/tmp/harness/errors", "/tmp/harness/faults", "/tmp/harn
 # The script's own Python processes find their `sitecustomize` here.
 CHILD_SITE = "/tmp/harness/site"
 INDUCTOR_CACHE = "/tmp/torchinductor_nobody"
+# Precompiling takes as long as it saves on three kernels, and most scripts have one or two.
+PRECOMPILE_HEADERS = "TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS"
 WARM_CACHE = "/opt/toolchain/cache"
 # A commit's Python files, and the build whose binaries they run on.
 OVERLAY_SITE = "/opt/overlay/site-packages/"

@@ -15,6 +15,8 @@ from operator import methodcaller
 from types import ModuleType
 from typing import Any, Callable, Iterator, Sequence
 
+from . import PRECOMPILE_HEADERS
+
 # With this, glibc fills freed memory with a byte, and each allocation with its complement.
 M_PERTURB = -6
 SEEDED = {"random": "seed", "numpy.random": "seed", "torch": "manual_seed"}
@@ -138,6 +140,8 @@ def prepare(spec: dict[str, Any], watchers: Sequence[Watcher] = ()) -> None:
         "torch": with_torch,
         "torch._dynamo": with_dynamo,
         "torch._inductor.config": lambda module: _configure_inductor(module, spec["float64"]),
+        # Its other checks compile a library, and then import torch again only to load that.
+        "torch._inductor.cpu_vec_isa": lambda module: setattr(module.VecISA, "_avx_py_load", ""),
     }
     AfterImport(actions).install()
 
@@ -145,6 +149,11 @@ def prepare(spec: dict[str, Any], watchers: Sequence[Watcher] = ()) -> None:
 def _configure_inductor(config: Any, eager_random: bool) -> None:
     if eager_random:
         config.fallback_random = True
+    # Before 2.12, Inductor does not read the variable.
+    if os.environ.get(PRECOMPILE_HEADERS) == "0" and hasattr(
+        config, "cpp_cache_precompile_headers"
+    ):
+        config.cpp_cache_precompile_headers = False
     # Inductor spends ten seconds proving that g++ knows the AVX that the CPU has. Every g++
     # that can compile torch's headers does.
     unset = getattr(getattr(config, "cpp", None), "vec_isa_ok", False) is None
