@@ -1,3 +1,4 @@
+import time
 from contextlib import ExitStack, closing
 
 import pytest
@@ -33,6 +34,17 @@ def test_a_right_guess_is_kept_and_a_wrong_one_is_not(workshop_with):
         wait_for(lambda: provisioner.is_stored(right) and provisioner.is_stored(wrong))
         prefetcher.aim([right], [], idle=1)
     assert [provisioner.is_stored(wanted) for wanted in builds] == [True, False, False]
+
+
+def test_a_guess_waits_for_the_build_that_is_needed(workshop_with):
+    provisioner = workshop_with()
+    needed, likely = (provisioner.wanted(version, Needs()) for version in ("2.1.0", "2.3.0"))
+    with closing(Prefetcher(provisioner)) as prefetcher:
+        prefetcher.aim([needed], [likely], idle=1)
+        time.sleep(0.5)
+        assert provisioner.store.layers() == []
+        with provisioner.composed(needed):
+            wait_for(lambda: provisioner.is_stored(likely))
 
 
 def test_no_guess_is_made_in_a_tight_store(workshop_with):

@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 
 from torch_repro.builds.installer import BuildRequest
+from torch_repro.builds.store import POLL_SECONDS, Recipe
 from torch_repro.model.attempt import Attempt
 from torch_repro.model.case import Case, History, Probe, Step
 from torch_repro.model.library import Additions
@@ -138,14 +139,16 @@ class Prefetcher:
         self._provisioner, self._pool = provisioner, ThreadPoolExecutor()
         # By layer, until they turn out right or wrong.
         self._guesses: dict[str, tuple[Cancellation, Future[None]]] = {}
+        self._needed: list[Recipe] = []
 
     def aim(
         self, needed: Sequence[BuildRequest], likely: Sequence[BuildRequest], idle: int
     ) -> None:
         """Settles the last guesses, and starts up to `idle` new ones."""
         store, recipe_of = self._provisioner.store, self._provisioner.torch_recipe
-        for wanted in needed:
-            self._guesses.pop(recipe_of(wanted).name, None)
+        self._needed = list(map(recipe_of, needed))
+        for recipe in self._needed:
+            self._guesses.pop(recipe.name, None)
         for name in self._guesses.keys() - {recipe_of(wanted).name for wanted in likely}:
             cancellation, installing = self._guesses.pop(name)
             cancellation.cancel()
@@ -169,6 +172,9 @@ class Prefetcher:
         with (
             suppress(CancelledError, ObstacleError),
             self._provisioner.stopped_by(cancellation) as provisioner,
-            provisioner.installer.compose(bare),
         ):
-            pass
+            # One install fills two cores or the line, so a second would only slow the first.
+            while not all(map(provisioner.store.has, self._needed)):
+                cancellation.sleep(POLL_SECONDS)
+            with provisioner.installer.compose(bare):
+                pass
