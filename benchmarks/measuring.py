@@ -1,6 +1,7 @@
 """Clocks, sizes, and the bot as a command."""
 
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -11,6 +12,13 @@ from pathlib import Path
 
 BOT = (sys.executable, "-m", "torch_repro")
 PYTHON = f"3.{sys.version_info.minor}"
+
+
+def remove(*folders: Path) -> None:
+    for folder in folders:
+        shutil.rmtree(folder)
+    # Or the next clock would also time the disk's clearing up.
+    os.sync()
 
 
 def seconds(work: Callable[[], object]) -> float:

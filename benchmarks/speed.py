@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import shutil
 import statistics
 import subprocess
 import time
@@ -10,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.baseline import Baseline
-from benchmarks.measuring import BOT, PYTHON, bot, gigabytes, medians, row
+from benchmarks.measuring import BOT, PYTHON, bot, gigabytes, medians, remove, row
 from torch_repro.builds.listing import list_all
 from torch_repro.cli.terminal import Lines
 from torch_repro.model.axis import is_nightly, line_of
@@ -124,10 +123,7 @@ def main() -> None:
             warm(releases[-1], baseline, home)
         else:
             cold(part, releases, baseline, home)
-        shutil.rmtree(home)
-        shutil.rmtree(baseline.folder)
-        # Or the next clock would also time the disk's clearing up.
-        os.sync()
+        remove(home, baseline.folder)
 
 
 if __name__ == "__main__":

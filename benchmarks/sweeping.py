@@ -7,12 +7,11 @@ import argparse
 import json
 import os
 import shlex
-import shutil
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks.measuring import BOT, row, seconds
+from benchmarks.measuring import BOT, remove, row, seconds
 from torch_repro.sweep.database import open_database
 
 # Only the verdicts are timed.
@@ -28,9 +27,7 @@ def timed(command: Sequence[str], out: Path, config: Path) -> tuple[float, str]:
         spent = seconds(
             lambda: subprocess.run([*command, *flags], env=env, stdout=log, stderr=log, check=True)
         )
-    shutil.rmtree(store)
-    # Or the next clock would also time the disk's clearing up.
-    os.sync()
+    remove(store)
     with open_database(out) as database:
         attempts = sum(len(database.history(key)) for key in database.keys())  # noqa: SIM118
     return spent, f"{spent:.0f} s, {attempts} attempts"
